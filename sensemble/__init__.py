@@ -1,0 +1,26 @@
+"""An experiment tracker and model registry for cross-validated ensembles on sensor sequences."""
+
+import os
+from typing import TYPE_CHECKING, Any
+
+from sensemble.core.errors import SensembleError
+
+if TYPE_CHECKING:
+    from sensemble.api.workspace import Workspace
+
+__all__ = ["SensembleError", "Workspace"]
+
+# Nothing leaves the machine unasked. These libraries read their settings when first imported.
+os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+os.environ.setdefault("MLFLOW_MODEL_CATALOG_URI", "")
+os.environ.setdefault("MLFLOW_DISABLE_AGENT_HINT", "1")
+os.environ.setdefault("MLFLOW_UV_AUTO_DETECT", "false")
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+
+
+def __getattr__(name: str) -> Any:
+    if name == "Workspace":  # on demand, so that `sensemble --help` answers at once
+        from sensemble.api.workspace import Workspace
+
+        return Workspace
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

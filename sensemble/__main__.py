@@ -1,0 +1,3 @@
+from sensemble.cli import main
+
+main()

@@ -1,0 +1,30 @@
+"""The error for mistakes that a user can mend, and the phrases that word it."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class SensembleError(Exception):
+    """Names a cause and its remedy. The command line prints it without a traceback."""
+
+
+def listing(items: Iterable[object], most: int = 5) -> str:
+    """`a, b, c and 12 more`."""
+    names = [str(item) for item in items]
+    shown = ", ".join(names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 fold`, `5 folds`."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def unknown(what: str, name: str, known: Iterable[str]) -> str:
+    """Say that a name is unknown, with the nearest known one, or else the choices."""
+    choices = list(known)
+    if nearest := get_close_matches(name, choices, n=1):
+        return f"Unknown {what} '{name}'. Did you mean '{nearest[0]}'?"
+    if choices:
+        return f"Unknown {what} '{name}'. Choose from: {listing(choices, most=15)}."
+    return f"Unknown {what} '{name}'."

@@ -1,0 +1,100 @@
+"""Turn a source into a stored dataset: find its subjects, draw its folds, write it."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from sensemble.core.clips import require_same_sensors
+from sensemble.core.dataset import Dataset
+from sensemble.core.errors import SensembleError, unknown
+from sensemble.core.folds import draw_folds, encode
+from sensemble.core.hashing import fingerprint
+from sensemble.core.metrics import metric_named
+from sensemble.core.progress import Progress
+from sensemble.core.source import Source, is_group_column
+
+
+@dataclass(frozen=True)
+class Validation:
+    """How models on a dataset are to be cross-validated."""
+
+    group: str | None = None
+    folds: int | str = 5
+    fold_column: str | None = None
+    stratify: Sequence[str] = ()
+    metric: str = "accuracy"
+
+
+def write_dataset(
+    folder: Path,
+    name: str,
+    train: Source,
+    test: Source | None,
+    validation: Validation,
+    progress: Progress,
+) -> Dataset:
+    if train.labels is None:
+        raise SensembleError(
+            f"{train.origin} has no labels. An .npz file needs an array 'y' (or name another with "
+            "--label); a folder needs one subfolder a class."
+        )
+    labels = train.require_filled("label", train.labels)
+    if len(set(labels)) < 2:
+        raise SensembleError(f"Every clip of {train.origin} is '{labels[0]}'; two classes are needed.")
+    group_column = validation.group or next(filter(is_group_column, sorted(train.columns)), None)
+    groups = None if group_column is None else _column(train, group_column)
+    if groups is not None and len(set(groups)) == 1:
+        progress.note(f"'{group_column}' has a single value, so the folds cannot be grouped by it.")
+        group_column = groups = None
+    folds = _assign_folds(train, labels, groups, validation).tolist()
+    metric = metric_named(validation.metric)
+    if test is not None:
+        require_same_sensors(test.sensors, train.sensors, test.origin)
+
+    clips = train.store(folder / "train", progress)
+    if test is not None:
+        test.store(folder / "test", progress)
+    rows = sorted(zip(train.ids, labels, groups or [""] * len(labels), folds, strict=True))
+    facts = {
+        "name": name,
+        "fingerprint": fingerprint(clips.fingerprint, rows),
+        "simulated": train.simulated,
+        "metric": metric.name,
+        "group_column": group_column,
+        "labels": list(labels),
+        "folds": folds,
+        "columns": {column: list(values) for column, values in train.columns.items()},
+    }
+    (folder / "dataset.json").write_text(json.dumps(facts), encoding="utf-8")
+    return Dataset(folder)
+
+
+def _column(source: Source, name: str) -> Sequence[str]:
+    if name not in source.columns:
+        raise SensembleError(f"{source.origin}: {unknown('column', name, source.columns)}")
+    return source.require_filled(f"'{name}'", source.columns[name])
+
+
+def _assign_folds(
+    source: Source, labels: Sequence[str], groups: Sequence[str] | None, validation: Validation
+) -> np.ndarray:
+    if validation.fold_column is not None:
+        folds = encode(_column(source, validation.fold_column))
+        if folds.max() == 0:
+            raise SensembleError(f"'{validation.fold_column}' names one fold; two are needed.")
+        return folds
+    if validation.folds == "subject":
+        if groups is None:
+            raise SensembleError(
+                f"One fold a subject needs subjects, and {source.origin} names none. "
+                "Name their column with --group."
+            )
+        return encode(groups)
+    if not str(validation.folds).isdecimal():
+        raise SensembleError(f"--folds takes a number or 'subject', not '{validation.folds}'.")
+    extra = [_column(source, name) for name in validation.stratify]
+    strata = ["\t".join(row) for row in zip(labels, *extra, strict=True)]
+    return draw_folds(source.ids, strata, groups, int(validation.folds))

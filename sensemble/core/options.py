@@ -1,0 +1,64 @@
+"""Typed options as users write them in YAML, with errors that name the key at fault."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Self, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from sensemble.core.errors import SensembleError, unknown
+
+_Number = TypeVar("_Number", int, float)
+
+
+def _rising(bounds: tuple[float, float]) -> tuple[float, float]:
+    if bounds[0] > bounds[1]:
+        raise ValueError("Give the lower bound first.")
+    return bounds
+
+
+Probability = Annotated[float, Field(ge=0, le=1)]
+Range = Annotated[tuple[_Number, _Number], AfterValidator(_rising)]
+
+
+class Options(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, values: Any) -> Any:
+        if isinstance(values, Mapping):
+            strangers = [str(key) for key in values if key not in cls.model_fields]
+            if strangers:
+                raise ValueError(" ".join(map(cls._explain_unknown, strangers)))
+        return values
+
+    @classmethod
+    def _explain_unknown(cls, key: str) -> str:
+        for section, field in cls.model_fields.items():
+            if key in getattr(field.annotation, "model_fields", ()):
+                return f"Unknown key '{key}'. Did you mean '{section}.{key}'?"
+        return unknown("key", key, cls.model_fields)
+
+    @classmethod
+    def parse(cls, values: Any, what: str, context: Any = None) -> Self:
+        """Validate `values`, and list every mistake in them. `what` names them in the message."""
+        try:
+            return cls.model_validate(values, context=context)
+        except ValidationError as error:
+            problems = "".join(f"\n  {_word(problem)}" for problem in error.errors())
+            raise SensembleError(f"{what} is not valid:{problems}") from None
+
+
+def _word(problem: Mapping[str, Any]) -> str:
+    if problem["type"] == "value_error":
+        message = str(problem["ctx"]["error"])
+    elif problem["type"] == "missing":
+        message = "This is required."
+    elif problem["type"] in ("model_type", "dict_type"):
+        message = f"This takes keys and values, not {problem['input']!r}."
+    else:
+        message = f"{problem['msg']}, not {problem['input']!r}."
+    key = ".".join(map(str, problem["loc"]))
+    return f"{key}: {message}" if key else message

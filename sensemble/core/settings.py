@@ -1,0 +1,80 @@
+"""Nested settings: reading and writing them as YAML, and layering one set over another."""
+
+import io
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError
+
+from sensemble.core.errors import SensembleError
+
+Settings = dict[str, Any]
+
+
+def from_yaml(text: str | bytes, where: str) -> Any:
+    """YAML 1.2, in which `3e-4` is a number and a repeated key is an error."""
+    try:
+        return YAML(typ="safe", pure=True).load(text)
+    except YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        line = f", line {mark.line + 1}" if mark else ""
+        cause = getattr(error, "problem", None) or error
+        raise SensembleError(f"{where}{line}: not valid YAML: {cause}") from None
+
+
+def to_yaml(settings: Mapping[str, Any]) -> str:
+    writer, text = YAML(typ="safe", pure=True), io.StringIO()
+    writer.representer.sort_base_mapping_type_on_output = False
+    writer.default_flow_style = False
+    writer.dump(dict(settings), text)
+    return text.getvalue()
+
+
+def parse_assignments(words: Iterable[str]) -> Settings:
+    """`["epochs=3", "features.resize=[64, 64]"]` as dotted keys with typed values."""
+    settings = {}
+    for word in words:
+        key, equals, value = word.partition("=")
+        if not (key and equals and value):
+            raise SensembleError(f"'{word}' is not a setting. Write key=value, such as epochs=3.")
+        settings[key.strip()] = from_yaml(value, f"'{word}'")
+    return settings
+
+
+def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> Settings:
+    """Lay `changes`, whose keys may be dotted, over `base`.
+
+    Sections merge key by key, except that one of another `kind` starts afresh, since the old kind's
+    options mean nothing to it.
+    """
+    merged = dict(base)
+    if "kind" in changes and base.get("kind", changes["kind"]) != changes["kind"]:
+        merged = {}
+    for key, value in _nest(changes).items():
+        if isinstance(value, Mapping):
+            below = merged.get(key)
+            value = merge(below if isinstance(below, Mapping) else {}, value)
+        merged[key] = value
+    return merged
+
+
+def _nest(settings: Mapping[str, Any]) -> Settings:
+    """Gather `a.b` and `a.c` under `a`."""
+    nested: Settings = {}
+    for dotted, value in settings.items():
+        key, dot, rest = str(dotted).partition(".")
+        value = {rest: value} if dot else value
+        if isinstance(value, Mapping) and isinstance(nested.get(key), Mapping):
+            value = merge(nested[key], value)
+        nested[key] = value
+    return nested
+
+
+def flatten(settings: Mapping[str, Any], prefix: str = "") -> Settings:
+    flat = {}
+    for key, value in settings.items():
+        if isinstance(value, Mapping) and value:
+            flat.update(flatten(value, f"{prefix}{key}."))
+        else:
+            flat[f"{prefix}{key}"] = value
+    return flat

@@ -1,0 +1,67 @@
+"""What a reader found in a user's files, before anything is stored."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from sensemble.core.clips import Clip, Clips, Sensor
+from sensemble.core.errors import SensembleError, listing
+from sensemble.core.progress import Progress
+
+_GROUP_COLUMN = re.compile(
+    r"(group|subject|participant|signer|person|user|patient|volunteer)(s|[ _-]?ids?)?",
+    re.IGNORECASE,
+)
+
+
+def is_group_column(name: str) -> bool:
+    """Whether a column of this name says whose clip it is."""
+    return _GROUP_COLUMN.fullmatch(name.strip()) is not None
+
+
+@dataclass(frozen=True)
+class Source:
+    origin: str
+    """Names the source in messages."""
+    ids: Sequence[str]
+    sensors: Sequence[Sensor]
+    clips: Callable[[], Iterator[Clip]]
+    """Reads the clips one at a time, in the order of `ids`."""
+    labels: Sequence[str] | None = None
+    columns: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Other facts about each clip, such as its subject. They never become input channels."""
+    simulated: bool = False
+    test: "Source | None" = None
+    """The test clips, where the layout keeps them beside the training clips."""
+
+    def __post_init__(self) -> None:
+        if not self.ids:
+            raise SensembleError(f"{self.origin} holds no clips.")
+        if repeated := [name for name, count in Counter(self.ids).items() if count > 1]:
+            raise SensembleError(
+                f"{self.origin} repeats the ids {listing(repeated)}. Give each clip its own."
+            )
+        if "" in self.ids:
+            raise SensembleError(f"{self.origin}: clip number {self.ids.index('')} has no id.")
+
+    def require_filled(self, what: str, values: Sequence[str]) -> Sequence[str]:
+        """Return one of this source's columns, unless it has gaps."""
+        if empty := [clip for clip, value in zip(self.ids, values, strict=True) if not value]:
+            raise SensembleError(
+                f"{self.origin}: the {what} is missing for the clips {listing(empty)}. "
+                "Fill it in, or leave those clips out."
+            )
+        return values
+
+    def store(self, folder: Path, progress: Progress) -> Clips:
+        """Write the ids and the sensors' values, and nothing else, into a new folder."""
+        with progress.task(f"Reading {self.origin}", len(self.ids)) as advance:
+
+            def clips() -> Iterator[Clip]:
+                for clip in self.clips():
+                    advance("")
+                    yield clip
+
+            return Clips.write(folder, self.ids, self.sensors, clips())

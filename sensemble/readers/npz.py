@@ -1,0 +1,157 @@
+"""NumPy archives: `X` (samples × channels × time [× bins]), `y`, and any per-sample arrays."""
+
+import math
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+from zipfile import BadZipFile, ZipFile
+
+import numpy as np
+from numpy.lib import format as npy
+
+from sensemble.core.clips import Clip, Sensor
+from sensemble.core.errors import SensembleError, listing, unknown
+from sensemble.core.source import Source, is_group_column
+
+_LABEL_NAMES = ("y", "label", "labels")
+_ID_NAMES = ("id", "ids")
+
+
+@dataclass(frozen=True)
+class _Header:
+    shape: tuple[int, ...]
+    fortran_order: bool
+    dtype: np.dtype
+
+
+def read_npz(path: Path, *, id: str | None = None, label: str | None = None) -> Source:
+    with _opened(path) as archive:
+        headers = {}
+        for member in archive.namelist():
+            if member.endswith(".npy"):
+                with archive.open(member) as file:
+                    headers[member.removesuffix(".npy")] = _read_header(file)
+        values_key = _find(path, headers, None, ("x",))
+        if values_key is None:
+            raise SensembleError(
+                f"{path} has no array 'X', only: {listing(headers)}. "
+                "Save it with np.savez(path, X=clips, y=labels)."
+            )
+        values = headers.pop(values_key)
+        sensor = _describe_sensor(path, values)
+        count = values.shape[0]
+        label_key = _find(path, headers, label, _LABEL_NAMES)
+        id_key = _find(path, headers, id, _ID_NAMES)
+        columns = {}
+        for key, header in headers.items():
+            if header.shape in ((count,), (count, 1)):
+                _refuse_pickles(path, key, header)
+                with archive.open(f"{key}.npy") as file:
+                    columns[key] = _as_text(npy.read_array(file))
+            elif key in (label_key, id_key) or is_group_column(key):
+                raise SensembleError(
+                    f"{path}: '{key}' has shape {header.shape}, but X has {count} samples. "
+                    "It needs one value a sample."
+                )
+
+    def clips() -> Iterator[Clip]:
+        with _opened(path) as archive, archive.open(f"{values_key}.npy") as file:
+            for sample in _stream_samples(file, values):
+                yield {sensor.name: _without_padding(np.moveaxis(sample, 1, 0))}
+
+    return Source(
+        origin=str(path),
+        ids=[str(row) for row in range(count)] if id_key is None else columns.pop(id_key),
+        labels=None if label_key is None else columns.pop(label_key),
+        sensors=[sensor],
+        clips=clips,
+        columns=columns,
+    )
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[ZipFile]:
+    try:
+        with ZipFile(path) as archive:
+            yield archive
+    except (BadZipFile, EOFError, ValueError, zlib.error) as error:
+        raise SensembleError(
+            f"{path} is damaged or is not an .npz file ({error}). Save it again with np.savez."
+        ) from error
+
+
+def _read_header(file: IO[bytes]) -> _Header:
+    is_first_version = npy.read_magic(file) == (1, 0)
+    read = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
+    return _Header(*read(file))
+
+
+def _find(
+    path: Path, headers: dict[str, _Header], asked: str | None, usual: tuple[str, ...]
+) -> str | None:
+    if asked is not None and asked not in headers:
+        raise SensembleError(f"{path}: {unknown('array', asked, headers)}")
+    return asked or next((key for name in usual for key in headers if key.lower() == name), None)
+
+
+def _refuse_pickles(path: Path, key: str, header: _Header) -> None:
+    if header.dtype.hasobject:
+        remedy = (
+            "Pad the clips to one length with NaN."
+            if key == "X"
+            else f"Save it as text: np.asarray({key}, dtype=str)."
+        )
+        raise SensembleError(
+            f"{path}: '{key}' holds pickled Python objects, which are unsafe to load. {remedy}"
+        )
+
+
+def _describe_sensor(path: Path, values: _Header) -> Sensor:
+    _refuse_pickles(path, "X", values)
+    if len(values.shape) not in (3, 4) or 0 in values.shape:
+        raise SensembleError(
+            f"{path}: X has shape {values.shape}. It must be samples × channels × time, "
+            "or samples × channels × time × bins."
+        )
+    if values.dtype.kind not in "biuf":
+        raise SensembleError(
+            f"{path}: X holds {values.dtype.name} values. It needs real numbers, such as "
+            "magnitudes in dB."
+        )
+    _, channels, _, *bins = values.shape
+    dtype = values.dtype.name if values.dtype.itemsize <= 2 else "float32"
+    return Sensor("X", "map" if bins else "plain", (channels, *bins), dtype)
+
+
+def _stream_samples(file: IO[bytes], values: _Header) -> Iterator[np.ndarray]:
+    """np.load would hold all of X in memory."""
+    if values.fortran_order:  # its samples are interleaved
+        yield from npy.read_array(file)
+        return
+    _read_header(file)
+    count, *shape = values.shape
+    size = math.prod(shape) * values.dtype.itemsize
+    for _ in range(count):
+        yield np.frombuffer(file.read(size), values.dtype).reshape(shape)
+
+
+def _without_padding(frames: np.ndarray) -> np.ndarray:
+    """Drop the trailing frames that are NaN throughout, keeping at least one."""
+    filled = np.flatnonzero(~np.isnan(frames).reshape(len(frames), -1).all(axis=1))
+    return frames[: filled.max(initial=0) + 1]
+
+
+def _as_text(values: np.ndarray) -> list[str]:
+    """`3`, `3.0` and `b"3"` are the same label; NaN is none."""
+    if values.dtype.kind == "S":
+        values = np.strings.decode(values, "utf-8")
+
+    def text(value: object) -> str:
+        if isinstance(value, float) and math.isnan(value):
+            return ""
+        return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+    return [text(value).strip() for value in values.ravel().tolist()]

@@ -1,0 +1,92 @@
+"""The shipped recipes, studies and plans, and the reading of these and of users' own."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from sensemble.core.errors import SensembleError, unknown
+from sensemble.core.settings import Settings, from_yaml, merge
+
+Kind = Literal["recipe", "study", "plan"]
+
+_SHIPPED = Path(__file__).parent
+
+
+@dataclass(frozen=True)
+class Document:
+    """One YAML file, as written."""
+
+    path: Path
+    description: str
+    settings: Settings
+
+    @property
+    def name(self) -> str:
+        return self.path.stem
+
+    @property
+    def kind(self) -> Kind:
+        if "space" in self.settings:
+            return "study"
+        return "plan" if "members" in self.settings else "recipe"
+
+
+def shipped() -> list[Document]:
+    return [_read(path) for path in sorted(_SHIPPED.glob("*.yaml"), key=lambda path: path.stem)]
+
+
+def find(reference: str | Path, folder: Path = Path()) -> Document:
+    """A shipped name, or the path of a YAML file relative to `folder`."""
+    names = sorted(path.stem for path in _SHIPPED.glob("*.yaml"))
+    if reference in names:
+        return _read(_SHIPPED / f"{reference}.yaml")
+    path = folder / Path(reference).expanduser()
+    if path.is_file():
+        return _read(path)
+    if path.suffix.lower() in (".yaml", ".yml"):
+        raise SensembleError(f"There is no file '{path}'. Check the path.")
+    raise SensembleError(unknown("recipe, study or plan", str(reference), names))
+
+
+def resolve(
+    recipe: str | Mapping[str, Any],
+    folder: Path = Path(),
+    base: Mapping[str, Any] | None = None,
+    _trail: tuple[Path, ...] = (),
+) -> Settings:
+    """Lay a recipe over the one that it `extends`, or else over `base`.
+
+    Plug-in files are read in, so the result refers to no path.
+    """
+    settings = dict(recipe) if isinstance(recipe, Mapping) else {"extends": recipe}
+    if (reference := settings.pop("extends", None)) is not None:
+        parent = find(reference if isinstance(reference, Path) else str(reference), folder)
+        if parent.kind != "recipe":
+            raise SensembleError(f"'{parent.name}' is a {parent.kind}, and a recipe is needed.")
+        path = parent.path.resolve()
+        if path in _trail:
+            raise SensembleError(f"The recipe '{parent.path}' extends itself.")
+        base = resolve(parent.settings, parent.path.parent, _trail=(*_trail, path))
+    plugins = [*(base or {}).get("plugins", []), *_read_plugins(settings.pop("plugins", []), folder)]
+    return {**merge(base or {}, settings), "plugins": plugins}
+
+
+def _read(path: Path) -> Document:
+    settings = from_yaml(path.read_bytes(), str(path))
+    if not isinstance(settings, dict):
+        raise SensembleError(f"{path} must hold keys and values, such as 'epochs: 10'.")
+    return Document(path, str(settings.pop("description", "")).strip(), settings)
+
+
+def _read_plugins(entries: Any, folder: Path) -> list[Mapping[str, Any]]:
+    plugins = []
+    for entry in entries if isinstance(entries, list) else [entries]:
+        if isinstance(entry, Mapping):  # a run's recipe.yaml already holds the source
+            plugins.append(entry)
+            continue
+        path = folder / str(entry)
+        if not path.is_file():
+            raise SensembleError(f"There is no plug-in file '{path}'. Check the path.")
+        plugins.append({"file": path.name, "source": path.read_text(encoding="utf-8-sig")})
+    return plugins

@@ -1,0 +1,19 @@
+"""Recipes and the training loop. The names here are what a plug-in file builds on."""
+
+from sensemble.trainers.batch import Batch
+from sensemble.trainers.losses import LOSSES, Loss, Outputs, Targets
+from sensemble.trainers.models import MODELS, Inputs, Model
+from sensemble.trainers.transforms import TRANSFORMS, Transform
+
+__all__ = [
+    "LOSSES",
+    "MODELS",
+    "TRANSFORMS",
+    "Batch",
+    "Inputs",
+    "Loss",
+    "Model",
+    "Outputs",
+    "Targets",
+    "Transform",
+]

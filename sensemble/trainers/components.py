@@ -1,0 +1,91 @@
+"""The registries through which a recipe names its transforms, model and losses."""
+
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from types import ModuleType
+from typing import Any, ClassVar, Generic, TypeVar
+
+from pydantic import TypeAdapter, ValidationInfo
+
+from sensemble.core.errors import SensembleError, unknown
+from sensemble.core.hashing import fingerprint
+from sensemble.core.options import Options
+
+
+class Component(Options):
+    """A part of a recipe. Its fields are its options, and its methods do its work."""
+
+    kind: ClassVar[str]
+
+
+_Base = TypeVar("_Base", bound=Component)
+_Class = TypeVar("_Class", bound=type)
+
+
+class Registry(Generic[_Base]):
+    """Components by name. A plug-in's are seen only by the recipes that list its file."""
+
+    def __init__(self, what: str) -> None:
+        self._what = what
+        self._by_module: dict[str, dict[str, type[_Base]]] = defaultdict(dict)
+
+    def register(self, name: str) -> Callable[[_Class], _Class]:
+        def add(component: Any) -> Any:
+            component.kind = name
+            self._by_module[component.__module__][name] = component
+            return component
+
+        return add
+
+    def available(self, plugin_modules: Sequence[str] = ()) -> dict[str, type[_Base]]:
+        shipped = [module for module in self._by_module if module.startswith("sensemble.")]
+        modules = [self._by_module[module] for module in (*shipped, *plugin_modules)]
+        return {name: component for module in modules for name, component in module.items()}
+
+    def parse_one(self, options: Any, info: ValidationInfo) -> _Base:
+        """Validate `{kind: name, option: value}`."""
+        if not isinstance(options, Mapping) or "kind" not in options:
+            choices = ", ".join(self.available(info.context or ()))
+            raise ValueError(f"Name the {self._what} with the key 'kind', one of: {choices}.")
+        own = {key: value for key, value in options.items() if key != "kind"}
+        return self._find(options["kind"], info).model_validate(own)
+
+    def parse_many(self, entries: Any, info: ValidationInfo) -> dict[str, _Base]:
+        """Validate `{name: options}`, where `false` turns an entry off and nothing means defaults."""
+        if not isinstance(entries, Mapping):
+            raise ValueError(f"Give each {self._what} as 'name: {{options}}', not {entries!r}.")
+        parsed: dict[str, _Base] = {}
+        for name, options in entries.items():
+            component = self._find(name, info)
+            if options is not False:
+                entry = {name: {} if options is None or options is True else options}
+                parsed |= TypeAdapter(dict[str, component]).validate_python(entry)  # type: ignore[valid-type]
+        return parsed
+
+    def _find(self, name: object, info: ValidationInfo) -> type[_Base]:
+        components = self.available(info.context or ())
+        if str(name) not in components:
+            raise ValueError(unknown(self._what, str(name), components))
+        return components[str(name)]
+
+
+class Plugin(Options):
+    """A user's Python file. It travels inside the recipe, so a run never depends on its path."""
+
+    file: str
+    source: str
+
+    def load(self) -> str:
+        """Run the file, once, and return the name of its module."""
+        name = f"sensemble_plugin_{fingerprint(self.source)}"
+        if name not in sys.modules:
+            module = sys.modules[name] = ModuleType(name)
+            try:
+                exec(compile(self.source, self.file, "exec"), module.__dict__)
+            except Exception as error:
+                del sys.modules[name]
+                raise SensembleError(
+                    f"The plug-in '{self.file}' failed to load: {type(error).__name__}: {error}"
+                ) from error
+        return name

@@ -1,0 +1,51 @@
+"""Where a fit runs, and the torch settings that make it repeatable there."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+
+from sensemble.core.errors import SensembleError
+
+
+@dataclass(frozen=True)
+class Hardware:
+    """Fixed when a run is created, because each of these changes the bytes of the result."""
+
+    device: str
+    threads: int
+    precision: Literal["fp32", "bf16"] = "fp32"
+
+    @classmethod
+    def detect(cls) -> "Hardware":
+        if not torch.cuda.is_available():
+            return cls("cpu", torch.get_num_threads())
+        native_bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
+        return cls("cuda", torch.get_num_threads(), "bf16" if native_bf16 else "fp32")
+
+    def autocast(self) -> torch.autocast:
+        return torch.autocast(self.device, torch.bfloat16, enabled=self.precision == "bf16")
+
+    @contextmanager
+    def deterministic(self) -> Iterator[torch.device]:
+        """Set torch up for repeatable work, and give the caller's settings back afterwards."""
+        if self.device == "cuda" and not torch.cuda.is_available():
+            raise SensembleError(
+                "This run was started on a GPU, and there is none here. Finish it where one is, "
+                "or start a new run with another seed."
+            )
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+        threads = torch.get_num_threads()
+        strict = torch.are_deterministic_algorithms_enabled()
+        torch.set_num_threads(self.threads)
+        # The CPU kernels repeat as they are, and the switch would slow every allocation.
+        torch.use_deterministic_algorithms(strict or self.device == "cuda")
+        try:
+            with torch.random.fork_rng([0] if self.device == "cuda" else []):
+                yield torch.device(self.device)
+        finally:
+            torch.set_num_threads(threads)
+            torch.use_deterministic_algorithms(strict)

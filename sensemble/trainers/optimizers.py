@@ -1,0 +1,36 @@
+"""The optimiser and its learning-rate schedule."""
+
+import math
+from typing import Literal
+
+import torch
+from pydantic import NonNegativeFloat, PositiveFloat
+from torch import nn
+
+from sensemble.core.options import Options
+
+
+class Optimizer(Options):
+    kind: Literal["adamw"] = "adamw"
+    lr: PositiveFloat = 1e-3
+    weight_decay: NonNegativeFloat = 0.05
+    """Biases and normalisation layers are exempt."""
+    clip: PositiveFloat | None = 1.0
+    """The largest norm of the gradient."""
+    warmup_epochs: NonNegativeFloat = 1.0
+    """A linear rise, for at most a third of the run. A cosine then falls to 0."""
+
+    def build(self, network: nn.Module) -> torch.optim.Optimizer:
+        parameters = list(network.parameters())
+        groups = [
+            {"params": [p for p in parameters if p.ndim > 1], "weight_decay": self.weight_decay},
+            {"params": [p for p in parameters if p.ndim <= 1], "weight_decay": 0.0},
+        ]
+        return torch.optim.AdamW(groups, self.lr, fused=True)
+
+    def rate(self, step: int, steps_per_epoch: int, epochs: int) -> float:
+        steps = steps_per_epoch * epochs
+        warmup = int(min(self.warmup_epochs * steps_per_epoch, steps / 3))
+        if step < warmup:
+            return self.lr * (step + 1) / warmup
+        return self.lr * (1 + math.cos(math.pi * (step - warmup) / (steps - warmup))) / 2

@@ -1,0 +1,45 @@
+"""A random chain of transforms for each clip, applied a transform at a time to the batch."""
+
+from typing import Annotated
+
+import numpy as np
+from pydantic import BeforeValidator, NonNegativeInt, SerializeAsAny
+
+from sensemble.core.options import Options
+from sensemble.trainers.batch import Batch
+from sensemble.trainers.transforms.base import TRANSFORMS, Transform
+
+NO_TRANSFORM = -1
+
+
+class Augment(Options):
+    transforms: Annotated[
+        dict[str, SerializeAsAny[Transform]], BeforeValidator(TRANSFORMS.parse_many)
+    ] = {}
+    enabled: NonNegativeInt | None = None
+    """Use only this many transforms from the top of the list, so that a study can search it."""
+    chain: NonNegativeInt = 3
+    """Each clip gets from 0 to this many distinct transforms."""
+
+    @property
+    def active(self) -> list[Transform]:
+        return list(self.transforms.values())[: self.enabled]
+
+    def draw_chains(self, clips: int, rng: np.random.Generator) -> np.ndarray:
+        """clips × steps: positions in `active`, then NO_TRANSFORM once a clip's chain has ended."""
+        order = rng.random((clips, len(self.active))).argsort(axis=1)[:, : self.chain]
+        steps = rng.integers(0, self.chain, (clips, 1), endpoint=True)
+        return np.where(np.arange(order.shape[1]) < steps, order, NO_TRANSFORM)
+
+    def __call__(self, batch: Batch, rng: np.random.Generator) -> Batch:
+        active = self.active
+        chains = self.draw_chains(len(batch), rng)
+        clip_at = np.arange(len(batch))  # each step regroups the clips by their transform
+        for step in chains.T:
+            chosen = step[clip_at]
+            parts = []
+            for choice in np.unique(chosen):
+                part = batch.select(np.flatnonzero(chosen == choice))
+                parts.append(part if choice == NO_TRANSFORM else active[choice](part, rng))
+            batch, clip_at = Batch.join(parts), clip_at[chosen.argsort(kind="stable")]
+        return batch.select(clip_at.argsort()) if chains.size else batch

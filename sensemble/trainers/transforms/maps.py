@@ -1,0 +1,66 @@
+"""Transforms of a map's range axis. Sensors of other kinds pass through unchanged."""
+
+from abc import abstractmethod
+
+import numpy as np
+from pydantic import NonNegativeInt, PositiveFloat
+
+from sensemble.core.options import Range
+from sensemble.trainers.batch import Batch
+from sensemble.trainers.resampling import interpolate
+from sensemble.trainers.transforms.base import TRANSFORMS, Transform
+
+
+class RangeTransform(Transform):
+    @abstractmethod
+    def source(self, clips: int, bins: int, rng: np.random.Generator) -> np.ndarray:
+        """clips × bins: the old position that each bin shows, or NaN for a blank bin."""
+
+    def draw(self, batch: Batch, rng: np.random.Generator) -> dict[str, np.ndarray]:
+        return {
+            name: self.source(len(batch), values.shape[-1], rng)
+            for name, values in batch.sensors.items()
+            if batch.kinds[name] == "map"
+        }
+
+    def apply(self, batch: Batch, drawn: dict[str, np.ndarray]) -> Batch:
+        return batch.map(
+            lambda name, values: interpolate(batch, values, drawn[name], axis=3), kinds=["map"]
+        )
+
+
+@TRANSFORMS.register("range_shift")
+class RangeShift(RangeTransform):
+    """Move the scene nearer or farther by up to `bins`, and at most a quarter of the range."""
+
+    bins: NonNegativeInt = 5
+
+    def source(self, clips: int, bins: int, rng: np.random.Generator) -> np.ndarray:
+        limit = min(self.bins, bins // 4)
+        return np.arange(bins) - rng.integers(-limit, limit, (clips, 1), endpoint=True)
+
+
+@TRANSFORMS.register("range_zoom")
+class RangeZoom(RangeTransform):
+    """Magnify or shrink the range axis about its centre."""
+
+    factor: Range[PositiveFloat] = (0.9, 1.1)
+
+    def source(self, clips: int, bins: int, rng: np.random.Generator) -> np.ndarray:
+        centre = (bins - 1) / 2
+        source = centre + (np.arange(bins) - centre) / rng.uniform(*self.factor, (clips, 1))
+        # The outer half of an edge bin still belongs to the map.
+        return np.where(np.abs(source - centre) <= bins / 2, source.clip(0, bins - 1), np.nan)
+
+
+@TRANSFORMS.register("range_mask")
+class RangeMask(RangeTransform):
+    """Blank up to `bins` consecutive bins, and at most a third of the range."""
+
+    bins: NonNegativeInt = 20
+
+    def source(self, clips: int, bins: int, rng: np.random.Generator) -> np.ndarray:
+        width = rng.integers(0, min(self.bins, bins // 3), (clips, 1), endpoint=True)
+        start = rng.integers(0, bins - width, endpoint=True)
+        position = np.arange(bins)
+        return np.where((position >= start) & (position < start + width), np.nan, position)

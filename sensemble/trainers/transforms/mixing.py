@@ -1,0 +1,65 @@
+"""MixUp, and CutMix of a band of time. Each clip mixes with its neighbour in the shuffled batch."""
+
+from dataclasses import replace
+from typing import Self
+
+import numpy as np
+import torch
+from pydantic import PositiveFloat, model_validator
+
+from sensemble.core.options import Options, Probability
+from sensemble.trainers.batch import Batch
+from sensemble.trainers.losses import Targets
+
+
+class Mixing(Options):
+    mixup: Probability = 0.0
+    """The share of batches that get MixUp."""
+    cutmix: Probability = 0.0
+    """The share of batches that get CutMix. The rest stay clean."""
+    mixup_alpha: PositiveFloat = 0.4
+    cutmix_alpha: PositiveFloat = 1.0
+
+    @model_validator(mode="after")
+    def _shares_fit(self) -> Self:
+        if self.mixup + self.cutmix > 1 + 1e-9:
+            raise ValueError("mixup and cutmix are shares of the batches, so they add up to at most 1.")
+        return self
+
+    def __call__(
+        self, batch: Batch, labels: np.ndarray, rng: np.random.Generator
+    ) -> tuple[Batch, Targets]:
+        luck, share = rng.random(), np.ones(len(batch))
+        if luck < self.mixup:
+            batch, share = mixup(batch, rng.beta(self.mixup_alpha, self.mixup_alpha))
+        elif luck < self.mixup + self.cutmix:
+            batch, share = cutmix(batch, rng.beta(self.cutmix_alpha, self.cutmix_alpha), rng)
+        return batch, Targets(*map(batch.tensor, (labels, _partner(labels), share)))
+
+
+def mixup(batch: Batch, own: float) -> tuple[Batch, np.ndarray]:
+    """The mixed batch, and each clip's share of its own row."""
+    mixed = replace(
+        batch.map(lambda _, values: torch.lerp(values.roll(1, 0), values, own)),
+        lengths=np.maximum(batch.lengths, _partner(batch.lengths)),
+        recorded=batch.recorded | _partner(batch.recorded),
+    )
+    return mixed, np.full(len(batch), own)
+
+
+def cutmix(batch: Batch, own: float, rng: np.random.Generator) -> tuple[Batch, np.ndarray]:
+    """As `mixup`. The shares count whole frames, so they differ a little from `own`."""
+    shared = np.minimum(batch.lengths, _partner(batch.lengths))
+    width = np.minimum(np.floor(batch.lengths * (1 - own)).astype(np.int64), shared)
+    start = rng.integers(0, shared - width, endpoint=True)
+    frame = np.arange(batch.recorded.shape[1])
+    band = (frame >= start[:, None]) & (frame < (start + width)[:, None])
+    mixed = replace(
+        batch.map(lambda _, values: values.roll(1, 0).where(batch.tensor(band, values), values)),
+        recorded=np.where(band, _partner(batch.recorded), batch.recorded),
+    )
+    return mixed, 1 - width / batch.lengths
+
+
+def _partner(array: np.ndarray) -> np.ndarray:
+    return np.roll(array, 1, axis=0)

@@ -1,0 +1,117 @@
+"""Transforms of the time axis. They move every sensor of a clip together."""
+
+from abc import abstractmethod
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from sensemble.core.options import Range
+from sensemble.trainers.batch import Batch
+from sensemble.trainers.resampling import Timeline
+from sensemble.trainers.transforms.base import TRANSFORMS, Transform
+
+
+class TimeTransform(Transform):
+    @abstractmethod
+    def timeline(self, batch: Batch, rng: np.random.Generator) -> Timeline: ...
+
+    def draw(self, batch: Batch, rng: np.random.Generator) -> Timeline:
+        drawn = self.timeline(batch, rng)
+        # After padding or masking, a crop or a shift can miss all that is left. Skip those clips.
+        erased = ~drawn.recorded(batch).any(axis=1)
+        if not erased.any():
+            return drawn
+        lengths = np.where(erased, batch.lengths, drawn.lengths)
+        missing = max(0, lengths.max() - drawn.source.shape[1])
+        source = np.pad(drawn.source, ((0, 0), (0, missing)))
+        return Timeline(np.where(erased[:, None], np.arange(source.shape[1]), source), lengths)
+
+    def apply(self, batch: Batch, drawn: Timeline) -> Batch:
+        return drawn.apply(batch)
+
+
+@TRANSFORMS.register("speed_up")
+class SpeedUp(TimeTransform):
+    """Play the clip faster, which shortens it."""
+
+    factor: Range[PositiveFloat] = (1.2, 1.5)
+
+    def timeline(self, batch: Batch, rng: np.random.Generator) -> Timeline:
+        lengths = _whole_frames(batch.lengths / rng.uniform(*self.factor, len(batch)))
+        return Timeline.stretching(batch.lengths, lengths)
+
+
+@TRANSFORMS.register("time_mask")
+class TimeMask(TimeTransform):
+    """Blank up to `frames` consecutive frames, and never more than half of the clip."""
+
+    frames: NonNegativeInt = 20
+
+    def timeline(self, batch: Batch, rng: np.random.Generator) -> Timeline:
+        width = rng.integers(0, _at_most_half(self.frames, batch), endpoint=True)[:, None]
+        start = rng.integers(0, batch.lengths[:, None] - width, endpoint=True)
+        frame = np.arange(batch.lengths.max())
+        masked = (frame >= start) & (frame < start + width)
+        return Timeline(np.where(masked, np.nan, frame), batch.lengths)
+
+
+@TRANSFORMS.register("time_crop")
+class TimeCrop(TimeTransform):
+    """Keep a random stretch of the clip."""
+
+    keep: Range[Annotated[float, Field(gt=0, le=1)]] = (0.8, 1.0)
+
+    def timeline(self, batch: Batch, rng: np.random.Generator) -> Timeline:
+        lengths = _whole_frames(batch.lengths * rng.uniform(*self.keep, len(batch)))
+        start = rng.integers(0, batch.lengths - lengths, endpoint=True)
+        return Timeline.stretching(lengths, lengths, start)
+
+
+@TRANSFORMS.register("time_shift")
+class TimeShift(TimeTransform):
+    """Start earlier or later by up to `frames`, and at most half of the clip."""
+
+    frames: NonNegativeInt = 10
+
+    def timeline(self, batch: Batch, rng: np.random.Generator) -> Timeline:
+        limit = _at_most_half(self.frames, batch)
+        shift = rng.integers(-limit, limit, endpoint=True)
+        return Timeline(np.arange(batch.lengths.max()) - shift[:, None], batch.lengths)
+
+
+@TRANSFORMS.register("time_warp")
+class TimeWarp(TimeTransform):
+    """Vary the pace smoothly, with spread `sigma` at each knot. The ends stay in place."""
+
+    sigma: NonNegativeFloat = 0.2
+    knots: Annotated[int, Field(ge=2)] = 4
+
+    def timeline(self, batch: Batch, rng: np.random.Generator) -> Timeline:
+        paces = rng.normal(1, self.sigma, (len(batch), self.knots)).clip(min=0.1)
+        last, frame = batch.lengths[:, None] - 1, np.arange(batch.lengths.max())
+        knot = (frame / last.clip(min=1)).clip(max=1) * (self.knots - 1)
+        nearness = (1 - np.abs(knot[..., None] - np.arange(self.knots))).clip(min=0)
+        pace = (nearness * paces[:, None]).sum(axis=-1)
+        elapsed = pace.cumsum(axis=1) - pace[:, :1]
+        total = np.take_along_axis(elapsed, last, axis=1)
+        return Timeline(elapsed / np.where(total > 0, total, 1) * last, batch.lengths)
+
+
+@TRANSFORMS.register("zero_pad")
+class ZeroPad(TimeTransform):
+    """Lengthen the clip to `frames` with blank frames, so that a resize no longer stretches it."""
+
+    frames: PositiveInt = 128
+
+    def timeline(self, batch: Batch, rng: np.random.Generator) -> Timeline:
+        lengths = batch.lengths.clip(min=self.frames)
+        return Timeline(np.tile(np.arange(lengths.max()), (len(batch), 1)), lengths)
+
+
+def _whole_frames(lengths: np.ndarray) -> np.ndarray:
+    return np.rint(lengths).astype(np.int64).clip(min=1)
+
+
+def _at_most_half(frames: int, batch: Batch) -> np.ndarray:
+    return np.minimum(frames, batch.recorded.sum(axis=1) // 2)
