@@ -47,7 +47,9 @@ class Dataset:
     @cached_property
     def folds(self) -> tuple[Fold, ...]:
         return tuple(
-            Fold(index, np.flatnonzero(self.fold_of != index), np.flatnonzero(self.fold_of == index))
+            Fold(
+                index, np.flatnonzero(self.fold_of != index), np.flatnonzero(self.fold_of == index)
+            )
             for index in range(self.fold_of.max() + 1)
         )
 

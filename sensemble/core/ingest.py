@@ -43,7 +43,9 @@ def write_dataset(
         )
     labels = train.require_filled("label", train.labels)
     if len(set(labels)) < 2:
-        raise SensembleError(f"Every clip of {train.origin} is '{labels[0]}'; two classes are needed.")
+        raise SensembleError(
+            f"Every clip of {train.origin} is '{labels[0]}'; two classes are needed."
+        )
     group_column = validation.group or next(filter(is_group_column, sorted(train.columns)), None)
     groups = None if group_column is None else _column(train, group_column)
     if groups is not None and len(set(groups)) == 1:

@@ -1,7 +1,7 @@
 """The SignEval radar layout: one folder a clip, one frames × bins array an antenna.
 
-    train/<label>_<NAME>/SAMPLE_<id>/SAMPLE_<id>_RTM{1,2,3}.npy
-    val/SAMPLE_<id>/...    test/SAMPLE_<id>/...
+train/<label>_<NAME>/SAMPLE_<id>/SAMPLE_<id>_RTM{1,2,3}.npy
+val/SAMPLE_<id>/...    test/SAMPLE_<id>/...
 """
 
 import json
@@ -112,7 +112,9 @@ def _read_clip(folder: Path) -> np.ndarray:
         try:
             values = np.load(file)
         except (EOFError, ValueError) as error:
-            raise SensembleError(f"{file} is damaged or is not a NumPy array of numbers.") from error
+            raise SensembleError(
+                f"{file} is damaged or is not a NumPy array of numbers."
+            ) from error
         if values.ndim != 2 or values.size == 0 or values.dtype.kind not in "iuf":
             raise SensembleError(
                 f"{file} holds {values.dtype.name} values of shape {values.shape}. "

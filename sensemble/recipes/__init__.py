@@ -17,13 +17,12 @@ _SHIPPED = Path(__file__).parent
 class Document:
     """One YAML file, as written."""
 
-    path: Path
-    description: str
+    name: str
     settings: Settings
-
-    @property
-    def name(self) -> str:
-        return self.path.stem
+    description: str = ""
+    folder: Path = Path()
+    """Where the paths in it start from."""
+    text: str = ""
 
     @property
     def kind(self) -> Kind:
@@ -64,19 +63,24 @@ def resolve(
         parent = find(reference if isinstance(reference, Path) else str(reference), folder)
         if parent.kind != "recipe":
             raise SensembleError(f"'{parent.name}' is a {parent.kind}, and a recipe is needed.")
-        path = parent.path.resolve()
+        path = parent.folder.resolve() / parent.name
         if path in _trail:
-            raise SensembleError(f"The recipe '{parent.path}' extends itself.")
-        base = resolve(parent.settings, parent.path.parent, _trail=(*_trail, path))
-    plugins = [*(base or {}).get("plugins", []), *_read_plugins(settings.pop("plugins", []), folder)]
+            raise SensembleError(f"The recipe '{parent.name}' extends itself.")
+        base = resolve(parent.settings, parent.folder, _trail=(*_trail, path))
+    plugins = [
+        *(base or {}).get("plugins", []),
+        *_read_plugins(settings.pop("plugins", []), folder),
+    ]
     return {**merge(base or {}, settings), "plugins": plugins}
 
 
 def _read(path: Path) -> Document:
-    settings = from_yaml(path.read_bytes(), str(path))
+    content = path.read_bytes()
+    settings = from_yaml(content, str(path))
     if not isinstance(settings, dict):
         raise SensembleError(f"{path} must hold keys and values, such as 'epochs: 10'.")
-    return Document(path, str(settings.pop("description", "")).strip(), settings)
+    description = str(settings.pop("description", "")).strip()
+    return Document(path.stem, settings, description, path.parent, content.decode(errors="replace"))
 
 
 def _read_plugins(entries: Any, folder: Path) -> list[Mapping[str, Any]]:

@@ -23,7 +23,9 @@ class Classifier(nn.Module):
         """`clips` show what the input looks like; nothing is learnt from them."""
         super().__init__()
         if not clips.sensors:
-            raise SensembleError("This dataset has labels but no sensors, so nothing can train on it.")
+            raise SensembleError(
+                "This dataset has labels but no sensors, so nothing can train on it."
+            )
         self.recipe = recipe
         self.standardize = Standardizer(recipe.features, clips.sensors)
         self.encoder = recipe.model.build(_inputs(recipe, clips), fresh)

@@ -52,7 +52,7 @@ class Registry(Generic[_Base]):
         return self._find(options["kind"], info).model_validate(own)
 
     def parse_many(self, entries: Any, info: ValidationInfo) -> dict[str, _Base]:
-        """Validate `{name: options}`, where `false` turns an entry off and nothing means defaults."""
+        """Validate `{name: options}`, where `false` turns an entry off and null means defaults."""
         if not isinstance(entries, Mapping):
             raise ValueError(f"Give each {self._what} as 'name: {{options}}', not {entries!r}.")
         parsed: dict[str, _Base] = {}

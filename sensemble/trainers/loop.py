@@ -26,7 +26,7 @@ def fit(job: Job, data: Dataset, sink: Sink) -> Fit:
     steps = steps_per_epoch(len(train), recipe.batch_size)
 
     def randomness(*moment: object) -> np.random.Generator:
-        """Seed torch and NumPy from the moment alone, so that no step depends on an earlier draw."""
+        """Seed torch and NumPy from the moment alone, so no step depends on an earlier draw."""
         seed = derive_seed(recipe.seed, job.name, *moment)
         torch.manual_seed(seed)
         return np.random.default_rng(seed)
@@ -91,5 +91,5 @@ def fit(job: Job, data: Dataset, sink: Sink) -> Fit:
 
 
 def steps_per_epoch(rows: int, batch_size: int) -> int:
-    """Batches are evened out, so none is dropped and none is the single row that batch norm refuses."""
+    """Batches are evened out: no row is dropped, and batch norm never meets a batch of one."""
     return max(1, min(math.ceil(rows / batch_size), rows // 2))

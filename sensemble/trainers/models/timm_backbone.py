@@ -77,7 +77,9 @@ class _PictureEncoder(nn.Module):
         if maps:
             picture = torch.cat(maps, dim=2).transpose(1, 2)
         else:
-            picture = torch.cat([values.flatten(2) for values in batch.sensors.values()], 2)[:, None]
+            picture = torch.cat([values.flatten(2) for values in batch.sensors.values()], 2)[
+                :, None
+            ]
         picture = picture.contiguous(memory_format=torch.channels_last)
         if self._last_stage is None:
             return self.network(picture)

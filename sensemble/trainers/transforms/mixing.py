@@ -23,7 +23,9 @@ class Mixing(Options):
     @model_validator(mode="after")
     def _shares_fit(self) -> Self:
         if self.mixup + self.cutmix > 1 + 1e-9:
-            raise ValueError("mixup and cutmix are shares of the batches, so they add up to at most 1.")
+            raise ValueError(
+                "mixup and cutmix are shares of the batches, so they add up to at most 1."
+            )
         return self
 
     def __call__(

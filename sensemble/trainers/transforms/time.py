@@ -19,7 +19,7 @@ class TimeTransform(Transform):
     def draw(self, batch: Batch, rng: np.random.Generator) -> Timeline:
         drawn = self.timeline(batch, rng)
         # After padding or masking, a crop or a shift can miss all that is left. Skip those clips.
-        erased = ~drawn.recorded(batch).any(axis=1)
+        erased = drawn.recorded(batch).sum(axis=1) == 0
         if not erased.any():
             return drawn
         lengths = np.where(erased, batch.lengths, drawn.lengths)

@@ -1,0 +1,1 @@
+"""The Python API. The commands and the dashboard are thin layers over it."""

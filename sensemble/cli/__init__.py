@@ -1,0 +1,45 @@
+"""The `sensemble` command. Heavy imports wait inside the commands, so that help comes at once."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sensemble.cli import data, demo, ensembling, pages, training
+from sensemble.cli.console import stderr
+from sensemble.core.errors import SensembleError
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, add_completion=False)
+app.command()(demo.demo)
+app.add_typer(data.app, name="data")
+app.command()(training.recipes)
+app.command()(training.train)
+app.command()(training.search)
+app.command()(ensembling.leaderboard)
+app.command()(ensembling.blend)
+app.command()(ensembling.scaling)
+app.command()(ensembling.predict)
+app.command()(pages.dashboard)
+app.command()(pages.ui)
+
+
+@app.callback()
+def _before_any_command(
+    workspace: Annotated[
+        Path | None, typer.Option(help="The workspace. Every command takes this option too.")
+    ] = None,
+) -> None:
+    """Track, search and blend cross-validated classifiers of sensor sequences."""
+    if workspace is not None:
+        os.environ["SENSEMBLE_WORKSPACE"] = str(workspace)
+
+
+def main() -> None:
+    os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "WARNING")
+    try:
+        app()
+    except (SensembleError, OSError) as error:
+        stderr.print(f"Error: {error}", style="red", soft_wrap=True)
+        sys.exit(1)

@@ -1,0 +1,132 @@
+"""`sensemble data ...`"""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option, Typer
+
+from sensemble.cli import reports
+from sensemble.cli.console import print_json, say
+from sensemble.cli.options import (
+    AsJson,
+    IdColumn,
+    LabelColumn,
+    Output,
+    WorkspacePath,
+    open_workspace,
+)
+from sensemble.core.errors import SensembleError
+
+if TYPE_CHECKING:
+    from sensemble.core.dataset import Dataset
+
+app = Typer(no_args_is_help=True, help="Add datasets and look at them.")
+
+Name = Annotated[str | None, Argument(help="The dataset. Not needed where there is only one.")]
+
+
+@app.command()
+def add(
+    name: Annotated[str, Argument(help="What to call the dataset.")],
+    path: Annotated[Path, Argument(help="An .npz file, or a folder in the SignEval layout.")],
+    test: Annotated[
+        Path | None, Option(help="Clips to predict. Their labels are not stored.")
+    ] = None,
+    id: IdColumn = None,
+    label: LabelColumn = None,
+    group: Annotated[str | None, Option(help="The array or column of subjects.")] = None,
+    folds: Annotated[str, Option(help="How many folds, or 'subject' for one each.")] = "5",
+    fold_column: Annotated[str | None, Option(help="Take the folds from this column.")] = None,
+    stratify: Annotated[list[str] | None, Option(help="Balance this column too.")] = None,
+    metric: Annotated[
+        str, Option(help="accuracy, balanced_accuracy, macro_f1 or log_loss.")
+    ] = "accuracy",
+    workspace: WorkspacePath = None,
+    as_json: AsJson = False,
+) -> None:
+    """Copy clips into the workspace and draw their folds."""
+    data = open_workspace(workspace).add_data(
+        name,
+        path,
+        test=test,
+        id=id,
+        label=label,
+        group=group,
+        folds=folds,
+        fold_column=fold_column,
+        stratify=stratify or (),
+        metric=metric,
+    )
+    _show(data, as_json)
+
+
+@app.command()
+def simulate(
+    name: Annotated[str | None, Argument(help="Add the clips as a dataset of this name.")] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="Write a folder in the SignEval layout.")
+    ] = None,
+    full_size: Annotated[
+        bool, Option("--full-size", help="14,742 clips of 3 × T × 256, in 126 classes.")
+    ] = False,
+    clips: int | None = None,
+    test_clips: int | None = None,
+    classes: int | None = None,
+    subjects: int | None = None,
+    bins: int | None = None,
+    seed: int = 0,
+    workspace: WorkspacePath = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make simulated radar clips, as a dataset or as a folder of files."""
+    from sensemble.readers.signeval import write_signeval
+    from sensemble.readers.simulator import PUBLISHED_SIZE, RadarSimulator
+
+    sizes = {
+        "clips": clips,
+        "test_clips": test_clips,
+        "classes": classes,
+        "subjects": subjects,
+        "bins": bins,
+    }
+    asked = {key: value for key, value in sizes.items() if value is not None}
+    source = replace(PUBLISHED_SIZE if full_size else RadarSimulator(), seed=seed, **asked).source()
+    if name is not None and output is None:
+        _show(open_workspace(workspace).add_data(name, source), as_json)
+    elif name is None and output is not None:
+        write_signeval(output, source)
+        if as_json:
+            print_json({"folder": str(output), "simulated": True, "samples": len(source.ids)})
+        else:
+            say(f"Wrote {len(source.ids):,} simulated training clips to {output}")
+    else:
+        raise SensembleError("Give either a NAME to add the clips under, or -o FOLDER to write to.")
+
+
+@app.command()
+def show(name: Name = None, workspace: WorkspacePath = None, as_json: AsJson = False) -> None:
+    """Describe a dataset."""
+    _show(open_workspace(workspace).data(name), as_json)
+
+
+@app.command()
+def folds(
+    output: Output, name: Name = None, workspace: WorkspacePath = None, as_json: AsJson = False
+) -> None:
+    """Write each clip's fold, as id,fold."""
+    from sensemble.api.predicting import write_csv
+
+    data = open_workspace(workspace).data(name)
+    write_csv(output, ["id", "fold"], zip(data.ids, data.fold_of, strict=True))
+    if as_json:
+        print_json({"output": str(output), "rows": len(data)})
+    else:
+        say(f"Wrote the folds of {len(data):,} clips to {output}")
+
+
+def _show(data: "Dataset", as_json: bool) -> None:
+    if as_json:
+        print_json(data.summary())
+    else:
+        reports.dataset(data)

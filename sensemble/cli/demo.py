@@ -1,0 +1,55 @@
+"""`sensemble demo`"""
+
+import shlex
+import shutil
+import sys
+from typing import Annotated
+
+from typer import Option
+
+from sensemble.cli import reports
+from sensemble.cli.console import say
+from sensemble.cli.options import WorkspacePath, open_workspace
+
+
+def demo(
+    trials: Annotated[int | None, Option(help="The study's total of trials.")] = None,
+    workspace: WorkspacePath = None,
+) -> None:
+    """Run the whole loop on simulated radar clips, in a few minutes and with no download."""
+    from sensemble.readers.simulator import RadarSimulator
+
+    ws, source = open_workspace(workspace), RadarSimulator().source()
+
+    _step("1. Add simulated radar clips", "data simulate demo")
+    data = ws.add_data("demo", source)
+    reports.dataset(data)
+
+    _step("2. Search, pruning the trials that trail", "search radar-demo --data demo")
+    reports.study(ws.search("radar-demo", data, trials=trials))
+
+    _step("3. Blend the best runs", "blend --data demo --name final")
+    reports.blend(data, ws.blend(data, name="final"))
+
+    output = ws.folder.root / "demo-predictions.csv"
+    _step(
+        "4. Predict the clips of people that no model has seen", "predict final --data demo -o FILE"
+    )
+    result = ws.predict("final", source, data)
+    result.to_csv(output)
+    reports.predicted(result, output)
+
+    program = (
+        "sensemble"
+        if shutil.which("sensemble")
+        else shlex.join([sys.executable, "-m", "sensemble"])
+    )
+    where = shlex.quote(str(ws.folder.root))
+    say("\n5. Browse", "bold")
+    say(f"  Leaderboard and ensemble picker:  {program} dashboard --workspace {where}")
+    say(f"  Runs and curves in MLflow:        {program} ui --workspace {where}")
+
+
+def _step(title: str, command: str) -> None:
+    say(f"\n{title}", "bold")
+    say(f"$ sensemble {command}", "cyan")

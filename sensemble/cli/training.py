@@ -1,0 +1,83 @@
+"""The commands that train."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from sensemble import recipes as shipped_files
+from sensemble.cli import reports
+from sensemble.cli.console import print_json, print_table
+from sensemble.cli.options import AsJson, Assignments, DataName, WorkspacePath, open_workspace
+from sensemble.core.errors import SensembleError
+from sensemble.core.settings import parse_assignments
+
+
+def recipes(
+    name: Annotated[str | None, Argument(help="Print this one's YAML, to start your own.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the shipped recipes, studies and plans."""
+    if name is not None:
+        document = shipped_files.find(name)
+        if as_json:
+            print_json(document.settings)
+        else:
+            print(document.text, end="")
+        return
+    header = ["name", "kind", "description"]
+    rows = [[found.name, found.kind, found.description] for found in shipped_files.shipped()]
+    if as_json:
+        print_json([dict(zip(header, row, strict=True)) for row in rows])
+    else:
+        print_table(header, rows)
+
+
+def train(
+    recipe: Annotated[
+        str,
+        Argument(help="A recipe or plan (a shipped name or a YAML file), or a run to complete."),
+    ],
+    assignments: Assignments = None,
+    data: DataName = None,
+    name: Annotated[str | None, Option(help="What to call the run.")] = None,
+    fold: Annotated[
+        list[int] | None, Option(help="Train only this fold. A later call adds the others.")
+    ] = None,
+    workspace: WorkspacePath = None,
+    as_json: AsJson = False,
+) -> None:
+    """Cross-validate a recipe, or every recipe of a plan and their blend."""
+    from sensemble.platform.records import Run
+
+    ws, overrides = open_workspace(workspace), parse_assignments(assignments or ())
+    result = ws.train(recipe, data, name=name, folds=fold, overrides=overrides)
+    if as_json:
+        print_json(result.summary())
+    elif isinstance(result, Run):
+        reports.runs(ws.data(data), [result])
+    else:
+        reports.blend(ws.data(data), result)
+
+
+def search(
+    study: Annotated[str, Argument(help="A shipped name or a YAML file.")],
+    assignments: Assignments = None,
+    data: DataName = None,
+    trials: Annotated[
+        int | None, Option(help="The study's total, so repeating a command resumes it.")
+    ] = None,
+    pruning: Annotated[str | None, Option(help="forgiving, strict or none.")] = None,
+    workspace: WorkspacePath = None,
+    as_json: AsJson = False,
+) -> None:
+    """Search recipe settings with Optuna, pruning weak trials after each fold."""
+    ws, overrides = open_workspace(workspace), parse_assignments(assignments or ())
+    result = ws.search(study, data, trials=trials, pruning=pruning, overrides=overrides)
+    if as_json:
+        print_json(result.summary())
+    else:
+        reports.study(result)
+    if all(trial.state == "FAIL" for trial in result.trials):
+        raise SensembleError(
+            f"Every trial failed. Mend the cause, then raise --trials. {result.trials[-1].error}"
+        )

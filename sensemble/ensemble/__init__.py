@@ -1,0 +1,1 @@
+"""Picking and weighting members, from stored predictions alone."""

@@ -1,0 +1,1 @@
+"""Optuna studies over recipe keys, pruned fold by fold."""

@@ -1,0 +1,27 @@
+"""When to stop a trial. Optuna's pruners see only scores; these see both trials' predictions."""
+
+from typing import Literal
+
+from sensemble.core.dataset import Dataset
+from sensemble.core.predictions import Predictions
+from sensemble.core.uncertainty import paired_difference
+
+Rule = Literal["forgiving", "strict", "none"]
+
+
+def should_prune(rule: Rule, data: Dataset, trial: Predictions, best: Predictions) -> bool:
+    """Whether the trial trails the best complete trial, on the rows that it has so far.
+
+    The forgiving rule lets it trail by one standard error of their paired difference, because an
+    idea that loses one fold by a hair often wins over five.
+    """
+    if rule == "none":
+        return False
+    difference = paired_difference(
+        data.metric,
+        data.labels[data.rows(trial)],
+        trial.in_class_order(data.classes),
+        best.select(trial.ids).in_class_order(data.classes),
+    )
+    allowance = difference.standard_error if rule == "forgiving" else 0.0
+    return difference.gain < -allowance

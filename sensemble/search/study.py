@@ -1,0 +1,144 @@
+"""A study: a base recipe, and a space of values for any of its keys."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, Self
+
+from optuna.distributions import (
+    BaseDistribution,
+    CategoricalDistribution,
+    FloatDistribution,
+    IntDistribution,
+)
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, model_validator
+
+from sensemble import recipes
+from sensemble.core.errors import SensembleError
+from sensemble.core.hashing import fingerprint
+from sensemble.core.options import Options
+from sensemble.core.settings import Settings, flatten, merge
+from sensemble.search.pruning import Rule
+from sensemble.trainers.recipe import Recipe
+
+
+class Dimension(Options):
+    """Either a list of choices, or the numbers from `low` to `high`."""
+
+    choices: tuple[Any, ...] = ()
+    low: float | None = None
+    high: float | None = None
+    step: PositiveFloat | None = None
+    log: bool = False
+
+    @model_validator(mode="after")
+    def _is_one_or_the_other(self) -> Self:
+        is_range = self.low is not None and self.high is not None
+        if is_range == bool(self.choices):
+            raise ValueError("Give a list of choices, or both low and high.")
+        return self
+
+    @property
+    def extremes(self) -> tuple[Any, ...]:
+        return self.choices or (self.low, self.high)
+
+    def distribution(self, whole_numbers: bool) -> BaseDistribution:
+        if self.low is None or self.high is None:
+            return CategoricalDistribution([_storable(choice) for choice in self.choices])
+        if whole_numbers:
+            return IntDistribution(int(self.low), int(self.high), self.log, int(self.step or 1))
+        return FloatDistribution(self.low, self.high, self.log, self.step)
+
+    def value(self, stored: Any) -> Any:
+        """The recipe's value for what Optuna drew."""
+        if self.choices:
+            return next(choice for choice in self.choices if _storable(choice) == stored)
+        return float(f"{stored:.12g}") if isinstance(stored, float) else stored  # 0.1 × 3 is 0.3
+
+
+def _list_as_choices(value: Any) -> Any:
+    return {"choices": value} if isinstance(value, list) else value
+
+
+class StudyFile(Options):
+    recipe: str | dict[str, Any]
+    space: Annotated[
+        dict[str, Annotated[Dimension, BeforeValidator(_list_as_choices)]], Field(min_length=1)
+    ]
+    trials: PositiveInt = 20
+    pruning: Rule = "forgiving"
+    seed: int = 0
+    """Of the sampler. The recipe has its own."""
+
+
+@dataclass(frozen=True)
+class Study:
+    name: str
+    base: Settings
+    space: dict[str, Dimension]
+    distributions: dict[str, BaseDistribution]
+    trials: int
+    pruning: Rule
+    seed: int
+
+    @classmethod
+    def load(
+        cls, document: recipes.Document, overrides: Mapping[str, Any], changes: Mapping[str, Any]
+    ) -> Self:
+        """`overrides` go to the base recipe and pin their keys; `changes` go to the file itself."""
+        if document.kind != "study":
+            raise SensembleError(
+                f"'{document.name}' has no 'space' to search. Run it with `sensemble train`."
+            )
+        file = StudyFile.parse({**document.settings, **changes}, f"The study '{document.name}'")
+        base = recipes.resolve(overrides, base=recipes.resolve(file.recipe, document.folder))
+        pinned = tuple(f"{key}." for key in flatten(overrides))
+        space = {
+            key: values for key, values in file.space.items() if not f"{key}.".startswith(pinned)
+        }
+        if not space:
+            raise SensembleError(
+                f"Every key of '{document.name}' is pinned: nothing is left to search."
+            )
+        distributions = _distributions(document.name, base, space)
+        return cls(document.name, base, space, distributions, file.trials, file.pruning, file.seed)
+
+    @property
+    def key(self) -> str:
+        """Trials compare only while this stays the same."""
+        space = {key: dimension.model_dump() for key, dimension in self.space.items()}
+        lowest = {key: dimension.extremes[0] for key, dimension in self.space.items()}
+        return fingerprint(
+            Recipe.from_settings(merge(self.base, lowest)).settings(), space, self.seed
+        )
+
+    def values(self, params: Mapping[str, Any]) -> Settings:
+        return {key: dimension.value(params[key]) for key, dimension in self.space.items()}
+
+    def recipe(self, params: Mapping[str, Any]) -> Recipe:
+        return Recipe.from_settings(merge(self.base, self.values(params)))
+
+
+def _distributions(
+    name: str, base: Settings, space: Mapping[str, Dimension]
+) -> dict[str, BaseDistribution]:
+    """Try each key's extremes now, so that a typo does not cost a night of failed trials."""
+    lowest = {key: dimension.extremes[0] for key, dimension in space.items()}
+    distributions = {}
+    for key, dimension in space.items():
+        for extreme in dimension.extremes:
+            recipe = Recipe.from_settings(merge(base, {**lowest, key: extreme}), name)
+        # The key's own type decides: `low: 0, high: 1` on a weight means all the numbers between.
+        whole_numbers = isinstance(flatten(recipe.settings()).get(key), int)
+        try:
+            distributions[key] = dimension.distribution(whole_numbers)
+        except ValueError as error:
+            raise SensembleError(
+                f"The study '{name}' is not valid:\n  space.{key}: {error}"
+            ) from None
+    return distributions
+
+
+def _storable(choice: Any) -> Any:
+    """Optuna stores only scalars."""
+    return json.dumps(choice) if isinstance(choice, list | dict) else choice
