@@ -1,4 +1,4 @@
-description: A pretrained ResNet-18 without its last stage, for radar maps on two cores.
+description: The first half of a pretrained ResNet-18, for radar maps on two cores.
 
 epochs: 6
 batch_size: 32
@@ -26,7 +26,7 @@ mixing: {mixup: 0.25, cutmix: 0.25}
 model:
   kind: timm
   backbone: resnet18.a1_in1k
-  drop_stages: 1
+  drop_stages: 2
 loss:
   cross_entropy: {label_smoothing: 0.1}
-optimizer: {lr: 2e-3, weight_decay: 0.05, warmup_epochs: 0.5}
+optimizer: {lr: 5e-3, weight_decay: 0.05, warmup_epochs: 0.5}

@@ -1,7 +1,7 @@
 description: A tiny ResNet from scratch. It trains in seconds and downloads nothing.
 
 extends: radar-cnn
-epochs: 8
-features: {resize: [32, 64]}
+epochs: 6
+features: {resize: [32, 32]}
 model: {backbone: test_resnet, pretrained: false, drop_stages: 1}
 optimizer: {lr: 1e-2}

@@ -4,9 +4,9 @@ recipe:
   extends: signeval-cnn
   epochs: 4
   batch_size: 32
-  features: {resize: [32, 64]}
-  model: {backbone: resnet18.a1_in1k, drop_stages: 1}
-  optimizer: {lr: 2e-3, warmup_epochs: 0.5}
+  features: {resize: [64, 64]}
+  model: {backbone: resnet18.a1_in1k, drop_stages: 2}
+  optimizer: {lr: 5e-3, warmup_epochs: 0.5}
   early_stopping: false  # too few epochs for its window
 members:
   resnet:

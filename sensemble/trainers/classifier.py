@@ -98,11 +98,11 @@ class _CosineHead(nn.Module):
 
 
 def _inputs(recipe: Recipe, clips: Clips) -> Inputs:
-    if recipe.features.resize is None:
-        return Inputs(clips.sensors, frames=None)
-    frames, bins = recipe.features.resize
+    size = recipe.features.resize
     sensors = tuple(
-        replace(sensor, shape=(sensor.shape[0], bins)) if sensor.kind == "map" else sensor
+        replace(sensor, shape=(sensor.shape[0], size[1]))
+        if size and sensor.kind == "map"
+        else sensor
         for sensor in clips.sensors
     )
-    return Inputs(sensors, frames)
+    return Inputs(sensors, size)

@@ -15,8 +15,8 @@ class Inputs:
     """What a network will be fed."""
 
     sensors: tuple[Sensor, ...]
-    frames: int | None
-    """None where clips keep their own lengths."""
+    size: tuple[int, int] | None
+    """The recipe's `features.resize`, or None where clips keep their own lengths."""
 
 
 class Model(Component):

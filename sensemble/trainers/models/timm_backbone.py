@@ -4,6 +4,7 @@ from typing import Any
 
 import timm
 import torch
+import torch.nn.functional as F
 from pydantic import NonNegativeInt, field_validator
 from torch import Tensor, nn
 
@@ -14,7 +15,10 @@ from sensemble.trainers.models.base import MODELS, Inputs, Model
 
 @MODELS.register("timm")
 class TimmBackbone(Model):
-    """A timm image network. Each channel of a map is a channel of the picture."""
+    """A timm image network.
+
+    Each channel of a map is a channel of the picture. Without a map, it sees time × channels.
+    """
 
     backbone: str
     pretrained: bool = True
@@ -37,10 +41,14 @@ class TimmBackbone(Model):
         return self.backbone.partition(".")[0]
 
     def build(self, inputs: Inputs, fresh: bool) -> nn.Module:
-        channels, size = _picture_shape(inputs)
+        if inputs.size is None:
+            raise SensembleError(
+                "An image network needs clips of one size. Set features.resize to [frames, bins]."
+            )
+        channels = sum(sensor.shape[0] for sensor in inputs.sensors if sensor.kind == "map") or 1
         options = {"in_chans": channels, "num_classes": 0, **self.options}
         if getattr(timm.get_pretrained_cfg(self.backbone), "fixed_input_size", False):
-            options.setdefault("img_size", size)
+            options.setdefault("img_size", inputs.size)
         download = self.pretrained and fresh
         try:
             network = timm.create_model(self.backbone, pretrained=download, **options)
@@ -54,13 +62,13 @@ class TimmBackbone(Model):
                 f"({type(error).__name__}). Check the connection, choose another model.backbone, "
                 "or train from scratch with model.pretrained=false."
             ) from error
-        return _PictureEncoder(network, self.drop_stages)
+        return _PictureEncoder(network, inputs.size, self.drop_stages)
 
 
 class _PictureEncoder(nn.Module):
-    def __init__(self, network: Any, drop_stages: int) -> None:
+    def __init__(self, network: Any, size: tuple[int, int], drop_stages: int) -> None:
         super().__init__()
-        self._last_stage = None
+        self._size, self._last_stage = size, None
         if drop_stages:
             stages = len(getattr(network, "feature_info", ()))
             if drop_stages >= stages or not hasattr(network, "prune_intermediate_layers"):
@@ -70,17 +78,17 @@ class _PictureEncoder(nn.Module):
                 )
             self._last_stage = [stages - 1 - drop_stages]
             network.prune_intermediate_layers(self._last_stage, prune_norm=True)
-        self.network = network.to(memory_format=torch.channels_last)
+        self._layout = _fastest_safe_layout(network)
+        self.network = network.to(memory_format=self._layout)
 
     def forward(self, batch: Batch) -> Tensor:
         maps = [values for name, values in batch.sensors.items() if batch.kinds[name] == "map"]
         if maps:
             picture = torch.cat(maps, dim=2).transpose(1, 2)
         else:
-            picture = torch.cat([values.flatten(2) for values in batch.sensors.values()], 2)[
-                :, None
-            ]
-        picture = picture.contiguous(memory_format=torch.channels_last)
+            channels = torch.cat([values.flatten(2) for values in batch.sensors.values()], dim=2)
+            picture = F.adaptive_avg_pool2d(channels[:, None], self._size)
+        picture = picture.contiguous(memory_format=self._layout)
         if self._last_stage is None:
             return self.network(picture)
         (features,) = self.network.forward_intermediates(
@@ -89,12 +97,17 @@ class _PictureEncoder(nn.Module):
         return features.mean(dim=(2, 3))
 
 
-def _picture_shape(inputs: Inputs) -> tuple[int, tuple[int, int]]:
-    """Channels, and height and width. Without a map, the picture is time × channels."""
-    if inputs.frames is None:
-        raise SensembleError(
-            "An image network needs clips of one size. Set features.resize to [frames, bins]."
-        )
-    if maps := [sensor for sensor in inputs.sensors if sensor.kind == "map"]:
-        return sum(sensor.shape[0] for sensor in maps), (inputs.frames, maps[0].shape[1])
-    return 1, (inputs.frames, sum(sensor.shape[0] for sensor in inputs.sensors))
+def _fastest_safe_layout(network: nn.Module) -> torch.memory_format:
+    """Channels-last, unless the network has a strided 1 × 1 convolution on few channels.
+
+    There, as in MobileOne, oneDNN's backward pass writes past its buffer and crashes or gives wrong
+    gradients: https://github.com/uxlfoundation/oneDNN/issues/6035
+    """
+    unsafe = any(
+        isinstance(layer, nn.Conv2d)
+        and layer.kernel_size == (1, 1)
+        and layer.stride != (1, 1)
+        and layer.in_channels // layer.groups < 16
+        for layer in network.modules()
+    )
+    return torch.contiguous_format if unsafe else torch.channels_last

@@ -1,0 +1,54 @@
+import os
+import shutil
+
+import pytest
+from hypothesis import settings
+
+from sensemble import Workspace
+from sensemble.platform.store import open_store
+from tests.helpers import QUICK, SMALL
+
+# The tests run in parallel and talk to nothing beyond this machine.
+os.environ["OMP_NUM_THREADS"] = "1"
+os.environ["HF_HUB_OFFLINE"] = "1"
+os.environ["HF_HOME"] = os.devnull  # no cached weights either
+os.environ.pop("SENSEMBLE_WORKSPACE", None)
+
+settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def new_workspace(tmp_path_factory):
+    """Makes workspaces from one empty store, since creating a store takes seconds."""
+    template = Workspace(tmp_path_factory.mktemp("template")).folder
+    open_store(template)
+
+    def make():
+        ws = Workspace(tmp_path_factory.mktemp("workspace"))
+        shutil.copy(template.mlflow_db, ws.folder.mlflow_db)
+        return ws
+
+    return make
+
+
+@pytest.fixture
+def ws(new_workspace):
+    return new_workspace()
+
+
+@pytest.fixture
+def data(ws):
+    """A small simulated dataset with three folds, in `ws`."""
+    return ws.add_data("sim", SMALL.source(), folds=3)
+
+
+@pytest.fixture(scope="session")
+def trained(new_workspace):
+    """A workspace, not to be changed, with the complete runs a, b and c and the partial `scout`."""
+    ws = new_workspace()
+    ws.add_data("sim", SMALL.source(), folds=3)
+    for seed, name in enumerate("abc"):
+        ws.train(QUICK, name=name, seed=seed, epochs=3)
+    ws.train(QUICK, name="scout", seed=9, folds=[0])
+    return ws

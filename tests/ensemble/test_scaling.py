@@ -1,0 +1,34 @@
+from itertools import combinations
+
+import numpy as np
+import pytest
+
+from sensemble.ensemble.pool import Pool
+from sensemble.ensemble.scaling import scaling
+from tests.helpers import Stored, labelled, noisy_probabilities, store
+
+
+@pytest.mark.parametrize("metric", ["accuracy", "macro_f1", "log_loss"])
+def test_random_subsets_approach_the_mean_over_all_subsets(tmp_path, metric):
+    data, rng = (
+        store(tmp_path, labelled(np.arange(200) % 5), metric=metric),
+        np.random.default_rng(0),
+    )
+    runs = [
+        Stored("m", data, noisy_probabilities(data.labels, 5, s, rng)) for s in (1, 1.2, 1.4, 2)
+    ]
+
+    def blend(subset):
+        weights = [data.metric.merit(np.mean(list(run.fold_scores.values()))) for run in subset]
+        return np.average([run.probabilities for run in subset], axis=0, weights=weights)
+
+    curve = scaling(Pool(data, runs), subsets=1000)
+    for point in curve.points:
+        blends = [blend(subset) for subset in combinations(runs, point.size)]
+        scores = [data.metric(data.labels, mixed) for mixed in blends]
+        agreements = [(mixed.argmax(1) == blend(runs).argmax(1)).mean() for mixed in blends]
+        assert point.score.mean == pytest.approx(np.mean(scores), abs=0.015)
+        assert point.agreement.mean == pytest.approx(np.mean(agreements), abs=0.015)
+        assert (point.score.low, point.score.high) == pytest.approx((min(scores), max(scores)))
+    assert [point.size for point in curve.points] == [1, 2, 3, 4]
+    assert curve.points[-1].agreement.low == 1
