@@ -1,11 +1,14 @@
 description: The first half of a pretrained ResNet-18, for radar maps on two cores.
 
 epochs: 6
-batch_size: 32
+batch_size: 16
 features:
   standardize: clip
   resize: [64, 64]
 augment:
+  always:
+    # Where the hand is, in range or in angle, says more about the person than about the gesture.
+    range_shift: {bins: 6, per_channel: true}
   chain: 3
   enabled: 8
   transforms:
@@ -29,4 +32,4 @@ model:
   drop_stages: 2
 loss:
   cross_entropy: {label_smoothing: 0.1}
-optimizer: {lr: 5e-3, weight_decay: 0.05, warmup_epochs: 0.5}
+optimizer: {lr: 1e-2, weight_decay: 0.05, warmup_epochs: 0.5}

@@ -2,6 +2,7 @@ description: A tiny ResNet from scratch. It trains in seconds and downloads noth
 
 extends: radar-cnn
 epochs: 6
+batch_size: 32
 features: {resize: [32, 32]}
 model: {backbone: test_resnet, pretrained: false, drop_stages: 1}
-optimizer: {lr: 1e-2}
+augment.always.range_shift: false

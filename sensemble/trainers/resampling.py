@@ -43,11 +43,15 @@ class Timeline:
 
 
 def interpolate(batch: Batch, values: Tensor, source: np.ndarray, axis: int) -> Tensor:
-    """Read each clip at its row of positions along `axis`. NaN and outside positions give 0."""
+    """Read each clip at its own positions along `axis`. NaN and outside positions give 0.
+
+    The axes of `source` are the clips, then any others just before `axis`, then the positions.
+    """
     inside = (source >= 0) & (source <= values.shape[axis] - 1)
     source = np.where(inside, source, 0)
     shape, size = [len(source)] + [1] * (values.ndim - 1), list(values.shape)
-    shape[axis] = size[axis] = source.shape[1]
+    shape[axis - source.ndim + 2 : axis + 1] = source.shape[1:]
+    size[axis] = source.shape[-1]
 
     def spread(array: np.ndarray) -> Tensor:
         return batch.tensor(array.reshape(shape))

@@ -93,6 +93,19 @@ def test_range_limits_hold_and_other_sensors_pass(name, most):
     assert torch.equal(result.sensors["imu"], batch.sensors["imu"])
 
 
+def test_channels_shift_together_unless_asked_otherwise():
+    def blanks(**options):
+        result = run("range_shift", random_batch([2] * 20, bins=64), **options)
+        return (result.sensors["radar"][:, 0] == 0).sum(dim=2).float()
+
+    assert blanks().std(dim=1).max() == 0 < blanks(per_channel=True).std(dim=1).max()
+
+
+def test_some_transforms_can_apply_to_every_clip():
+    augment = Augment(always={"time_crop": {"keep": [0.5, 0.5]}})
+    assert augment(random_batch([10, 20]), np.random.default_rng(0)).lengths.tolist() == [5, 10]
+
+
 def test_zoom_is_about_the_centre():
     batch = random_batch([1], bins=5)
     batch.sensors["radar"][:] = torch.arange(5.0)

@@ -11,11 +11,14 @@ from sensemble.trainers.transforms.base import TRANSFORMS, Transform
 
 NO_TRANSFORM = -1
 
+Transforms = Annotated[dict[str, SerializeAsAny[Transform]], BeforeValidator(TRANSFORMS.parse_many)]
+
 
 class Augment(Options):
-    transforms: Annotated[
-        dict[str, SerializeAsAny[Transform]], BeforeValidator(TRANSFORMS.parse_many)
-    ] = {}
+    always: Transforms = {}
+    """Applied to every clip, in this order, before its chain."""
+    transforms: Transforms = {}
+    """What the chains are drawn from."""
     enabled: NonNegativeInt | None = None
     """Use only this many transforms from the top of the list, so that a study can search it."""
     chain: NonNegativeInt = 3
@@ -32,6 +35,8 @@ class Augment(Options):
         return np.where(np.arange(order.shape[1]) < steps, order, NO_TRANSFORM)
 
     def __call__(self, batch: Batch, rng: np.random.Generator) -> Batch:
+        for transform in self.always.values():
+            batch = transform(batch, rng)
         active = self.active
         chains = self.draw_chains(len(batch), rng)
         clip_at = np.arange(len(batch))  # each step regroups the clips by their transform

@@ -12,16 +12,21 @@ from sensemble.trainers.transforms.base import TRANSFORMS, Transform
 
 
 class RangeTransform(Transform):
+    per_channel: bool = False
+    """Draw for each channel apart, where they measure different things, such as range and angle."""
+
     @abstractmethod
-    def source(self, clips: int, bins: int, rng: np.random.Generator) -> np.ndarray:
-        """clips × bins: the old position that each bin shows, or NaN for a blank bin."""
+    def source(self, count: int, bins: int, rng: np.random.Generator) -> np.ndarray:
+        """count × bins: the old position that each bin shows, or NaN for a blank bin."""
 
     def draw(self, batch: Batch, rng: np.random.Generator) -> dict[str, np.ndarray]:
-        return {
-            name: self.source(len(batch), values.shape[-1], rng)
-            for name, values in batch.sensors.items()
-            if batch.kinds[name] == "map"
-        }
+        drawn = {}
+        for name, values in batch.sensors.items():
+            if batch.kinds[name] == "map":
+                clips, _, channels, bins = values.shape
+                count = clips * (channels if self.per_channel else 1)
+                drawn[name] = self.source(count, bins, rng).reshape(clips, -1, bins)
+        return drawn
 
     def apply(self, batch: Batch, drawn: dict[str, np.ndarray]) -> Batch:
         return batch.map(
@@ -35,9 +40,9 @@ class RangeShift(RangeTransform):
 
     bins: NonNegativeInt = 5
 
-    def source(self, clips: int, bins: int, rng: np.random.Generator) -> np.ndarray:
+    def source(self, count: int, bins: int, rng: np.random.Generator) -> np.ndarray:
         limit = min(self.bins, bins // 4)
-        return np.arange(bins) - rng.integers(-limit, limit, (clips, 1), endpoint=True)
+        return np.arange(bins) - rng.integers(-limit, limit, (count, 1), endpoint=True)
 
 
 @TRANSFORMS.register("range_zoom")
@@ -46,9 +51,9 @@ class RangeZoom(RangeTransform):
 
     factor: Range[PositiveFloat] = (0.9, 1.1)
 
-    def source(self, clips: int, bins: int, rng: np.random.Generator) -> np.ndarray:
+    def source(self, count: int, bins: int, rng: np.random.Generator) -> np.ndarray:
         centre = (bins - 1) / 2
-        source = centre + (np.arange(bins) - centre) / rng.uniform(*self.factor, (clips, 1))
+        source = centre + (np.arange(bins) - centre) / rng.uniform(*self.factor, (count, 1))
         # The outer half of an edge bin still belongs to the map.
         return np.where(np.abs(source - centre) <= bins / 2, source.clip(0, bins - 1), np.nan)
 
@@ -59,8 +64,8 @@ class RangeMask(RangeTransform):
 
     bins: NonNegativeInt = 20
 
-    def source(self, clips: int, bins: int, rng: np.random.Generator) -> np.ndarray:
-        width = rng.integers(0, min(self.bins, bins // 3), (clips, 1), endpoint=True)
+    def source(self, count: int, bins: int, rng: np.random.Generator) -> np.ndarray:
+        width = rng.integers(0, min(self.bins, bins // 3), (count, 1), endpoint=True)
         start = rng.integers(0, bins - width, endpoint=True)
         position = np.arange(bins)
         return np.where((position >= start) & (position < start + width), np.nan, position)
