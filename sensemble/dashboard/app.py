@@ -8,7 +8,8 @@ from sensemble.dashboard.text import literal
 
 
 def main() -> None:
-    st.set_page_config(page_title="Sensemble", page_icon=":material/sensors:", layout="wide")
+    # An emoji, because the browser would fetch a Material page icon from Google.
+    st.set_page_config(page_title="Sensemble", page_icon="📡", layout="wide")
     ws = Workspace()
     if not (names := ws.datasets()):
         st.title("Sensemble")
