@@ -1,14 +1,16 @@
 """An experiment tracker and model registry for cross-validated ensembles on sensor sequences."""
 
 import os
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from sensemble.core.errors import SensembleError
 
 if TYPE_CHECKING:
+    from sensemble.api.quotas import Quota
     from sensemble.api.workspace import Workspace
 
-__all__ = ["SensembleError", "Workspace"]
+__all__ = ["Quota", "SensembleError", "Workspace"]
 
 # Nothing leaves the machine unasked. These libraries read their settings when first imported.
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
@@ -19,8 +21,7 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 
 def __getattr__(name: str) -> Any:
-    if name == "Workspace":  # on demand, so that `sensemble --help` answers at once
-        from sensemble.api.workspace import Workspace
-
-        return Workspace
+    """Import on demand, so that `sensemble --help` answers at once."""
+    if name in ("Quota", "Workspace"):
+        return getattr(import_module("sensemble.api.workspace"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -16,6 +16,8 @@ from sensemble.core.ingest import Validation, write_dataset
 from sensemble.core.predictions import Predictions
 from sensemble.core.progress import Progress
 from sensemble.core.source import Source
+from sensemble.ensemble.evaluation import among, evaluate
+from sensemble.ensemble.tree import Context, Member
 from sensemble.readers.simulator import RadarSimulator
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
@@ -53,6 +55,7 @@ class Stored:
     data: object
     probabilities: np.ndarray
     folds: tuple = ()
+    family: str = "model"
 
     @property
     def fold_scores(self):
@@ -69,6 +72,32 @@ class Stored:
         return Predictions(
             data.ids[rows], data.classes, self.probabilities[rows], data.fingerprint, folds
         )
+
+
+def random_members(data, skills, seed=0):
+    rng = np.random.default_rng(seed)
+    return [
+        Stored(f"m{index}", data, noisy_probabilities(data.labels, len(data.classes), skill, rng))
+        for index, skill in enumerate(skills)
+    ]
+
+
+def log(ws, data, name, probabilities, *, folds=None, test=None, run=(), **output):
+    """Make a run from probabilities for all the dataset's rows."""
+    classes = data.for_head(output.get("head", "label")).classes
+    with ws.run(data, name=name, **dict(run)) as logger:
+        for fold in data.folds[:folds]:
+            logger.log_fold(fold, probabilities[fold.valid], classes=classes, test=test, **output)
+    return ws.find(logger.run_id, data, **output)
+
+
+def blend_of(pool, selection):
+    """The evaluation of a selection from a pool of `Stored` members."""
+    by_name = {member.name: member.predictions() for member in pool.candidates}
+    choice = among(pool, [Member(run=name) for name in pool.names], selection)
+    return evaluate(
+        choice, Context(pool.data, None, lambda member: by_name[member.run]), Progress()
+    )
 
 
 class Notes(Progress):

@@ -1,105 +1,170 @@
 """From the registry to a saved blend."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
 
-from sensemble.core.dataset import Dataset
-from sensemble.core.errors import SensembleError
+from sensemble.api.picking import Pick, require_usable
+from sensemble.core.errors import SensembleError, listing
+from sensemble.core.outputs import LABEL, Output
 from sensemble.core.predictions import Predictions
-from sensemble.core.settings import to_yaml
-from sensemble.ensemble.evaluation import evaluate
-from sensemble.ensemble.pool import Pool, score_table
-from sensemble.ensemble.ranking import rank
+from sensemble.core.progress import Progress
+from sensemble.core.settings import read_yaml, to_yaml
+from sensemble.ensemble.blend import Blend
+from sensemble.ensemble.evaluation import Evaluation, among, evaluate, within
+from sensemble.ensemble.pool import Pool
 from sensemble.ensemble.selection import Selection
-from sensemble.ensemble.tree import Blend, Mean
+from sensemble.ensemble.tree import Context, Member, Node, TreeFile
 from sensemble.platform.experiment import Experiment
 from sensemble.platform.provenance import provenance_tags
-from sensemble.platform.records import BLEND_FILE, Run, SavedBlend, Split, Tag
+from sensemble.platform.records import BLEND_FILE, CROSS_FITTED, Run, SavedBlend, Split
+
+Tree = str | Path | Mapping[str, Any]
+
+_MOST_TUNED = 10
 
 
-def best_first(data: Dataset, runs: Sequence[Run]) -> list[Run]:
-    return [runs[index] for index in rank(score_table(runs, len(data.folds)), data.metric)]
+@dataclass(frozen=True)
+class Draft:
+    """A scored blend that is not saved yet."""
+
+    blend: Blend
+    evaluation: Evaluation
 
 
-def candidates(experiment: Experiment, names: Sequence[str] | None) -> list[Run]:
-    """The named runs, or else all the complete ones, oldest first."""
-    if names is None:
-        complete = [run for run in experiment.runs() if run.status == "complete" and run.version]
-        if not complete:
+def draft(
+    experiment: Experiment, method: str | None, tree: Tree | None, pick: Pick, progress: Progress
+) -> Draft:
+    if tree is not None:
+        if pick != Pick():
+            raise SensembleError("A tree names its own members, so it takes no other limits.")
+        return _from_tree(experiment, tree, Selection(method or "cv"), progress)
+    if method == "optuna" and not pick.limits_the_count:
+        pick = replace(pick, top=_MOST_TUNED)  # a hundred trials cannot tune more weights
+    selection = pick.selection(method or ("cv" if pick.limits_the_count else "auto"))
+    by_hand = None if pick.members is None else "members picked by hand"
+    return from_runs(experiment, pick.candidates(experiment), selection, progress, by_hand)
+
+
+def from_runs(
+    experiment: Experiment,
+    runs: Sequence[Run],
+    selection: Selection,
+    progress: Progress,
+    by_hand: str | None = None,
+) -> Draft:
+    pool = Pool(experiment.data, runs)
+    choice = among(pool, [run.tree for run in runs], selection)
+    evaluation = evaluate(choice, stored(experiment, "oof"), progress)
+    method = selection.settled(pool, range(len(experiment.data.folds))).method
+    return _described(experiment, evaluation, method, by_hand)
+
+
+def _from_tree(
+    experiment: Experiment, tree: Tree, selection: Selection, progress: Progress
+) -> Draft:
+    settings = read_yaml(Path(tree)) if isinstance(tree, str | Path) else dict(tree)
+    if isinstance(settings, dict) and "tree" in settings:  # a saved blend.yaml
+        settings = settings["tree"]
+
+    def pin(node: Node, head: str) -> Node:
+        if not isinstance(node, Member):
+            return node
+        if node.head not in (head, LABEL):
             raise SensembleError(
-                f"'{experiment.data.name}' has no complete run. Train one with `sensemble train`, "
-                "or name partial runs with --members."
+                f"In this place of the tree, '{node.run}' must predict the {head}."
             )
-        return complete
-    if not names:
-        raise SensembleError("Name at least one member.")
-    runs = {}
-    for record in experiment.find_all(list(names)):
-        if not isinstance(record, Run):
-            raise SensembleError(f"'{record.name}' is a blend. Name the runs in it instead.")
-        runs[record.run_id] = require_usable(record)
-    return sorted(runs.values(), key=lambda run: run.mlflow.info.start_time)
-
-
-def require_usable(run: Run) -> Run:
-    if run.status == "failed":
-        raise SensembleError(f"'{run.name}' failed, so it cannot be used: {run.tags[Tag.ERROR]}")
-    if not run.fold_scores:
-        raise SensembleError(f"'{run.name}' has not finished a fold yet.")
-    return run
-
-
-def build(data: Dataset, runs: Sequence[Run], selection: Selection, by_hand: bool = False) -> Blend:
-    uncorrected = {
-        "members picked by hand": by_hand,
-        "a search that adapted to these folds": any(run.trials for run in runs),
-        "stopping on the validation fold": any(run.stopped_on_validation for run in runs),
-    }
-    reasons = [reason for reason, applies in uncorrected.items() if applies]
-    weights, scores = evaluate(Pool(data, runs), selection, reasons)
-    members = [
-        runs[index].as_member().model_copy(update={"weight": float(weights[index])})
-        for index in (-weights).argsort(kind="stable")
-        if weights[index]
-    ]
-    return Blend(method=selection.method, scores=scores, tree=Mean(mean=tuple(members)))
-
-
-def save(experiment: Experiment, blend: Blend, name: str, champion: bool = False) -> SavedBlend:
-    """Register the blend. A dataset's first blend is its champion until another is made so."""
-    experiment.check_name(name, SavedBlend)
-    data, scores = experiment.data, blend.scores
-
-    def stored(split: Split) -> Predictions:
-        return blend.tree.evaluate(
-            lambda member: experiment.run(member.run_id).predictions(split, member.folds)
+        experiment.data.for_head(head)
+        name = node.run if node.version is None else f"{node.run}@{node.version}"
+        pinned = require_usable(experiment.find(name, Output(node.view, head))).tree
+        if lacking := set(node.folds) - set(pinned.folds):
+            raise SensembleError(f"'{name}' has no fold {listing(sorted(lacking))}.")
+        return pinned.model_copy(
+            update={"weight": node.weight, "folds": node.folds or pinned.folds}
         )
 
-    oof, test = stored("oof"), None if data.test is None else stored("test")
+    pinned = TreeFile.parse({"tree": settings}, "The blend tree").tree.transformed(pin)
+    context = stored(experiment, "oof")
+    evaluation = evaluate(within(pinned, context, selection), context, progress)
+    return _described(experiment, evaluation, selection.method, "a tree written by hand")
+
+
+def stored(experiment: Experiment, split: Split) -> Context:
+    """Runs a tree on its members' stored predictions."""
+
+    @cache
+    def load(member: Member) -> Predictions:
+        return experiment.member(member).predictions(split, member.folds)
+
+    data = experiment.data
+    clips = data.clips if split == "oof" else data.test
+    return Context(data, clips, lambda member: load(member.weighted(None)))
+
+
+def save(experiment: Experiment, draft: Draft, name: str, champion: bool = False) -> SavedBlend:
+    """Register the blend. A dataset's first blend is its champion until another is made so."""
+    blend, scores = draft.blend, draft.blend.scores
+    test = None if blend.without_test_predictions else _test_predictions(experiment, blend.tree)
     members = "\n".join(f"    {share:.3f}  {member}" for member, share in blend.members.items())
     run_id = experiment.create_run(
         name, "blend", {**provenance_tags(), "mlflow.note.content": members}
     )
     with experiment.artifacts(run_id) as folder:
-        (folder / BLEND_FILE).write_text(to_yaml(blend.model_dump(mode="json")), encoding="utf-8")
-        oof.save(folder / "oof")
+        (folder / BLEND_FILE).write_text(to_yaml(blend.settings()), encoding="utf-8")
+        draft.evaluation.oof.save(folder / "oof")
+        draft.evaluation.cross_fitted.save(folder / CROSS_FITTED)
         if test is not None:
             test.save(folder / "test")
     metrics = {"oof": scores.oof, "estimate": scores.estimate}
     metrics |= dict(zip(("estimate_low", "estimate_high"), scores.interval or (), strict=False))
-    params = {"method": blend.method, "members": len(blend.members)}
-    experiment.log(run_id, metrics=metrics, params=params)
+    experiment.log(
+        run_id, metrics=metrics, params={"method": blend.method, "members": len(blend.members)}
+    )
     experiment.client.set_terminated(run_id)
     experiment.registry.register(name, run_id, description=members)
 
     blends = {saved.run_id: saved for saved in experiment.blends()}
     if champion or experiment.registry.champion() not in blends:
-        crown(experiment, blends[run_id])
+        experiment.registry.crown(name, blends[run_id].version)
     return blends[run_id]
 
 
-def crown(experiment: Experiment, blend: Run | SavedBlend) -> None:
-    if not isinstance(blend, SavedBlend) or blend.version is None:
-        raise SensembleError(
-            f"Only a blend can be champion. Blend '{blend.name}' alone to ship it."
-        )
-    experiment.registry.crown(blend.registered_name, blend.version)
+def _described(
+    experiment: Experiment, evaluation: Evaluation, method: str, by_hand: str | None
+) -> Draft:
+    runs = [experiment.member(member) for member, _ in evaluation.tree.shares()]
+    unverified = _names(run for run in runs if not run.verified)
+    caveats = [
+        by_hand,
+        any(run.trials for run in runs) and "a search that adapted to these folds",
+        any(run.stopped_on_validation for run in runs) and "stopping on the validation fold",
+        unverified and f"folds that nothing confirms ({listing(unverified)})",
+    ]
+    blend = Blend(
+        method=method,
+        scores=evaluation.scores.model_copy(update={"uncorrected": tuple(filter(None, caveats))}),
+        tree=evaluation.tree,
+        cannot_predict_new_data=_names(run for run in runs if not run.has_models),
+        without_test_predictions=_names(run for run in runs if run.test_source is None),
+    )
+    return Draft(blend, evaluation)
+
+
+def _names(runs: Iterable[Run]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(run.output.qualify(run.name) for run in runs))
+
+
+def _test_predictions(experiment: Experiment, tree: Node) -> Predictions:
+    """Without test samples in the dataset, nothing has yet checked that members' ids agree."""
+    context = stored(experiment, "test")
+    ids = {member.run: set(context.predictions(member).ids.tolist()) for member, _ in tree.shares()}
+    everyones = set().union(*ids.values())
+    for name, own in ids.items():
+        if own != everyones:
+            raise SensembleError(
+                f"The members' test predictions are for different ids: '{name}' lacks "
+                f"{listing(sorted(everyones - own))}. Import it again with the same test rows."
+            )
+    return tree.evaluate(context)

@@ -9,8 +9,7 @@ from typing import Any
 from sensemble import recipes
 from sensemble.api import blending
 from sensemble.api.plans import Plan
-from sensemble.core.dataset import Dataset
-from sensemble.core.errors import SensembleError, counted, listing
+from sensemble.core.errors import SensembleError, counted
 from sensemble.core.folds import Fold
 from sensemble.core.hashing import fingerprint
 from sensemble.core.progress import Progress
@@ -41,7 +40,7 @@ def train(
     progress: Progress,
 ) -> Run | SavedBlend:
     document, data = _find(experiment, reference), experiment.data
-    wanted = _folds(data, folds)
+    wanted = [data.fold(index) for index in sorted(set(folds))] if folds else list(data.folds)
     title = name if name is not None else _name_with(document.name, overrides)
     if document.kind == "study":
         raise SensembleError(f"'{document.name}' is a study. Run it with `sensemble search`.")
@@ -65,7 +64,9 @@ def train(
     if not tasks:
         raise SensembleError(f"No member of '{document.name}' trains these folds.")
     runs = _run(experiment, tasks, progress)
-    return blending.save(experiment, blending.build(data, runs, plan.selection), title)
+    return blending.save(
+        experiment, blending.from_runs(experiment, runs, plan.selection, progress), title
+    )
 
 
 def _run(experiment: Experiment, tasks: Sequence[_Task], progress: Progress) -> list[Run]:
@@ -95,14 +96,6 @@ def _find(experiment: Experiment, reference: str | Path | Mapping[str, Any]) -> 
             if reference in (run.name, run.run_id) and not Path(reference).is_file():
                 return recipes.Document(run.registered_name, run.recipe())
         raise
-
-
-def _folds(data: Dataset, numbers: Sequence[int] | None) -> list[Fold]:
-    if strangers := sorted(set(numbers or ()) - {fold.index for fold in data.folds}):
-        raise SensembleError(
-            f"'{data.name}' has the folds 0 to {len(data.folds) - 1}, and no {listing(strangers)}."
-        )
-    return [fold for fold in data.folds if not numbers or fold.index in numbers]
 
 
 def _name_with(recipe: str, overrides: Mapping[str, Any]) -> str:

@@ -5,20 +5,23 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sensemble import readers, recipes
-from sensemble.api import blending, predicting
+from sensemble.api import blending, importing, predicting
+from sensemble.api.analysis import Analysis
+from sensemble.api.picking import Pick, best_first, require_usable
+from sensemble.api.quotas import Quota
 from sensemble.core.dataset import Dataset
-from sensemble.core.errors import SensembleError
 from sensemble.core.ingest import Validation
+from sensemble.core.outputs import ALL_SENSORS, LABEL, Output
+from sensemble.core.own_metric import MetricFunction
 from sensemble.core.progress import Progress
-from sensemble.core.source import Source
-from sensemble.ensemble.pool import Pool
-from sensemble.ensemble.scaling import SUBSETS, Scaling, scaling
-from sensemble.ensemble.selection import BEST_FEW, Selection
-from sensemble.ensemble.tree import Blend
+from sensemble.core.schema import Schema
+from sensemble.ensemble.blend import Blend
 from sensemble.platform.catalog import Catalog
 from sensemble.platform.experiment import Experiment
 from sensemble.platform.folder import Folder
-from sensemble.platform.records import Run, SavedBlend
+from sensemble.platform.logger import RunLogger
+from sensemble.platform.records import Run, SavedBlend, Split
+from sensemble.readers import Readable
 
 if TYPE_CHECKING:
     from sensemble.search.results import StudyResult
@@ -45,21 +48,28 @@ class Workspace:
     def add_data(
         self,
         name: str,
-        path: str | Path | Source,
+        path: Readable,
         *,
-        test: str | Path | Source | None = None,
+        test: Readable | None = None,
         id: str | None = None,
         label: str | None = None,
         group: str | None = None,
         folds: int | str = 5,
         fold_column: str | None = None,
         stratify: Sequence[str] = (),
-        metric: str = "accuracy",
+        metric: str | MetricFunction = "accuracy",
+        higher_is_better: bool = True,
+        schema: str | Path | Mapping[str, Any] | None = None,
     ) -> Dataset:
-        """Copy clips into the workspace and draw their folds. Test labels are left behind."""
-        train = path if isinstance(path, Source) else readers.read(path, id=id, label=label)
-        held_out = train.test if test is None else _read_held_out(test, id)
-        validation = Validation(group, folds, fold_column, stratify, metric)
+        """Copy clips, or a table of labels, into the workspace and draw their folds.
+
+        Test labels are left behind. `higher_is_better` is for a metric of your own.
+        """
+        train = readers.read(path, id=id, label=label)
+        held_out = train.test if test is None else readers.read_held_out(test, id=id)
+        validation = Validation(
+            group, folds, fold_column, stratify, metric, higher_is_better, Schema.load(schema)
+        )
         return self._catalog.add(name, train, held_out, validation, self.progress)
 
     def datasets(self) -> list[str]:
@@ -111,43 +121,105 @@ class Workspace:
         loaded = Study.load(recipes.find(study), {**(overrides or {}), **keys}, changes)
         return Search(self.experiment(data), loaded, self.progress).run()
 
-    def leaderboard(self, data: Data = None) -> list[Run]:
+    def run(
+        self,
+        data: Data = None,
+        *,
+        name: str,
+        params: Mapping[str, Any] | None = None,
+        family: str | None = None,
+    ) -> RunLogger:
+        """Start a run for a model of your own. In a `with` block, call its `log_fold`."""
+        return importing.start_run(self.experiment(data), name, params, family)
+
+    def import_oof(
+        self,
+        oof: str | Path,
+        data: Data = None,
+        *,
+        name: str,
+        test: str | Path | None = None,
+        view: str = ALL_SENSORS,
+        head: str = LABEL,
+        family: str | None = None,
+        params: Mapping[str, Any] | None = None,
+        id: str | None = None,
+    ) -> Run:
+        """Make a run from files of probabilities: `id`, optionally `fold`, and a column a class."""
+        experiment, output = self.experiment(data), Output(view, head)
+        return importing.import_files(experiment, name, oof, test, output, family, params, id)
+
+    def export_oof(
+        self,
+        name: str,
+        path: str | Path,
+        data: Data = None,
+        *,
+        split: Split = "oof",
+        view: str = ALL_SENSORS,
+        head: str = LABEL,
+    ) -> int:
+        """Write a file that `import_oof` reads, and return the number of rows."""
+        record = self.find(name, data, view=view, head=head)
+        usable = record if isinstance(record, SavedBlend) else require_usable(record)
+        return importing.export(self.data(data), usable, split, path)
+
+    def leaderboard(
+        self, data: Data = None, *, view: str = ALL_SENSORS, head: str = LABEL
+    ) -> list[Run]:
         """The runs that have a score, best first. Failed runs are never among them."""
         experiment = self.experiment(data)
-        usable = [run for run in experiment.runs() if run.is_usable]
-        return blending.best_first(experiment.data, usable)
+        usable = [run for run in experiment.runs(Output(view, head)) if run.is_usable]
+        return best_first(experiment.data.for_head(head), usable)
+
+    def outputs(self, data: Data = None) -> list[Output]:
+        """The views and heads that have a leaderboard."""
+        return sorted(
+            {output for run in self.experiment(data).runs(None) for output in run.outputs}
+        )
 
     def blends(self, data: Data = None) -> list[SavedBlend]:
         """The saved blends, newest first."""
         return self.experiment(data).blends()[::-1]
 
-    def find(self, name: str, data: Data = None) -> Run | SavedBlend:
+    def find(
+        self, name: str, data: Data = None, *, view: str = ALL_SENSORS, head: str = LABEL
+    ) -> Run | SavedBlend:
         """A run or a blend, by `name`, `name@version`, run id or `champion`."""
-        return self.experiment(data).find(name)
+        return self.experiment(data).find(name, Output(view, head))
 
     def try_blend(
         self,
         data: Data = None,
         *,
-        method: str = "cv",
-        top: int | None = None,
-        members: Sequence[str] | None = None,
+        method: str | None = None,
+        tree: blending.Tree | None = None,
+        **pick: Any,
     ) -> Blend:
-        """Choose, weight and score members, and save nothing.
-
-        Without `members`, it takes the best `top` complete runs, three by default.
-        """
-        experiment = self.experiment(data)
-        selection = Selection(method, BEST_FEW if top is None and members is None else top)
-        runs = blending.candidates(experiment, members)
-        return blending.build(experiment.data, runs, selection, by_hand=members is not None)
+        """What `blend` would save."""
+        return blending.draft(
+            self.experiment(data), method, tree, Pick(**pick), self.progress
+        ).blend
 
     def blend(
-        self, data: Data = None, *, name: str = "blend", champion: bool = False, **choice: Any
+        self,
+        data: Data = None,
+        *,
+        name: str = "blend",
+        method: str | None = None,
+        tree: blending.Tree | None = None,
+        champion: bool = False,
+        **pick: Any,
     ) -> SavedBlend:
-        """Register what `try_blend(data, **choice)` gives, as the newest version of `name`."""
+        """Choose, weight and score members, and register them as the newest version of `name`.
+
+        `pick` limits the runs by `members`, `match`, `where`, `study`, `view`, `top`, `per_family`
+        and `min_score`. Or give a `tree`, as a mapping or a YAML path.
+        """
         experiment = self.experiment(data)
-        return blending.save(experiment, self.try_blend(experiment.data, **choice), name, champion)
+        experiment.check_name(name, SavedBlend)
+        draft = blending.draft(experiment, method, tree, Pick(**pick), self.progress)
+        return blending.save(experiment, draft, name, champion)
 
     def champion(self, data: Data = None) -> SavedBlend | None:
         """The blend to ship."""
@@ -155,38 +227,23 @@ class Workspace:
         run_id = experiment.registry.champion()
         return next((blend for blend in experiment.blends() if blend.run_id == run_id), None)
 
-    def scaling(
-        self,
-        data: Data = None,
-        *,
-        top: int | None = None,
-        members: Sequence[str] | None = None,
-        subsets: int = SUBSETS,
-    ) -> Scaling:
-        """Score and agreement against ensemble size. By default, over all the complete runs."""
-        experiment = self.experiment(data)
-        if min(subsets, 1 if top is None else top) < 1:
-            raise SensembleError("--top and --subsets need at least 1.")
-        runs = blending.best_first(experiment.data, blending.candidates(experiment, members))
-        return scaling(Pool(experiment.data, runs[:top]), subsets)
+    def analysis(self, data: Data = None) -> Analysis:
+        """Comparisons, scaling curves, member contributions, mistakes and quota decoding."""
+        return Analysis(self.experiment(data))
 
     def predict(
         self,
         name: str,
-        input: str | Path | Source | None = None,
+        input: Readable | None = None,
         data: Data = None,
         *,
+        view: str = ALL_SENSORS,
+        quota: Quota | None = None,
         id: str | None = None,
         label: str | None = None,
     ) -> predicting.Predicted:
         """Run a run's or a blend's models on `input`, or else read its stored test predictions."""
         experiment = self.experiment(data)
-        record = experiment.find(name)
-        source = None if input is None else _read_held_out(input, id, label)
-        return predicting.predict(experiment, record, source, self.progress)
-
-
-def _read_held_out(path: str | Path | Source, id: str | None, label: str | None = None) -> Source:
-    """Of a layout that holds both, the test clips are meant."""
-    source = path if isinstance(path, Source) else readers.read(path, id=id, label=label)
-    return source.test or source
+        record = experiment.find(name, Output(view))
+        source = None if input is None else readers.read_held_out(input, id=id, label=label)
+        return predicting.predict(experiment, record, source, quota, self.progress)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from sensemble.cli import data, demo, ensembling, pages, training
+from sensemble.cli import analysis, data, demo, ensembling, exchange, pages, training
 from sensemble.cli.console import stderr
 from sensemble.core.errors import SensembleError
 
@@ -17,9 +17,13 @@ app.add_typer(data.app, name="data")
 app.command()(training.recipes)
 app.command()(training.train)
 app.command()(training.search)
+app.command("import")(exchange.import_oof)
+app.command()(exchange.oof)
 app.command()(ensembling.leaderboard)
+app.command()(analysis.compare)
 app.command()(ensembling.blend)
-app.command()(ensembling.scaling)
+app.command()(analysis.scaling)
+app.add_typer(analysis.app, name="analyze")
 app.command()(ensembling.predict)
 app.command()(pages.dashboard)
 app.command()(pages.ui)

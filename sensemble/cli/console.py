@@ -1,8 +1,9 @@
 """The terminal: results go to stdout, and progress to stderr."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any, Protocol
 
 from rich import box
 from rich.console import Console
@@ -15,6 +16,10 @@ from sensemble.core.progress import Advance, Progress
 # Without markup and emoji codes, a name such as [b] or :x: shows as typed.
 stdout = Console(markup=False, emoji=False, highlight=False)
 stderr = Console(markup=False, emoji=False, highlight=False, stderr=True)
+
+
+class Summarised(Protocol):
+    def summary(self) -> dict[str, Any]: ...
 
 
 class TerminalProgress(Progress):
@@ -45,11 +50,21 @@ def print_json(document: object) -> None:
     print(json.dumps(document, indent=2))
 
 
+def show(result: Summarised, as_json: bool, describe: Callable[[], None]) -> None:
+    if as_json:
+        print_json(result.summary())
+    else:
+        describe()
+
+
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Columns that are empty throughout are left out."""
+    cells = [[str(cell) for cell in row] for row in rows]
+    filled = [at for at in range(len(header)) if any(row[at] for row in cells)]
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for title in header:
-        table.add_column(title, overflow="fold")  # a name cut short could not be typed
-    for row in rows:
-        table.add_row(*map(str, row))
+    for at in filled:
+        table.add_column(header[at], overflow="fold")  # a name cut short could not be typed
+    for row in cells:
+        table.add_row(*(row[at] for at in filled))
     console = stdout if stdout.is_terminal else Console(markup=False, emoji=False, width=1000)
     console.print(table)

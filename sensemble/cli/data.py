@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
-from sensemble.cli import reports
+from sensemble.cli import console, reports
 from sensemble.cli.console import print_json, say
 from sensemble.cli.options import (
     AsJson,
@@ -29,7 +29,7 @@ Name = Annotated[str | None, Argument(help="The dataset. Not needed where there 
 @app.command()
 def add(
     name: Annotated[str, Argument(help="What to call the dataset.")],
-    path: Annotated[Path, Argument(help="An .npz file, or a folder in the SignEval layout.")],
+    path: Annotated[Path, Argument(help="An .npz file, a SignEval folder, or a table of labels.")],
     test: Annotated[
         Path | None, Option(help="Clips to predict. Their labels are not stored.")
     ] = None,
@@ -40,8 +40,15 @@ def add(
     fold_column: Annotated[str | None, Option(help="Take the folds from this column.")] = None,
     stratify: Annotated[list[str] | None, Option(help="Balance this column too.")] = None,
     metric: Annotated[
-        str, Option(help="accuracy, balanced_accuracy, macro_f1 or log_loss.")
+        str,
+        Option(
+            help="accuracy, balanced_accuracy, macro_f1, log_loss, grouped_f1 or FILE.py:FUNCTION."
+        ),
     ] = "accuracy",
+    lower_is_better: Annotated[
+        bool, Option("--lower-is-better", help="For a metric of your own.")
+    ] = False,
+    schema: Annotated[Path | None, Option(help="A YAML file that declares class groups.")] = None,
     workspace: WorkspacePath = None,
     as_json: AsJson = False,
 ) -> None:
@@ -57,6 +64,8 @@ def add(
         fold_column=fold_column,
         stratify=stratify or (),
         metric=metric,
+        higher_is_better=not lower_is_better,
+        schema=schema,
     )
     _show(data, as_json)
 
@@ -115,10 +124,10 @@ def folds(
     output: Output, name: Name = None, workspace: WorkspacePath = None, as_json: AsJson = False
 ) -> None:
     """Write each clip's fold, as id,fold."""
-    from sensemble.api.predicting import write_csv
+    from sensemble.api.writing import write_table
 
     data = open_workspace(workspace).data(name)
-    write_csv(output, ["id", "fold"], zip(data.ids, data.fold_of, strict=True))
+    write_table(output, {"id": data.ids, "fold": data.fold_of})
     if as_json:
         print_json({"output": str(output), "rows": len(data)})
     else:
@@ -126,7 +135,4 @@ def folds(
 
 
 def _show(data: "Dataset", as_json: bool) -> None:
-    if as_json:
-        print_json(data.summary())
-    else:
-        reports.dataset(data)
+    console.show(data, as_json, lambda: reports.dataset(data))

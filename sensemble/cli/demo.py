@@ -36,7 +36,7 @@ def demo(
         "4. Predict the clips of people that no model has seen", "predict final --data demo -o FILE"
     )
     result = ws.predict("final", source, data)
-    result.to_csv(output)
+    result.save(output)
     reports.predicted(result, output)
 
     program = (

@@ -1,83 +1,71 @@
-"""The commands that compare, blend and use trained runs."""
+"""The commands that rank, blend and use runs."""
 
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from sensemble.cli import reports
-from sensemble.cli.console import print_json, say
-from sensemble.cli.options import (
-    AsJson,
-    DataName,
-    IdColumn,
-    LabelColumn,
-    Output,
-    WorkspacePath,
-    open_workspace,
-    split_names,
-)
-
-Top = Annotated[int | None, Option(help="Take the best K complete runs.", metavar="K")]
-Members = Annotated[
-    str | None, Option(help="Take these runs, which may be pruned or partial.", metavar="A,B")
-]
+from sensemble.cli import options, reports
+from sensemble.cli.console import print_json, say, show
+from sensemble.cli.options import AsJson, DataName, Output, View, WorkspacePath, open_workspace
+from sensemble.core.errors import SensembleError
+from sensemble.core.outputs import ALL_SENSORS, LABEL
 
 
 def leaderboard(
-    data: DataName = None, workspace: WorkspacePath = None, as_json: AsJson = False
+    data: DataName = None,
+    view: View = ALL_SENSORS,
+    head: options.Head = LABEL,
+    workspace: WorkspacePath = None,
+    as_json: AsJson = False,
 ) -> None:
     """List a dataset's runs, best first, and its blends."""
     ws = open_workspace(workspace)
     dataset = ws.data(data)
-    runs = ws.leaderboard(dataset)
+    runs = ws.leaderboard(dataset, view=view, head=head)
+    tied = ws.analysis(dataset).tied_with_best(runs)
     if as_json:
-        print_json([run.summary() for run in runs])
-    elif not runs:
-        say(f"{dataset.title} has no runs yet. Try `sensemble train radar-cnn`.")
+        print_json([{**run.summary(), "tied_with_best": run in tied} for run in runs])
+        return
+    others = [other for other in ws.outputs(dataset) if (other.view, other.head) != (view, head)]
+    if runs:
+        reports.runs(dataset, runs, tied)
     else:
-        reports.runs(dataset, runs)
-        if saved := ws.blends(dataset):
-            say()
-            reports.blends(saved, ws.champion(dataset))
+        say(f"{dataset.title} has no such runs yet. Add one with `sensemble train` or `import`.")
+    reports.other_leaderboards(others)
+    if saved := ws.blends(dataset):
+        say()
+        reports.blends(saved, ws.champion(dataset))
 
 
 def blend(
     data: DataName = None,
     name: Annotated[str, Option(help="Using a name again adds a version.")] = "blend",
-    method: Annotated[str, Option(help="cv (weights follow the CV scores) or uniform.")] = "cv",
-    top: Top = None,
-    members: Members = None,
+    method: Annotated[
+        str | None,
+        Option(
+            help="cv, uniform, greedy, optuna, or auto: the best three, unless greedy clearly wins."
+        ),
+    ] = None,
+    tree: Annotated[Path | None, Option(help="A YAML tree of means, products and routes.")] = None,
+    members: options.Members = None,
+    top: options.Top = None,
+    per_family: options.PerFamily = None,
+    min_score: options.MinScore = None,
+    match: options.Match = None,
+    where: options.Where = None,
+    study: options.Study = None,
+    view: View = ALL_SENSORS,
     champion: Annotated[bool, Option("--champion", help="Mark it as the blend to ship.")] = False,
     workspace: WorkspacePath = None,
     as_json: AsJson = False,
 ) -> None:
-    """Pick and weight runs, the best three by default, and register their blend."""
+    """Pick and weight runs, estimate their blend's score, and register it."""
     ws = open_workspace(workspace)
-    saved = ws.blend(
-        data, name=name, champion=champion, method=method, top=top, members=split_names(members)
-    )
-    if as_json:
-        print_json(saved.summary())
-    else:
-        reports.blend(ws.data(data), saved)
-
-
-def scaling(
-    data: DataName = None,
-    top: Top = None,
-    members: Members = None,
-    subsets: Annotated[int, Option(help="Random subsets for each size.")] = 100,
-    workspace: WorkspacePath = None,
-    as_json: AsJson = False,
-) -> None:
-    """Show the score, and the agreement with the full ensemble, for each ensemble size."""
-    ws = open_workspace(workspace)
-    curve = ws.scaling(data, top=top, members=split_names(members), subsets=subsets)
-    if as_json:
-        print_json(curve.summary())
-    else:
-        reports.scaling(ws.data(data), curve)
+    pick = options.pick(members, top, per_family, min_score, match, where, study, view)
+    saved = ws.blend(data, name=name, method=method, tree=tree, champion=champion, **pick)
+    show(saved, as_json, lambda: reports.blend(ws.data(data), saved))
+    reports.limits_of(saved.blend, has_test=ws.data(data).test is not None)
 
 
 def predict(
@@ -89,18 +77,22 @@ def predict(
     data: DataName = None,
     proba: Annotated[bool, Option("--proba", help="Add a column for each class.")] = False,
     label_column: Annotated[str, Option(help="The header of the predicted labels.")] = "label",
-    id: IdColumn = None,
-    label: LabelColumn = None,
+    view: View = ALL_SENSORS,
+    quota: Annotated[int | None, Option(help=options.QUOTA_HELP)] = None,
+    by: options.By = None,
+    by_head: options.ByHead = None,
+    online: options.Online = False,
+    id: options.IdColumn = None,
+    label: options.LabelColumn = None,
     workspace: WorkspacePath = None,
     as_json: AsJson = False,
 ) -> None:
     """Write id,label for each clip, and print the score if the clips have labels."""
-    result = open_workspace(workspace).predict(name, input, data, id=id, label=label)
-    result.to_csv(output, proba=proba, label_column=label_column)
-    if as_json:
-        rows = len(result.predictions)
-        print_json(
-            {"output": str(output), "rows": rows, "metric": result.metric, "score": result.score}
-        )
-    else:
-        reports.predicted(result, output)
+    if quota is None and (by or by_head or online):
+        raise SensembleError("--by, --by-head and --online belong to --quota, which is missing.")
+    rule = None if quota is None else options.quota(quota, by, by_head, online)
+    result = open_workspace(workspace).predict(
+        name, input, data, view=view, quota=rule, id=id, label=label
+    )
+    result.save(output, proba=proba, label_column=label_column)
+    show(result, as_json, lambda: reports.predicted(result, output))

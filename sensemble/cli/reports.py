@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 from statistics import fmean
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from sensemble.cli.console import print_table, say
+from sensemble.cli.console import print_table, say, stderr
 from sensemble.core.errors import counted, listing
+from sensemble.core.settings import to_yaml
 
 if TYPE_CHECKING:
     from sensemble.api.predicting import Predicted
     from sensemble.core.dataset import Dataset
-    from sensemble.ensemble.scaling import Scaling, Spread
+    from sensemble.core.outputs import Output
+    from sensemble.ensemble.blend import Blend
     from sensemble.platform.records import Run, SavedBlend
     from sensemble.search.results import StudyResult
 
@@ -27,38 +29,64 @@ def dataset(data: "Dataset") -> None:
         folds += f", which share values of '{data.group_column}'"
     lines = {
         "clips": f"{len(data):,} to train on, {facts['test_samples']:,} to test",
-        "frames": shortest if shortest == longest else f"{shortest} to {longest}",
-        "sensors": ", ".join(map(str, data.clips.sensors)),
+        "frames": longest and (shortest if shortest == longest else f"{shortest} to {longest}"),
+        "sensors": ", ".join(map(str, data.clips.sensors))
+        or "none: it serves imported predictions",
         "classes": f"{len(data.classes)}: {listing(data.classes, most=8)}",
+        "groups": listing(
+            f"{name} ({len(its)} classes)" for name, its in data.class_groups.items()
+        ),
+        "columns": listing(data.columns, most=8),
         "folds": folds,
         "scores": f"{data.metric.name}, on {data.population}",
     }
     say(data.title, "bold")
     for title, text in lines.items():
-        say(f"  {title:<8} {text}")
+        if text:
+            say(f"  {title:<8} {text}")
 
 
-def runs(data: "Dataset", ranked: Sequence["Run"]) -> None:
-    say(f"{data.title}: {data.metric.name} on {data.population}", "bold")
+def runs(data: "Dataset", ranked: Sequence["Run"], tied: Sequence["Run"] = ()) -> None:
+    output = ranked[0].output
+    metric = data.for_head(output.head).metric.name
+    say(f"{output.qualify(data.title)}: {metric} on {data.population}", "bold")
+    marks = {
+        "≈": ("cannot be told from the best", lambda run: len(tied) > 1 and run in tied),
+        "*": (
+            "stopped on the validation fold, which flatters the score",
+            lambda run: run.stopped_on_validation,
+        ),
+        "?": (
+            "unverified: no fold column confirms that it was made on these folds",
+            lambda run: not run.verified,
+        ),
+    }
     print_table(
-        ["run", "cv", "spread", "folds", "status", "model", "time"],
+        ["run", "cv", "", "spread", "folds", "status", "model", "time"],
         (
             [
                 run.name,
-                f"{run.cv:.4f}{'*' if run.stopped_on_validation else ''}",
+                f"{run.cv:.4f}",
+                "".join(mark for mark, (_, applies) in marks.items() if applies(run)),
                 f"± {run.cv_std:.4f}" if len(run.fold_scores) > 1 else "",
                 f"{len(run.fold_scores)}/{len(data.folds)}",
                 run.status,
-                run.family,
-                _duration(run.seconds),
+                "" if run.family == run.registered_name else run.family,
+                _duration(run.seconds) if run.seconds else "",
             ]
             for run in ranked
         ),
     )
-    if any(run.stopped_on_validation for run in ranked):
-        say("* stopped on the validation fold, which flatters the score", "dim")
+    for mark, (meaning, applies) in marks.items():
+        if any(map(applies, ranked)):
+            say(f"{mark} {meaning}", "dim")
     if len(ranked) > 1 and any(run.status != "complete" for run in ranked):
         say("A run that lacks folds is ranked on the folds that it has.", "dim")
+
+
+def other_leaderboards(outputs: Sequence["Output"]) -> None:
+    for output in outputs:
+        say(f"There are also runs for --view {output.view} --head {output.head}", "dim")
 
 
 def blends(saved: Sequence["SavedBlend"], champion: "SavedBlend | None") -> None:
@@ -74,10 +102,19 @@ def blends(saved: Sequence["SavedBlend"], champion: "SavedBlend | None") -> None
 def blend(data: "Dataset", record: "SavedBlend") -> None:
     found = record.blend
     scores = found.scores
-    say(f"Blend '{record.name}', version {record.version}, on {data.title}", "bold")
-    print_table(
-        ["member", "weight"], ([name, f"{share:.3f}"] for name, share in found.members.items())
+    say(
+        f"Blend '{record.name}', version {record.version}, on {data.title}: method {found.method}",
+        "bold",
     )
+    if (
+        any(child.children for child in found.tree.children)
+        or "mean" not in found.settings()["tree"]
+    ):
+        say(to_yaml(_outline(found.settings()["tree"])))
+    else:
+        print_table(
+            ["member", "weight"], ([name, f"{share:.3f}"] for name, share in found.members.items())
+        )
     say(f"Estimated {scores.metric} on {scores.population}: {scores.estimate:.4f}", "bold")
     say(f"  95% interval: {scores.interval_text}")
     say(f"  On the rows that chose it (OOF): {scores.oof:.4f}")
@@ -85,6 +122,18 @@ def blend(data: "Dataset", record: "SavedBlend") -> None:
         say(f"  Its members predict only {scores.rows:,} of the {len(data):,} rows.")
     if scores.uncorrected:
         say(f"  Not corrected for: {'; '.join(scores.uncorrected)}.")
+
+
+def limits_of(blend: "Blend", has_test: bool) -> None:
+    """On stderr, so that they are seen even beside --json."""
+    limits = {
+        "Imported without models, so they cannot predict new data": blend.cannot_predict_new_data
+    }
+    if has_test or blend.cannot_predict_new_data:
+        limits["Without test predictions"] = blend.without_test_predictions
+    for limit, names in limits.items():
+        if names:
+            stderr.print(f"{limit}: {', '.join(names)}", style="yellow", soft_wrap=True)
 
 
 def study(result: "StudyResult") -> None:
@@ -108,22 +157,14 @@ def study(result: "StudyResult") -> None:
         f"{states.count('COMPLETE')} complete, {states.count('PRUNED')} pruned, "
         f"{states.count('FAIL')} failed. Pruning saved {counted(result.fits_saved, 'fit')}."
     )
-    if result.best is not None:
-        say(f"Best: {result.best.name}, CV {result.best.cv:.4f}")
+    if result.best and (scores := result.scores):
+        say(f"Best: {result.best.name}, CV {result.best.cv:.4f}", "bold")
+        say(f"  Corrected for that pick: {scores.estimate:.4f}")
+        say(f"  95% interval: {scores.interval_text}")
+        say("  Not corrected for: a search that adapted to these folds.")
     pruned = [trial.run for trial in result.trials if trial.run and trial.run.status == "pruned"]
     if pruned:
         say(f"To complete a pruned trial: sensemble train {pruned[0].name}", "dim")
-
-
-def scaling(data: "Dataset", curve: "Scaling") -> None:
-    say(
-        f"{data.title}: {curve.subsets} random subsets of {counted(len(curve.members), 'run')}",
-        "bold",
-    )
-    print_table(
-        ["size", curve.metric, "5% to 95%", "agreement", "5% to 95%"],
-        ([point.size, *_spread(point.score), *_spread(point.agreement)] for point in curve.points),
-    )
 
 
 def predicted(result: "Predicted", path: object) -> None:
@@ -131,10 +172,19 @@ def predicted(result: "Predicted", path: object) -> None:
     if result.score is not None:
         labels = "simulated labels" if result.simulated else "labels"
         say(f"{result.metric} against the input's {labels}: {result.score:.4f}", "bold")
+    if result.decoded_score is not None:
+        say(f"With the quota, as written: {result.decoded_score:.4f}")
 
 
-def _spread(spread: "Spread") -> tuple[str, str]:
-    return f"{spread.mean:.4f}", f"{spread.low:.4f} to {spread.high:.4f}"
+def _outline(node: Any) -> Any:
+    """A tree without what pins it."""
+    if isinstance(node, dict):
+        return {
+            key: _outline(value) for key, value in node.items() if key not in ("run_id", "folds")
+        }
+    if isinstance(node, list):
+        return [_outline(value) for value in node]
+    return round(node, 3) if isinstance(node, float) else node
 
 
 def _setting(value: object) -> str:

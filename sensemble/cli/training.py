@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 from sensemble import recipes as shipped_files
 from sensemble.cli import reports
-from sensemble.cli.console import print_json, print_table
+from sensemble.cli.console import print_json, print_table, show
 from sensemble.cli.options import AsJson, Assignments, DataName, WorkspacePath, open_workspace
 from sensemble.core.errors import SensembleError
 from sensemble.core.settings import parse_assignments
@@ -73,10 +73,7 @@ def search(
     """Search recipe settings with Optuna, pruning weak trials after each fold."""
     ws, overrides = open_workspace(workspace), parse_assignments(assignments or ())
     result = ws.search(study, data, trials=trials, pruning=pruning, overrides=overrides)
-    if as_json:
-        print_json(result.summary())
-    else:
-        reports.study(result)
+    show(result, as_json, lambda: reports.study(result))
     if all(trial.state == "FAIL" for trial in result.trials):
         raise SensembleError(
             f"Every trial failed. Mend the cause, then raise --trials. {result.trials[-1].error}"

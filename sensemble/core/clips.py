@@ -11,7 +11,7 @@ from typing import Literal
 
 import numpy as np
 
-from sensemble.core.errors import SensembleError
+from sensemble.core.errors import SensembleError, unknown
 from sensemble.core.hashing import fingerprint
 
 SensorKind = Literal["map", "vector", "quaternion", "grid", "landmarks", "plain"]
@@ -45,6 +45,7 @@ class Clips:
         self.sensors = tuple(
             Sensor(**{**sensor, "shape": tuple(sensor["shape"])}) for sensor in index["sensors"]
         )
+        self._lacking: dict[str, list[int]] = index["lacking"]
         self._starts = np.concatenate([[0], np.cumsum(self.lengths)])
 
     def __len__(self) -> int:
@@ -56,6 +57,15 @@ class Clips:
 
     def rows(self, ids: Iterable[str]) -> np.ndarray:
         return np.array([self._row_of[clip_id] for clip_id in ids], dtype=np.int64)
+
+    def has(self, sensor: str) -> np.ndarray:
+        """For each clip, whether the sensor recorded anything."""
+        if sensor not in self._lacking:
+            raise SensembleError(
+                f"{unknown('sensor', sensor, self._lacking)} A table without sensors says which "
+                f"samples have one in a column 'has_{sensor}', as must its test table."
+            )
+        return ~np.isin(np.arange(len(self)), self._lacking[sensor])
 
     @cached_property
     def _row_of(self) -> dict[str, int]:
@@ -73,11 +83,21 @@ class Clips:
 
     @classmethod
     def write(
-        cls, folder: Path, ids: Sequence[str], sensors: Sequence[Sensor], clips: Iterable[Clip]
+        cls,
+        folder: Path,
+        ids: Sequence[str],
+        sensors: Sequence[Sensor],
+        clips: Iterable[Clip],
+        lacking: Mapping[str, list[int]] | None = None,
     ) -> "Clips":
-        """Stream clips to disk, holding one in memory at a time."""
+        """Stream clips to disk, holding one in memory at a time.
+
+        `lacking` gives the rows that are without a sensor whose values are not among the clips.
+        """
         folder.mkdir(parents=True)
-        lengths, digests = [], []
+        lengths: list[int] = []
+        digests = []
+        lacking = {**(lacking or {}), **{sensor.name: [] for sensor in sensors}}
         with ExitStack() as stack:
             files = [
                 stack.enter_context(_sensor_file(folder, number).open("wb"))
@@ -92,6 +112,8 @@ class Clips:
                             f"Clip '{clip_id}' holds infinite values. Raise them to a finite "
                             "floor, or mark them as missing with NaN."
                         )
+                    if np.isnan(values).all():
+                        lacking[sensor.name].append(len(lengths))
                     file.write(values.data)
                     digest.update(values.astype("<f4", copy=False).data)
                 lengths.append(max(map(len, clip.values()), default=0))
@@ -102,6 +124,7 @@ class Clips:
             "sensors": [asdict(sensor) for sensor in sensors],
             "ids": list(ids),
             "lengths": lengths,
+            "lacking": lacking,
         }
         (folder / "clips.json").write_text(json.dumps(index), encoding="utf-8")
         return cls(folder)
@@ -111,9 +134,8 @@ def require_same_sensors(found: Sequence[Sensor], expected: Sequence[Sensor], wh
     """Refuse clips that a model trained on `expected` cannot read."""
     has, needs = (", ".join(map(str, sensors)) or "no sensors" for sensors in (found, expected))
     if has != needs:
-        raise SensembleError(
-            f"{where} has {has}, but the training data has {needs}. Check the order of its axes."
-        )
+        remedy = " Check the order of its axes." if found and expected else ""
+        raise SensembleError(f"{where} has {has}, but the training data has {needs}.{remedy}")
 
 
 def _sensor_file(folder: Path, number: int) -> Path:

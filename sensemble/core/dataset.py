@@ -1,15 +1,22 @@
 """A stored dataset: clips with their labels, groups and folds, and unlabelled test clips."""
 
+import copy
 import json
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from sensemble.core import checks
 from sensemble.core.clips import Clips
+from sensemble.core.errors import SensembleError, unknown
 from sensemble.core.folds import Fold, encode, natural_order
-from sensemble.core.metrics import metric_named
+from sensemble.core.metrics import METRICS, Accuracy, Metric, metric_named
+from sensemble.core.outputs import CLASS_GROUP, LABEL
+from sensemble.core.own_metric import OwnMetric
+from sensemble.core.plugins import Plugin
 from sensemble.core.predictions import Predictions, locate
 
 
@@ -17,22 +24,23 @@ class Dataset:
     """A folder written by `write_dataset`. Every array has one entry a clip, in file order."""
 
     def __init__(self, folder: Path) -> None:
-        facts = json.loads((folder / "dataset.json").read_text(encoding="utf-8"))
+        self.facts = facts = json.loads((folder / "dataset.json").read_text(encoding="utf-8"))
         self.name: str = facts["name"]
         self.fingerprint: str = facts["fingerprint"]
         """Of the training clips, labels, groups and folds."""
         self.simulated: bool = facts["simulated"]
-        self.metric = metric_named(facts["metric"])
         self.clips = Clips(folder / "train")
         self.test = Clips(folder / "test") if (folder / "test").exists() else None
         self.ids = self.clips.ids
         self.classes = tuple(natural_order(facts["labels"]))
         self.labels = encode(facts["labels"])
         """Positions in `classes`."""
+        self.class_groups: dict[str, list[str]] = facts["class_groups"]
         self.columns = {name: np.array(values) for name, values in facts["columns"].items()}
         self.group_column: str | None = facts["group_column"]
         self.groups = None if self.group_column is None else self.columns[self.group_column]
         self.fold_of = np.array(facts["folds"], dtype=np.int64)
+        self.metric = self._metric(**facts["metric"])
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -44,6 +52,11 @@ class Dataset:
     def title(self) -> str:
         return f"{self.name} (simulated)" if self.simulated else self.name
 
+    @property
+    def y(self) -> np.ndarray:
+        """Each clip's class by name, to fit your own models on."""
+        return np.array(self.classes)[self.labels]
+
     @cached_property
     def folds(self) -> tuple[Fold, ...]:
         return tuple(
@@ -52,6 +65,19 @@ class Dataset:
             )
             for index in range(self.fold_of.max() + 1)
         )
+
+    def fold(self, fold: Fold | int) -> Fold:
+        """By number, or checked to be one of this dataset's."""
+        index = fold.index if isinstance(fold, Fold) else fold
+        if index not in range(len(self.folds)):
+            raise SensembleError(
+                f"'{self.name}' has the folds 0 to {len(self.folds) - 1}, and no {index}."
+            )
+        if isinstance(fold, Fold) and not np.array_equal(fold.valid, self.folds[index].valid):
+            raise SensembleError(
+                f"This fold {index} belongs to another dataset than '{self.name}'."
+            )
+        return self.folds[index]
 
     @cached_property
     def folds_keep_groups_apart(self) -> bool:
@@ -65,8 +91,44 @@ class Dataset:
         """What cross-validation on these folds says something about."""
         return "new people" if self.folds_keep_groups_apart else "new clips from the same people"
 
+    @property
+    def group_of_class(self) -> np.ndarray | None:
+        """Each class's position in `class_groups`."""
+        groups = enumerate(self.class_groups.values())
+        number = {name: index for index, members in groups for name in members}
+        return np.array([number[name] for name in self.classes]) if number else None
+
+    def for_head(self, head: str) -> "Dataset":
+        """The same rows and folds, labelled with their class group or with another column."""
+        if head == LABEL:
+            return self
+        other = copy.copy(self)
+        if head == CLASS_GROUP:
+            if (group_of_class := self.group_of_class) is None:
+                raise SensembleError(f"'{self.name}' was added without class groups (--schema).")
+            other.classes, other.labels = tuple(self.class_groups), group_of_class[self.labels]
+        elif head in self.columns:
+            values = self.columns[head].tolist()
+            other.classes, other.labels = tuple(natural_order(values)), encode(values)
+        else:
+            raise SensembleError(unknown("head", head, [CLASS_GROUP, *self.columns]))
+        other.class_groups = {}
+        other.metric = self.metric if self.metric in METRICS.values() else Accuracy()
+        return other
+
     def rows(self, predictions: Predictions) -> np.ndarray:
         return locate(predictions.ids, self.ids)
+
+    def test_id_problems(self, ids: Sequence[str]) -> list[str]:
+        """Without test clips of its own, a dataset takes test predictions for any ids."""
+        if self.test is None:
+            return checks.id_problems(ids, None)
+        known = self.test.ids.tolist()
+        missing = checks.missing_id_problems(ids, known, "the test set")
+        return checks.id_problems(ids, set(known)) + missing
+
+    def groups_of(self, rows: np.ndarray) -> np.ndarray | None:
+        return None if self.groups is None else self.groups[rows]
 
     def score(self, predictions: Predictions) -> float:
         """The dataset's metric on the rows that were predicted."""
@@ -81,8 +143,10 @@ class Dataset:
             "samples": len(self),
             "test_samples": 0 if self.test is None else len(self.test),
             "classes": list(self.classes),
+            "class_groups": self.class_groups,
             "groups": None if self.groups is None else len(set(self.groups)),
             "group_column": self.group_column,
+            "columns": list(self.columns),
             "folds": len(self.folds),
             "fold_sizes": [len(fold.valid) for fold in self.folds],
             "sensors": [
@@ -93,3 +157,8 @@ class Dataset:
             "metric": self.metric.name,
             "fingerprint": self.fingerprint,
         }
+
+    def _metric(self, name: str, plugin: Any = None, higher_is_better: bool = True) -> Metric:
+        if plugin is None:
+            return metric_named(name, self.group_of_class)
+        return OwnMetric(name, Plugin(**plugin), higher_is_better)

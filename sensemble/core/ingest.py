@@ -2,19 +2,22 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from sensemble.core.clips import require_same_sensors
 from sensemble.core.dataset import Dataset
-from sensemble.core.errors import SensembleError, unknown
-from sensemble.core.folds import draw_folds, encode
+from sensemble.core.errors import SensembleError
+from sensemble.core.folds import draw_folds, encode, natural_order
 from sensemble.core.hashing import fingerprint
-from sensemble.core.metrics import metric_named
+from sensemble.core.own_metric import MetricFunction, OwnMetric
 from sensemble.core.progress import Progress
+from sensemble.core.schema import Schema
 from sensemble.core.source import Source, is_group_column
+from sensemble.core.table import find_column
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,11 @@ class Validation:
     folds: int | str = 5
     fold_column: str | None = None
     stratify: Sequence[str] = ()
-    metric: str = "accuracy"
+    metric: str | MetricFunction = "accuracy"
+    """A name, `file.py:function`, or a function."""
+    higher_is_better: bool = True
+    """For a function. The named metrics know their own direction."""
+    schema: Schema = field(default_factory=Schema)
 
 
 def write_dataset(
@@ -38,21 +45,25 @@ def write_dataset(
 ) -> Dataset:
     if train.labels is None:
         raise SensembleError(
-            f"{train.origin} has no labels. An .npz file needs an array 'y' (or name another with "
-            "--label); a folder needs one subfolder a class."
+            f"{train.origin} has no labels. Name their column or array with --label. "
+            "A folder needs one subfolder a class."
         )
     labels = train.require_filled("label", train.labels)
     if len(set(labels)) < 2:
         raise SensembleError(
             f"Every clip of {train.origin} is '{labels[0]}'; two classes are needed."
         )
-    group_column = validation.group or next(filter(is_group_column, sorted(train.columns)), None)
+    subjects = sorted(filter(is_group_column, train.columns), key=_how_personal)
+    group_column = find_column(train.origin, train.columns, validation.group, subjects)
     groups = None if group_column is None else _column(train, group_column)
     if groups is not None and len(set(groups)) == 1:
         progress.note(f"'{group_column}' has a single value, so the folds cannot be grouped by it.")
         group_column = groups = None
     folds = _assign_folds(train, labels, groups, validation).tolist()
-    metric = metric_named(validation.metric)
+    metric, class_groups = (
+        _describe_metric(validation),
+        validation.schema.grouped(natural_order(labels)),
+    )
     if test is not None:
         require_same_sensors(test.sensors, train.sensors, test.origin)
 
@@ -64,20 +75,35 @@ def write_dataset(
         "name": name,
         "fingerprint": fingerprint(clips.fingerprint, rows),
         "simulated": train.simulated,
-        "metric": metric.name,
+        "metric": metric,
+        "class_groups": class_groups,
         "group_column": group_column,
         "labels": list(labels),
         "folds": folds,
         "columns": {column: list(values) for column, values in train.columns.items()},
     }
     (folder / "dataset.json").write_text(json.dumps(facts), encoding="utf-8")
-    return Dataset(folder)
+    data = Dataset(folder)
+    data.metric(data.labels, np.full((len(data), len(data.classes)), 1 / len(data.classes)))
+    return data  # whose metric is now known to run
+
+
+def _describe_metric(validation: Validation) -> dict[str, Any]:
+    metric, higher = validation.metric, validation.higher_is_better
+    if isinstance(metric, str) and ":" not in metric:
+        return {"name": metric}
+    own = OwnMetric.of(metric, higher)
+    return {"name": own.name, "plugin": own.plugin.model_dump(), "higher_is_better": higher}
+
+
+def _how_personal(column: str) -> tuple[bool, str]:
+    """Beside `subject`, a column `group` is more likely the study's arm."""
+    return column.lower().startswith("group"), column.lower()
 
 
 def _column(source: Source, name: str) -> Sequence[str]:
-    if name not in source.columns:
-        raise SensembleError(f"{source.origin}: {unknown('column', name, source.columns)}")
-    return source.require_filled(f"'{name}'", source.columns[name])
+    column = str(find_column(source.origin, source.columns, name))
+    return source.require_filled(f"'{column}'", source.columns[column])
 
 
 def _assign_folds(

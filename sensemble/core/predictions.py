@@ -3,7 +3,9 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -32,7 +34,13 @@ class Predictions:
 
     def select(self, ids: np.ndarray) -> "Predictions":
         """These rows, in this order."""
+        if np.array_equal(ids, self.ids):
+            return self
         return replace(self, ids=ids, probabilities=self.probabilities[locate(ids, self.ids)])
+
+    def among(self, ids: np.ndarray) -> "Predictions":
+        """Those of these rows that were predicted, in this order."""
+        return self if np.array_equal(ids, self.ids) else self.select(ids[np.isin(ids, self.ids)])
 
     def in_class_order(self, classes: Sequence[str]) -> np.ndarray:
         if tuple(classes) == self.classes:
@@ -41,7 +49,7 @@ class Predictions:
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True)
-        np.save(folder / "probabilities.npy", self.probabilities.astype(np.float32, copy=False))
+        np.save(folder / "probabilities.npy", np.ascontiguousarray(self.probabilities, np.float32))
         index = {
             "fingerprint": self.fingerprint,
             "folds": self.folds,
@@ -53,14 +61,17 @@ class Predictions:
     @classmethod
     def load(cls, folder: Path) -> "Predictions":
         """The probabilities are memory-mapped, so they are read only when used."""
-        index = json.loads((folder / "index.json").read_text(encoding="utf-8"))
-        return cls(
-            ids=np.array(index["ids"], dtype=str),
-            classes=tuple(index["classes"]),
-            probabilities=np.load(folder / "probabilities.npy", mmap_mode="r"),
-            fingerprint=index["fingerprint"],
-            folds=tuple(index["folds"]),
-        )
+        index = _parse_index((folder / "index.json").read_bytes())
+        return cls(probabilities=np.load(folder / "probabilities.npy", mmap_mode="r"), **index)
+
+
+@lru_cache(maxsize=16)
+def _parse_index(content: bytes) -> dict[str, Any]:
+    """All the complete runs on a dataset have the same index."""
+    index = json.loads(content)
+    ids = np.array(index["ids"], dtype=str)
+    ids.flags.writeable = False
+    return {**index, "ids": ids, "classes": tuple(index["classes"]), "folds": tuple(index["folds"])}
 
 
 def locate(wanted: np.ndarray, among: np.ndarray) -> np.ndarray:

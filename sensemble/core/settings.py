@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
@@ -22,12 +23,24 @@ def from_yaml(text: str | bytes, where: str) -> Any:
         raise SensembleError(f"{where}{line}: not valid YAML: {cause}") from None
 
 
+def read_yaml(path: Path) -> Any:
+    if not path.is_file():
+        raise SensembleError(f"There is no file '{path}'. Check the path.")
+    return from_yaml(path.read_bytes(), str(path))
+
+
 def to_yaml(settings: Mapping[str, Any]) -> str:
     writer, text = YAML(typ="safe", pure=True), io.StringIO()
     writer.representer.sort_base_mapping_type_on_output = False
     writer.default_flow_style = False
+    writer.representer.add_representer(list, _represent_list)
     writer.dump(dict(settings), text)
     return text.getvalue()
+
+
+def _represent_list(representer: Any, items: list[Any]) -> Any:
+    on_one_line = not any(isinstance(item, dict | list) for item in items)
+    return representer.represent_sequence("tag:yaml.org,2002:seq", items, flow_style=on_one_line)
 
 
 def parse_assignments(words: Iterable[str]) -> Settings:

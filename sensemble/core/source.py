@@ -10,6 +10,7 @@ from sensemble.core.clips import Clip, Clips, Sensor
 from sensemble.core.errors import SensembleError, listing
 from sensemble.core.progress import Progress
 
+_YES_OR_NO = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 _GROUP_COLUMN = re.compile(
     r"(group|subject|participant|signer|person|user|patient|volunteer)(s|[ _-]?ids?)?",
     re.IGNORECASE,
@@ -56,7 +57,7 @@ class Source:
         return values
 
     def store(self, folder: Path, progress: Progress) -> Clips:
-        """Write the ids and the sensors' values, and nothing else, into a new folder."""
+        """Write the ids and the sensors into a new folder. Labels and columns stay behind."""
         with progress.task(f"Reading {self.origin}", len(self.ids)) as advance:
 
             def clips() -> Iterator[Clip]:
@@ -64,4 +65,14 @@ class Source:
                     advance("")
                     yield clip
 
-            return Clips.write(folder, self.ids, self.sensors, clips())
+            return Clips.write(folder, self.ids, self.sensors, clips(), self._lacking())
+
+    def _lacking(self) -> dict[str, list[int]]:
+        """The rows whose column `has_<sensor>` says no."""
+        lacking = {}
+        for column, values in self.columns.items():
+            if column.lower().startswith("has_"):
+                answers = [_YES_OR_NO.get(value.lower()) for value in values]
+                if None not in answers:
+                    lacking[column[4:]] = [row for row, yes in enumerate(answers) if not yes]
+        return lacking

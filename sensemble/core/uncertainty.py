@@ -1,11 +1,17 @@
-"""How far a score, or a difference of scores, can be trusted."""
+"""How far a score, or a difference of scores, can be trusted.
+
+Variances come from leaving out one subject (or row) at a time. A bootstrap would be too narrow for
+the handful of subjects that most studies have.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from sensemble.core.metrics import Metric
+from sensemble.core.metrics import Accuracy, Metric
+
+Interval = tuple[float, float]
 
 _Z = float(ndtri(0.975))
 
@@ -15,45 +21,67 @@ class Difference:
     gain: float
     """How much better the first model scored than the second; negative when it is worse."""
     standard_error: float
+    interval: Interval
+    """95%, around the gain."""
+
+    @property
+    def is_noise(self) -> bool:
+        return self.interval[0] <= 0 <= self.interval[1]
 
 
 def paired_difference(
-    metric: Metric, labels: np.ndarray, first: np.ndarray, second: np.ndarray
+    metric: Metric,
+    labels: np.ndarray,
+    first: np.ndarray,
+    second: np.ndarray,
+    groups: np.ndarray | None = None,
 ) -> Difference:
-    """Compare two models' probabilities for the same rows."""
+    """Compare two models' probabilities for the same rows, over subjects if there are several."""
     gain = metric.oriented(metric(labels, first) - metric(labels, second))
     if len(labels) < 2:
-        return Difference(gain, np.inf)
-    rows = np.arange(len(labels))
-    without = metric.leaving_out(labels, first, rows) - metric.leaving_out(labels, second, rows)
-    return Difference(gain, float(np.sqrt(_jackknife_variance(without))))
+        return Difference(gain, np.inf, (-np.inf, np.inf))
+
+    def jackknife(units: np.ndarray | None) -> np.ndarray:
+        return metric.leaving_out(labels, first, units) - metric.leaving_out(labels, second, units)
+
+    without = jackknife(None)
+    variance = _variance(without)
+    if (units := _units(groups)) is not None and units.max() > 0:
+        without = jackknife(units)
+        variance = max(variance, _variance(without))  # a few subjects can agree by luck
+    error = float(np.sqrt(variance))
+    return Difference(gain, error, (gain - _t(without) * error, gain + _t(without) * error))
 
 
 def score_interval(
     metric: Metric, labels: np.ndarray, probabilities: np.ndarray, groups: np.ndarray | None
-) -> tuple[float, float] | None:
-    """A 95% interval from leaving out one group (or row) at a time; None if there is only one.
-
-    A bootstrap would be too narrow for the handful of subjects that most studies have.
-    """
-    units = np.arange(len(labels)) if groups is None else np.unique(groups, return_inverse=True)[1]
-    if units.max() == 0:
+) -> Interval | None:
+    """A 95% interval, or None for a single subject, who says nothing of how people differ."""
+    units = _units(groups)
+    if len(labels) < 2 or (units is not None and units.max() == 0):
         return None
-    score = metric(labels, probabilities)
-    variance = _jackknife_variance(metric.leaving_out(labels, probabilities, units))
-    t = float(stdtrit(units.max(), 0.975))
-    if metric.is_proportion:
+    score, without = metric(labels, probabilities), metric.leaving_out(labels, probabilities, units)
+    variance, t = _variance(without), _t(without)
+    if isinstance(metric, Accuracy):
         size = min(len(labels), score * (1 - score) / variance) if variance else len(labels)
         return _wilson(score, size * (_Z / t) ** 2)
     margin = t * float(np.sqrt(variance))
     return score - margin, score + margin
 
 
-def _jackknife_variance(without: np.ndarray) -> float:
+def _units(groups: np.ndarray | None) -> np.ndarray | None:
+    return None if groups is None else np.unique(groups, return_inverse=True)[1]
+
+
+def _variance(without: np.ndarray) -> float:
     return float((len(without) - 1) * without.var())
 
 
-def _wilson(proportion: float, size: float) -> tuple[float, float]:
+def _t(without: np.ndarray) -> float:
+    return float(stdtrit(len(without) - 1, 0.975))
+
+
+def _wilson(proportion: float, size: float) -> Interval:
     pull = _Z**2 / size
     centre = (proportion + pull / 2) / (1 + pull)
     margin = float(np.sqrt(pull * proportion * (1 - proportion) + pull**2 / 4)) / (1 + pull)

@@ -10,7 +10,7 @@ from sensemble.core.errors import counted
 from sensemble.dashboard.text import literal
 from sensemble.platform.records import Run
 
-_METHODS = {"cv": "By CV score", "uniform": "Equal"}
+_METHODS = {"cv": "By CV score", "uniform": "Equal", "greedy": "Greedy"}
 
 
 def show(ws: Workspace, data: Dataset, runs: Sequence[Run]) -> None:
@@ -27,7 +27,9 @@ def show(ws: Workspace, data: Dataset, runs: Sequence[Run]) -> None:
     if scores.rows < len(data):
         notes.append(f"These runs predict only {scores.rows:,} of the {len(data):,} rows.")
     notes.append(f"Not corrected for: {'; '.join(scores.uncorrected)}.")
-    st.caption("  \n".join(notes))
+    if blend.cannot_predict_new_data:
+        notes.append(f"Cannot predict new data: {', '.join(blend.cannot_predict_new_data)}.")
+    st.caption("  \n".join(map(literal, notes)))
     st.dataframe(
         [{"Member": name, "Weight": f"{share:.3f}"} for name, share in blend.members.items()],
         hide_index=True,

@@ -20,21 +20,30 @@ def show(ws: Workspace, data: Dataset) -> None:
         return
     table, panel = st.columns([2, 1], gap="large")
     with table:
-        _runs_table(data, runs)
+        _runs_table(data, runs, _tied(ws, data, runs))
     with panel:
         blend_panel.show(ws, data, picks.ticked(data, runs))
     with table:  # after the panel, so that a blend saved just now is in it
         _blends_table(ws, data)
 
 
-def _runs_table(data: Dataset, runs: Sequence[Run]) -> None:
+def _tied(ws: Workspace, data: Dataset, runs: Sequence[Run]) -> list[str]:
+    @st.cache_data(max_entries=8, show_spinner=False)
+    def run_ids(state: list[tuple[str, int]]) -> list[str]:
+        return [run.run_id for run in ws.analysis(data).tied_with_best(runs)]
+
+    return run_ids([(run.run_id, len(run.fold_scores)) for run in runs])
+
+
+def _runs_table(data: Dataset, runs: Sequence[Run], tied: Sequence[str]) -> None:
     frame = pd.DataFrame(
         {
             "Run": run.name,
             "CV": run.cv,
+            "Tied": "≈" if run.run_id in tied else "",
             "Spread": f"± {run.cv_std:.4f}" if len(run.fold_scores) > 1 else "",
             "Folds": f"{len(run.fold_scores)}/{len(data.folds)}",
-            "Status": run.status + (", stopped on validation" if run.stopped_on_validation else ""),
+            "Status": _status(run),
             "Model": run.family,
             "Minutes": run.seconds / 60,
         }
@@ -57,12 +66,20 @@ def _runs_table(data: Dataset, runs: Sequence[Run]) -> None:
         },
         column_config={
             "CV": st.column_config.NumberColumn(format="%.4f", help="The mean of the fold scores"),
+            "Tied": st.column_config.TextColumn(help="Cannot be told from the best run"),
             "Spread": st.column_config.TextColumn(help="Their standard deviation"),
             "Minutes": st.column_config.NumberColumn(format="%.1f", help="Training time"),
         },
     )
     if any(run.status != "complete" for run in runs):
         st.caption("A run that lacks folds is ranked on the folds that it has.")
+
+
+def _status(run: Run) -> str:
+    caveats = ["stopped on validation"] * run.stopped_on_validation + ["unverified"] * (
+        not run.verified
+    )
+    return ", ".join([run.status, *caveats])
 
 
 def _blends_table(ws: Workspace, data: Dataset) -> None:

@@ -8,6 +8,7 @@ import pandas as pd
 import streamlit as st
 
 from sensemble import Workspace
+from sensemble.api.analysis import MOST_SCALED
 from sensemble.core.dataset import Dataset
 from sensemble.dashboard import picks
 from sensemble.ensemble.scaling import Scaling
@@ -21,14 +22,14 @@ def show(ws: Workspace, data: Dataset) -> None:
         st.info("Scaling curves need two complete runs, or two runs ticked on the leaderboard.")
         return
     with st.spinner("Scoring random subsets"):
-        curve = ws.scaling(data, members=[run.run_id for run in members])
+        curve = ws.analysis(data).scaling(members=[run.run_id for run in members[:MOST_SCALED]])
     left, right = st.columns(2, gap="large")
     left.markdown("**Does another member help?**")
     left.altair_chart(_chart(curve, "score", f"OOF {curve.metric}"))
     right.markdown("**How often does a subset answer as all the members do?**")
     right.altair_chart(_chart(curve, "agreement", "Agreement with the full ensemble"))
     st.caption(
-        f"{curve.subsets} random subsets of each size, drawn from the {len(members)} "
+        f"{curve.subsets} random subsets of each size, drawn from the {len(curve.members)} "
         f"{'ticked' if members is ticked else 'complete'} runs and scored on {curve.rows:,} rows. "
         "The line is their mean, and the band holds the middle 90% of them."
     )

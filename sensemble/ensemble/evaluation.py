@@ -1,46 +1,99 @@
-"""Scoring a selection honestly: each fold is scored by a choice made on the other folds."""
+"""Scoring a choice honestly: each fold is scored by a tree that was chosen on the other folds."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from sensemble.core.dataset import Dataset
+from sensemble.core.errors import SensembleError
+from sensemble.core.predictions import Predictions, average
+from sensemble.core.progress import Progress
 from sensemble.core.uncertainty import score_interval
+from sensemble.ensemble.blend import Scores
 from sensemble.ensemble.pool import Pool
-from sensemble.ensemble.selection import Selection
-from sensemble.ensemble.tree import Scores
+from sensemble.ensemble.selection import Selection, without
+from sensemble.ensemble.tree import Context, Mean, Node
+
+Choice = Callable[[Sequence[int]], Node]
+"""Gives a tree with all its weights, looking only at the given folds."""
 
 
-def evaluate(
-    pool: Pool, selection: Selection, uncorrected: Sequence[str] = ()
-) -> tuple[np.ndarray, Scores]:
-    """The weights chosen on all the folds, and their scores."""
-    data = pool.data
-    weights = selection.choose(pool, [fold.index for fold in data.folds])
-    rows, probabilities = pool.mix(weights, np.arange(len(data)))
-    oof = data.metric(data.labels[rows], probabilities)
+@dataclass(frozen=True)
+class Evaluation:
+    tree: Node
+    """As chosen on all the folds."""
+    scores: Scores
+    oof: Predictions
+    cross_fitted: Predictions
+    """What the estimate scores."""
 
-    rows, probabilities = cross_fit(pool, selection)
-    groups = data.groups[rows] if data.groups is not None else None
-    return weights, Scores(
+
+def evaluate(choose: Choice, context: Context, progress: Progress) -> Evaluation:
+    data, folds, parts = context.data, range(len(context.data.folds)), []
+    with progress.task("Choosing without each fold", len(folds)) as advance:
+        for fold in data.folds:
+            found = choose(without(folds, fold.index)).evaluate(context)
+            parts.append(found.among(data.ids[fold.valid]))
+            advance("")
+        tree = choose(folds)
+    oof, cross_fitted = tree.evaluate(context), average(parts).among(data.ids)
+    if not len(cross_fitted):
+        raise SensembleError("These members share too few folds for their choice to be scored.")
+    rows = data.rows(cross_fitted)
+    labels, probabilities = data.labels[rows], cross_fitted.in_class_order(data.classes)
+    scores = Scores(
         metric=data.metric.name,
-        oof=oof,
-        estimate=data.metric(data.labels[rows], probabilities),
-        interval=score_interval(data.metric, data.labels[rows], probabilities, groups),
+        oof=data.score(oof),
+        estimate=data.metric(labels, probabilities),
+        interval=score_interval(data.metric, labels, probabilities, data.groups_of(rows)),
         population=data.population,
         rows=len(rows),
-        uncorrected=tuple(uncorrected),
     )
+    return Evaluation(tree, scores, oof.among(data.ids), cross_fitted)
 
 
-def cross_fit(pool: Pool, selection: Selection) -> tuple[np.ndarray, np.ndarray]:
-    """Rows and their probabilities, from members and weights that were chosen without them."""
-    folds = pool.data.folds
-    parts = [
-        pool.mix(
-            selection.choose(pool, [other.index for other in folds if other is not fold]),
-            fold.valid,
-        )
-        for fold in folds
-    ]
-    rows, probabilities = zip(*parts, strict=True)
-    return np.concatenate(rows), np.concatenate(probabilities)
+def among(pool: Pool, nodes: Sequence[Node], selection: Selection) -> Choice:
+    """The choice of a weighted mean from a pool, whose members `nodes` stand for."""
+
+    def choose(folds: Sequence[int]) -> Node:
+        weights = selection.choose(pool, folds)
+        chosen = [index for index in (-weights).argsort(kind="stable") if weights[index]]
+        return Mean(mean=tuple(nodes[index].weighted(float(weights[index])) for index in chosen))
+
+    return choose
+
+
+def within(tree: Node, context: Context, selection: Selection) -> Choice:
+    """The choice of the weights that a tree leaves open, from its innermost means outwards."""
+
+    def choose(folds: Sequence[int]) -> Node:
+        def weigh(node: Node, head: str) -> Node:
+            if not isinstance(node, Mean) or node.mean[0].weight is not None:
+                return node
+            data = context.data.for_head(head)
+            pool = Pool(data, [_Part(data, child.evaluate(context)) for child in node.mean])
+            return among(pool, node.mean, selection)(folds).weighted(node.weight)
+
+        return tree.transformed(weigh)
+
+    return choose
+
+
+@dataclass
+class _Part:
+    """A subtree, as a pool's candidate."""
+
+    data: Dataset
+    oof: Predictions
+    name = family = "part"
+
+    @cached_property
+    def fold_scores(self) -> dict[int, float]:
+        folds = np.unique(self.data.fold_of[self.data.rows(self.oof)]).tolist()
+        ids = {fold: self.data.ids[self.data.folds[fold].valid] for fold in folds}
+        return {fold: self.data.score(self.oof.among(ids[fold])) for fold in folds}
+
+    def predictions(self) -> Predictions:
+        return self.oof

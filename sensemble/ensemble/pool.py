@@ -1,6 +1,9 @@
 """The runs that a blend may draw on, lined up with the dataset's rows and classes."""
 
+import sys
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -15,9 +18,23 @@ class Candidate(Protocol):
     def name(self) -> str: ...
 
     @property
+    def family(self) -> str: ...
+
+    @property
     def fold_scores(self) -> dict[int, float]: ...
 
     def predictions(self) -> Predictions: ...
+
+
+@dataclass(frozen=True)
+class Answers:
+    """One member's probabilities, boiled down to three numbers a row."""
+
+    decision: np.ndarray
+    confidence: np.ndarray
+    """The probability of the decision."""
+    truth: np.ndarray
+    """The probability of the true class."""
 
 
 class Pool:
@@ -26,14 +43,35 @@ class Pool:
     def __init__(self, data: Dataset, candidates: Sequence[Candidate]) -> None:
         self.data, self.candidates = data, list(candidates)
         self.scores = score_table(candidates, len(data.folds))
+        self.choices: dict[object, np.ndarray] = {}
+        """Weights that were chosen from this pool. Cross-fitting asks for many of them twice."""
         self._probabilities: dict[int, np.ndarray] = {}
+        self._answers: dict[int, Answers] = {}
+        _allow_open_files(2 * len(candidates) + 256)
 
     def __len__(self) -> int:
         return len(self.candidates)
 
-    def covered(self, member: int) -> np.ndarray:
-        """Which of the dataset's rows the member predicted."""
-        return ~np.isnan(self.scores[member])[self.data.fold_of]
+    @property
+    def names(self) -> list[str]:
+        return [candidate.name for candidate in self.candidates]
+
+    @cached_property
+    def covered(self) -> np.ndarray:
+        """members × rows: whether the member predicted the row."""
+        return ~np.isnan(self.scores)[:, self.data.fold_of]
+
+    def rows_of(self, members: Sequence[int], folds: Sequence[int]) -> np.ndarray:
+        """The rows of these folds that any of these members predicted."""
+        return np.flatnonzero(
+            np.isin(self.data.fold_of, folds) & self.covered[list(members)].any(axis=0)
+        )
+
+    def shared_rows(self) -> np.ndarray:
+        """The rows that every member predicted."""
+        if not len(rows := np.flatnonzero(self.covered.all(axis=0))):
+            raise SensembleError("These runs have no fold in common, so they cannot be compared.")
+        return rows
 
     def probabilities(self, member: int) -> np.ndarray:
         """The dataset's rows × classes. Rows that are not `covered` hold zeros."""
@@ -41,12 +79,25 @@ class Pool:
             self._probabilities[member] = self._align(self.candidates[member])
         return self._probabilities[member]
 
+    def answers(self, member: int) -> Answers:
+        if member not in self._answers:
+            values, rows = self.probabilities(member), np.arange(len(self.data))
+            decision = values.argmax(axis=1)
+            self._answers[member] = Answers(
+                decision.astype(np.int32), values[rows, decision], values[rows, self.data.labels]
+            )
+        return self._answers[member]
+
+    def decisions(self, members: Sequence[int], rows: np.ndarray) -> np.ndarray:
+        """members × rows."""
+        return np.stack([self.answers(member).decision[rows] for member in members])
+
     def mix(self, weights: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Those of `rows` that a weighted member predicted, and their mean over such members."""
         total, mass = np.zeros((len(rows), len(self.data.classes))), np.zeros(len(rows))
         for member in np.flatnonzero(weights).tolist():
             total += weights[member] * self.probabilities(member)[rows]
-            mass += weights[member] * self.covered(member)[rows]
+            mass += weights[member] * self.covered[member, rows]
         predicted = mass > 0
         return rows[predicted], (total[predicted] / mass[predicted, None]).astype(np.float32)
 
@@ -58,7 +109,7 @@ class Pool:
             )
         values = predictions.in_class_order(self.data.classes)
         if np.array_equal(predictions.ids, self.data.ids):
-            return values  # still memory-mapped
+            return np.asarray(values)  # still memory-mapped
         aligned = np.zeros((len(self.data), len(self.data.classes)), dtype=np.float32)
         aligned[self.data.rows(predictions)] = values
         return aligned
@@ -71,3 +122,15 @@ def score_table(candidates: Sequence[Candidate], folds: int) -> np.ndarray:
         scores = candidate.fold_scores
         row[list(scores)] = list(scores.values())
     return table
+
+
+def _allow_open_files(count: int) -> None:
+    """Each mapped member holds a file open, and macOS allows 256 unless asked for more."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < count:
+            resource.setrlimit(
+                resource.RLIMIT_NOFILE, (min(count, hard) if hard > 0 else count, hard)
+            )

@@ -1,13 +1,17 @@
 """How a blend's score, and its agreement with the full ensemble, grow with its size."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
-from sensemble.core.errors import SensembleError
+from sensemble.core.uncertainty import paired_difference
+from sensemble.ensemble.greedy import greedy_path
+from sensemble.ensemble.members import oracle
+from sensemble.ensemble.mixtures import Mixtures
 from sensemble.ensemble.pool import Pool
-from sensemble.ensemble.selection import cv_weights
+from sensemble.ensemble.selection import cv_weights, without
 
 SUBSETS = 100
 
@@ -31,6 +35,8 @@ class ScalingPoint:
     score: Spread
     agreement: Spread
     """The share of rows on which a subset picks the same class as all the members do."""
+    greedy: float
+    """The score of this many members, picked greedily without the rows being scored."""
 
 
 @dataclass(frozen=True)
@@ -40,36 +46,71 @@ class Scaling:
     rows: int
     subsets: int
     points: list[ScalingPoint]
+    smallest: list[str]
+    """The fewest greedy picks that trail all the members by no more than one standard error."""
+    oracle: float
 
     def summary(self) -> dict[str, Any]:
         return asdict(self)
 
 
 def scaling(pool: Pool, subsets: int = SUBSETS, seed: int = 0) -> Scaling:
-    """Score CV-weighted random subsets of every size, on the rows that all members predicted."""
-    data, members = pool.data, range(len(pool))
-    rows = np.flatnonzero(np.all([pool.covered(member) for member in members], axis=0))
-    if not len(rows):
-        raise SensembleError(
-            "These runs have no fold in common, so their subsets cannot be compared."
-        )
-    labels, weights = data.labels[rows], cv_weights(pool.scores, data.metric)
-    full = pool.mix(weights, rows)[1].argmax(axis=1)
+    """Subsets are CV-weighted, and scored on the rows that all the members predicted."""
+    data, members, rows = pool.data, list(range(len(pool))), pool.shared_rows()
+    weights, mixtures = cv_weights(pool.scores, data.metric), Mixtures(pool, members, rows)
+    full = mixtures.decisions(weights[None])
+    greedy, enough = _greedy_curve(pool, rows)
 
-    rng = np.random.default_rng(seed)
-    scores, agreements = np.empty((2, len(pool), subsets))
-    for subset in range(subsets):
-        # Each prefix of a random order is a random subset of that size, one addition away.
-        total, mass = np.zeros((len(rows), len(data.classes))), 0.0
-        for size, member in enumerate(rng.permutation(len(pool)).tolist()):
-            total += weights[member] * pool.probabilities(member)[rows]
-            mass += weights[member]
-            mean = (total / mass).astype(np.float32)
-            scores[size, subset] = data.metric(labels, mean)
-            agreements[size, subset] = (mean.argmax(axis=1) == full).mean()
-    points = [
-        ScalingPoint(size + 1, Spread.of(scores[size]), Spread.of(agreements[size]))
-        for size in members
-    ]
-    names = [candidate.name for candidate in pool.candidates]
-    return Scaling(data.metric.name, names, len(rows), subsets, points)
+    rng, points = np.random.default_rng(seed), []
+    for size in range(1, len(pool) + 1):
+        drawn = rng.random((subsets, len(pool))).argsort(axis=1) < size
+        distinct, which = np.unique(drawn, axis=0, return_inverse=True)
+        decisions = mixtures.decisions(distinct * weights)
+        scores, agreements = (
+            mixtures.scores(distinct * weights, decisions),
+            (decisions == full).mean(axis=1),
+        )
+        points.append(
+            ScalingPoint(
+                size, Spread.of(scores[which]), Spread.of(agreements[which]), greedy[size - 1]
+            )
+        )
+    smallest = [pool.names[member] for member in _greedy_order(pool, rows)[:enough]]
+    return Scaling(
+        data.metric.name, pool.names, len(rows), subsets, points, smallest, oracle(pool, rows)
+    )
+
+
+def _greedy_order(pool: Pool, rows: np.ndarray) -> Sequence[int]:
+    members = list(range(len(pool)))
+    return greedy_path(pool, members, rows, len(pool), replace=False)[0] if len(rows) else members
+
+
+def _greedy_curve(pool: Pool, rows: np.ndarray) -> tuple[list[float], int]:
+    """The cross-fitted score at each size, and the first size that is within noise of the last."""
+    data, fold_of = pool.data, pool.data.fold_of[rows]
+    folds = np.unique(fold_of).tolist()
+    orders = {fold: _greedy_order(pool, rows[fold_of != fold]) for fold in folds}
+    weights = {
+        fold: cv_weights(pool.scores[:, without(folds, fold)], data.metric)
+        if len(folds) > 1
+        else np.ones(len(pool))
+        for fold in folds
+    }
+    full = np.empty((len(rows), len(data.classes)), dtype=np.float32)
+    for fold in folds:
+        full[fold_of == fold] = pool.mix(weights[fold], rows[fold_of == fold])[1]
+
+    total, mass = np.zeros_like(full), np.zeros((len(rows), 1), dtype=np.float32)
+    labels, scores, enough = data.labels[rows], [], len(pool)
+    for size in range(1, len(pool) + 1):
+        for fold in folds:
+            member, own = orders[fold][size - 1], np.flatnonzero(fold_of == fold)
+            total[own] += np.float32(weights[fold][member]) * pool.probabilities(member)[rows[own]]
+            mass[own] += weights[fold][member]
+        scores.append(data.metric(labels, mean := total / mass))
+        if size < enough:
+            difference = paired_difference(data.metric, labels, mean, full, data.groups_of(rows))
+            if difference.gain >= -difference.standard_error:
+                enough = size
+    return scores, enough

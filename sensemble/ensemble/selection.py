@@ -1,48 +1,122 @@
-"""Choosing members and weights from the scores on some of the folds."""
+"""Choosing members and weights from the scores and predictions of some of the folds."""
 
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from sensemble.core.errors import SensembleError, unknown
 from sensemble.core.metrics import Metric
+from sensemble.core.uncertainty import paired_difference
+from sensemble.ensemble.greedy import greedy_weights
 from sensemble.ensemble.pool import Pool
 from sensemble.ensemble.ranking import rank
+from sensemble.ensemble.tuning import tuned_weights
 
-METHODS = ("cv", "uniform")
+METHODS = ("auto", "cv", "uniform", "greedy", "optuna")
 BEST_FEW = 3
 
 
 @dataclass(frozen=True)
 class Selection:
-    """A whole way of choosing, so that it can be redone without the rows being scored."""
+    """Every part of a choice that looks at scores, so that all can be redone without a fold."""
 
     method: str = "cv"
     top: int | None = None
+    per_family: int | None = None
+    min_score: float | None = None
+    """Of a loss, the most."""
 
     def __post_init__(self) -> None:
         if self.method not in METHODS:
             raise SensembleError(unknown("method", self.method, METHODS))
-        if self.top is not None and self.top < 1:
-            raise SensembleError(f"--top needs at least 1 member, not {self.top}.")
+        for option, count in (("--top", self.top), ("--per-family", self.per_family)):
+            if count is not None and count < 1:
+                raise SensembleError(f"{option} needs at least 1 member, not {count}.")
 
-    def choose(self, pool: Pool, folds: list[int]) -> np.ndarray:
-        """A weight for each of the pool's members, looking at these folds only."""
-        scores = pool.scores[:, folds]
-        members = rank(scores, pool.data.metric)[: self.top]
-        weights = np.zeros(len(pool))
-        weights[members] = (
-            cv_weights(scores[members], pool.data.metric) if self.method == "cv" else 1
+    def shortlist(self, pool: Pool, folds: Sequence[int]) -> list[int]:
+        """The members that pass the limits on these folds, best first."""
+        scores, metric = pool.scores[:, folds], pool.data.metric
+        members, families = [], Counter[str]()
+        for member in rank(scores, metric):
+            family, known = (
+                pool.candidates[member].family,
+                scores[member][~np.isnan(scores[member])],
+            )
+            families[family] += 1
+            too_many = self.per_family is not None and families[family] > self.per_family
+            too_weak = (
+                self.min_score is not None
+                and len(known) > 0
+                and metric.oriented(known.mean() - self.min_score) < -1e-12
+            )
+            if not (too_many or too_weak):
+                members.append(member)
+        return members[: self.top]
+
+    def settled(self, pool: Pool, folds: Sequence[int]) -> "Selection":
+        """What `auto` comes to on these folds.
+
+        Greedy selection overfits small data, so it must beat the best few by more than noise.
+        """
+        if self.method != "auto":
+            return self
+        few = replace(self, method="cv", top=min(self.top or BEST_FEW, BEST_FEW))
+        greedy, data = replace(self, method="greedy"), pool.data
+        if len(folds) < 2 or len(pool) < 2:
+            return few
+        (rows, bold), (safe_rows, safe) = greedy.cross_fit(pool, folds), few.cross_fit(pool, folds)
+        rows, in_bold, in_safe = np.intersect1d(rows, safe_rows, return_indices=True)
+        if not len(rows):
+            return few
+        difference = paired_difference(
+            data.metric, data.labels[rows], bold[in_bold], safe[in_safe], data.groups_of(rows)
         )
-        return weights / weights.sum()
+        return greedy if difference.gain > difference.standard_error else few
+
+    def choose(self, pool: Pool, folds: Sequence[int]) -> np.ndarray:
+        """A weight for each of the pool's members, looking at these folds only."""
+        key = (self, tuple(folds))
+        if key not in pool.choices:
+            if self.method == "auto":
+                pool.choices[key] = self.settled(pool, folds).choose(pool, folds)
+            else:
+                # On part of the folds, even the best member can fall short of `min_score`.
+                members = self.shortlist(pool, folds) or Selection(top=1).shortlist(pool, folds)
+                weights = np.zeros(len(pool))
+                weights[members] = self._weigh(pool, members, folds)
+                pool.choices[key] = weights / weights.sum()
+        return pool.choices[key]
+
+    def cross_fit(self, pool: Pool, folds: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+        """The rows of these folds with their probabilities, each fold by a choice on the others."""
+        parts = [
+            pool.mix(self.choose(pool, without(folds, fold)), pool.data.folds[fold].valid)
+            for fold in folds
+        ]
+        rows, probabilities = zip(*parts, strict=True)
+        return np.concatenate(rows), np.concatenate(probabilities)
+
+    def _weigh(self, pool: Pool, members: list[int], folds: Sequence[int]) -> np.ndarray:
+        rows = pool.rows_of(members, folds)
+        if self.method == "uniform" or not len(rows):
+            return np.ones(len(members))
+        if self.method == "greedy":
+            return greedy_weights(pool, members, rows)
+        if self.method == "optuna":
+            return tuned_weights(pool, members, rows)
+        return cv_weights(pool.scores[members][:, folds], pool.data.metric)
+
+
+def without(folds: Sequence[int], left_out: int) -> list[int]:
+    return [fold for fold in folds if fold != left_out]
 
 
 def cv_weights(scores: np.ndarray, metric: Metric) -> np.ndarray:
-    """In proportion to each run's mean score. A run without any gets the others' mean weight."""
+    """From each run's mean over a runs × folds table. A run without scores gets the mean weight."""
     known = ~np.isnan(scores).all(axis=1)
-    if not known.any():
-        return np.ones(len(scores))
-    merits = np.array([metric.merit(mean) for mean in np.nanmean(scores[known], axis=1)])
+    merits = metric.merits(np.nanmean(scores[known], axis=1))
     weights = np.full(len(scores), merits.mean())
     weights[known] = merits
-    return weights.clip(min=1e-9)  # a member that scores 0 may be alone on some rows
+    return weights

@@ -1,82 +1,216 @@
 """A blend is a small tree. The same tree runs on stored predictions and on live models."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Iterator
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Self
 
-from pydantic import PositiveFloat
+import numpy as np
+from pydantic import BeforeValidator, Field, PositiveFloat, SerializeAsAny, model_validator
 
+from sensemble.core.clips import Clips
+from sensemble.core.dataset import Dataset
+from sensemble.core.errors import SensembleError
 from sensemble.core.options import Options
+from sensemble.core.outputs import ALL_SENSORS, CLASS_GROUP, LABEL, Output
 from sensemble.core.predictions import Predictions, average
 
-Lookup = Callable[["Member"], Predictions]
+
+@dataclass(frozen=True)
+class Context:
+    """What a tree runs on: the OOF rows, the stored test clips, or new clips."""
+
+    data: Dataset
+    clips: Clips | None
+    """Says which sensors each sample has."""
+    predictions: Callable[["Member"], Predictions]
 
 
-class Member(Options):
-    """One configuration, pinned: folds that its run finishes later do not change the blend."""
+Rebuild = Callable[["Node", str], "Node"]
+"""Gives a node's replacement, knowing the head that it predicts."""
+
+
+class Node(Options):
+    weight: PositiveFloat | None = None
+    """Within a mean. Without one, the blend's method finds it."""
+
+    @abstractmethod
+    def evaluate(self, context: Context) -> Predictions: ...
+
+    @property
+    @abstractmethod
+    def children(self) -> tuple["Node", ...]: ...
+
+    @abstractmethod
+    def rebuilt(self, rebuild: Rebuild, head: str) -> "Node":
+        """This node with each child replaced."""
+
+    def transformed(self, change: Rebuild, head: str = LABEL) -> "Node":
+        """The tree with every node changed, children first."""
+        return change(self.rebuilt(lambda child, its: child.transformed(change, its), head), head)
+
+    def weighted(self, weight: float | None) -> Self:
+        return self.model_copy(update={"weight": weight})
+
+    def without(self, member: "Member") -> "Node | None":
+        """The tree with the member taken out, or None if some samples would then have no answer."""
+        rests = [child.without(member) for child in self.children]
+        if None in rests:
+            return None
+        replacements = iter(filter(None, rests))
+        return self.rebuilt(lambda *_: next(replacements), LABEL)
+
+    def shares(self) -> Iterator[tuple["Member", float]]:
+        """Each member with its share. The parts of a product or a route count equally."""
+        total = sum(child.weight or 1 for child in self.children)
+        for child in self.children:
+            for member, share in child.shares():
+                yield member, share * (child.weight or 1) / total
+
+
+def _parse_node(value: Any) -> Node:
+    if isinstance(value, Node):
+        return value
+    if isinstance(value, str | int):
+        return Member(run=str(value))
+    for key, kind in (("run", Member), ("mean", Mean), ("product", Product), ("route", Route)):
+        if isinstance(value, dict) and key in value:
+            return kind.model_validate(value)
+    raise ValueError("Give a run's name, or one of the keys run, mean, product and route.")
+
+
+AnyNode = Annotated[SerializeAsAny[Node], BeforeValidator(_parse_node)]
+
+
+class Member(Node):
+    """One run. Once pinned, neither a new version nor folds finished later change the blend."""
 
     run: str
-    version: int | None
-    run_id: str
-    folds: tuple[int, ...]
-    weight: PositiveFloat = 1.0
+    view: str = ALL_SENSORS
+    head: str = LABEL
+    version: int | None = None
+    run_id: str | None = None
+    folds: tuple[int, ...] = ()
 
-    def evaluate(self, lookup: Lookup) -> Predictions:
-        return lookup(self)
+    @property
+    def output(self) -> Output:
+        return Output(self.view, self.head)
+
+    @property
+    def children(self) -> tuple[Node, ...]:
+        return ()
+
+    def rebuilt(self, rebuild: Rebuild, head: str) -> Node:
+        return self
+
+    def evaluate(self, context: Context) -> Predictions:
+        return context.predictions(self)
+
+    def without(self, member: "Member") -> Node | None:
+        return None if self.weighted(None) == member else self
 
     def shares(self) -> Iterator[tuple["Member", float]]:
         yield self, 1.0
 
 
-class Mean(Options):
-    mean: "tuple[Member | Mean, ...]"
-    weight: PositiveFloat = 1.0
+class Mean(Node):
+    mean: Annotated[tuple[AnyNode, ...], Field(min_length=1)]
 
-    def evaluate(self, lookup: Lookup) -> Predictions:
-        parts = [node.evaluate(lookup) for node in self.mean]
-        return average(parts, [node.weight for node in self.mean])
-
-    def shares(self) -> Iterator[tuple[Member, float]]:
-        """Each member with its share of the result."""
-        total = sum(node.weight for node in self.mean)
-        for node in self.mean:
-            for member, share in node.shares():
-                yield member, share * node.weight / total
-
-
-class Scores(Options):
-    metric: str
-    oof: float
-    """On the rows that picked the members and weights, so it flatters."""
-    estimate: float
-    """On rows that had no part in the choice."""
-    interval: tuple[float, float] | None
-    """95%, around the estimate."""
-    population: str
-    rows: int
-    uncorrected: tuple[str, ...] = ()
-    """Choices that the estimate could not redo, and that may still flatter it."""
+    @model_validator(mode="after")
+    def _all_weights_or_none(self) -> Self:
+        if len({child.weight is None for child in self.mean}) > 1:
+            raise ValueError("Give every part of a mean a weight, or none.")
+        return self
 
     @property
-    def interval_text(self) -> str:
-        if self.interval is None:
-            return "none, from one subject"
-        return "{:.4f} to {:.4f}".format(*self.interval)
+    def children(self) -> tuple[Node, ...]:
+        return self.mean
+
+    def rebuilt(self, rebuild: Rebuild, head: str) -> Node:
+        return self.model_copy(update={"mean": tuple(rebuild(child, head) for child in self.mean)})
+
+    def without(self, member: Member) -> Node | None:
+        rests = tuple(filter(None, (child.without(member) for child in self.mean)))
+        return self.model_copy(update={"mean": rests}) if rests else None
+
+    def evaluate(self, context: Context) -> Predictions:
+        parts = [child.evaluate(context) for child in self.mean]
+        return average(parts, [child.weight or 1.0 for child in self.mean])
 
 
-class Blend(Options):
-    method: str
-    scores: Scores
-    tree: Mean
+class Product(Node):
+    """Each class's probability times a coarser classifier's probability of that class's group."""
+
+    product: tuple[AnyNode, AnyNode]
 
     @property
-    def members(self) -> dict[str, float]:
-        """Each member's name and share. A version is added only to tell namesakes apart."""
-        shares = list(self.tree.shares())
-        names = [member.run for member, _ in shares]
-        return {
-            member.run if names.count(member.run) == 1 else f"{member.run}@{member.version}": share
-            for member, share in shares
-        }
+    def children(self) -> tuple[Node, ...]:
+        return self.product
 
-    def summary(self) -> dict[str, Any]:
-        return {"method": self.method, "members": self.members, **self.scores.model_dump()}
+    def rebuilt(self, rebuild: Rebuild, head: str) -> Node:
+        fine, coarse = self.product
+        return self.model_copy(
+            update={"product": (rebuild(fine, head), rebuild(coarse, CLASS_GROUP))}
+        )
+
+    def evaluate(self, context: Context) -> Predictions:
+        fine, coarse = (child.evaluate(context) for child in self.product)
+        data, judged = context.data, np.isin(fine.ids, coarse.ids)
+        alone = fine.in_class_order(data.classes)
+        groups = coarse.select(fine.ids[judged]).in_class_order(tuple(data.class_groups))
+        product = alone.astype(np.float64)
+        product[judged] *= groups[:, data.group_of_class]
+        # Where the two rule out each other's answers altogether, the fine one stands.
+        product = np.where(product.any(axis=1, keepdims=True), product, alone)
+        product /= product.sum(axis=1, keepdims=True)
+        return replace(fine, classes=data.classes, probabilities=product.astype(np.float32))
+
+
+class Branch(Options):
+    needs: Annotated[
+        tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)
+    ] = ()
+    use: AnyNode
+
+
+class Route(Node):
+    """Each sample takes the first branch whose sensors it has."""
+
+    route: Annotated[tuple[Branch, ...], Field(min_length=2)]
+
+    @model_validator(mode="after")
+    def _ends_with_a_branch_for_all(self) -> Self:
+        if self.route[-1].needs or not all(branch.needs for branch in self.route[:-1]):
+            raise ValueError(
+                "Every branch of a route has 'needs', but the last, which takes the rest."
+            )
+        return self
+
+    @property
+    def children(self) -> tuple[Node, ...]:
+        return tuple(branch.use for branch in self.route)
+
+    def rebuilt(self, rebuild: Rebuild, head: str) -> Node:
+        branches = (
+            Branch(needs=branch.needs, use=rebuild(branch.use, head)) for branch in self.route
+        )
+        return self.model_copy(update={"route": tuple(branches)})
+
+    def evaluate(self, context: Context) -> Predictions:
+        if (clips := context.clips) is None:
+            raise SensembleError("A route needs test samples that say which sensors they have.")
+        parts, waiting = [], np.ones(len(clips), dtype=bool)
+        for branch in self.route:
+            found = branch.use.evaluate(context)
+            takes = waiting & np.isin(clips.ids, found.ids)
+            for sensor in branch.needs:
+                takes &= clips.has(sensor)
+            parts.append(found.select(clips.ids[takes]))
+            waiting &= ~takes
+        return average(parts)
+
+
+class TreeFile(Options):
+    """A tree as a user writes it."""
+
+    tree: AnyNode

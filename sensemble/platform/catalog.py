@@ -56,11 +56,12 @@ class Catalog:
                     draft.rename(place)
                 elif _identity(Dataset(place)) != _identity(added):
                     raise SensembleError(
-                        f"The dataset '{name}' exists with other clips, folds or metric, and its "
+                        f"The dataset '{name}' exists with other clips, folds or settings, and its "
                         "runs depend on those. Add this one under a new name."
                     )
         return Dataset(place)
 
 
 def _identity(data: Dataset) -> tuple[object, ...]:
-    return data.fingerprint, data.test and data.test.fingerprint, data.metric.name
+    test = data.test and data.test.fingerprint
+    return data.fingerprint, test, data.facts["metric"], data.class_groups, set(data.columns)

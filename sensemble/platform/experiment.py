@@ -1,5 +1,6 @@
 """One dataset's MLflow experiment: creating its runs, and finding them by name."""
 
+import re
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -11,11 +12,15 @@ from mlflow.entities import Metric, Param, RunTag
 from mlflow.entities import Run as MlflowRun
 
 from sensemble.core.dataset import Dataset
-from sensemble.core.errors import SensembleError, unknown
+from sensemble.core.errors import SensembleError, listing, unknown
+from sensemble.core.outputs import MAIN, Output
+from sensemble.ensemble.tree import Member
 from sensemble.platform.folder import Folder
-from sensemble.platform.records import Record, Run, SavedBlend, Tag
+from sensemble.platform.records import Record, Run, SavedBlend, Tag, fold_runs
 from sensemble.platform.registry import CHAMPION, Registry, Version, check_name
 from sensemble.platform.store import every_page, open_store
+
+_NOT_IN_KEYS = re.compile(r"[^\w .-]")
 
 
 class Experiment:
@@ -25,19 +30,19 @@ class Experiment:
         self.id = self._get_or_create()
         self.registry = Registry(folder, self.client, data.name, self.id)
 
-    def runs(self) -> list[Run]:
-        """Every configuration, oldest first, the failed ones included."""
-        return [record for record in self._records() if isinstance(record, Run)]
+    def runs(self, output: Output | None = MAIN) -> list[Run]:
+        """The configurations that have this output, or all; oldest first, failed ones included."""
+        return [record for record in self._records(output) if isinstance(record, Run)]
 
     def blends(self) -> list[SavedBlend]:
-        return [record for record in self._records() if isinstance(record, SavedBlend)]
+        return [record for record in self._records(None) if isinstance(record, SavedBlend)]
 
-    def find(self, name: str) -> Run | SavedBlend:
-        return self.find_all([name])[0]
+    def find(self, name: str, output: Output = MAIN) -> Run | SavedBlend:
+        return self.find_all([name], output)[0]
 
-    def find_all(self, names: list[str]) -> list[Run | SavedBlend]:
+    def find_all(self, names: list[str], output: Output = MAIN) -> list[Run | SavedBlend]:
         """By `name`, `name@version`, run id or `champion`."""
-        records = self._records()
+        records = self._records(output)
         known = {record.run_id: record for record in records}
         for version in self.registry.versions():
             if record := known.get(version.run_id):  # a renamed run answers to its old name too
@@ -46,14 +51,26 @@ class Experiment:
         if CHAMPION in names and (champion := known.get(self.registry.champion() or "")):
             known[CHAMPION] = champion
         for name in names:
-            if name not in known:
-                raise SensembleError(unknown("run or blend", name, (r.name for r in records)))
+            if name in known:
+                continue
+            if other := next((run for run in self.runs(None) if run.name == name), None):
+                has = listing(
+                    f"view {its.view} with head {its.head}" for its in sorted(other.outputs)
+                )
+                raise SensembleError(
+                    f"'{name}' has no view {output.view} with head {output.head}, only: {has}."
+                )
+            raise SensembleError(unknown("run or blend", name, (record.name for record in records)))
         return [known[name] for name in names]
 
     def run(self, run_id: str) -> Run:
         """Even one that was deleted in MLflow, since a saved blend may still hold it."""
         run = self.client.get_run(run_id)
         return Run(run.info.run_name, None, run, self.client.get_run)
+
+    def member(self, member: Member) -> Run:
+        """The run behind a pinned member."""
+        return self.run(str(member.run_id)).for_output(member.output)
 
     def run_with_key(self, key: str) -> Run | None:
         found = self._search(f"tags.`{Tag.KEY}` = '{key}'")
@@ -62,7 +79,7 @@ class Experiment:
     def check_name(self, name: str, kind: type[Record]) -> None:
         """A name may be used again, for a new version of the same kind of thing."""
         check_name(name)
-        for record in self._records():
+        for record in self._records(None):
             if record.registered_name == name and not isinstance(record, kind):
                 holder = "run" if isinstance(record, Run) else "blend"
                 raise SensembleError(f"A {holder} is already named '{name}'. Choose another name.")
@@ -86,7 +103,10 @@ class Experiment:
         self.client.log_batch(
             run_id,
             [Metric(key, value, now, step) for key, value in (metrics or {}).items()],
-            [Param(key, str(value)) for key, value in (params or {}).items()],
+            [
+                Param(_NOT_IN_KEYS.sub("_", key), str(value)[:6000])
+                for key, value in (params or {}).items()
+            ],
             [RunTag(key, value) for key, value in (tags or {}).items()],
             synchronous=True,
         )
@@ -129,13 +149,15 @@ class Experiment:
         )
         return list(pages)
 
-    def _records(self) -> list[Run | SavedBlend]:
+    def _records(self, output: Output | None) -> list[Run | SavedBlend]:
+        """Every blend, and the runs that have this output or have none yet."""
         found = self._search(f"tags.`{Tag.KIND}` != 'fold'")
+        found = [run for run in found if output is None or output in (fold_runs(run) or [output])]
         versions = {(version.name, version.run_id): version for version in self.registry.versions()}
         records: list[Run | SavedBlend] = []
         for run, name, version in _label(found, versions):
             if run.data.tags[Tag.KIND] == "configuration":
-                records.append(Run(name, version, run, self.client.get_run))
+                records.append(Run(name, version, run, self.client.get_run, output or MAIN))
             elif version is not None:  # a blend is registered last, so it is whole
                 records.append(SavedBlend(name, version, run))
         return records

@@ -1,31 +1,42 @@
 """Writing one configuration's run: a parent in MLflow, and a child for each fold."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from statistics import fmean, pstdev
 from types import TracebackType
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
+from sensemble.core import intake
 from sensemble.core.errors import SensembleError
 from sensemble.core.folds import Fold
+from sensemble.core.outputs import ALL_SENSORS, LABEL, MAIN, Output
 from sensemble.core.predictions import Predictions, average
 from sensemble.core.settings import flatten
+from sensemble.core.table import as_text
 from sensemble.platform.experiment import Experiment
 from sensemble.platform.provenance import provenance_tags
-from sensemble.platform.records import WEIGHTS_FILE, Run, Status, Tag, fold_score_key
+from sensemble.platform.records import (
+    EMBEDDINGS_FILE,
+    WEIGHTS_FILE,
+    Run,
+    Status,
+    Tag,
+    keyed,
+    split_folder,
+)
 
-_MLFLOW_STATUS = {"complete": "FINISHED", "failed": "FAILED", "pruned": "KILLED"}
+_MLFLOW_STATUS = {"failed": "FAILED", "pruned": "KILLED"}
 
 
 class RunLogger:
-    """Use it in a `with` block, which marks the run as failed if an error ends it."""
+    """Use it in a `with` block, which registers the run, or marks it failed if an error ends it."""
 
     def __init__(self, experiment: Experiment, run_id: str) -> None:
         self._experiment, self._client, self._data = experiment, experiment.client, experiment.data
         self.run_id = run_id
-        self._open_folds: dict[int, str] = {}
+        self._open_folds: dict[tuple[int, Output], str] = {}
         self._unfinished: Status = "partial"
 
     @classmethod
@@ -48,7 +59,7 @@ class RunLogger:
         return self._experiment.run(self.run_id)
 
     def __enter__(self) -> Self:
-        if self.run.status != "complete":
+        if self.run.tags[Tag.STATUS] != "complete":
             self._client.update_run(self.run_id, "RUNNING")
             self._experiment.log(self.run_id, tags={Tag.STATUS: "running"})
         return self
@@ -62,70 +73,117 @@ class RunLogger:
         failed = isinstance(error, Exception)  # Ctrl-C leaves the run partial
         for child in self._open_folds.values():
             self._client.set_terminated(child, "FAILED" if failed else "KILLED")
-        run, status, tags = self.run, self._unfinished, {}
-        if len(run.fold_scores) == len(self._data.folds):
+        run = self.run
+        whole = [
+            output for output, folds in run.outputs.items() if len(folds) == len(self._data.folds)
+        ]
+        for output in whole:
+            self._complete(run.for_output(output))
+        status: Status = "failed" if failed else self._unfinished
+        if whole and len(whole) == len(run.outputs):
             status = "complete"
-            if run.status != "complete":
-                self._store_joined_predictions(run)
-        elif failed:
-            status, tags = "failed", {Tag.ERROR: str(error)[:2000]}
-        if run.status != "complete":
-            self._experiment.log(self.run_id, tags={**tags, Tag.STATUS: status})
-            self._client.set_terminated(self.run_id, _MLFLOW_STATUS.get(status, "FINISHED"))
-        if Tag.ERROR in run.tags and not failed:
+        if status == "failed":
+            self._experiment.log(self.run_id, tags={Tag.ERROR: str(error)[:2000]})
+        elif Tag.ERROR in run.tags:
             self._client.delete_tag(self.run_id, Tag.ERROR)
-        if status != "failed" and run.fold_scores:
+        if run.tags[Tag.STATUS] != status:
+            self._experiment.log(self.run_id, tags={Tag.STATUS: status})
+            self._client.set_terminated(self.run_id, _MLFLOW_STATUS.get(status, "FINISHED"))
+        if whole or (run.outputs and status != "failed"):
             self._experiment.registry.register(run.registered_name, self.run_id)
 
     def log_epoch(self, fold: Fold, epoch: int, metrics: Mapping[str, float]) -> None:
         """Add a point to the fold's curves."""
-        self._experiment.log(self._fold_run(fold), metrics=metrics, step=epoch)
+        self._experiment.log(self._fold_run(fold, MAIN), metrics=metrics, step=epoch)
 
     def log_fold(
         self,
-        fold: Fold,
-        probabilities: np.ndarray,
+        fold: Fold | int,
+        probabilities: Any,
         *,
-        classes: Sequence[str],
-        test: np.ndarray | None = None,
+        classes: Iterable[Any] | None = None,
+        ids: Iterable[Any] | None = None,
+        test: Any = None,
+        test_ids: Iterable[Any] | None = None,
+        view: str = ALL_SENSORS,
+        head: str = LABEL,
+        embeddings: Any = None,
         weights: bytes | None = None,
         seconds: float = 0.0,
     ) -> float:
         """Store a fold, whole or not at all, and return its score.
 
-        The rows of `probabilities` are `fold.valid`, and those of `test` are the test clips.
+        The rows of `probabilities` and `embeddings` are `fold.valid` unless `ids` names them, and
+        those of `test` are the dataset's test samples unless `test_ids` does. `classes` names the
+        columns; a DataFrame names its own.
         """
-        run, data = self.run, self._data
+        output, data = Output(view, head), self._data.for_head(head)
+        fold, run = data.fold(fold), self.run.for_output(output)
+        classes = None if classes is None else list(classes)
+        ids = data.ids[fold.valid] if ids is None else np.array(as_text(ids))
         if fold.index in run.fold_scores:
-            raise SensembleError(f"'{run.name}' already has fold {fold.index}.")
-
-        def keyed(ids: np.ndarray, values: np.ndarray) -> Predictions:
-            return Predictions(ids, tuple(classes), values, data.fingerprint, (fold.index,))
-
-        oof = keyed(data.ids[fold.valid], probabilities)
+            raise SensembleError(f"'{output.qualify(run.name)}' already has fold {fold.index}.")
+        oof = intake.fold_predictions(data, fold, probabilities, classes, ids)
+        tested = (
+            None if test is None else intake.test_predictions(data, fold, test, classes, test_ids)
+        )
+        _require_like_earlier_folds(run, tested)
+        if embeddings is not None:
+            embeddings = np.asarray(embeddings, dtype=np.float32)
+            if embeddings.shape[:-1] != (len(ids),) or not np.isfinite(embeddings).all():
+                raise SensembleError(f"Embeddings must be {len(ids)} rows of finite numbers.")
         score = data.score(oof)
-        child = self._fold_run(fold)
+
+        child = self._fold_run(fold, output)
         with self._experiment.artifacts(child) as folder:
             oof.save(folder / "oof")
-            if test is not None and data.test is not None:
-                keyed(data.test.ids, test).save(folder / "test")
+            if tested is not None:
+                tested.save(folder / "test")
+            if embeddings is not None:
+                np.savez(folder / EMBEDDINGS_FILE, id=ids, embeddings=embeddings)
             if weights is not None:
                 (folder / WEIGHTS_FILE).write_bytes(weights)
         self._experiment.log(child, metrics={"score": score, "train_seconds": seconds})
-        self._client.set_terminated(self._open_folds.pop(fold.index))
+        self._client.set_terminated(self._open_folds.pop((fold.index, output)))
 
         scores = [*run.fold_scores.values(), score]
-        pooled = average([run.predictions(), oof]) if run.fold_scores else oof
         summary = {
-            fold_score_key(fold.index): score,
+            f"fold_{fold.index}": score,
             "cv_mean": fmean(scores),
             "cv_std": pstdev(scores),
-            "oof": data.score(pooled),
-            "train_seconds": run.seconds + seconds,
+            "oof": data.score(average([run.predictions(), oof]) if run.fold_scores else oof),
         }
-        self._experiment.log(self.run_id, metrics=summary, step=len(scores))
-        self._experiment.log(self.run_id, tags={f"{Tag.FOLD_RUN}{fold.index}": child})
+        metrics = {keyed(name, output): value for name, value in summary.items()}
+        metrics["train_seconds"] = run.seconds + seconds
+        tags = {keyed(f"{Tag.FOLD_RUN}{fold.index}", output): child}
+        if tested is not None:
+            tags[keyed(Tag.TEST, output)] = "folds"
+        self._experiment.log(self.run_id, metrics=metrics, step=len(scores))
+        self._experiment.log(self.run_id, tags=tags)
         return score
+
+    def log_test(
+        self,
+        probabilities: Any,
+        *,
+        classes: Iterable[Any] | None = None,
+        ids: Iterable[Any] | None = None,
+        view: str = ALL_SENSORS,
+        head: str = LABEL,
+    ) -> None:
+        """Store one set of test probabilities for the run, in place of one for each fold."""
+        output = Output(view, head)
+        if self.run.for_output(output).test_source is not None:
+            raise SensembleError(f"'{output.qualify(self.run.name)}' already has test predictions.")
+        found = intake.test_predictions(
+            self._data.for_head(head), None, probabilities, classes, ids
+        )
+        with self._experiment.artifacts(self.run_id) as folder:
+            found.save(folder / split_folder("test", output))
+        self._experiment.log(self.run_id, tags={keyed(Tag.TEST, output): "whole"})
+
+    def mark_unverified(self, output: Output) -> None:
+        self._experiment.log(self.run_id, tags={keyed(Tag.UNVERIFIED, output): "true"})
 
     def rename(self, name: str) -> None:
         self._experiment.check_name(name, Run)
@@ -139,15 +197,34 @@ class RunLogger:
     def prune(self) -> None:
         self._unfinished = "pruned"
 
-    def _fold_run(self, fold: Fold) -> str:
-        if fold.index not in self._open_folds:
-            name, tags = f"{self.run.name} fold {fold.index}", {"mlflow.parentRunId": self.run_id}
-            self._open_folds[fold.index] = self._experiment.create_run(name, "fold", tags)
-        return self._open_folds[fold.index]
+    def _fold_run(self, fold: Fold, output: Output) -> str:
+        if (fold.index, output) not in self._open_folds:
+            name = output.qualify(f"{self.run.name} fold {fold.index}")
+            child = self._experiment.create_run(name, "fold", {"mlflow.parentRunId": self.run_id})
+            self._open_folds[fold.index, output] = child
+        return self._open_folds[fold.index, output]
 
-    def _store_joined_predictions(self, run: Run) -> None:
-        """Written once and never again, because other processes map these files."""
+    def _complete(self, run: Run) -> None:
+        """Join the folds' predictions, once and never again, because others map these files."""
+        if run.status == "complete":
+            return
         with self._experiment.artifacts(self.run_id) as folder:
-            run.predictions("oof").select(self._data.ids).save(folder / "oof")
-            if all((run.fold_folder(fold) / "test").exists() for fold in run.fold_scores):
-                run.predictions("test").save(folder / "test")
+            run.predictions("oof").select(self._data.ids).save(
+                folder / split_folder("oof", run.output)
+            )
+            if run.test_source == "folds":
+                run.predictions("test").save(folder / split_folder("test", run.output))
+        self._experiment.log(self.run_id, tags={keyed(Tag.COMPLETE, run.output): "true"})
+
+
+def _require_like_earlier_folds(run: Run, test: Predictions | None) -> None:
+    """The mean of the folds' test predictions must be over the same folds for every row."""
+    if run.test_source == "folds":
+        earlier = run.predictions("test", list(run.fold_scores)[:1])
+        is_alike = test is not None and np.array_equal(test.ids, earlier.ids)
+    else:
+        is_alike = test is None or not (run.fold_scores or run.test_source)
+    if not is_alike:
+        raise SensembleError(
+            "Give test probabilities for the same ids with every fold, or once with log_test."
+        )

@@ -2,28 +2,36 @@
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from statistics import fmean, pstdev
 from typing import Any, Literal
 
+import numpy as np
 from mlflow.entities import Run as MlflowRun
 from mlflow.utils.file_utils import local_file_uri_to_path
 
 from sensemble.core.errors import SensembleError
+from sensemble.core.outputs import MAIN, Output
 from sensemble.core.predictions import Predictions, average
-from sensemble.core.settings import Settings, from_yaml
-from sensemble.ensemble.tree import Blend, Member
+from sensemble.core.settings import Settings, read_yaml
+from sensemble.ensemble.blend import Blend
+from sensemble.ensemble.separation import FoldEmbeddings
+from sensemble.ensemble.tree import Member, Node
 
 Status = Literal["running", "partial", "pruned", "complete", "failed"]
 Split = Literal["oof", "test"]
 
-RECIPE_FILE, BLEND_FILE, WEIGHTS_FILE = "recipe.yaml", "blend.yaml", "weights.safetensors"
+RECIPE_FILE, BLEND_FILE = "recipe.yaml", "blend.yaml"
+WEIGHTS_FILE, EMBEDDINGS_FILE = "weights.safetensors", "embeddings.npz"
+CROSS_FITTED = "cross-fitted"
 
 
 class Tag:
     KIND = "sensemble.kind"
     KEY = "sensemble.key"
+    """Identifies the recipe of a run that our trainer made."""
     STATUS = "sensemble.status"
     FINGERPRINT = "sensemble.fingerprint"
     FAMILY = "sensemble.family"
@@ -32,16 +40,38 @@ class Tag:
     ERROR = "sensemble.error"
     SIMULATED = "sensemble.simulated_data"
     STOPPED_ON_VALIDATION = "sensemble.stopped_on_validation"
+
+    # Each output has its own of these, named by `keyed`.
     FOLD_RUN = "sensemble.fold."
     """Followed by a fold's number, and set last: a fold without it does not count."""
+    COMPLETE = "sensemble.complete"
+    """Set once the parent run holds the predictions of all the folds."""
+    TEST = "sensemble.test"
+    """`folds` where each fold has test predictions, `whole` where the run has one set."""
+    UNVERIFIED = "sensemble.unverified_folds"
 
 
-def fold_score_key(fold: int) -> str:
-    return f"fold_{fold}"
+def keyed(name: str, output: Output) -> str:
+    """The name of an output's own tag, metric or artifact folder."""
+    return name if output == MAIN else f"{name}/{output.view}/{output.head}"
+
+
+def split_folder(split: str, output: Output) -> str:
+    return split if output == MAIN else f"{keyed('outputs', output)}/{split}"
 
 
 def artifact_folder(run: MlflowRun) -> Path:
     return Path(local_file_uri_to_path(run.info.artifact_uri))
+
+
+def fold_runs(run: MlflowRun) -> dict[Output, dict[int, str]]:
+    """For each output, the child run of each finished fold."""
+    found: dict[Output, dict[int, str]] = {}
+    for tag, run_id in run.data.tags.items():
+        if tag.startswith(Tag.FOLD_RUN):
+            fold, *output = tag.removeprefix(Tag.FOLD_RUN).split("/")
+            found.setdefault(Output(*output), {})[int(fold)] = run_id
+    return found
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,39 +90,41 @@ class Record:
         return self.mlflow.info.run_name
 
     @property
-    def oof(self) -> float:
-        """The score of all out-of-fold rows pooled."""
-        return self.mlflow.data.metrics["oof"]
-
-    @property
     def tags(self) -> dict[str, str]:
         return self.mlflow.data.tags
 
-    def _yaml(self, file: str) -> Any:
-        path = artifact_folder(self.mlflow) / file
-        return from_yaml(path.read_bytes(), str(path))
+    @property
+    def folder(self) -> Path:
+        return artifact_folder(self.mlflow)
 
-    def _load(self, folder: Path, split: Split) -> Predictions:
-        if split == "test" and folder.exists() and not (folder / split).exists():
-            raise SensembleError(f"'{self.name}' has no stored test predictions. Give it an input.")
-        return Predictions.load(folder / split)
+    def _yaml(self, file: str) -> Any:
+        return read_yaml(self.folder / file)
 
 
 @dataclass(frozen=True, eq=False)
 class Run(Record):
-    """One configuration, with the folds that it has finished."""
+    """One configuration, with the folds that it has finished for one of its outputs."""
 
     fetch: Callable[[str], MlflowRun] = field(repr=False)
+    output: Output = MAIN
+
+    @cached_property
+    def outputs(self) -> dict[Output, dict[int, str]]:
+        return fold_runs(self.mlflow)
+
+    def for_output(self, output: Output) -> "Run":
+        return replace(self, output=output)
 
     @property
     def status(self) -> str:
-        return self.tags[Tag.STATUS]
+        if self._own(Tag.COMPLETE):
+            return "complete"
+        return "partial" if self.tags[Tag.STATUS] == "complete" else self.tags[Tag.STATUS]
 
-    @property
+    @cached_property
     def fold_scores(self) -> dict[int, float]:
-        tags = (tag for tag in self.tags if tag.startswith(Tag.FOLD_RUN))
-        folds = sorted(int(tag.removeprefix(Tag.FOLD_RUN)) for tag in tags)
-        return {fold: self.mlflow.data.metrics[fold_score_key(fold)] for fold in folds}
+        folds = sorted(self.outputs.get(self.output, ()))
+        return {fold: self._metric(f"fold_{fold}") for fold in folds}
 
     @property
     def is_usable(self) -> bool:
@@ -108,8 +140,17 @@ class Run(Record):
         return pstdev(self.fold_scores.values())
 
     @property
+    def oof(self) -> float:
+        """The score of all out-of-fold rows pooled."""
+        return self._metric("oof")
+
+    @property
     def family(self) -> str:
         return self.tags[Tag.FAMILY]
+
+    @property
+    def params(self) -> dict[str, str]:
+        return self.mlflow.data.params
 
     @property
     def seconds(self) -> float:
@@ -120,34 +161,76 @@ class Run(Record):
         return Tag.STOPPED_ON_VALIDATION in self.tags
 
     @property
+    def verified(self) -> bool:
+        """False where the predictions were imported without saying which folds made them."""
+        return not self._own(Tag.UNVERIFIED)
+
+    @property
+    def has_models(self) -> bool:
+        return Tag.KEY in self.tags
+
+    @property
+    def test_source(self) -> str | None:
+        return self._own(Tag.TEST)
+
+    @property
     def trials(self) -> list[dict[str, Any]]:
         """The `study` and `number` of each trial that asked for this configuration."""
         return json.loads(self.tags.get(Tag.TRIALS, "[]"))
 
     def recipe(self) -> Settings:
+        if not self.has_models:
+            raise SensembleError(
+                f"'{self.name}' was not trained by Sensemble, so it has no recipe."
+            )
         return self._yaml(RECIPE_FILE)
 
-    def as_member(self) -> Member:
-        folds = tuple(self.fold_scores)
+    @property
+    def tree(self) -> Member:
+        """The run as it stands now, as the member of a blend."""
         return Member(
-            run=self.registered_name, version=self.version, run_id=self.run_id, folds=folds
+            run=self.registered_name,
+            view=self.output.view,
+            head=self.output.head,
+            version=self.version,
+            run_id=self.run_id,
+            folds=tuple(self.fold_scores),
         )
 
     def fold_folder(self, fold: int) -> Path:
-        return artifact_folder(self.fetch(self.tags[f"{Tag.FOLD_RUN}{fold}"]))
+        return artifact_folder(self.fetch(self.outputs[self.output][fold]))
 
     def predictions(self, split: Split = "oof", folds: Sequence[int] | None = None) -> Predictions:
         """The folds' OOF rows joined, or their test probabilities averaged."""
+        if split == "test" and self.test_source is None:
+            raise SensembleError(
+                f"'{self.output.qualify(self.name)}' has no stored test predictions."
+            )
         folds = list(self.fold_scores if folds is None else folds)
-        if self.status == "complete" and folds == list(self.fold_scores):
-            return self._load(artifact_folder(self.mlflow), split)
-        return average([self._load(self.fold_folder(fold), split) for fold in folds])
+        joined = self.status == "complete" and folds == list(self.fold_scores)
+        if joined or (split == "test" and self.test_source == "whole"):
+            return Predictions.load(self.folder / split_folder(split, self.output))
+        return average([Predictions.load(self.fold_folder(fold) / split) for fold in folds])
+
+    def unbiased_predictions(self) -> Predictions:
+        """For rows that had no part in any choice that Sensemble made."""
+        return self.predictions()
+
+    def embeddings(self) -> list[FoldEmbeddings]:
+        found = []
+        for fold in self.fold_scores:
+            if (file := self.fold_folder(fold) / EMBEDDINGS_FILE).exists():
+                with np.load(file) as arrays:
+                    found.append((arrays["id"], arrays["embeddings"]))
+        return found
 
     def summary(self) -> dict[str, Any]:
         return {
             "name": self.name,
             "run_id": self.run_id,
             "version": self.version,
+            "view": self.output.view,
+            "head": self.output.head,
             "status": self.status,
             "cv": self.cv,
             "cv_std": self.cv_std,
@@ -157,18 +240,54 @@ class Run(Record):
             "family": self.family,
             "seconds": self.seconds,
             "stopped_on_validation": self.stopped_on_validation,
+            "verified": self.verified,
             "trials": self.trials,
         }
+
+    def _own(self, tag: str) -> str | None:
+        return self.tags.get(keyed(tag, self.output))
+
+    def _metric(self, name: str) -> float:
+        return self.mlflow.data.metrics[keyed(name, self.output)]
 
 
 @dataclass(frozen=True, eq=False)
 class SavedBlend(Record):
-    @property
+    @cached_property
     def blend(self) -> Blend:
         return Blend.parse(self._yaml(BLEND_FILE), f"The blend '{self.name}'")
 
+    @property
+    def tree(self) -> Node:
+        return self.blend.tree
+
+    @property
+    def members(self) -> dict[str, float]:
+        return self.blend.members
+
+    @property
+    def oof(self) -> float:
+        return self.blend.scores.oof
+
+    @property
+    def estimate(self) -> float:
+        return self.blend.scores.estimate
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        return self.blend.scores.interval
+
     def predictions(self, split: Split = "oof") -> Predictions:
-        return self._load(artifact_folder(self.mlflow), split)
+        if split == "test" and (lacking := self.blend.without_test_predictions):
+            raise SensembleError(
+                f"'{self.name}' has no stored test predictions, because these members have none: "
+                f"{', '.join(lacking)}."
+            )
+        return Predictions.load(self.folder / split)
+
+    def unbiased_predictions(self) -> Predictions:
+        """Each fold by the members and weights that were chosen without it."""
+        return Predictions.load(self.folder / CROSS_FITTED)
 
     def summary(self) -> dict[str, Any]:
         identity = {"name": self.name, "run_id": self.run_id, "version": self.version}

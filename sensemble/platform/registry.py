@@ -58,7 +58,7 @@ class Registry:
             return self._client.get_model_version_by_alias(model, CHAMPION).run_id
         return None
 
-    def crown(self, name: str, version: int) -> None:
+    def crown(self, name: str, version: int | None) -> None:
         with self._folder.lock("registry"):
             for model in self._champions():
                 self._client.delete_registered_model_alias(model, CHAMPION)

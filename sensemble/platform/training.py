@@ -50,12 +50,13 @@ class Training:
         steps = epochs * steps_per_epoch(len(fold.train), self._recipe.batch_size)
         with self._progress.task(title, steps) as advance:
             result = fit(job, self._data, _FoldSink(logger, fold, epochs, advance))
-        in_file_order = self._data.clips.rows(job.valid_ids).argsort()
         score = logger.log_fold(
             fold,
-            result.valid[in_file_order],
+            result.valid,
+            ids=job.valid_ids,
             classes=self._data.classes,
             test=result.test,
+            embeddings=result.embeddings,
             weights=result.weights,
             seconds=result.seconds,
         )

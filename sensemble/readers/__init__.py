@@ -1,22 +1,37 @@
 """Users' files as a `Source`, one format a module."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from sensemble.core.errors import SensembleError
 from sensemble.core.source import Source
+from sensemble.readers.labels import read_labels
 from sensemble.readers.npz import read_npz
 from sensemble.readers.signeval import read_signeval
+from sensemble.readers.table import read_table, table_in_memory
+
+Readable = str | Path | Source | Mapping[str, Any]
+"""A file or folder, or a table in memory: a mapping of columns, or a DataFrame."""
 
 
-def read(path: str | Path, *, id: str | None = None, label: str | None = None) -> Source:
-    """Read a file or folder. `id` and `label` name those columns where the usual names fail."""
-    path = Path(path).expanduser()
+def read(what: Readable, *, id: str | None = None, label: str | None = None) -> Source:
+    """`id` and `label` name those columns where the usual names fail."""
+    if isinstance(what, Source):
+        return what
+    if not isinstance(what, str | Path):
+        return read_labels(table_in_memory(what), id=id, label=label)
+    path = Path(what).expanduser()
     if not path.exists():
         raise SensembleError(f"There is no file or folder '{path}'. Check the path.")
     if path.is_dir():
         return read_signeval(path)
     if path.suffix.lower() == ".npz":
         return read_npz(path, id=id, label=label)
-    raise SensembleError(
-        f"Cannot read '{path}'. Give an .npz file, or a folder in the SignEval layout."
-    )
+    return read_labels(read_table(path), id=id, label=label)
+
+
+def read_held_out(what: Readable, *, id: str | None = None, label: str | None = None) -> Source:
+    """Of a layout that holds both training and test clips, the test clips."""
+    source = read(what, id=id, label=label)
+    return source.test or source

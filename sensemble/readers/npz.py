@@ -13,11 +13,9 @@ import numpy as np
 from numpy.lib import format as npy
 
 from sensemble.core.clips import Clip, Sensor
-from sensemble.core.errors import SensembleError, listing, unknown
+from sensemble.core.errors import SensembleError, listing
 from sensemble.core.source import Source, is_group_column
-
-_LABEL_NAMES = ("y", "label", "labels")
-_ID_NAMES = ("id", "ids")
+from sensemble.core.table import ID_NAMES, LABEL_NAMES, as_text, find_column
 
 
 @dataclass(frozen=True)
@@ -29,12 +27,8 @@ class _Header:
 
 def read_npz(path: Path, *, id: str | None = None, label: str | None = None) -> Source:
     with _opened(path) as archive:
-        headers = {}
-        for member in archive.namelist():
-            if member.endswith(".npy"):
-                with archive.open(member) as file:
-                    headers[member.removesuffix(".npy")] = _read_header(file)
-        values_key = _find(path, headers, None, ("x",))
+        headers = _read_headers(archive)
+        values_key = find_column(str(path), headers, None, ["X"])
         if values_key is None:
             raise SensembleError(
                 f"{path} has no array 'X', only: {listing(headers)}. "
@@ -43,14 +37,12 @@ def read_npz(path: Path, *, id: str | None = None, label: str | None = None) -> 
         values = headers.pop(values_key)
         sensor = _describe_sensor(path, values)
         count = values.shape[0]
-        label_key = _find(path, headers, label, _LABEL_NAMES)
-        id_key = _find(path, headers, id, _ID_NAMES)
+        label_key = find_column(str(path), headers, label, LABEL_NAMES)
+        id_key = find_column(str(path), headers, id, ID_NAMES)
         columns = {}
         for key, header in headers.items():
             if header.shape in ((count,), (count, 1)):
-                _refuse_pickles(path, key, header)
-                with archive.open(f"{key}.npy") as file:
-                    columns[key] = _as_text(npy.read_array(file))
+                columns[key] = as_text(_read_array(path, archive, key, header).ravel())
             elif key in (label_key, id_key) or is_group_column(key):
                 raise SensembleError(
                     f"{path}: '{key}' has shape {header.shape}, but X has {count} samples. "
@@ -72,6 +64,12 @@ def read_npz(path: Path, *, id: str | None = None, label: str | None = None) -> 
     )
 
 
+def read_arrays(path: Path) -> dict[str, np.ndarray]:
+    with _opened(path) as archive:
+        headers = _read_headers(archive).items()
+        return {key: _read_array(path, archive, key, header) for key, header in headers}
+
+
 @contextmanager
 def _opened(path: Path) -> Iterator[ZipFile]:
     try:
@@ -83,18 +81,25 @@ def _opened(path: Path) -> Iterator[ZipFile]:
         ) from error
 
 
+def _read_array(path: Path, archive: ZipFile, key: str, header: _Header) -> np.ndarray:
+    _refuse_pickles(path, key, header)
+    with archive.open(f"{key}.npy") as file:
+        return npy.read_array(file)
+
+
+def _read_headers(archive: ZipFile) -> dict[str, _Header]:
+    headers = {}
+    for member in archive.namelist():
+        if member.endswith(".npy"):
+            with archive.open(member) as file:
+                headers[member.removesuffix(".npy")] = _read_header(file)
+    return headers
+
+
 def _read_header(file: IO[bytes]) -> _Header:
     is_first_version = npy.read_magic(file) == (1, 0)
     read = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
     return _Header(*read(file))
-
-
-def _find(
-    path: Path, headers: dict[str, _Header], asked: str | None, usual: tuple[str, ...]
-) -> str | None:
-    if asked is not None and asked not in headers:
-        raise SensembleError(f"{path}: {unknown('array', asked, headers)}")
-    return asked or next((key for name in usual for key in headers if key.lower() == name), None)
 
 
 def _refuse_pickles(path: Path, key: str, header: _Header) -> None:
@@ -142,16 +147,3 @@ def _without_padding(frames: np.ndarray) -> np.ndarray:
     """Drop the trailing frames that are NaN throughout, keeping at least one."""
     filled = np.flatnonzero(~np.isnan(frames).reshape(len(frames), -1).all(axis=1))
     return frames[: filled.max(initial=0) + 1]
-
-
-def _as_text(values: np.ndarray) -> list[str]:
-    """`3`, `3.0` and `b"3"` are the same label; NaN is none."""
-    if values.dtype.kind == "S":
-        values = np.strings.decode(values, "utf-8")
-
-    def text(value: object) -> str:
-        if isinstance(value, float) and math.isnan(value):
-            return ""
-        return str(int(value) if isinstance(value, float) and value.is_integer() else value)
-
-    return [text(value).strip() for value in values.ravel().tolist()]

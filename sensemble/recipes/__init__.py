@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from sensemble.core.errors import SensembleError, unknown
+from sensemble.core.plugins import Plugin
 from sensemble.core.settings import Settings, from_yaml, merge
 
 Kind = Literal["recipe", "study", "plan"]
@@ -84,13 +85,8 @@ def _read(path: Path) -> Document:
 
 
 def _read_plugins(entries: Any, folder: Path) -> list[Mapping[str, Any]]:
-    plugins = []
-    for entry in entries if isinstance(entries, list) else [entries]:
-        if isinstance(entry, Mapping):  # a run's recipe.yaml already holds the source
-            plugins.append(entry)
-            continue
-        path = folder / str(entry)
-        if not path.is_file():
-            raise SensembleError(f"There is no plug-in file '{path}'. Check the path.")
-        plugins.append({"file": path.name, "source": path.read_text(encoding="utf-8-sig")})
-    return plugins
+    """A run's recipe.yaml already holds each file's source."""
+    return [
+        entry if isinstance(entry, Mapping) else Plugin.read(folder / str(entry)).model_dump()
+        for entry in (entries if isinstance(entries, list) else [entries])
+    ]

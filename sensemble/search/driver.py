@@ -9,6 +9,10 @@ from optuna.trial import FrozenTrial, TrialState
 from sensemble.core.errors import SensembleError, counted
 from sensemble.core.hashing import derive_seed
 from sensemble.core.progress import Progress
+from sensemble.ensemble.evaluation import among, evaluate
+from sensemble.ensemble.pool import Pool
+from sensemble.ensemble.selection import Selection
+from sensemble.ensemble.tree import Context
 from sensemble.platform.experiment import Experiment
 from sensemble.platform.folder import sqlite_uri
 from sensemble.platform.records import Run
@@ -137,5 +141,18 @@ class Search:
             trials.append(Trial(frozen.number, frozen.state.name, params, run, scores, error))
             if frozen.state == TrialState.PRUNED:
                 saved += len(self._data.folds) - len(ran)
-        best = self._best()
-        return StudyResult(self.name, trials, best and runs.get(best.run_id), saved)
+        complete = {
+            trial.run.run_id: trial.run
+            for trial in trials
+            if trial.run and trial.state == "COMPLETE"
+        }
+        if not complete:
+            return StudyResult(self.name, trials, None, None, saved)
+        pool = Pool(self._data, list(complete.values()))
+        choice = among(pool, [run.tree for run in complete.values()], Selection(top=1))
+        context = Context(
+            self._data, None, lambda member: complete[str(member.run_id)].predictions()
+        )
+        picked = evaluate(choice, context, self._progress)
+        ((best, _),) = picked.tree.shares()
+        return StudyResult(self.name, trials, complete[str(best.run_id)], picked.scores, saved)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from sensemble.ensemble.blend import Scores
 from sensemble.platform.records import Run
 
 
@@ -34,6 +35,8 @@ class StudyResult:
     name: str
     trials: list[Trial]
     best: Run | None
+    scores: Scores | None
+    """Of taking the best complete trial. The estimate redoes that pick without each fold."""
     fits_saved: int
     """The folds that pruned trials did not run."""
 
@@ -41,6 +44,8 @@ class StudyResult:
         return {
             "study": self.name,
             "best": self.best and self.best.name,
+            "estimate": self.scores and self.scores.estimate,
+            "interval": self.scores and self.scores.interval,
             "fits_saved": self.fits_saved,
             "trials": [trial.summary() for trial in self.trials],
         }

@@ -41,17 +41,23 @@ class Classifier(nn.Module):
         embeddings = self.encoder(batch)
         return Outputs(self.head(self.dropout(embeddings)).float(), embeddings.float())
 
-    @torch.no_grad()
     def predict(self, clips: Clips, rows: np.ndarray) -> np.ndarray:
-        """rows × classes. Always in full precision, so that batch mates have no say."""
+        """rows × classes."""
+        return self.predict_and_embed(clips, rows)[0]
+
+    @torch.no_grad()
+    def predict_and_embed(self, clips: Clips, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Always in full precision, so that batch mates have no say."""
         self.eval()
         size = self.recipe.batch_size
         with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
             chunks = [
-                self(self._prepare(clips, rows[start : start + size])).logits.softmax(dim=1)
+                self(self._prepare(clips, rows[start : start + size]))
                 for start in range(0, len(rows), size)
             ]
-        return torch.cat(chunks).cpu().numpy()
+        probabilities = torch.cat([chunk.logits for chunk in chunks]).softmax(dim=1)
+        embeddings = torch.cat([chunk.embeddings for chunk in chunks])
+        return probabilities.cpu().numpy(), embeddings.cpu().numpy()
 
     def weights(self) -> bytes:
         """Every parameter and buffer, in the safetensors format."""

@@ -1,15 +1,12 @@
 """The registries through which a recipe names its transforms, model and losses."""
 
-import sys
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from types import ModuleType
 from typing import Any, ClassVar, Generic, TypeVar
 
 from pydantic import TypeAdapter, ValidationInfo
 
-from sensemble.core.errors import SensembleError, unknown
-from sensemble.core.hashing import fingerprint
+from sensemble.core.errors import unknown
 from sensemble.core.options import Options
 
 
@@ -68,24 +65,3 @@ class Registry(Generic[_Base]):
         if str(name) not in components:
             raise ValueError(unknown(self._what, str(name), components))
         return components[str(name)]
-
-
-class Plugin(Options):
-    """A user's Python file. It travels inside the recipe, so a run never depends on its path."""
-
-    file: str
-    source: str
-
-    def load(self) -> str:
-        """Run the file, once, and return the name of its module."""
-        name = f"sensemble_plugin_{fingerprint(self.source)}"
-        if name not in sys.modules:
-            module = sys.modules[name] = ModuleType(name)
-            try:
-                exec(compile(self.source, self.file, "exec"), module.__dict__)
-            except Exception as error:
-                del sys.modules[name]
-                raise SensembleError(
-                    f"The plug-in '{self.file}' failed to load: {type(error).__name__}: {error}"
-                ) from error
-        return name

@@ -37,6 +37,7 @@ class Job:
 class Fit:
     valid: np.ndarray
     """Probabilities, in the order of the job's ids and the dataset's classes."""
+    embeddings: np.ndarray
     test: np.ndarray | None
     weights: bytes
     seconds: float

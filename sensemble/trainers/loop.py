@@ -66,7 +66,7 @@ def fit(job: Job, data: Dataset, sink: Sink) -> Fit:
                 sink.step(epoch)
 
             mean_loss = total_loss.item() / steps
-            probabilities = model.predict(data.clips, valid)
+            probabilities, embeddings = model.predict_and_embed(data.clips, valid)
             if not (math.isfinite(mean_loss) and np.isfinite(probabilities).all()):
                 raise SensembleError(
                     f"The loss turned NaN or infinite in epoch {epoch + 1} of {job.name}. Lower "
@@ -87,7 +87,7 @@ def fit(job: Job, data: Dataset, sink: Sink) -> Fit:
         test = None
         if data.test is not None and job.test_ids:
             test = model.predict(data.test, data.test.rows(job.test_ids))
-    return Fit(probabilities, test, model.weights(), time.perf_counter() - started)
+    return Fit(probabilities, embeddings, test, model.weights(), time.perf_counter() - started)
 
 
 def steps_per_epoch(rows: int, batch_size: int) -> int:

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, PositiveInt, SerializeAsAny, field_validator
 
 from sensemble.core.options import Options
+from sensemble.core.plugins import Plugin
 from sensemble.core.settings import Settings
-from sensemble.trainers.components import Plugin
 from sensemble.trainers.features import Features
 from sensemble.trainers.losses import LOSSES, AngularLoss, Loss
 from sensemble.trainers.models import MODELS, Model
@@ -51,8 +51,8 @@ class Recipe(Options):
     def from_settings(cls, settings: Mapping[str, Any], name: str = "") -> Self:
         """Validate resolved settings, running their plug-ins first."""
         what = f"The recipe '{name}'" if name else "The recipe"
-        modules = [Plugin.parse(plugin, what).load() for plugin in settings.get("plugins", ())]
-        return cls.parse(settings, what, context=modules)
+        plugins = [Plugin.parse(plugin, what) for plugin in settings.get("plugins", ())]
+        return cls.parse(settings, what, context=[plugin.load().__name__ for plugin in plugins])
 
     def settings(self) -> Settings:
         """Every key with its value, defaults included, as plain data."""

@@ -8,13 +8,13 @@ from sensemble.core.settings import to_yaml
 from tests.helpers import QUICK, SMALL
 
 
-def test_by_default_the_complete_runs_are_weighted_by_cv(trained):
+def test_the_complete_runs_are_weighted_by_cv(trained):
     cv = {name: trained.find(name).cv for name in "abc"}
     expected = {name: score / sum(cv.values()) for name, score in cv.items()}
-    assert trained.try_blend().members == pytest.approx(expected)
+    assert trained.try_blend(method="cv").members == pytest.approx(expected)
     assert set(trained.try_blend(top=9).members) == set("abc")
     assert list(trained.try_blend(top=1).members) == [max(cv, key=cv.get)]
-    assert set(trained.scaling().members) == set("abc")
+    assert set(trained.analysis().scaling().members) == set("abc")
 
 
 def test_a_saved_blend_is_pinned_and_its_live_models_give_its_stored_predictions(ws, data):

@@ -5,11 +5,23 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn import metrics as sk
 
-from sensemble.core.metrics import METRICS
+from sensemble.core.metrics import METRICS as PLAIN
+from sensemble.core.metrics import GroupedF1
 from sensemble.core.uncertainty import paired_difference, score_interval
 from tests.helpers import noisy_probabilities
 
+METRICS = {**PLAIN, "grouped_f1": GroupedF1(np.array([0, 1, 0, 1, 0, 1]))}
+
+
+def grouped_f1(labels, probabilities):
+    """The even classes are the targets."""
+    pair = labels, probabilities.argmax(1)
+    binary = sk.f1_score(*(classes % 2 == 0 for classes in pair), zero_division=0)
+    return (binary + sk.f1_score(*(np.where(c % 2, -1, c) for c in pair), average="macro")) / 2
+
+
 REFERENCES = {
+    "grouped_f1": grouped_f1,
     "accuracy": lambda y, p: sk.accuracy_score(y, p.argmax(1)),
     "balanced_accuracy": lambda y, p: sk.balanced_accuracy_score(y, p.argmax(1)),
     "macro_f1": lambda y, p: sk.f1_score(y, p.argmax(1), average="macro"),
@@ -35,6 +47,9 @@ def test_scores_and_leave_one_out_scores_equal_scikit_learns(name, seed):
     assert METRICS[name](labels, probabilities) == pytest.approx(reference(labels, probabilities))
     assert METRICS[name].leaving_out(labels, probabilities, units) == pytest.approx(
         [reference(labels[units != unit], probabilities[units != unit]) for unit in range(4)]
+    )
+    assert METRICS[name].leaving_out(labels, probabilities, None) == pytest.approx(
+        [reference(np.delete(labels, row), np.delete(probabilities, row, 0)) for row in range(16)]
     )
 
 
@@ -63,3 +78,44 @@ def test_interval_is_wider_when_subjects_differ_and_absent_for_one_subject():
     by_subject = score_interval(ACCURACY, labels, probabilities, np.arange(400) // 100)
     assert np.ptp(by_subject) > 5 * np.ptp(by_row)
     assert score_interval(ACCURACY, labels, probabilities, np.zeros(400)) is None
+
+
+@pytest.mark.parametrize(
+    ("subjects", "rows_each", "skill"),
+    [(4, 100, (17, 3)), (8, 60, (17, 3)), (20, 30, (17, 3)), (None, 120, 0.99)],
+)
+def test_the_interval_covers_the_true_score_without_being_wide(subjects, rows_each, skill):
+    """Each simulated subject's own accuracy is drawn from a beta distribution."""
+    rng, truth = np.random.default_rng(0), skill[0] / sum(skill) if subjects else skill
+    groups = np.repeat(np.arange(subjects), rows_each) if subjects else None
+    errors, intervals = [], []
+    for _ in range(1000):
+        chances = rng.beta(*skill, subjects)[groups] if subjects else np.full(rows_each, truth)
+        correct = rng.random(len(chances)) < chances
+        errors.append(correct.mean() - truth)
+        intervals.append(
+            score_interval(ACCURACY, np.zeros(len(correct), int), answers(correct), groups)
+        )
+    low, high = np.transpose(intervals)
+    coverage = np.mean((low <= truth) & (truth <= high))
+    width = np.mean(high - low) / np.ptp(np.percentile(errors, [2.5, 97.5]))
+    print(f"coverage {coverage:.3f}, width {width:.2f}")
+    assert coverage >= 0.9
+    assert width <= 2.5
+
+
+def test_other_metrics_get_students_interval():
+    rng = np.random.default_rng(0)
+    labels, groups = rng.integers(3, size=120), np.arange(120) % 4
+    probabilities = noisy_probabilities(labels, 3, 1, rng)
+    by_subject = [sk.log_loss(labels[groups == g], probabilities[groups == g]) for g in range(4)]
+    expected = stats.ttest_1samp(by_subject, 0).confidence_interval()
+    found = score_interval(METRICS["log_loss"], labels, probabilities, groups)
+    assert found == pytest.approx(tuple(expected), rel=1e-5)
+
+
+def test_a_gain_that_one_subject_makes_is_noise():
+    labels, groups = np.zeros(400, int), np.arange(400) // 100
+    better, worse = answers(np.ones(400)), answers(np.arange(400) >= 40)
+    assert not paired_difference(ACCURACY, labels, better, worse).is_noise
+    assert paired_difference(ACCURACY, labels, better, worse, groups).is_noise

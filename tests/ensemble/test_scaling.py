@@ -5,7 +5,7 @@ import pytest
 
 from sensemble.ensemble.pool import Pool
 from sensemble.ensemble.scaling import scaling
-from tests.helpers import Stored, labelled, noisy_probabilities, store
+from tests.helpers import Stored, labelled, noisy_probabilities, random_members, store
 
 
 @pytest.mark.parametrize("metric", ["accuracy", "macro_f1", "log_loss"])
@@ -19,7 +19,9 @@ def test_random_subsets_approach_the_mean_over_all_subsets(tmp_path, metric):
     ]
 
     def blend(subset):
-        weights = [data.metric.merit(np.mean(list(run.fold_scores.values()))) for run in subset]
+        weights = data.metric.merits(
+            np.array([np.mean([*run.fold_scores.values()]) for run in subset])
+        )
         return np.average([run.probabilities for run in subset], axis=0, weights=weights)
 
     curve = scaling(Pool(data, runs), subsets=1000)
@@ -32,3 +34,19 @@ def test_random_subsets_approach_the_mean_over_all_subsets(tmp_path, metric):
         assert (point.score.low, point.score.high) == pytest.approx((min(scores), max(scores)))
     assert [point.size for point in curve.points] == [1, 2, 3, 4]
     assert curve.points[-1].agreement.low == 1
+
+
+def test_the_greedy_curve_finds_the_few_members_that_matter(tmp_path):
+    data = store(tmp_path, labelled(np.arange(600) % 5))
+    members = random_members(data, [0, 0, 2, 0, 2, 0, 0, 0])
+    curve = scaling(Pool(data, members))
+    assert sorted(curve.smallest) == ["m2", "m4"]
+    assert curve.points[1].greedy > curve.points[1].score.mean + 0.2
+    right = [member.probabilities.argmax(axis=1) == data.labels for member in members]
+    assert curve.oracle == np.any(right, axis=0).mean()
+
+
+def test_the_greedy_curve_stays_at_chance_on_noise(tmp_path):
+    data = store(tmp_path, labelled(np.arange(600) % 5))
+    curve = scaling(Pool(data, random_members(data, [0] * 30)), subsets=5)
+    assert np.mean([point.greedy for point in curve.points]) == pytest.approx(0.2, abs=0.02)

@@ -1,37 +1,33 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from sensemble.core.metrics import METRICS
-from sensemble.ensemble.evaluation import evaluate
 from sensemble.ensemble.pool import Pool
 from sensemble.ensemble.ranking import rank
-from sensemble.ensemble.selection import Selection, cv_weights
-from tests.helpers import Stored, labelled, noisy_probabilities, store
+from sensemble.ensemble.selection import METHODS, Selection, cv_weights
+from tests.helpers import Stored, blend_of, labelled, noisy_probabilities, random_members, store
 
-NAN = np.nan
-
-
-@pytest.fixture
-def data(tmp_path):
-    return store(tmp_path, labelled(np.arange(500) % 4))
+NAN, FOLDS = np.nan, range(5)
 
 
-def members(data, skills):
-    rng = np.random.default_rng(0)
-    return [
-        Stored(f"m{index}", data, noisy_probabilities(data.labels, 4, skill, rng))
-        for index, skill in enumerate(skills)
-    ]
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    return store(tmp_path_factory.mktemp("data"), labelled(np.arange(500) % 4))
 
 
 def test_weights_follow_cv_in_the_metrics_direction():
-    scores = np.array([[0.9, 0.9], [0.5, 0.7]])
-    assert cv_weights(scores, METRICS["accuracy"]) == pytest.approx([0.9, 0.6])
-    assert cv_weights(scores, METRICS["log_loss"]) == pytest.approx(np.exp([-0.9, -0.6]))
-    assert (rank(scores, METRICS["accuracy"]), rank(scores, METRICS["log_loss"])) == (
-        [0, 1],
-        [1, 0],
+    scores, accuracy, loss = (
+        np.array([[0.9, 0.9], [0.5, 0.7]]),
+        METRICS["accuracy"],
+        METRICS["log_loss"],
     )
+    assert cv_weights(scores, accuracy) == pytest.approx([0.9, 0.6])
+    assert cv_weights(scores, loss) == pytest.approx([1 / 0.9, 1 / 0.6])
+    assert (rank(scores, accuracy), rank(scores, loss)) == ([0, 1], [1, 0])
 
 
 def test_a_partial_run_is_ranked_on_the_folds_that_it_shares():
@@ -40,33 +36,96 @@ def test_a_partial_run_is_ranked_on_the_folds_that_it_shares():
 
 
 def test_the_top_members_are_weighted_by_cv(data):
-    pool = Pool(data, members(data, [0.2, 2, 1, 1.5]))
-    weights, scores = evaluate(pool, Selection("cv", top=2))
-    cv = pool.scores.mean(axis=1) * [0, 1, 0, 1]
+    pool, selection = Pool(data, random_members(data, [0.2, 2, 1, 1.5])), Selection("cv", top=2)
+    scores, cv = blend_of(pool, selection).scores, pool.scores.mean(axis=1) * [0, 1, 0, 1]
     mixed = sum(w * member.probabilities for w, member in zip(cv, pool.candidates, strict=True))
-    assert weights == pytest.approx(cv / cv.sum())
+    assert selection.choose(pool, FOLDS) == pytest.approx(cv / cv.sum())
     assert scores.oof == (mixed.argmax(axis=1) == data.labels).mean()
     assert scores.interval[0] < scores.estimate < scores.interval[1]
 
 
-def test_picking_among_random_predictors_flatters_oof_but_not_the_estimate(data):
-    _, scores = evaluate(Pool(data, members(data, [0] * 200)), Selection("cv", top=1))
-    assert scores.oof > 0.29
-    assert scores.interval[0] < 0.25 < scores.interval[1]
+def test_limits_by_family_and_score(data):
+    members = random_members(data, [3, 2.5, 2, 1, 0])
+    members[2].family = members[3].family = "tree"
+    members[4].family = "guess"
+    pool = Pool(data, members)
+    assert Selection(per_family=1).shortlist(pool, FOLDS) == [0, 2, 4]
+    assert Selection(per_family=1, min_score=0.5).shortlist(pool, FOLDS) == [0, 2]
+    assert Selection(per_family=2, top=3).shortlist(pool, FOLDS) == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    "selection", [Selection("greedy"), Selection("cv", top=3), Selection("auto")]
+)
+def test_picking_among_200_random_predictors_flatters_oof_but_not_the_estimate(data, selection):
+    found = [
+        blend_of(Pool(data, random_members(data, [0] * 200, seed)), selection).scores
+        for seed in range(4)
+    ]
+    print([(scores.oof, scores.estimate) for scores in found])
+    assert np.mean([scores.oof for scores in found]) > (
+        0.32 if selection.method == "greedy" else 0.27
+    )
+    assert np.mean([scores.estimate for scores in found]) == pytest.approx(0.25, abs=0.02)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_folds_own_predictions_have_no_say_in_its_choice(data, method):
+    members = random_members(data, [1, 1.1, 0.9, 1.05, 0.5])
+    changed = [
+        replace(
+            member,
+            probabilities=np.where(
+                (data.fold_of == 0)[:, None], other.probabilities, member.probabilities
+            ),
+        )
+        for member, other in zip(
+            members, random_members(data, [0, 0, 9, 0, 9], seed=1), strict=True
+        )
+    ]
+    selection = Selection(method, top=4, min_score=0.3)
+    before, after = (
+        selection.choose(Pool(data, pool), [1, 2, 3, 4]) for pool in (members, changed)
+    )
+    assert before.tolist() == after.tolist()
+
+
+def test_auto_keeps_the_best_few_unless_greedy_clearly_wins(data):
+    noisy = Pool(data, random_members(data, [1.5] * 3 + [0] * 20))
+    assert Selection("auto").settled(noisy, FOLDS) == Selection("cv", top=3)
+
+    best, *others = random_members(data, [1.5] + [1.2] * 6)
+    clones = [replace(best, name=f"clone{index}") for index in range(3)]
+    assert Selection("auto").settled(Pool(data, clones + others), FOLDS) == Selection("greedy")
+
+
+@pytest.mark.parametrize("metric", ["accuracy", "log_loss"])
+def test_tuned_weights_shun_a_harmful_member(tmp_path, metric):
+    data = store(tmp_path, labelled(np.arange(300) % 3), metric=metric)
+    weights = Selection("optuna").choose(Pool(data, random_members(data, [2, -3, 2])), FOLDS)
+    assert weights[1] < 0.1
 
 
 def test_a_partial_member_votes_only_on_its_own_rows(data):
-    full, partial = members(data, [1, 1])
-    partial.folds = (0,)
-    rows, mixed = Pool(data, [full, partial]).mix(np.array([0.5, 0.5]), np.arange(500))
-    own = data.fold_of == 0
+    full, partial = random_members(data, [1, 1])
+    partial.folds = (0, 1, 2)
+    mixed, own = (
+        blend_of(Pool(data, [full, partial]), Selection("uniform")).oof.probabilities,
+        data.fold_of < 3,
+    )
     np.testing.assert_allclose(mixed[~own], full.probabilities[~own])
     np.testing.assert_allclose(mixed[own], (full.probabilities + partial.probabilities)[own] / 2)
-    assert len(rows) == 500
 
 
-def test_scouts_alone_are_scored_on_their_fold(data):
-    scouts = members(data, [1, 2])
-    for scout in scouts:
-        scout.folds = (0,)
-    assert evaluate(Pool(data, scouts), Selection())[1].rows == 100
+@pytest.mark.parametrize("method", ["auto", "cv", "uniform", "greedy"])
+@given(folds=st.lists(st.sets(st.integers(0, 4), min_size=1), min_size=1, max_size=4))
+def test_any_partial_members_give_probabilities(data, method, folds):
+    rng = np.random.default_rng(0)
+    members = [
+        Stored(f"m{index}", data, noisy_probabilities(data.labels, 4, 1, rng), (0, *own))
+        for index, own in enumerate(folds)
+    ]
+    found = blend_of(Pool(data, members), Selection(method))
+    for predictions in (found.oof, found.cross_fitted):
+        np.testing.assert_allclose(predictions.probabilities.sum(axis=1), 1, atol=1e-5)
+    assert found.scores.rows >= 100

@@ -28,6 +28,8 @@ def test_a_pruned_trial_stays_on_record_and_can_be_completed(ws, study):
         trial for trial in result.trials if trial.state == "PRUNED" and len(trial.folds) == 1
     )
     assert result.best.cv == max(t.run.cv for t in result.trials if t.state == "COMPLETE")
+    complete = [trial.run.name for trial in result.trials if trial.state == "COMPLETE"]
+    assert result.scores.estimate == ws.try_blend(members=complete, top=1).scores.estimate
     assert result.fits_saved == 15 - sum(len(trial.folds) for trial in result.trials)
 
     stored = optuna.load_study(study_name="sim/mine", storage=sqlite_uri(ws.folder.optuna_db))

@@ -1,0 +1,72 @@
+"""Anyone's predictions into the registry, and out again."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from sensemble.api.picking import require_usable
+from sensemble.api.writing import write_table
+from sensemble.core.dataset import Dataset
+from sensemble.core.outputs import Output
+from sensemble.platform.experiment import Experiment
+from sensemble.platform.logger import RunLogger
+from sensemble.platform.records import Run, SavedBlend, Split, Tag
+from sensemble.readers.probabilities import read_oof, read_test
+from sensemble.readers.table import read_table
+
+
+def start_run(
+    experiment: Experiment, name: str, params: Mapping[str, Any] | None, family: str | None
+) -> RunLogger:
+    return RunLogger.create(experiment, name, params or {}, {Tag.FAMILY: family or name})
+
+
+def import_files(
+    experiment: Experiment,
+    name: str,
+    oof_path: str | Path,
+    test_path: str | Path | None,
+    output: Output,
+    family: str | None,
+    params: Mapping[str, Any] | None,
+    id: str | None,
+) -> Run:
+    """Both files are checked before anything is stored."""
+    data = experiment.data.for_head(output.head)
+    oof, verified = read_oof(read_table(oof_path), data, id)
+    test = None if test_path is None else read_test(read_table(test_path), data, id)
+    where: dict[str, Any] = {"classes": data.classes, "view": output.view, "head": output.head}
+    with _namesake_without(experiment, name, output) or start_run(
+        experiment, name, params, family
+    ) as logger:
+        if not verified:
+            logger.mark_unverified(output)
+        if test is not None:
+            logger.log_test(test.probabilities, ids=test.ids, **where)
+        for fold in oof.folds:
+            logger.log_fold(
+                fold, oof.select(data.ids[data.folds[fold].valid]).probabilities, **where
+            )
+    return require_usable(experiment.find(logger.run_id, output))
+
+
+def export(data: Dataset, record: Run | SavedBlend, split: Split, path: str | Path) -> int:
+    """Write predictions in the form that `import_files` reads, and return the number of rows."""
+    found, columns = record.predictions(split), {}
+    if split == "oof":
+        found = found.among(data.ids)
+        # With a fold column, importing the file would verify what was never verified.
+        if not isinstance(record, Run) or record.verified:
+            columns["fold"] = data.fold_of[data.rows(found)]
+    write_table(path, {"id": found.ids, **columns}, found.classes, found.probabilities)
+    return len(found)
+
+
+def _namesake_without(experiment: Experiment, name: str, output: Output) -> RunLogger | None:
+    """Another view or head of an imported model joins its run; the same one makes a new version."""
+    namesakes = [
+        run for run in experiment.runs(None) if run.registered_name == name and run.version
+    ]
+    if namesakes and not namesakes[-1].has_models and output not in namesakes[-1].outputs:
+        return RunLogger(experiment, namesakes[-1].run_id)
+    return None

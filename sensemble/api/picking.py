@@ -1,0 +1,143 @@
+"""Which of the registry's runs a blend or an analysis may draw on."""
+
+import operator
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Any
+
+from sensemble.core.dataset import Dataset
+from sensemble.core.errors import SensembleError, unknown
+from sensemble.core.outputs import ALL_SENSORS, Output
+from sensemble.ensemble.pool import Pool, score_table
+from sensemble.ensemble.ranking import rank
+from sensemble.ensemble.selection import Selection
+from sensemble.platform.experiment import Experiment
+from sensemble.platform.records import Run, Tag
+
+_COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
+    "<=": operator.le,
+    ">=": operator.ge,
+    "!=": operator.ne,
+    "=": operator.eq,
+    "<": operator.lt,
+    ">": operator.gt,
+}
+
+
+@dataclass(frozen=True)
+class Pick:
+    """The limits combine. Without `members`, only complete runs are considered."""
+
+    members: Sequence[str] | None = None
+    match: str | None = None
+    """A pattern for the name, such as `radar-*`."""
+    where: str | Sequence[str] = ()
+    """Conditions on recipe values or params, such as `optimizer.lr<0.01`."""
+    study: str | None = None
+    view: str = ALL_SENSORS
+    top: int | None = None
+    per_family: int | None = None
+    min_score: float | None = None
+
+    @property
+    def limits_the_count(self) -> bool:
+        limits = (self.members, self.top, self.per_family, self.min_score)
+        return any(limit is not None for limit in limits)
+
+    def selection(self, method: str) -> Selection:
+        """The limits that look at scores, which the estimate must redo."""
+        return Selection(method, self.top, self.per_family, self.min_score)
+
+    def candidates(self, experiment: Experiment) -> list[Run]:
+        """The runs that pass the limits that do not look at scores, oldest first."""
+        output = Output(self.view)
+        runs = (
+            _complete(experiment, output)
+            if self.members is None
+            else _named(experiment, self.members, output)
+        )
+        if self.study is not None:
+            studies = {trial["study"] for run in runs for trial in run.trials}
+            if self.study not in studies:
+                raise SensembleError(unknown("study", self.study, sorted(studies)))
+        conditions = [self.where] if isinstance(self.where, str) else self.where
+        tests = [_condition(text, runs) for text in conditions]
+        runs = [
+            run
+            for run in runs
+            if (self.match is None or fnmatchcase(run.registered_name, self.match))
+            and (self.study is None or any(trial["study"] == self.study for trial in run.trials))
+            and all(test(run) for test in tests)
+        ]
+        data = experiment.data
+        if not runs or not self.selection("cv").shortlist(Pool(data, runs), range(len(data.folds))):
+            raise SensembleError("No run passes these limits. See `sensemble leaderboard`.")
+        return runs
+
+    def shortlist(self, experiment: Experiment) -> list[Run]:
+        """The runs that pass all the limits on all the folds, best first."""
+        data, runs = experiment.data, self.candidates(experiment)
+        passing = self.selection("cv").shortlist(Pool(data, runs), range(len(data.folds)))
+        return [runs[index] for index in passing]
+
+
+def best_first(data: Dataset, runs: Sequence[Run]) -> list[Run]:
+    return [runs[index] for index in rank(score_table(runs, len(data.folds)), data.metric)]
+
+
+def require_usable(run: object) -> Run:
+    if not isinstance(run, Run):
+        raise SensembleError(
+            f"'{getattr(run, 'name', run)}' is a blend. Name the runs in it instead."
+        )
+    if run.status == "failed":
+        raise SensembleError(f"'{run.name}' failed, so it cannot be used: {run.tags[Tag.ERROR]}")
+    if not run.fold_scores:
+        raise SensembleError(f"'{run.name}' has not finished a fold yet.")
+    return run
+
+
+def _complete(experiment: Experiment, output: Output) -> list[Run]:
+    """Predictions that were logged again under the same name replace the earlier ones."""
+    runs = [run for run in experiment.runs(output) if run.status == "complete" and run.version]
+    newest = {run.registered_name: run for run in runs}
+    if not runs:
+        raise SensembleError(
+            f"{output.qualify(repr(experiment.data.name))} has no complete run. Add one with "
+            "`sensemble train` or `sensemble import`, or name partial runs with --members."
+        )
+    return [run for run in runs if run.has_models or newest[run.registered_name] is run]
+
+
+def _named(experiment: Experiment, names: Sequence[str], output: Output) -> list[Run]:
+    if not names:
+        raise SensembleError("Name at least one member.")
+    runs = {run.run_id: require_usable(run) for run in experiment.find_all(list(names), output)}
+    return sorted(runs.values(), key=lambda run: run.mlflow.info.start_time)
+
+
+def _condition(text: str, runs: Sequence[Run]) -> Callable[[Run], bool]:
+    parts = re.fullmatch(rf"\s*(.+?)\s*({'|'.join(_COMPARISONS)})=?\s*(.+?)\s*", text)
+    if parts is None:
+        raise SensembleError(f"'{text}' is not a condition. Write one like epochs>=10 or seed=1.")
+    key, sign, wanted = parts[1], parts[2], _comparable(parts[3])
+    if not any(key in run.params for run in runs):
+        raise SensembleError(
+            unknown("key", key, sorted({key for run in runs for key in run.params}))
+        )
+
+    def holds(run: Run) -> bool:
+        value = _comparable(run.params.get(key, "none"))
+        return _COMPARISONS[sign](value, wanted) if type(value) is type(wanted) else sign == "!="
+
+    return holds
+
+
+def _comparable(text: str) -> float | str:
+    """MLflow keeps params as text, in which 0.001 and 1e-3, or False and false, would differ."""
+    try:
+        return float(text)
+    except ValueError:
+        return "".join(text.casefold().split()).replace("null", "none")

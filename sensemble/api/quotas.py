@@ -1,0 +1,148 @@
+"""Quota decoding of a run's or a blend's predictions, with its gain kept apart from their score."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from sensemble.core.dataset import Dataset
+from sensemble.core.errors import SensembleError, listing
+from sensemble.core.metrics import Accuracy, DecisionMetric
+from sensemble.core.outputs import Output
+from sensemble.core.predictions import average
+from sensemble.core.table import find_column
+from sensemble.core.uncertainty import Interval, paired_difference
+from sensemble.ensemble.decoding import decode
+from sensemble.platform.experiment import Experiment
+from sensemble.platform.records import Run, SavedBlend, Split
+
+_ARRIVAL_ORDERS = 20
+
+Bucket = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Quota:
+    """Each class occurs at most `limit` times among the samples of a bucket."""
+
+    limit: int
+    by: Sequence[str] = ()
+    """Columns whose values make the buckets."""
+    by_head: Sequence[str] = ()
+    """Columns that new samples lack, for which the model's auxiliary heads stand in."""
+    online: bool = False
+
+    def __post_init__(self) -> None:
+        if not (self.by or self.by_head):
+            raise SensembleError(
+                "A quota needs buckets. Name their columns with --by or --by-head."
+            )
+
+    def buckets(
+        self,
+        experiment: Experiment,
+        record: Run | SavedBlend,
+        split: Split,
+        ids: np.ndarray,
+        origin: str,
+        columns: Mapping[str, Any],
+    ) -> list[Bucket]:
+        """For each of `ids`, to which the values of `columns` belong."""
+        parts = []
+        for name in _several(self.by):
+            parts.append(np.asarray(columns[str(find_column(origin, columns, name))]))
+            if len(empty := ids[parts[-1] == ""]):
+                raise SensembleError(f"{origin}: '{name}' is missing for the ids {listing(empty)}.")
+        parts += [
+            _predicted(experiment, record, head, split, ids) for head in _several(self.by_head)
+        ]
+        return list(zip(*(part.tolist() for part in parts), strict=True))
+
+
+@dataclass(frozen=True)
+class DecodingReport:
+    metric: str
+    score: float
+    """Of the model alone."""
+    decoded: float
+    gain: float
+    interval: Interval
+    """95%, around the gain."""
+    over_orders: Interval | None
+    """Online, the least and the most that was scored over random orders of arrival."""
+    buckets: int
+    overflowing: int
+    """Buckets with more samples than slots."""
+    against_the_labels: int
+    """Buckets whose true labels exceed the quota, which then costs accuracy."""
+
+    def summary(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def decision_metric(data: Dataset) -> DecisionMetric:
+    """Decoding gives labels without probabilities, which not every metric can score."""
+    return data.metric if isinstance(data.metric, DecisionMetric) else Accuracy()
+
+
+def report(experiment: Experiment, record: Run | SavedBlend, quota: Quota) -> DecodingReport:
+    """What decoding does to the OOF rows."""
+    data, found = experiment.data, record.unbiased_predictions()
+    rows, metric, classes = data.rows(found), decision_metric(data), len(data.classes)
+    columns = {name: values[rows] for name, values in data.columns.items()}
+    buckets = quota.buckets(experiment, record, "oof", found.ids, f"'{data.name}'", columns)
+    labels, probabilities = data.labels[rows], np.asarray(found.in_class_order(data.classes))
+
+    def decoded_in(order: np.ndarray) -> np.ndarray:
+        arriving = [buckets[row] for row in order]
+        return decode(probabilities[order], arriving, quota.limit, quota.online)[order.argsort()]
+
+    # A file is often sorted by class, which no real order of arrival is.
+    rng = np.random.default_rng(0)
+    tries = [
+        decoded_in(rng.permutation(len(rows)))
+        for _ in range(_ARRIVAL_ORDERS if quota.online else 1)
+    ]
+    tries.sort(key=lambda decisions: metric.of_decisions(labels, decisions, classes))
+    least, middle, most = (
+        np.eye(classes, dtype=np.float32)[tries[at]] for at in (0, len(tries) // 2, -1)
+    )
+    difference = paired_difference(metric, labels, middle, probabilities, data.groups_of(rows))
+
+    bucket_of = np.unique(np.array(buckets), axis=0, return_inverse=True)[1]
+    counts = np.zeros((bucket_of.max() + 1, classes), dtype=np.int64)
+    np.add.at(counts, (bucket_of, labels), 1)
+    return DecodingReport(
+        metric=metric.name,
+        score=metric(labels, probabilities),
+        decoded=metric(labels, middle),
+        gain=difference.gain,
+        interval=difference.interval,
+        over_orders=(metric(labels, least), metric(labels, most)) if quota.online else None,
+        buckets=len(counts),
+        overflowing=int((counts.sum(axis=1) > quota.limit * classes).sum()),
+        against_the_labels=int((counts > quota.limit).any(axis=1).sum()),
+    )
+
+
+def _several(names: Sequence[str]) -> Sequence[str]:
+    return [names] if isinstance(names, str) else names
+
+
+def _predicted(
+    experiment: Experiment, record: Run | SavedBlend, head: str, split: Split, ids: np.ndarray
+) -> np.ndarray:
+    """The head's answers, averaged over the members that have it."""
+    parts, shares = [], []
+    for member, share in record.tree.shares():
+        run = experiment.member(member).for_output(Output(member.view, head))
+        if run.fold_scores:
+            parts.append(run.predictions(split))
+            shares.append(share)
+    if not parts:
+        raise SensembleError(
+            f"No member of '{record.name}' predicts '{head}'. Import such predictions under a "
+            f"member's name with --head {head}."
+        )
+    return average(parts, shares).select(ids).labels

@@ -1,0 +1,68 @@
+"""The commands that take predictions in and give them out."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from sensemble.cli import reports
+from sensemble.cli.console import print_json, say, show
+from sensemble.cli.options import (
+    AsJson,
+    DataName,
+    Head,
+    IdColumn,
+    Output,
+    View,
+    WorkspacePath,
+    open_workspace,
+)
+from sensemble.core.outputs import ALL_SENSORS, LABEL
+from sensemble.core.settings import parse_assignments
+
+
+def import_oof(
+    oof: Annotated[
+        Path, Argument(help="CSV, Parquet or .npz: id, optionally fold, a column a class.")
+    ],
+    name: Annotated[str, Option(help="What to call the run. Using a name again adds a version.")],
+    params: Annotated[
+        list[str] | None,
+        Argument(metavar="[KEY=VALUE]...", help="The model's settings, to record."),
+    ] = None,
+    data: DataName = None,
+    test: Annotated[Path | None, Option(help="Test probabilities, in the same form.")] = None,
+    view: View = ALL_SENSORS,
+    head: Head = LABEL,
+    family: Annotated[str | None, Option(help="The kind of model, for --per-family.")] = None,
+    id: IdColumn = None,
+    workspace: WorkspacePath = None,
+    as_json: AsJson = False,
+) -> None:
+    """Register out-of-fold probabilities from any model."""
+    ws, settings = open_workspace(workspace), parse_assignments(params or ())
+    run = ws.import_oof(
+        oof, data, name=name, test=test, view=view, head=head, family=family, params=settings, id=id
+    )
+    show(run, as_json, lambda: reports.runs(ws.data(data), [run]))
+
+
+def oof(
+    name: Annotated[str, Argument(help="A run or a blend.")],
+    output: Output,
+    data: DataName = None,
+    test: Annotated[Path | None, Option(help="Write the test probabilities here too.")] = None,
+    view: View = ALL_SENSORS,
+    head: Head = LABEL,
+    workspace: WorkspacePath = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write out-of-fold probabilities, in the form that `import` reads."""
+    ws = open_workspace(workspace)
+    rows = {str(output): ws.export_oof(name, output, data, view=view, head=head)}
+    if test is not None:
+        rows[str(test)] = ws.export_oof(name, test, data, split="test", view=view, head=head)
+    if as_json:
+        print_json({"rows": rows})
+    else:
+        say("\n".join(f"Wrote {count:,} rows to {path}" for path, count in rows.items()))

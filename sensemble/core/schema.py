@@ -1,0 +1,42 @@
+"""What a user declares about a dataset beyond its files."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from sensemble.core.errors import SensembleError, listing
+from sensemble.core.options import Options
+from sensemble.core.settings import read_yaml
+from sensemble.core.table import as_text
+
+OTHER = "other"
+
+
+class Schema(Options):
+    class_groups: dict[str, list[Any]] = {}
+    """Each group's classes. Those that are not listed form the group `other`."""
+
+    @classmethod
+    def load(cls, schema: str | Path | Mapping[str, Any] | None) -> Self:
+        if isinstance(schema, str | Path):
+            return cls.parse(read_yaml(Path(schema)), str(schema))
+        return cls.parse(schema or {}, "The schema")
+
+    def grouped(self, classes: Sequence[str]) -> dict[str, list[str]]:
+        """Every class in exactly one group, or nothing if no groups are declared."""
+        groups = {name: as_text(members) for name, members in self.class_groups.items() if members}
+        if not groups:
+            return {}
+        listed = Counter(name for members in groups.values() for name in members)
+        if strangers := [name for name in listed if name not in classes]:
+            raise SensembleError(
+                f"class_groups lists {listing(strangers)}, but the classes are {listing(classes)}."
+            )
+        if repeated := [name for name, count in listed.items() if count > 1]:
+            raise SensembleError(f"class_groups lists {listing(repeated)} more than once.")
+        if rest := [name for name in classes if name not in listed]:
+            groups[OTHER] = groups.get(OTHER, []) + rest
+        if len(groups) < 2:
+            raise SensembleError("class_groups puts every class in one group; two are needed.")
+        return groups

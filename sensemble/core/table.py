@@ -1,0 +1,74 @@
+"""Named columns, however they were saved."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sensemble.core.errors import SensembleError, listing, unknown
+
+ID_NAMES = ("id", "ids", "sequence_id", "sample_id", "clip_id")
+LABEL_NAMES = ("y", "label", "labels", "target", "class", "gesture", "sign", "action", "letter")
+_WHOLE_NUMBER = re.compile(r"^(-?[0-9]+)\.0$")
+
+
+@dataclass(frozen=True)
+class Table:
+    origin: str
+    columns: dict[str, np.ndarray]
+
+    def __len__(self) -> int:
+        return max(map(len, self.columns.values()), default=0)
+
+    def text(self, column: str) -> list[str]:
+        return as_text(self.columns[column])
+
+    def numbers(self, column: str) -> np.ndarray:
+        """NaN where a cell is empty or no number. A decimal comma counts as a point."""
+        values = self.columns[column]
+        if values.dtype.kind in "biuf":
+            return values.astype(np.float64)
+        return np.array([_number(value) for value in values.tolist()])
+
+
+def find_column(
+    origin: str, columns: Iterable[str], asked: str | None, usual: Sequence[str] = ()
+) -> str | None:
+    """The column that was asked for, which must exist, or else the first of the usual ones."""
+    names = list(columns)
+    for wanted in usual if asked is None else [asked]:
+        if wanted in names:
+            return wanted
+        alike = [name for name in names if _plain(name) == _plain(wanted)]
+        if len(alike) > 1:
+            raise SensembleError(f"{origin}: '{wanted}' could be any of {listing(alike)}.")
+        if alike:
+            return alike[0]
+    if asked is not None:
+        raise SensembleError(f"{origin}: {unknown('column', asked, names)}")
+    return None
+
+
+def as_text(values: Iterable[Any]) -> list[str]:
+    """`3`, `3.0`, `"3.0"` and `b"3"` are the same name. None and NaN are the empty one."""
+
+    def text(value: Any) -> str:
+        if isinstance(value, str | bytes):
+            return (value if isinstance(value, str) else value.decode()).strip()
+        return "" if (written := str(value)) in ("None", "nan", "<NA>", "NaT") else written
+
+    return [_WHOLE_NUMBER.sub(r"\1", text(value)) for value in values]
+
+
+def _plain(name: str) -> str:
+    return "_".join(name.casefold().split())
+
+
+def _number(value: Any) -> float:
+    try:
+        return float(value.replace(",", ".") if isinstance(value, str) else value)
+    except (TypeError, ValueError):
+        return math.nan

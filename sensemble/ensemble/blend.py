@@ -1,0 +1,56 @@
+"""A chosen tree with its scores: what is saved as blend.yaml."""
+
+from collections import defaultdict
+from typing import Any
+
+from sensemble.core.options import Options
+from sensemble.core.settings import Settings
+from sensemble.ensemble.tree import AnyNode
+
+
+class Scores(Options):
+    metric: str
+    oof: float
+    """On the rows that picked the members and weights, so it flatters."""
+    estimate: float
+    """On rows that had no part in the choice."""
+    interval: tuple[float, float] | None
+    """95%, around the estimate."""
+    population: str
+    rows: int
+    uncorrected: tuple[str, ...] = ()
+    """Choices that the estimate could not redo, and that may still flatter it."""
+
+    @property
+    def interval_text(self) -> str:
+        if self.interval is None:
+            return "none, from one subject"
+        return "{:.4f} to {:.4f}".format(*self.interval)
+
+
+class Blend(Options):
+    method: str
+    scores: Scores
+    tree: AnyNode
+    cannot_predict_new_data: tuple[str, ...] = ()
+    """Members that were imported without their models."""
+    without_test_predictions: tuple[str, ...] = ()
+
+    @property
+    def members(self) -> dict[str, float]:
+        """Each member's name and share. A version is added only to tell namesakes apart."""
+        shares, runs = list(self.tree.shares()), defaultdict(set)
+        for member, _ in shares:
+            runs[member.run, member.output].add(member.run_id)
+        named: dict[str, float] = defaultdict(float)
+        for member, share in shares:
+            version = f"@{member.version}" if len(runs[member.run, member.output]) > 1 else ""
+            named[member.output.qualify(member.run + version)] += share
+        return dict(named)
+
+    def settings(self) -> Settings:
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+    def summary(self) -> dict[str, Any]:
+        rest = self.model_dump(exclude={"scores", "tree"})
+        return {"members": self.members, **self.scores.model_dump(), **rest}

@@ -1,0 +1,61 @@
+"""Whether one model is really better than another."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sensemble.core.dataset import Dataset
+from sensemble.core.errors import SensembleError
+from sensemble.core.predictions import Predictions
+from sensemble.core.uncertainty import Difference, paired_difference
+
+
+@dataclass(frozen=True)
+class Comparison:
+    names: tuple[str, str]
+    metric: str
+    scores: tuple[float, float]
+    difference: Difference
+    rows: int
+    subjects: int | None
+
+    @property
+    def verdict(self) -> str:
+        first, second = self.names
+        if self.difference.is_noise:
+            return f"The difference is noise: '{first}' and '{second}' cannot be told apart."
+        better, worse = self.names if self.difference.gain > 0 else (second, first)
+        return f"'{better}' is better than '{worse}', by more than noise."
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "names": self.names,
+            "metric": self.metric,
+            "scores": self.scores,
+            "difference": self.difference.gain,
+            "standard_error": self.difference.standard_error,
+            "interval": self.difference.interval,
+            "noise": self.difference.is_noise,
+            "verdict": self.verdict,
+            "rows": self.rows,
+            "subjects": self.subjects,
+        }
+
+
+def compare(
+    data: Dataset, names: tuple[str, str], first: Predictions, second: Predictions
+) -> Comparison:
+    """On the rows that both predicted."""
+    first = first.among(second.ids)
+    if not len(first):
+        raise SensembleError(f"'{names[0]}' and '{names[1]}' have no fold in common.")
+    rows = data.rows(first)
+    labels, groups = data.labels[rows], data.groups_of(rows)
+    a, b = (part.in_class_order(data.classes) for part in (first, second.select(first.ids)))
+    return Comparison(
+        names,
+        data.metric.name,
+        (data.metric(labels, a), data.metric(labels, b)),
+        paired_difference(data.metric, labels, a, b, groups),
+        len(rows),
+        None if groups is None else len(set(groups)),
+    )

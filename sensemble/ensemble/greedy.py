@@ -1,0 +1,143 @@
+"""Greedy forward selection: keep adding whichever member improves the mean the most."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from sensemble.core.metrics import Accuracy, DecisionMetric, LogLoss
+from sensemble.ensemble.pool import Pool
+
+STEPS = 25
+_ROUNDING = 1e-4  # far above float32's error in a sum of probabilities
+
+
+def greedy_weights(
+    pool: Pool, members: list[int], rows: np.ndarray, steps: int = STEPS
+) -> np.ndarray:
+    """How often each of `members` is taken, with replacement, up to the step that scored best."""
+    taken, gains = greedy_path(pool, members, rows, steps, replace=True)
+    return np.bincount(taken[: int(np.argmax(gains)) + 1], minlength=len(members))
+
+
+def greedy_path(
+    pool: Pool, members: list[int], rows: np.ndarray, steps: int, replace: bool
+) -> tuple[list[int], list[float]]:
+    """Positions in `members` in the order taken, and the oriented score after each step.
+
+    Ties go to a member that is already in, then to the earlier one.
+    """
+    metric = pool.data.metric
+    coverage = pool.covered[members][:, rows]
+    choices = np.flatnonzero(coverage.sum(axis=1) == coverage.sum(axis=1).max()).tolist()
+    if not coverage[choices[0]].all():  # every step must be scored on the same rows
+        rows = rows[coverage[choices[0]]]
+        choices = [c for c in choices if (coverage[c] == coverage[choices[0]]).all()]
+    kind = _Decisions if isinstance(metric, DecisionMetric) else _Probabilities
+    running = kind(pool, members, rows)
+
+    taken: list[int] = []
+    gains = []
+    for _ in range(steps):
+        trial = [metric.oriented(running.score_with(choice)) for choice in choices]
+        taken.append(choices[int(np.argmax(trial))])
+        gains.append(max(trial))
+        running.add(taken[-1])
+        others = [choice for choice in range(len(members)) if choice not in taken]
+        choices = sorted(set(taken)) + others if replace else others
+    return taken, gains
+
+
+class _RunningSum(ABC):
+    @abstractmethod
+    def score_with(self, choice: int) -> float:
+        """The score if this member were added."""
+
+    @abstractmethod
+    def add(self, choice: int) -> None: ...
+
+
+class _Probabilities(_RunningSum):
+    """For metrics that read probabilities. Log loss needs only those of the true classes."""
+
+    def __init__(self, pool: Pool, members: list[int], rows: np.ndarray) -> None:
+        self._pool, self._members, self._rows = pool, members, rows
+        self._metric, self._labels = pool.data.metric, pool.data.labels[rows]
+        self._total, self._mass = np.zeros(()), np.zeros(())
+
+    def score_with(self, choice: int) -> float:
+        mean = np.divide(*self._sums_with(choice))
+        if isinstance(self._metric, LogLoss):
+            return float(self._metric.surprise(mean).mean())
+        return self._metric(self._labels, mean)
+
+    def add(self, choice: int) -> None:
+        self._total, self._mass = self._sums_with(choice)
+
+    def _sums_with(self, choice: int) -> tuple[np.ndarray, np.ndarray]:
+        pool, member = self._pool, self._members[choice]
+        if isinstance(self._metric, LogLoss):
+            values = pool.answers(member).truth[self._rows, None]
+        else:
+            values = pool.probabilities(member)[self._rows]
+        return self._total + values, self._mass + pool.covered[member, self._rows, None]
+
+
+class _Decisions(_RunningSum):
+    """For metrics that read only the likeliest class. Exact, though it looks at few rows.
+
+    A member can change a row's leader only if it favours another class over the leader by at least
+    the leader's lead. Its confidence bounds that, so most rows are ruled out without being read.
+    """
+
+    def __init__(self, pool: Pool, members: list[int], rows: np.ndarray) -> None:
+        assert isinstance(pool.data.metric, DecisionMetric)
+        self._metric, self._classes = pool.data.metric, len(pool.data.classes)
+        decisions = pool.decisions(members, rows)
+        contested = (decisions != decisions[0]).any(axis=0)
+        self._labels = pool.data.labels[np.concatenate([rows[contested], rows[~contested]])]
+        self._unanimous = decisions[0, ~contested]
+        self._rows = rows[contested]
+        self._tables = [pool.probabilities(member) for member in members]
+        self._decisions = np.ascontiguousarray(decisions[:, contested])
+        self._confidences = [pool.answers(member).confidence[self._rows] for member in members]
+        self._truths = [pool.answers(member).truth[self._rows] for member in members]
+        self._total: np.ndarray | None = None
+
+    def score_with(self, choice: int) -> float:
+        decisions = np.concatenate([self._decisions_with(choice), self._unanimous])
+        return self._metric.of_decisions(self._labels, decisions, self._classes)
+
+    def add(self, choice: int) -> None:
+        total = self._tables[choice][self._rows]
+        self._total = total = (
+            total if self._total is None else np.add(total, self._total, out=total)
+        )
+        row = np.arange(len(total))
+        self._leader = total.argmax(axis=1).astype(np.int32)
+        top = total[row, self._leader]
+        total[row, self._leader] = -np.inf
+        self._lead = top - total[row, total.argmax(axis=1)] - _ROUNDING
+        total[row, self._leader] = top
+        self._truth_behind = top - total[row, self._labels[row]] - _ROUNDING
+
+    def _decisions_with(self, choice: int) -> np.ndarray:
+        if self._total is None:
+            return self._decisions[choice]
+        table, confidence = self._tables[choice], self._confidences[choice]
+        suspects = (self._decisions[choice] != self._leader) & (confidence >= self._lead)
+        # To accuracy all wrong answers are alike, so a row whose truth cannot win needs no look.
+        only_hits = isinstance(self._metric, Accuracy)
+        if only_hits:
+            suspects &= self._truths[choice] >= self._truth_behind
+        rows = np.flatnonzero(suspects)
+        for_leader = table[self._rows[rows], self._leader[rows]]
+        can_change = confidence[rows] - for_leader >= self._lead[rows]
+        if only_hits:
+            can_change &= self._truths[choice][rows] - for_leader >= self._truth_behind[rows]
+        rows = rows[can_change]
+
+        summed = table.take(self._rows[rows], axis=0)
+        summed += self._total.take(rows, axis=0)
+        decisions = self._leader.copy()
+        decisions[rows] = summed.argmax(axis=1)
+        return decisions

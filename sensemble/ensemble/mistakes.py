@@ -1,0 +1,101 @@
+"""Where a model fails: by class, class group and subject, and which classes it confuses."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from sensemble.core.dataset import Dataset
+from sensemble.core.folds import natural_order
+from sensemble.core.predictions import Predictions
+from sensemble.ensemble.separation import FoldEmbeddings, silhouettes, template_distance
+
+
+@dataclass(frozen=True)
+class Slice:
+    name: str
+    rows: int
+    accuracy: float
+    silhouette: float | None
+
+
+@dataclass(frozen=True)
+class ConfusedPair:
+    classes: tuple[str, str]
+    confusions: tuple[int, int]
+    """The first taken for the second, and the second for the first."""
+    rate: float
+    """Their share of the two classes' rows."""
+    template_distance: float | None
+    silhouette: float | None
+
+
+@dataclass(frozen=True)
+class Mistakes:
+    """Each list starts with the worst."""
+
+    rows: int
+    accuracy: float
+    classes: list[Slice]
+    class_groups: list[Slice]
+    subjects: list[Slice]
+    pairs: list[ConfusedPair]
+
+    def summary(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def mistakes(
+    data: Dataset, oof: Predictions, embeddings: Sequence[FoldEmbeddings] = (), pairs: int = 10
+) -> Mistakes:
+    rows = data.rows(oof)
+    labels, decisions = data.labels[rows], oof.in_class_order(data.classes).argmax(axis=1)
+    correct, fit = labels == decisions, silhouettes(data, embeddings)[rows]
+
+    def slices(names: np.ndarray | None) -> list[Slice]:
+        found = []
+        for name in natural_order(() if names is None else names.tolist()):
+            own = np.flatnonzero(names == name)
+            found.append(Slice(name, len(own), float(correct[own].mean()), _mean(fit[own])))
+        return sorted(found, key=lambda part: part.accuracy)
+
+    group_of_class = data.group_of_class
+    class_groups = (
+        None if group_of_class is None else np.array([*data.class_groups])[group_of_class[labels]]
+    )
+    return Mistakes(
+        len(rows),
+        float(correct.mean()),
+        slices(data.y[rows]),
+        slices(class_groups),
+        slices(data.groups_of(rows)),
+        _confused_pairs(data, labels, decisions, embeddings, pairs),
+    )
+
+
+def _confused_pairs(
+    data: Dataset,
+    labels: np.ndarray,
+    decisions: np.ndarray,
+    embeddings: Sequence[FoldEmbeddings],
+    most: int,
+) -> list[ConfusedPair]:
+    confusion = np.zeros((len(data.classes),) * 2, dtype=np.int64)
+    np.add.at(confusion, (labels, decisions), 1)
+    both_ways = np.triu(confusion + confusion.T, k=1)
+    worst = sorted(np.argwhere(both_ways).tolist(), key=lambda pair: -both_ways[*pair])[:most]
+    return [
+        ConfusedPair(
+            (data.classes[a], data.classes[b]),
+            (int(confusion[a, b]), int(confusion[b, a])),
+            float(both_ways[a, b] / confusion[[a, b]].sum()),
+            template_distance(data, a, b),
+            _mean(silhouettes(data, embeddings, classes=(a, b))),
+        )
+        for a, b in worst
+    ]
+
+
+def _mean(values: np.ndarray) -> float | None:
+    return None if np.isnan(values).all() else float(np.nanmean(values))
