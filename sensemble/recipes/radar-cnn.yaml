@@ -7,8 +7,10 @@ features:
   resize: [64, 64]
 augment:
   always:
-    # Where the hand is, in range or in angle, says more about the person than about the gesture.
+    # Where the hand is, and how fast and far it moves, says more about the person than the gesture.
     range_shift: {bins: 6, per_channel: true}
+    time_crop: {keep: [0.75, 1.3]}
+    range_zoom: {factor: [0.8, 1.25]}
   chain: 3
   enabled: 8
   transforms:
@@ -25,7 +27,7 @@ augment:
     gain_offset: {}
     range_mask: {bins: 10}
     zero_pad: {frames: 80}
-mixing: {mixup: 0.25, cutmix: 0.25}
+mixing: {mixup: 0.4, cutmix: 0.4}
 model:
   kind: timm
   backbone: resnet18.a1_in1k

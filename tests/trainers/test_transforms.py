@@ -73,6 +73,8 @@ def test_time_transforms_work_at_each_clips_own_length():
     batch = random_batch([12, 30])
     assert run("speed_up", batch, factor=(1.5, 1.5)).lengths.tolist() == [8, 20]
     assert run("time_crop", batch, keep=(0.5, 0.5)).lengths.tolist() == [6, 15]
+    widened = run("time_crop", batch, keep=(1.5, 1.5))
+    assert (widened.lengths.tolist(), widened.recorded.sum(axis=1).tolist()) == ([18, 45], [12, 30])
     assert run("zero_pad", batch, frames=20).lengths.tolist() == [20, 30]
     warped = run("time_warp", batch, sigma=0.5)
     np.testing.assert_allclose(clip_of(warped, 0)[[0, -1]], clip_of(batch, 0)[[0, -1]], rtol=1e-6)

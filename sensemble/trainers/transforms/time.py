@@ -58,13 +58,14 @@ class TimeMask(TimeTransform):
 
 @TRANSFORMS.register("time_crop")
 class TimeCrop(TimeTransform):
-    """Keep a random stretch of the clip."""
+    """Keep a random stretch of the clip. Above 1, the stretch is the clip amid blank frames."""
 
-    keep: Range[Annotated[float, Field(gt=0, le=1)]] = (0.8, 1.0)
+    keep: Range[PositiveFloat] = (0.8, 1.0)
 
     def timeline(self, batch: Batch, rng: np.random.Generator) -> Timeline:
         lengths = _whole_frames(batch.lengths * rng.uniform(*self.keep, len(batch)))
-        start = rng.integers(0, batch.lengths - lengths, endpoint=True)
+        spare = batch.lengths - lengths
+        start = rng.integers(spare.clip(max=0), spare.clip(min=0), endpoint=True)
         return Timeline.stretching(lengths, lengths, start)
 
 
