@@ -59,7 +59,7 @@ def from_runs(
     choice = among(pool, [run.tree for run in runs], selection)
     evaluation = evaluate(choice, stored(experiment, "oof"), progress)
     method = selection.settled(pool, range(len(experiment.data.folds))).method
-    return _described(experiment, evaluation, method, by_hand)
+    return _described(experiment, evaluation, method, by_hand, selection.method == "auto")
 
 
 def _from_tree(
@@ -132,7 +132,11 @@ def save(experiment: Experiment, draft: Draft, name: str, champion: bool = False
 
 
 def _described(
-    experiment: Experiment, evaluation: Evaluation, method: str, by_hand: str | None
+    experiment: Experiment,
+    evaluation: Evaluation,
+    method: str,
+    by_hand: str | None,
+    automatic: bool = False,
 ) -> Draft:
     runs = [experiment.member(member) for member, _ in evaluation.tree.shares()]
     unverified = _names(run for run in runs if not run.verified)
@@ -144,6 +148,7 @@ def _described(
     ]
     blend = Blend(
         method=method,
+        automatic=automatic,
         scores=evaluation.scores.model_copy(update={"uncorrected": tuple(filter(None, caveats))}),
         tree=evaluation.tree,
         cannot_predict_new_data=_names(run for run in runs if not run.has_models),

@@ -15,6 +15,7 @@ from sensemble.core.outputs import ALL_SENSORS, LABEL, Output
 from sensemble.core.own_metric import MetricFunction
 from sensemble.core.progress import Progress
 from sensemble.core.schema import Schema
+from sensemble.core.table import Keys
 from sensemble.ensemble.blend import Blend
 from sensemble.platform.catalog import Catalog
 from sensemble.platform.experiment import Experiment
@@ -65,8 +66,10 @@ class Workspace:
 
         Test labels are left behind. `higher_is_better` is for a metric of your own.
         """
-        train = readers.read(path, id=id, label=label)
-        held_out = train.test if test is None else readers.read_held_out(test, id=id)
+        train = readers.read(path, Keys(id, label))
+        held_out = (
+            train.test if test is None else readers.read_held_out(test, Keys(id, like=train.keys))
+        )
         validation = Validation(
             group, folds, fold_column, stratify, metric, higher_is_better, Schema.load(schema)
         )
@@ -245,5 +248,6 @@ class Workspace:
         """Run a run's or a blend's models on `input`, or else read its stored test predictions."""
         experiment = self.experiment(data)
         record = experiment.find(name, Output(view))
-        source = None if input is None else readers.read_held_out(input, id=id, label=label)
+        keys = Keys(id, label, like=experiment.data.keys)
+        source = None if input is None else readers.read_held_out(input, keys)
         return predicting.predict(experiment, record, source, quota, self.progress)

@@ -90,6 +90,8 @@ def predict(
     """Write id,label for each clip, and print the score if the clips have labels."""
     if quota is None and (by or by_head or online):
         raise SensembleError("--by, --by-head and --online belong to --quota, which is missing.")
+    if input is not None and output.resolve() == input.resolve():
+        raise SensembleError(f"The output would replace the input '{input}'. Choose another name.")
     rule = None if quota is None else options.quota(quota, by, by_head, online)
     result = open_workspace(workspace).predict(
         name, input, data, view=view, quota=rule, id=id, label=label

@@ -32,6 +32,8 @@ def dataset(data: "Dataset") -> None:
         "frames": longest and (shortest if shortest == longest else f"{shortest} to {longest}"),
         "sensors": ", ".join(map(str, data.clips.sensors))
         or "none: it serves imported predictions",
+        "ids": f"from '{data.keys.id}'" if data.keys.id else "",
+        "labels": f"from '{data.keys.label}'" if data.keys.label else "",
         "classes": f"{len(data.classes)}: {listing(data.classes, most=8)}",
         "groups": listing(
             f"{name} ({len(its)} classes)" for name, its in data.class_groups.items()
@@ -102,19 +104,13 @@ def blends(saved: Sequence["SavedBlend"], champion: "SavedBlend | None") -> None
 def blend(data: "Dataset", record: "SavedBlend") -> None:
     found = record.blend
     scores = found.scores
-    say(
-        f"Blend '{record.name}', version {record.version}, on {data.title}: method {found.method}",
-        "bold",
-    )
-    if (
-        any(child.children for child in found.tree.children)
-        or "mean" not in found.settings()["tree"]
-    ):
-        say(to_yaml(_outline(found.settings()["tree"])))
+    method = f"auto, which took {found.method}" if found.automatic else found.method
+    say(f"Blend '{record.name}', version {record.version}, on {data.title}: {method}", "bold")
+    if found.is_flat:
+        weights = ([name, f"{share:.3f}"] for name, share in found.members.items())
+        print_table(["member", "weight"], weights)
     else:
-        print_table(
-            ["member", "weight"], ([name, f"{share:.3f}"] for name, share in found.members.items())
-        )
+        say(to_yaml(_outline(found.settings()["tree"])))
     say(f"Estimated {scores.metric} on {scores.population}: {scores.estimate:.4f}", "bold")
     say(f"  95% interval: {scores.interval_text}")
     say(f"  On the rows that chose it (OOF): {scores.oof:.4f}")
@@ -139,7 +135,7 @@ def limits_of(blend: "Blend", has_test: bool) -> None:
 def study(result: "StudyResult") -> None:
     states = [trial.state for trial in result.trials]
     say(f"Study '{result.name}'", "bold")
-    keys = list(result.trials[0].params)
+    keys = list(dict.fromkeys(key for trial in result.trials for key in trial.params))
     print_table(
         ["trial", "state", "folds", "mean", *(key.partition(".")[2] or key for key in keys)],
         (
@@ -148,7 +144,7 @@ def study(result: "StudyResult") -> None:
                 trial.state.lower(),
                 len(trial.folds),
                 f"{fmean(trial.folds):.4f}" if trial.folds else "",
-                *(_setting(trial.params[key]) for key in keys),
+                *(_setting(trial.params.get(key, "")) for key in keys),
             ]
             for trial in result.trials
         ),

@@ -18,6 +18,7 @@ from sensemble.core.outputs import CLASS_GROUP, LABEL
 from sensemble.core.own_metric import OwnMetric
 from sensemble.core.plugins import Plugin
 from sensemble.core.predictions import Predictions, locate
+from sensemble.core.table import Keys
 
 
 class Dataset:
@@ -37,6 +38,7 @@ class Dataset:
         """Positions in `classes`."""
         self.class_groups: dict[str, list[str]] = facts["class_groups"]
         self.columns = {name: np.array(values) for name, values in facts["columns"].items()}
+        self.keys = Keys(facts["id_column"], facts["label_column"])
         self.group_column: str | None = facts["group_column"]
         self.groups = None if self.group_column is None else self.columns[self.group_column]
         self.fold_of = np.array(facts["folds"], dtype=np.int64)

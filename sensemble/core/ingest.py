@@ -77,6 +77,8 @@ def write_dataset(
         "simulated": train.simulated,
         "metric": metric,
         "class_groups": class_groups,
+        "id_column": train.keys.id,
+        "label_column": train.keys.label,
         "group_column": group_column,
         "labels": list(labels),
         "folds": folds,

@@ -9,6 +9,7 @@ from pathlib import Path
 from sensemble.core.clips import Clip, Clips, Sensor
 from sensemble.core.errors import SensembleError, listing
 from sensemble.core.progress import Progress
+from sensemble.core.table import Keys
 
 _YES_OR_NO = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 _GROUP_COLUMN = re.compile(
@@ -36,6 +37,7 @@ class Source:
     simulated: bool = False
     test: "Source | None" = None
     """The test clips, where the layout keeps them beside the training clips."""
+    keys: Keys = field(default_factory=Keys)
 
     def __post_init__(self) -> None:
         if not self.ids:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,8 +10,8 @@ import numpy as np
 
 from sensemble.core.errors import SensembleError, listing, unknown
 
-ID_NAMES = ("id", "ids", "sequence_id", "sample_id", "clip_id")
-LABEL_NAMES = ("y", "label", "labels", "target", "class", "gesture", "sign", "action", "letter")
+_ID_NAMES = ("id", "ids", "sequence_id", "sample_id", "clip_id")
+_LABEL_NAMES = ("y", "label", "labels", "target", "class", "gesture", "sign", "action", "letter")
 _WHOLE_NUMBER = re.compile(r"^(-?[0-9]+)\.0$")
 
 
@@ -32,6 +32,24 @@ class Table:
         if values.dtype.kind in "biuf":
             return values.astype(np.float64)
         return np.array([_number(value) for value in values.tolist()])
+
+
+@dataclass(frozen=True)
+class Keys:
+    """Which columns hold the ids and the labels."""
+
+    id: str | None = None
+    label: str | None = None
+    like: "Keys | None" = None
+    """The training data's, which later files probably share."""
+
+    def find(self, origin: str, columns: Collection[str]) -> "Keys":
+        """Those that were asked for, or else the usual ones that exist."""
+        like = self.like or Keys()
+        return Keys(
+            find_column(origin, columns, self.id, [*filter(None, [like.id]), *_ID_NAMES]),
+            find_column(origin, columns, self.label, [like.label] if like.label else _LABEL_NAMES),
+        )
 
 
 def find_column(

@@ -5,7 +5,7 @@ from typing import Any
 
 from sensemble.core.options import Options
 from sensemble.core.settings import Settings
-from sensemble.ensemble.tree import AnyNode
+from sensemble.ensemble.tree import AnyNode, Mean
 
 
 class Scores(Options):
@@ -30,6 +30,8 @@ class Scores(Options):
 
 class Blend(Options):
     method: str
+    automatic: bool = False
+    """Whether `auto` took the method, in which case the estimate covers that choice too."""
     scores: Scores
     tree: AnyNode
     cannot_predict_new_data: tuple[str, ...] = ()
@@ -47,6 +49,11 @@ class Blend(Options):
             version = f"@{member.version}" if len(runs[member.run, member.output]) > 1 else ""
             named[member.output.qualify(member.run + version)] += share
         return dict(named)
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether the members' weights say all that there is to say."""
+        return isinstance(self.tree, Mean) and not any(node.children for node in self.tree.mean)
 
     def settings(self) -> Settings:
         return self.model_dump(mode="json", exclude_defaults=True)

@@ -66,15 +66,9 @@ def scaling(pool: Pool, subsets: int = SUBSETS, seed: int = 0) -> Scaling:
         drawn = rng.random((subsets, len(pool))).argsort(axis=1) < size
         distinct, which = np.unique(drawn, axis=0, return_inverse=True)
         decisions = mixtures.decisions(distinct * weights)
-        scores, agreements = (
-            mixtures.scores(distinct * weights, decisions),
-            (decisions == full).mean(axis=1),
-        )
-        points.append(
-            ScalingPoint(
-                size, Spread.of(scores[which]), Spread.of(agreements[which]), greedy[size - 1]
-            )
-        )
+        score = Spread.of(mixtures.scores(distinct * weights, decisions)[which])
+        agreement = Spread.of((decisions == full).mean(axis=1)[which])
+        points.append(ScalingPoint(size, score, agreement, greedy[size - 1]))
     smallest = [pool.names[member] for member in _greedy_order(pool, rows)[:enough]]
     return Scaling(
         data.metric.name, pool.names, len(rows), subsets, points, smallest, oracle(pool, rows)
@@ -92,10 +86,7 @@ def _greedy_curve(pool: Pool, rows: np.ndarray) -> tuple[list[float], int]:
     folds = np.unique(fold_of).tolist()
     orders = {fold: _greedy_order(pool, rows[fold_of != fold]) for fold in folds}
     weights = {
-        fold: cv_weights(pool.scores[:, without(folds, fold)], data.metric)
-        if len(folds) > 1
-        else np.ones(len(pool))
-        for fold in folds
+        fold: cv_weights(pool.scores[:, without(folds, fold)], data.metric) for fold in folds
     }
     full = np.empty((len(rows), len(data.classes)), dtype=np.float32)
     for fold in folds:

@@ -116,6 +116,8 @@ def without(folds: Sequence[int], left_out: int) -> list[int]:
 def cv_weights(scores: np.ndarray, metric: Metric) -> np.ndarray:
     """From each run's mean over a runs × folds table. A run without scores gets the mean weight."""
     known = ~np.isnan(scores).all(axis=1)
+    if not known.any():
+        return np.ones(len(scores))
     merits = metric.merits(np.nanmean(scores[known], axis=1))
     weights = np.full(len(scores), merits.mean())
     weights[known] = merits

@@ -1,12 +1,12 @@
 """A table with one row a sample and no sensors: the dataset behind imported predictions."""
 
 from sensemble.core.source import Source
-from sensemble.core.table import ID_NAMES, LABEL_NAMES, Table, find_column
+from sensemble.core.table import Keys, Table
 
 
-def read_labels(table: Table, *, id: str | None = None, label: str | None = None) -> Source:
-    id = find_column(table.origin, table.columns, id, ID_NAMES)
-    label = find_column(table.origin, table.columns, label, LABEL_NAMES)
+def read_labels(table: Table, asked: Keys) -> Source:
+    keys = asked.find(table.origin, table.columns)
+    id, label = keys.id, keys.label
     ids = [str(row) for row in range(len(table))] if id is None else table.text(id)
     return Source(
         origin=table.origin,
@@ -15,4 +15,5 @@ def read_labels(table: Table, *, id: str | None = None, label: str | None = None
         clips=lambda: ({} for _ in ids),
         labels=None if label is None else table.text(label),
         columns={name: table.text(name) for name in table.columns if name not in (id, label)},
+        keys=keys,
     )

@@ -15,7 +15,7 @@ from numpy.lib import format as npy
 from sensemble.core.clips import Clip, Sensor
 from sensemble.core.errors import SensembleError, listing
 from sensemble.core.source import Source, is_group_column
-from sensemble.core.table import ID_NAMES, LABEL_NAMES, as_text, find_column
+from sensemble.core.table import Keys, as_text, find_column
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class _Header:
     dtype: np.dtype
 
 
-def read_npz(path: Path, *, id: str | None = None, label: str | None = None) -> Source:
+def read_npz(path: Path, asked: Keys) -> Source:
     with _opened(path) as archive:
         headers = _read_headers(archive)
         values_key = find_column(str(path), headers, None, ["X"])
@@ -37,13 +37,12 @@ def read_npz(path: Path, *, id: str | None = None, label: str | None = None) -> 
         values = headers.pop(values_key)
         sensor = _describe_sensor(path, values)
         count = values.shape[0]
-        label_key = find_column(str(path), headers, label, LABEL_NAMES)
-        id_key = find_column(str(path), headers, id, ID_NAMES)
+        keys = asked.find(str(path), headers)
         columns = {}
         for key, header in headers.items():
             if header.shape in ((count,), (count, 1)):
                 columns[key] = as_text(_read_array(path, archive, key, header).ravel())
-            elif key in (label_key, id_key) or is_group_column(key):
+            elif key in (keys.label, keys.id) or is_group_column(key):
                 raise SensembleError(
                     f"{path}: '{key}' has shape {header.shape}, but X has {count} samples. "
                     "It needs one value a sample."
@@ -56,11 +55,12 @@ def read_npz(path: Path, *, id: str | None = None, label: str | None = None) -> 
 
     return Source(
         origin=str(path),
-        ids=[str(row) for row in range(count)] if id_key is None else columns.pop(id_key),
-        labels=None if label_key is None else columns.pop(label_key),
+        ids=[str(row) for row in range(count)] if keys.id is None else columns.pop(keys.id),
+        labels=None if keys.label is None else columns.pop(keys.label),
         sensors=[sensor],
         clips=clips,
         columns=columns,
+        keys=keys,
     )
 
 

@@ -10,7 +10,7 @@ from sensemble.core.errors import listing
 from sensemble.core.folds import encode
 from sensemble.core.outputs import CLASS_GROUP
 from sensemble.core.predictions import Predictions
-from sensemble.core.table import ID_NAMES, Table, find_column
+from sensemble.core.table import Keys, Table, find_column
 
 _FOLD_NAMES = ("fold", "kfold")
 
@@ -41,7 +41,7 @@ def read_test(table: Table, data: Dataset, id: str | None = None) -> Predictions
 
 
 def _read(table: Table, data: Dataset, id: str | None) -> tuple[list[str], np.ndarray, list[str]]:
-    id = find_column(table.origin, table.columns, id, ID_NAMES)
+    id = Keys(id, like=data.keys).find(table.origin, table.columns).id
     if id is None:
         remedy = f"it has {listing(table.columns)}. Rows join by id, so name theirs with --id"
         checks.refuse(table.origin, [f"no column 'id'; {remedy}"])

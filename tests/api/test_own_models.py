@@ -155,6 +155,18 @@ def test_another_view_joins_its_run_and_the_same_view_replaces_it(ws, table, mod
         ws.find("m", view="tof")
 
 
+def test_later_files_use_the_training_tables_column_names(ws, tmp_path):
+    (tmp_path / "labels.csv").write_text(
+        "key,move,y\n" + "".join(f"#{n},{n % 2}.0,7\n" for n in range(10))
+    )
+    test = {"key": ["q", "p"], "move": [0, 1], "y": [0, 0]}
+    data = ws.add_data("d", tmp_path / "labels.csv", test=test, id="key", label="move")
+    assert (data.ids[0], data.classes) == ("#0", ("0", "1"))
+    log(ws, data, "m", np.eye(2)[data.labels], test=np.eye(2))
+    result = ws.predict("m", test)
+    assert (result.predictions.ids.tolist(), result.score) == (["q", "p"], 1)
+
+
 def test_log_fold_joins_by_name(ws, table, model):
     probabilities = model()
     with ws.run(table, name="m", params={"max_depth": None, "weights[0]": {"a": 1}}) as run:

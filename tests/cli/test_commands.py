@@ -96,6 +96,7 @@ def test_from_a_competition_folder_to_its_submission(cli):
         ("data add new absent.npz", "no file or folder 'absent.npz'"),
         ("data add new flat.npz", "X has shape (30, 8)"),
         ("data folds sim -o train.npz/folds.csv", "train.npz"),
+        ("predict any test.npz -o ./test.npz", "would replace the input"),
         ("blend", "no complete run"),
         ("predict nobody -o out.csv", "Unknown run or blend 'nobody'"),
     ],
