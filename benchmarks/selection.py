@@ -132,13 +132,16 @@ def main() -> None:
         def score(weights: np.ndarray) -> float:
             return data.metric(data.labels, Pool(data, members).mix(weights, np.arange(ROWS))[1])
 
-        seconds, weights = timed(lambda: ours(data, members))
+        def median_seconds(some: list[Stored]) -> float:
+            return float(np.median([timed(lambda: ours(data, some))[0] for _ in range(5)]))
+
+        seconds = median_seconds(members)
         found = {
             "members": len(members),
             "best_member": max(np.mean([*member.fold_scores.values()]) for member in members),
             "seconds": seconds,
-            "score": score(weights),
-            "seconds_for_a_tenth": timed(lambda: ours(data, members[: len(members) // 10]))[0],
+            "score": score(ours(data, members)),
+            "seconds_for_a_tenth": median_seconds(members[: len(members) // 10]),
             "peak_mb": peak_megabytes(lambda: ours(data, members)),
             **through_the_registry(ws, data, members[:BLEND_SIZE]),
         }

@@ -1,0 +1,52 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from sensemble import Workspace, recipes
+from sensemble.api.plans import Plan
+from sensemble.core.schema import Schema
+from sensemble.core.settings import read_yaml
+from sensemble.ensemble.tree import TreeFile
+from sensemble.search.study import Study
+from sensemble.trainers.recipe import Recipe
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+def test_the_readme_takes_three_models_to_a_blend(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (example,) = blocks(ROOT / "README.md", "python")
+    exec(example, names := {})
+    assert len([line for line in example.splitlines() if line]) <= 15
+    assert len(Workspace("mlruns").leaderboard()) == 3
+    assert 0.95 < names["blend"].interval[0] < names["blend"].estimate
+
+
+def test_the_files_shown_in_the_manual_are_valid(tmp_path):
+    for block in (block for page in PAGES for block in blocks(page, "(?:yaml|python)")):
+        if named := re.match(r"# (\w+\.\w+)\n", block):
+            (tmp_path / named[1]).write_text(block)
+    assert Schema.load(tmp_path / "schema.yaml").class_groups
+    assert TreeFile.parse({"tree": read_yaml(tmp_path / "tree.yaml")}, "").tree.children
+    assert Plan.load(recipes.find(tmp_path / "pair.yaml"), {}).members
+    assert Study.load(recipes.find(tmp_path / "rates.yaml"), {}, {}).distributions
+    assert "triplet" in Recipe.from_settings(recipes.resolve(tmp_path / "mine.yaml")).loss
+    assert (
+        Recipe.from_settings(recipes.resolve(tmp_path / "negated.yaml")).augment.active[-1].p == 0.2
+    )
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\(([\w./-]+)(?:#([\w-]+))?\)", page.read_text()):
+        headings = re.findall(r"^#+ (.*)", (page.parent / file).read_text(), re.MULTILINE)
+        assert anchor in [
+            "",
+            *(re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings),
+        ]
