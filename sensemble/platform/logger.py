@@ -27,8 +27,6 @@ from sensemble.platform.records import (
     split_folder,
 )
 
-_MLFLOW_STATUS = {"failed": "FAILED", "pruned": "KILLED"}
-
 
 class RunLogger:
     """Use it in a `with` block, which registers the run, or marks it failed if an error ends it."""
@@ -88,7 +86,7 @@ class RunLogger:
             self._client.delete_tag(self.run_id, Tag.ERROR)
         if run.tags[Tag.STATUS] != status:
             self._experiment.log(self.run_id, tags={Tag.STATUS: status})
-            self._client.set_terminated(self.run_id, _MLFLOW_STATUS.get(status, "FINISHED"))
+            self._client.set_terminated(self.run_id, "FAILED" if status == "failed" else "FINISHED")
         if whole or (run.outputs and status != "failed"):
             self._experiment.registry.register(run.registered_name, self.run_id)
 
