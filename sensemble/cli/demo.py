@@ -17,6 +17,7 @@ def demo(
     workspace: WorkspacePath = None,
 ) -> None:
     """Run the whole loop on simulated radar clips, in a few minutes and with no download."""
+    from sensemble.ensemble.selection import BEST_FEW
     from sensemble.readers.simulator import RadarSimulator
 
     ws, source = open_workspace(workspace), RadarSimulator().source()
@@ -28,12 +29,22 @@ def demo(
     _step("2. Search, pruning the trials that trail", "search radar-demo --data demo")
     reports.study(ws.search("radar-demo", data, trials=trials))
 
-    _step("3. Blend the best runs", "blend --data demo --name final")
+    pruned = [run.name for run in ws.leaderboard(data)[:BEST_FEW] if run.status == "pruned"]
+    _step(
+        "3. Complete the best pruned trials, and rank the runs",
+        *(f"train {name} --data demo" for name in pruned),
+        "leaderboard --data demo",
+    )
+    for name in pruned:
+        ws.train(name, data)
+    reports.runs(data, ws.leaderboard(data))
+
+    _step("4. Blend the best runs", "blend --data demo --name final")
     reports.blend(data, ws.blend(data, name="final"))
 
     output = ws.folder.root / "demo-predictions.csv"
     _step(
-        "4. Predict the clips of people that no model has seen", "predict final --data demo -o FILE"
+        "5. Predict the clips of people that no model has seen", "predict final --data demo -o FILE"
     )
     result = ws.predict("final", source, data)
     result.save(output)
@@ -45,11 +56,12 @@ def demo(
         else shlex.join([sys.executable, "-m", "sensemble"])
     )
     where = shlex.quote(str(ws.folder.root))
-    say("\n5. Browse", "bold")
+    say("\n6. Browse", "bold")
     say(f"  Leaderboard and ensemble picker:  {program} dashboard --workspace {where}")
     say(f"  Runs and curves in MLflow:        {program} ui --workspace {where}")
 
 
-def _step(title: str, command: str) -> None:
+def _step(title: str, *commands: str) -> None:
     say(f"\n{title}", "bold")
-    say(f"$ sensemble {command}", "cyan")
+    for command in commands:
+        say(f"$ sensemble {command}", "cyan")

@@ -108,6 +108,7 @@ def test_a_mistake_gets_a_short_message(cli, data, arrays, line, message):
 def test_the_demo_prunes_blends_predicts_and_points_to_both_pages(cli, ws):
     out = cli("demo --trials 2").out
     assert "1 pruned" in out
+    assert len(ws.find("final").members) == 2
     assert all(f"{page} --workspace" in out for page in ("dashboard", "ui"))
     assert len(rows(ws.folder.root / "demo-predictions.csv")) == 1 + len(ws.data().test)
 
