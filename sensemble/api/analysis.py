@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from sensemble.api import blending, quotas
-from sensemble.api.picking import Pick, require_usable
+from sensemble.api.picking import Pick, find_usable
 from sensemble.core.errors import SensembleError
 from sensemble.core.outputs import ALL_SENSORS, LABEL, Output
 from sensemble.core.predictions import Predictions
@@ -101,8 +101,7 @@ class Analysis:
         return quotas.report(self._experiment, self._find(name, view), quota)
 
     def _find(self, name: str, view: str = ALL_SENSORS) -> Run | SavedBlend:
-        record = self._experiment.find(name, Output(view))
-        return record if isinstance(record, SavedBlend) else require_usable(record)
+        return find_usable(self._experiment, name, Output(view))
 
 
 @dataclass(frozen=True)

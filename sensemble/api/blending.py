@@ -100,7 +100,7 @@ def stored(experiment: Experiment, split: Split) -> Context:
 
     data = experiment.data
     clips = data.clips if split == "oof" else data.test
-    return Context(data, clips, lambda member: load(member.weighted(None)))
+    return Context(data, clips, load)
 
 
 def save(experiment: Experiment, draft: Draft, name: str, champion: bool = False) -> SavedBlend:
@@ -164,7 +164,7 @@ def _names(runs: Iterable[Run]) -> tuple[str, ...]:
 def _test_predictions(experiment: Experiment, tree: Node) -> Predictions:
     """Without test samples in the dataset, nothing has yet checked that members' ids agree."""
     context = stored(experiment, "test")
-    ids = {member.run: set(context.predictions(member).ids.tolist()) for member, _ in tree.shares()}
+    ids = {member.run: set(member.evaluate(context).ids.tolist()) for member, _ in tree.shares()}
     everyones = set().union(*ids.values())
     for name, own in ids.items():
         if own != everyones:

@@ -14,7 +14,7 @@ from sensemble.ensemble.pool import Pool, score_table
 from sensemble.ensemble.ranking import rank
 from sensemble.ensemble.selection import Selection
 from sensemble.platform.experiment import Experiment
-from sensemble.platform.records import Run, Tag
+from sensemble.platform.records import Run, SavedBlend, Tag
 
 _COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     "<=": operator.le,
@@ -87,11 +87,14 @@ def best_first(data: Dataset, runs: Sequence[Run]) -> list[Run]:
     return [runs[index] for index in rank(score_table(runs, len(data.folds)), data.metric)]
 
 
-def require_usable(run: object) -> Run:
+def find_usable(experiment: Experiment, name: str, output: Output) -> Run | SavedBlend:
+    record = experiment.find(name, output)
+    return record if isinstance(record, SavedBlend) else require_usable(record)
+
+
+def require_usable(run: Run | SavedBlend) -> Run:
     if not isinstance(run, Run):
-        raise SensembleError(
-            f"'{getattr(run, 'name', run)}' is a blend. Name the runs in it instead."
-        )
+        raise SensembleError(f"'{run.name}' is a blend. Name the runs in it instead.")
     if run.status == "failed":
         raise SensembleError(f"'{run.name}' failed, so it cannot be used: {run.tags[Tag.ERROR]}")
     if not run.fold_scores:

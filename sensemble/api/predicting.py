@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from sensemble.api.picking import require_usable
 from sensemble.api.quotas import Quota, decision_metric
 from sensemble.api.writing import write_table
 from sensemble.core.clips import Clips, require_same_sensors
@@ -55,8 +54,6 @@ def predict(
     progress: Progress,
 ) -> Predicted:
     data = experiment.data
-    if isinstance(record, Run):
-        require_usable(record)
     if source is None:
         found, is_test_set = _stored(data, record), True
     else:
@@ -135,9 +132,7 @@ def _for_source(
                     return experiment.member(member).predictions("test", member.folds)
                 return _run_models(experiment, member, clips, advance)
 
-            found = record.tree.evaluate(
-                Context(data, clips, lambda member: run(member.weighted(None)))
-            )
+            found = record.tree.evaluate(Context(data, clips, run))
     return found.select(clips.ids), is_test_set
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from sensemble import readers, recipes
 from sensemble.api import blending, importing, predicting
 from sensemble.api.analysis import Analysis
-from sensemble.api.picking import Pick, best_first, require_usable
+from sensemble.api.picking import Pick, best_first, find_usable
 from sensemble.api.quotas import Quota
 from sensemble.core.dataset import Dataset
 from sensemble.core.ingest import Validation
@@ -163,9 +163,9 @@ class Workspace:
         head: str = LABEL,
     ) -> int:
         """Write a file that `import_oof` reads, and return the number of rows."""
-        record = self.find(name, data, view=view, head=head)
-        usable = record if isinstance(record, SavedBlend) else require_usable(record)
-        return importing.export(self.data(data), usable, split, path)
+        experiment = self.experiment(data)
+        record = find_usable(experiment, name, Output(view, head))
+        return importing.export(experiment.data, record, split, path)
 
     def leaderboard(
         self, data: Data = None, *, view: str = ALL_SENSORS, head: str = LABEL
@@ -247,7 +247,7 @@ class Workspace:
     ) -> predicting.Predicted:
         """Run a run's or a blend's models on `input`, or else read its stored test predictions."""
         experiment = self.experiment(data)
-        record = experiment.find(name, Output(view))
+        record = find_usable(experiment, name, Output(view))
         keys = Keys(id, label, like=experiment.data.keys)
         source = None if input is None else readers.read_held_out(input, keys)
         return predicting.predict(experiment, record, source, quota, self.progress)

@@ -1,11 +1,10 @@
 """Other people's probabilities are checked at the door, and every fault is listed at once."""
 
-from collections import Counter
 from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from sensemble.core.errors import SensembleError, listing
+from sensemble.core.errors import SensembleError, listing, repeats
 
 
 def id_problems(ids: Sequence[str], known: Collection[str] | None) -> list[str]:
@@ -13,7 +12,7 @@ def id_problems(ids: Sequence[str], known: Collection[str] | None) -> list[str]:
     problems = []
     if empty := [row + 1 for row, name in enumerate(ids) if not name]:
         problems.append(f"rows without an id: {listing(empty)}")
-    if repeated := [name for name, count in Counter(ids).items() if name and count > 1]:
+    if repeated := repeats(filter(None, ids)):
         problems.append(f"duplicate ids: {listing(repeated)}")
     if known is not None and (strangers := [name for name in ids if name and name not in known]):
         problems.append(f"unknown ids: {listing(strangers)} (the dataset's are like {min(known)})")

@@ -1,6 +1,5 @@
 """Arrays from anyone's model, checked and keyed by id and class name."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -8,18 +7,18 @@ import numpy as np
 
 from sensemble.core import checks
 from sensemble.core.dataset import Dataset
-from sensemble.core.errors import SensembleError, listing
+from sensemble.core.errors import SensembleError, listing, repeats
 from sensemble.core.folds import Fold, natural_order
 from sensemble.core.predictions import Predictions
 from sensemble.core.table import as_text
 
 
 def fold_predictions(
-    data: Dataset, fold: Fold, values: Any, classes: Iterable[Any] | None, ids: Iterable[Any] | None
+    data: Dataset, fold: Fold, values: Any, classes: Iterable[Any] | None, ids: Iterable[Any]
 ) -> Predictions:
-    """In the order of `fold.valid`, which is also the order of `values` if there are no ids."""
+    """In the order of `fold.valid`."""
     own = data.ids[fold.valid]
-    names = own.tolist() if ids is None else as_text(ids)
+    names = as_text(ids)
     problems = checks.id_problems(names, set(own.tolist()))
     problems += checks.missing_id_problems(names, own.tolist(), "this fold")
     what = f"The probabilities of fold {fold.index}"
@@ -68,7 +67,7 @@ def _keyed(
         problems.append(
             f"unknown classes: {listing(strangers)} (the dataset has {listing(data.classes)})"
         )
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+    if repeated := repeats(names):
         problems.append(f"duplicate classes: {listing(repeated)}")
     # A model need not know a class that its training rows lacked. It keeps its column, with zeros.
     taught = np.unique(data.labels if fold is None else data.labels[fold.train])

@@ -1,11 +1,10 @@
 """What a user declares about a dataset beyond its files."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from sensemble.core.errors import SensembleError, listing
+from sensemble.core.errors import SensembleError, listing, repeats
 from sensemble.core.options import Options
 from sensemble.core.settings import read_yaml
 from sensemble.core.table import as_text
@@ -28,12 +27,12 @@ class Schema(Options):
         groups = {name: as_text(members) for name, members in self.class_groups.items() if members}
         if not groups:
             return {}
-        listed = Counter(name for members in groups.values() for name in members)
-        if strangers := [name for name in listed if name not in classes]:
+        listed = [name for members in groups.values() for name in members]
+        if strangers := [name for name in dict.fromkeys(listed) if name not in classes]:
             raise SensembleError(
                 f"class_groups lists {listing(strangers)}, but the classes are {listing(classes)}."
             )
-        if repeated := [name for name, count in listed.items() if count > 1]:
+        if repeated := repeats(listed):
             raise SensembleError(f"class_groups lists {listing(repeated)} more than once.")
         if rest := [name for name in classes if name not in listed]:
             groups[OTHER] = groups.get(OTHER, []) + rest

@@ -1,13 +1,12 @@
 """What a reader found in a user's files, before anything is stored."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from sensemble.core.clips import Clip, Clips, Sensor
-from sensemble.core.errors import SensembleError, listing
+from sensemble.core.errors import SensembleError, listing, repeats
 from sensemble.core.progress import Progress
 from sensemble.core.table import Keys
 
@@ -42,7 +41,7 @@ class Source:
     def __post_init__(self) -> None:
         if not self.ids:
             raise SensembleError(f"{self.origin} holds no clips.")
-        if repeated := [name for name, count in Counter(self.ids).items() if count > 1]:
+        if repeated := repeats(self.ids):
             raise SensembleError(
                 f"{self.origin} repeats the ids {listing(repeated)}. Give each clip its own."
             )

@@ -104,7 +104,7 @@ class Member(Node):
         return self
 
     def evaluate(self, context: Context) -> Predictions:
-        return context.predictions(self)
+        return context.predictions(self.weighted(None))  # the same member, wherever it stands
 
     def without(self, member: "Member") -> Node | None:
         return None if self.weighted(None) == member else self

@@ -1,13 +1,12 @@
 """Tables from CSV, Parquet, .npz and memory."""
 
-from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from sensemble.core.errors import SensembleError, listing
+from sensemble.core.errors import SensembleError, listing, repeats
 from sensemble.core.table import Table, as_text, find_column
 from sensemble.readers.npz import read_arrays
 
@@ -80,7 +79,7 @@ def _from_arrays(origin: str, arrays: dict[str, np.ndarray]) -> Table:
 
 
 def _table(origin: str, names: list[str], columns: list[np.ndarray]) -> Table:
-    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
+    if repeated := repeats(filter(None, names)):
         raise SensembleError(f"{origin} has more than one column named {listing(repeated)}.")
     named = {name: values for name, values in zip(names, columns, strict=True) if name}
     shapes = {name: values.shape for name, values in named.items()}
