@@ -11,10 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
-from sensemble.core.clips import Sensor
 from sensemble.core.ingest import Validation, write_dataset
 from sensemble.core.predictions import Predictions
 from sensemble.core.progress import Progress
+from sensemble.core.sensors import Sensor
 from sensemble.core.source import Source
 from sensemble.ensemble.evaluation import among, evaluate
 from sensemble.ensemble.tree import Context, Member

@@ -40,7 +40,8 @@ def draft(
     if tree is not None:
         if pick != Pick():
             raise SensembleError("A tree names its own members, so it takes no other limits.")
-        return _from_tree(experiment, tree, Selection(method or "cv"), progress)
+        root, selection = _read_tree(tree), Selection(method or "cv")
+        return from_tree(experiment, root, selection, progress, "a tree written by hand")
     if method == "optuna" and not pick.limits_the_count:
         pick = replace(pick, top=_MOST_TUNED)  # a hundred trials cannot tune more weights
     selection = pick.selection(method or ("cv" if pick.limits_the_count else "auto"))
@@ -62,13 +63,20 @@ def from_runs(
     return _described(experiment, evaluation, method, by_hand, selection.method == "auto")
 
 
-def _from_tree(
-    experiment: Experiment, tree: Tree, selection: Selection, progress: Progress
-) -> Draft:
+def _read_tree(tree: Tree) -> Node:
     settings = read_yaml(Path(tree)) if isinstance(tree, str | Path) else dict(tree)
     if isinstance(settings, dict) and "tree" in settings:  # a saved blend.yaml
         settings = settings["tree"]
+    return TreeFile.parse({"tree": settings}, "The blend tree").tree
 
+
+def from_tree(
+    experiment: Experiment,
+    tree: Node,
+    selection: Selection,
+    progress: Progress,
+    by_hand: str | None = None,
+) -> Draft:
     def pin(node: Node, head: str) -> Node:
         if not isinstance(node, Member):
             return node
@@ -85,10 +93,9 @@ def _from_tree(
             update={"weight": node.weight, "folds": node.folds or pinned.folds}
         )
 
-    pinned = TreeFile.parse({"tree": settings}, "The blend tree").tree.transformed(pin)
     context = stored(experiment, "oof")
-    evaluation = evaluate(within(pinned, context, selection), context, progress)
-    return _described(experiment, evaluation, selection.method, "a tree written by hand")
+    evaluation = evaluate(within(tree.transformed(pin), context, selection), context, progress)
+    return _described(experiment, evaluation, selection.method, by_hand)
 
 
 def stored(experiment: Experiment, split: Split) -> Context:
@@ -164,9 +171,10 @@ def _names(runs: Iterable[Run]) -> tuple[str, ...]:
 def _test_predictions(experiment: Experiment, tree: Node) -> Predictions:
     """Without test samples in the dataset, nothing has yet checked that members' ids agree."""
     context = stored(experiment, "test")
-    ids = {member.run: set(member.evaluate(context).ids.tolist()) for member, _ in tree.shares()}
+    ids = {member: set(member.evaluate(context).ids.tolist()) for member, _ in tree.shares()}
     everyones = set().union(*ids.values())
-    for name, own in ids.items():
+    for member, own in ids.items():
+        name = member.output.qualify(member.run)
         if own != everyones:
             raise SensembleError(
                 f"The members' test predictions are for different ids: '{name}' lacks "

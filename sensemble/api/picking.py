@@ -111,7 +111,12 @@ def _complete(experiment: Experiment, output: Output) -> list[Run]:
             f"{output.qualify(repr(experiment.data.name))} has no complete run. Add one with "
             "`sensemble train` or `sensemble import`, or name partial runs with --members."
         )
-    return [run for run in runs if run.has_models or newest[run.registered_name] is run]
+    twins = {run.cv_twin for run in runs}  # a refit stands in for its twin, whose OOF rows it has
+    return [
+        run
+        for run in runs
+        if run.run_id not in twins and (run.has_models or newest[run.registered_name] is run)
+    ]
 
 
 def _named(experiment: Experiment, names: Sequence[str], output: Output) -> list[Run]:

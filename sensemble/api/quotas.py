@@ -6,16 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from sensemble.api import blending
+from sensemble.core.columns import find_column
 from sensemble.core.dataset import Dataset
 from sensemble.core.errors import SensembleError, listing
 from sensemble.core.metrics import Accuracy, DecisionMetric
 from sensemble.core.outputs import Output
 from sensemble.core.predictions import average
-from sensemble.core.table import find_column
 from sensemble.core.uncertainty import Interval, paired_difference
 from sensemble.ensemble.decoding import decode
+from sensemble.ensemble.tree import Context
 from sensemble.platform.experiment import Experiment
-from sensemble.platform.records import Run, SavedBlend, Split
+from sensemble.platform.records import Run, SavedBlend
 
 _ARRIVAL_ORDERS = 20
 
@@ -43,7 +45,7 @@ class Quota:
         self,
         experiment: Experiment,
         record: Run | SavedBlend,
-        split: Split,
+        context: Context,
         ids: np.ndarray,
         origin: str,
         columns: Mapping[str, Any],
@@ -55,7 +57,7 @@ class Quota:
             if len(empty := ids[parts[-1] == ""]):
                 raise SensembleError(f"{origin}: '{name}' is missing for the ids {listing(empty)}.")
         parts += [
-            _predicted(experiment, record, head, split, ids) for head in _several(self.by_head)
+            _predicted(experiment, record, head, context, ids) for head in _several(self.by_head)
         ]
         return list(zip(*(part.tolist() for part in parts), strict=True))
 
@@ -91,7 +93,8 @@ def report(experiment: Experiment, record: Run | SavedBlend, quota: Quota) -> De
     data, found = experiment.data, record.unbiased_predictions()
     rows, metric, classes = data.rows(found), decision_metric(data), len(data.classes)
     columns = {name: values[rows] for name, values in data.columns.items()}
-    buckets = quota.buckets(experiment, record, "oof", found.ids, f"'{data.name}'", columns)
+    context = blending.stored(experiment, "oof")
+    buckets = quota.buckets(experiment, record, context, found.ids, f"'{data.name}'", columns)
     labels, probabilities = data.labels[rows], np.asarray(found.in_class_order(data.classes))
 
     def decoded_in(order: np.ndarray) -> np.ndarray:
@@ -131,18 +134,18 @@ def _several(names: Sequence[str]) -> Sequence[str]:
 
 
 def _predicted(
-    experiment: Experiment, record: Run | SavedBlend, head: str, split: Split, ids: np.ndarray
+    experiment: Experiment, record: Run | SavedBlend, head: str, context: Context, ids: np.ndarray
 ) -> np.ndarray:
     """The head's answers, averaged over the members that have it."""
     parts, shares = [], []
     for member, share in record.tree.shares():
         run = experiment.member(member).for_output(Output(member.view, head))
         if run.fold_scores:
-            parts.append(run.predictions(split))
+            parts.append(run.tree.evaluate(context))
             shares.append(share)
     if not parts:
         raise SensembleError(
-            f"No member of '{record.name}' predicts '{head}'. Import such predictions under a "
-            f"member's name with --head {head}."
+            f"No member of '{record.name}' predicts '{head}'. Train one with heads.{head}, or "
+            f"import such predictions under a member's name with --head {head}."
         )
     return average(parts, shares).select(ids).labels

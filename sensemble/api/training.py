@@ -9,7 +9,7 @@ from typing import Any
 from sensemble import recipes
 from sensemble.api import blending
 from sensemble.api.plans import Plan
-from sensemble.core.errors import SensembleError, counted
+from sensemble.core.errors import SensembleError, counted, listing
 from sensemble.core.folds import Fold
 from sensemble.core.hashing import fingerprint
 from sensemble.core.progress import Progress
@@ -18,15 +18,20 @@ from sensemble.platform.experiment import Experiment
 from sensemble.platform.records import Run, SavedBlend
 from sensemble.platform.training import Training
 from sensemble.trainers.recipe import Recipe
+from sensemble.trainers.suiting import column_problem
 
 _LONGEST_NAME = 60
+_OTHER_COMMANDS = {
+    "study": "a study. Run it with `sensemble search`",
+    "ablation": "an ablation. Run it with `sensemble ablate`",
+}
 
 
 @dataclass(frozen=True)
-class _Task:
+class Task:
     name: str
     training: Training
-    folds: list[Fold]
+    folds: Sequence[Fold]
     rename: bool = False
     """Whether an earlier run of the same recipe takes this name."""
 
@@ -42,47 +47,52 @@ def train(
     document, data = _find(experiment, reference), experiment.data
     wanted = [data.fold(index) for index in sorted(set(folds))] if folds else list(data.folds)
     title = name if name is not None else _name_with(document.name, overrides)
-    if document.kind == "study":
-        raise SensembleError(f"'{document.name}' is a study. Run it with `sensemble search`.")
-    if document.kind == "recipe":
-        experiment.check_name(title, Run)
-        settings = recipes.resolve(
-            overrides, base=recipes.resolve(document.settings, document.folder)
-        )
-        training = Training(experiment, Recipe.from_settings(settings, document.name), progress)
-        return _run(experiment, [_Task(title, training, wanted, name is not None)], progress)[0]
-
-    plan = Plan.load(document, overrides)
-    experiment.check_name(title, SavedBlend)
-    tasks = []
-    for member in plan.members:
-        own = [fold for fold in wanted if member.folds is None or fold.index in member.folds]
-        if own:
-            experiment.check_name(f"{title}-{member.name}", Run)
-            training = Training(experiment, member.recipe, progress)
-            tasks.append(_Task(f"{title}-{member.name}", training, own))
-    if not tasks:
-        raise SensembleError(f"No member of '{document.name}' trains these folds.")
-    runs = _run(experiment, tasks, progress)
-    return blending.save(
-        experiment, blending.from_runs(experiment, runs, plan.selection, progress), title
-    )
+    if command := _OTHER_COMMANDS.get(document.kind):
+        raise SensembleError(f"'{document.name}' is {command}.")
+    if document.kind == "plan":
+        return _train_plan(experiment, Plan.load(document, overrides), title, wanted, progress)
+    settings = recipes.resolve(overrides, base=recipes.resolve(document.settings, document.folder))
+    training = Training(experiment, Recipe.from_settings(settings, document.name), progress)
+    return run_all(experiment, [Task(title, training, wanted, name is not None)], progress)[0]
 
 
-def _run(experiment: Experiment, tasks: Sequence[_Task], progress: Progress) -> list[Run]:
-    fits = sum(len(task.training.missing(task.folds)) for task in tasks)
-    stored = sum(len(task.folds) for task in tasks) - fits
+def run_all(experiment: Experiment, tasks: Sequence[Task], progress: Progress) -> list[Run]:
+    """Say how much work there is, do it, and give each task's run."""
+    for task in tasks:
+        experiment.check_name(task.name, Run)
+    if left_out := dict.fromkeys(key for task in tasks for key in task.training.left_out):
+        progress.note(f"Left out, as the data has nothing for them: {listing(left_out, most=10)}.")
+    fits = len({fit for task in tasks for fit in task.training.pending(task.folds)})
+    stored = sum(len(task.folds) - len(task.training.missing(task.folds)) for task in tasks)
     also = f"; {counted(stored, 'fold')} already on record" if stored else ""
     progress.note(f"{counted(fits, 'fit')} to run on {experiment.data.title}{also}.")
-    run_ids = []
-    for task in tasks:
-        with task.training.open(task.name) as logger:
-            if task.rename:
-                logger.rename(task.name)
-            for fold in task.folds:
-                task.training.train(logger, fold)
-        run_ids.append(logger.run_id)
-    return [run for run in experiment.runs() if run.run_id in run_ids]
+    done = [task.training.complete(task.name, task.folds, task.rename) for task in tasks]
+    named = {run.run_id: run for run in experiment.runs(None)}
+    return [named[run.run_id].for_output(run.output) for run in done]
+
+
+def _train_plan(
+    experiment: Experiment, plan: Plan, name: str, wanted: Sequence[Fold], progress: Progress
+) -> SavedBlend:
+    experiment.check_name(name, SavedBlend)
+    data, tasks = experiment.data, {}
+    for member in plan.members:
+        own = [fold for fold in wanted if member.folds is None or fold.index in member.folds]
+        if member.optional and column_problem(data, member.recipe.target):
+            progress.note(f"Left out '{member.name}', as the data has no {member.recipe.target}.")
+        elif own:
+            training = Training(experiment, member.recipe, progress)
+            tasks[member.name] = Task(f"{name}-{member.name}", training, own)
+    if not tasks:
+        raise SensembleError(f"No member of '{name}' trains these folds.")
+    plan.tree_over(dict.fromkeys(tasks, ""))  # refuses now what would be refused after the training
+    runs = dict(zip(tasks, run_all(experiment, list(tasks.values()), progress), strict=True))
+    if tree := plan.tree_over({member: run.run_id for member, run in runs.items()}):
+        draft = blending.from_tree(experiment, tree, plan.selection, progress)
+    else:
+        distinct = list({run.run_id: run for run in runs.values()}.values())
+        draft = blending.from_runs(experiment, distinct, plan.selection, progress)
+    return blending.save(experiment, draft, name)
 
 
 def _find(experiment: Experiment, reference: str | Path | Mapping[str, Any]) -> recipes.Document:
@@ -92,7 +102,7 @@ def _find(experiment: Experiment, reference: str | Path | Mapping[str, Any]) -> 
     try:
         return recipes.find(reference)
     except SensembleError:
-        for run in experiment.runs():
+        for run in experiment.runs(None):
             if reference in (run.name, run.run_id) and not Path(reference).is_file():
                 return recipes.Document(run.registered_name, run.recipe())
         raise

@@ -9,22 +9,23 @@ from sensemble.api import blending, importing, predicting
 from sensemble.api.analysis import Analysis
 from sensemble.api.picking import Pick, best_first, find_usable
 from sensemble.api.quotas import Quota
+from sensemble.core.columns import Keys
 from sensemble.core.dataset import Dataset
 from sensemble.core.ingest import Validation
 from sensemble.core.outputs import ALL_SENSORS, LABEL, Output
 from sensemble.core.own_metric import MetricFunction
 from sensemble.core.progress import Progress
 from sensemble.core.schema import Schema
-from sensemble.core.table import Keys
 from sensemble.ensemble.blend import Blend
 from sensemble.platform.catalog import Catalog
 from sensemble.platform.experiment import Experiment
 from sensemble.platform.folder import Folder
 from sensemble.platform.logger import RunLogger
 from sensemble.platform.records import Run, SavedBlend, Split
-from sensemble.readers import Readable
+from sensemble.readers import Readable, Reading
 
 if TYPE_CHECKING:
+    from sensemble.ensemble.effects import Effects
     from sensemble.search.results import StudyResult
 
 Data = Dataset | str | None
@@ -55,10 +56,11 @@ class Workspace:
         id: str | None = None,
         label: str | None = None,
         group: str | None = None,
+        time: str | None = None,
         folds: int | str = 5,
         fold_column: str | None = None,
         stratify: Sequence[str] = (),
-        metric: str | MetricFunction = "accuracy",
+        metric: str | MetricFunction | None = None,
         higher_is_better: bool = True,
         schema: str | Path | Mapping[str, Any] | None = None,
     ) -> Dataset:
@@ -66,12 +68,15 @@ class Workspace:
 
         Test labels are left behind. `higher_is_better` is for a metric of your own.
         """
-        train = readers.read(path, Keys(id, label))
-        held_out = (
-            train.test if test is None else readers.read_held_out(test, Keys(id, like=train.keys))
-        )
+        declared = Schema.load(schema)
+        facts = tuple(filter(None, [group, fold_column, *stratify]))
+        train = readers.read(path, Reading(Keys(id, label, time), declared, facts))
+        held_out = train.test
+        if test is not None:
+            like = Reading(Keys(id, like=train.keys), sensors=train.sensors)
+            held_out = readers.read_held_out(test, like)
         validation = Validation(
-            group, folds, fold_column, stratify, metric, higher_is_better, Schema.load(schema)
+            group, folds, fold_column, stratify, metric, higher_is_better, declared
         )
         return self._catalog.add(name, train, held_out, validation, self.progress)
 
@@ -123,6 +128,25 @@ class Workspace:
         changes = {key: value for key, value in asked.items() if value is not None}
         loaded = Study.load(recipes.find(study), {**(overrides or {}), **keys}, changes)
         return Search(self.experiment(data), loaded, self.progress).run()
+
+    def ablate(
+        self,
+        ablation: str | Path | Mapping[str, Any],
+        data: Data = None,
+        *,
+        seeds: int | None = None,
+        variants: Mapping[str, Mapping[str, Any]] | None = None,
+        overrides: Mapping[str, Any] | None = None,
+        **keys: Any,
+    ) -> "Effects":
+        """Train every variant of a recipe with several seeds, and measure what each change does.
+
+        Give an ablation, or a recipe and its `variants`. Keys are changed as in `train`.
+        """
+        from sensemble.api.ablations import Ablation
+
+        loaded = Ablation.load(ablation, seeds, variants or {}, {**(overrides or {}), **keys})
+        return loaded.run(self.experiment(data), self.progress)
 
     def run(
         self,
@@ -248,6 +272,7 @@ class Workspace:
         """Run a run's or a blend's models on `input`, or else read its stored test predictions."""
         experiment = self.experiment(data)
         record = find_usable(experiment, name, Output(view))
-        keys = Keys(id, label, like=experiment.data.keys)
-        source = None if input is None else readers.read_held_out(input, keys)
+        trained_on = experiment.data
+        like = Reading(Keys(id, label, like=trained_on.keys), sensors=trained_on.clips.sensors)
+        source = None if input is None else readers.read_held_out(input, like)
         return predicting.predict(experiment, record, source, quota, self.progress)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from sensemble.cli import analysis, data, demo, ensembling, exchange, pages, training
+from sensemble.cli import ablation, analysis, data, demo, ensembling, exchange, pages, training
 from sensemble.cli.console import stderr
 from sensemble.core.errors import SensembleError
 
@@ -17,6 +17,7 @@ app.add_typer(data.app, name="data")
 app.command()(training.recipes)
 app.command()(training.train)
 app.command()(training.search)
+app.command()(ablation.ablate)
 app.command("import")(exchange.import_oof)
 app.command()(exchange.oof)
 app.command()(ensembling.leaderboard)

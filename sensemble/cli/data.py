@@ -29,26 +29,32 @@ Name = Annotated[str | None, Argument(help="The dataset. Not needed where there 
 @app.command()
 def add(
     name: Annotated[str, Argument(help="What to call the dataset.")],
-    path: Annotated[Path, Argument(help="An .npz file, a SignEval folder, or a table of labels.")],
+    path: Annotated[
+        Path, Argument(help="A table, an .npz, .ts or .tsv file, or a competition's folder.")
+    ],
     test: Annotated[
         Path | None, Option(help="Clips to predict. Their labels are not stored.")
     ] = None,
     id: IdColumn = None,
     label: LabelColumn = None,
     group: Annotated[str | None, Option(help="The array or column of subjects.")] = None,
+    time: Annotated[str | None, Option(help="The column that orders a clip's frames.")] = None,
     folds: Annotated[str, Option(help="How many folds, or 'subject' for one each.")] = "5",
     fold_column: Annotated[str | None, Option(help="Take the folds from this column.")] = None,
     stratify: Annotated[list[str] | None, Option(help="Balance this column too.")] = None,
     metric: Annotated[
-        str,
+        str | None,
         Option(
-            help="accuracy, balanced_accuracy, macro_f1, log_loss, grouped_f1 or FILE.py:FUNCTION."
+            help="accuracy, balanced_accuracy, macro_f1, log_loss, grouped_f1 or FILE.py:FUNCTION.",
+            show_default="accuracy, or a competition's own",
         ),
-    ] = "accuracy",
+    ] = None,
     lower_is_better: Annotated[
         bool, Option("--lower-is-better", help="For a metric of your own.")
     ] = False,
-    schema: Annotated[Path | None, Option(help="A YAML file that declares class groups.")] = None,
+    schema: Annotated[
+        Path | None, Option(help="A YAML file that declares sensors or class groups.")
+    ] = None,
     workspace: WorkspacePath = None,
     as_json: AsJson = False,
 ) -> None:
@@ -60,6 +66,7 @@ def add(
         id=id,
         label=label,
         group=group,
+        time=time,
         folds=folds,
         fold_column=fold_column,
         stratify=stratify or (),

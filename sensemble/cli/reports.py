@@ -27,18 +27,25 @@ def dataset(data: "Dataset") -> None:
         folds += ", not grouped: the data names no subjects"
     else:
         folds += f", which share values of '{data.group_column}'"
+    sensors = [
+        f"{sensor}, missing in {counted(count, 'clip')}" if count else str(sensor)
+        for sensor in data.clips.sensors
+        for count in [int((~data.clips.has(sensor.name)).sum())]
+    ]
     lines = {
         "clips": f"{len(data):,} to train on, {facts['test_samples']:,} to test",
         "frames": longest and (shortest if shortest == longest else f"{shortest} to {longest}"),
-        "sensors": ", ".join(map(str, data.clips.sensors))
-        or "none: it serves imported predictions",
+        "sensors": f"\n{'':11}".join(sensors) or "none: it serves imported predictions",
         "ids": f"from '{data.keys.id}'" if data.keys.id else "",
         "labels": f"from '{data.keys.label}'" if data.keys.label else "",
+        "time": f"from '{data.keys.time}'" if data.keys.time else "",
         "classes": f"{len(data.classes)}: {listing(data.classes, most=8)}",
         "groups": listing(
             f"{name} ({len(its)} classes)" for name, its in data.class_groups.items()
         ),
-        "columns": listing(data.columns, most=8),
+        "by clip": listing(data.columns, most=12),
+        "by frame": listing(facts["annotations"], most=12),
+        "unused": listing(facts["unused_columns"], most=12),
         "folds": folds,
         "scores": f"{data.metric.name}, on {data.population}",
     }
@@ -57,6 +64,10 @@ def runs(data: "Dataset", ranked: Sequence["Run"], tied: Sequence["Run"] = ()) -
         "*": (
             "stopped on the validation fold, which flatters the score",
             lambda run: run.stopped_on_validation,
+        ),
+        "†": (
+            "refitted on all the rows; the score is that of its cross-validated twin",
+            lambda run: run.cv_twin is not None,
         ),
         "?": (
             "unverified: no fold column confirms that it was made on these folds",

@@ -16,7 +16,7 @@ def recipes(
     name: Annotated[str | None, Argument(help="Print this one's YAML, to start your own.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """List the shipped recipes, studies and plans."""
+    """List the shipped recipes, plans, studies and ablations."""
     if name is not None:
         document = shipped_files.find(name)
         if as_json:
@@ -54,7 +54,9 @@ def train(
     if as_json:
         print_json(result.summary())
     elif isinstance(result, Run):
-        reports.runs(ws.data(data), [result])
+        for output in sorted(result.outputs, key=lambda its: (its != result.output, its)):
+            if output.head == result.output.head:
+                reports.runs(ws.data(data), [result.for_output(output)])
     else:
         reports.blend(ws.data(data), result)
 

@@ -7,30 +7,26 @@ from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
 from sensemble.core.errors import SensembleError, unknown
 from sensemble.core.hashing import fingerprint
-
-SensorKind = Literal["map", "vector", "quaternion", "grid", "landmarks", "plain"]
+from sensemble.core.sensors import SELECTOR_WORDS, Sensor, select
 
 Clip = Mapping[str, np.ndarray]
 """One array a sensor, frames first. The sensors share a clock, and NaN marks what is missing."""
 
+UNKNOWN = -1
+
 
 @dataclass(frozen=True)
-class Sensor:
-    name: str
-    kind: SensorKind
-    shape: tuple[int, ...]
-    """The shape of one frame: channels, then bins for a map."""
-    dtype: str = "float32"
+class Annotation:
+    """A label for each frame, such as the phase of a gesture."""
 
-    def __str__(self) -> str:
-        axes = [f"{self.shape[0]} channels", *(f"{size} bins" for size in self.shape[1:])]
-        return f"{self.name} ({self.kind}, {' × '.join(axes)})"
+    values: Sequence[str]
+    codes: np.ndarray
+    """For the frames of all the clips, end to end: a position in `values`, or UNKNOWN."""
 
 
 class Clips:
@@ -42,9 +38,14 @@ class Clips:
         self.ids = np.array(index["ids"], dtype=str)
         self.lengths = np.array(index["lengths"], dtype=np.int64)
         self.fingerprint: str = index["fingerprint"]
-        self.sensors = tuple(
-            Sensor(**{**sensor, "shape": tuple(sensor["shape"])}) for sensor in index["sensors"]
-        )
+        """Of the ids and the sensors' values."""
+        self.sensors = tuple(map(Sensor.from_json, index["sensors"]))
+        self.columns = {name: np.array(values) for name, values in index["columns"].items()}
+        """Facts about each clip, as text. They never become input channels."""
+        self.annotations = {
+            name: Annotation(values, np.load(_annotation_file(folder, number), mmap_mode="r"))
+            for number, (name, values) in enumerate(index["annotations"].items())
+        }
         self._lacking: dict[str, list[int]] = index["lacking"]
         self._starts = np.concatenate([[0], np.cumsum(self.lengths)])
 
@@ -58,14 +59,35 @@ class Clips:
     def rows(self, ids: Iterable[str]) -> np.ndarray:
         return np.array([self._row_of[clip_id] for clip_id in ids], dtype=np.int64)
 
-    def has(self, sensor: str) -> np.ndarray:
-        """For each clip, whether the sensor recorded anything."""
-        if sensor not in self._lacking:
+    def padded(self, sensor: str, rows: np.ndarray) -> np.ndarray:
+        """rows × frames × the sensor's shape, with NaN after each clip's end."""
+        return self._padded(self._values[sensor], rows, np.float32(np.nan))
+
+    def padded_annotation(self, name: str, rows: np.ndarray) -> np.ndarray:
+        return self._padded(self.annotations[name].codes, rows, np.int64(UNKNOWN))
+
+    def has(self, selector: str) -> np.ndarray:
+        """For each clip, whether any of the sensors so called recorded anything."""
+        if selector in self._lacking:
+            names = [selector]
+        elif self.sensors and selector in SELECTOR_WORDS:
+            names = [sensor.name for sensor in select(self.sensors, [selector])]
+        else:
             raise SensembleError(
-                f"{unknown('sensor', sensor, self._lacking)} A table without sensors says which "
-                f"samples have one in a column 'has_{sensor}', as must its test table."
+                f"{unknown('sensor', selector, self._lacking)} A table without sensors says which "
+                f"samples have one in a column 'has_{selector}', as must its test table."
             )
-        return ~np.isin(np.arange(len(self)), self._lacking[sensor])
+        found = np.zeros(len(self), dtype=bool)
+        for name in names:
+            found |= ~np.isin(np.arange(len(self)), self._lacking[name])
+        return found
+
+    def _padded(self, frames: np.ndarray, rows: np.ndarray, fill: np.generic) -> np.ndarray:
+        padded = np.full((len(rows), self.lengths[rows].max(), *frames.shape[1:]), fill)
+        for slot, row in enumerate(rows.tolist()):
+            start, end = self._starts[row : row + 2].tolist()
+            padded[slot, : end - start] = frames[start:end]
+        return padded
 
     @cached_property
     def _row_of(self) -> dict[str, int]:
@@ -77,7 +99,7 @@ class Clips:
         return {
             sensor.name: np.memmap(
                 _sensor_file(self.folder, number), sensor.dtype, "r", shape=(frames, *sensor.shape)
-            )
+            ).view(np.ndarray)  # whose slices cost a tenth of a memmap's
             for number, sensor in enumerate(self.sensors)
         }
 
@@ -88,6 +110,8 @@ class Clips:
         ids: Sequence[str],
         sensors: Sequence[Sensor],
         clips: Iterable[Clip],
+        columns: Mapping[str, Sequence[str]] | None = None,
+        annotations: Mapping[str, Annotation] | None = None,
         lacking: Mapping[str, list[int]] | None = None,
     ) -> "Clips":
         """Stream clips to disk, holding one in memory at a time.
@@ -97,6 +121,7 @@ class Clips:
         folder.mkdir(parents=True)
         lengths: list[int] = []
         digests = []
+        annotations = annotations or {}
         lacking = {**(lacking or {}), **{sensor.name: [] for sensor in sensors}}
         with ExitStack() as stack:
             files = [
@@ -118,6 +143,8 @@ class Clips:
                     digest.update(values.astype("<f4", copy=False).data)
                 lengths.append(max(map(len, clip.values()), default=0))
                 digests.append(digest.hexdigest())
+        for number, annotation in enumerate(annotations.values()):
+            np.save(_annotation_file(folder, number), annotation.codes.astype(np.int32))
         layout = [(sensor.name, sensor.kind, sensor.shape) for sensor in sensors]
         index = {
             "fingerprint": fingerprint(layout, sorted(zip(ids, digests, strict=True))),
@@ -125,18 +152,30 @@ class Clips:
             "ids": list(ids),
             "lengths": lengths,
             "lacking": lacking,
+            "columns": {name: list(values) for name, values in (columns or {}).items()},
+            "annotations": {name: list(found.values) for name, found in annotations.items()},
         }
         (folder / "clips.json").write_text(json.dumps(index), encoding="utf-8")
         return cls(folder)
 
-
-def require_same_sensors(found: Sequence[Sensor], expected: Sequence[Sensor], where: str) -> None:
-    """Refuse clips that a model trained on `expected` cannot read."""
-    has, needs = (", ".join(map(str, sensors)) or "no sensors" for sensors in (found, expected))
-    if has != needs:
-        remedy = " Check the order of its axes." if found and expected else ""
-        raise SensembleError(f"{where} has {has}, but the training data has {needs}.{remedy}")
+    def side_facts(self) -> str:
+        """A fingerprint of what `fingerprint` leaves out: units, columns and annotations."""
+        order = np.argsort(self.ids)
+        columns = {name: values[order].tolist() for name, values in sorted(self.columns.items())}
+        annotations = {
+            name: [
+                found.values,
+                *(found.codes[self._starts[row] : self._starts[row + 1]].tolist() for row in order),
+            ]
+            for name, found in sorted(self.annotations.items())
+        }
+        units = [(sensor.measures, sensor.gravity, sensor.rate) for sensor in self.sensors]
+        return fingerprint(units, columns, annotations)
 
 
 def _sensor_file(folder: Path, number: int) -> Path:
     return folder / f"sensor-{number}.bin"
+
+
+def _annotation_file(folder: Path, number: int) -> Path:
+    return folder / f"annotation-{number}.npy"

@@ -11,6 +11,7 @@ import numpy as np
 
 from sensemble.core import checks
 from sensemble.core.clips import Clips
+from sensemble.core.columns import Keys
 from sensemble.core.errors import SensembleError, unknown
 from sensemble.core.folds import Fold, encode, natural_order
 from sensemble.core.metrics import METRICS, Accuracy, Metric, metric_named
@@ -18,7 +19,6 @@ from sensemble.core.outputs import CLASS_GROUP, LABEL
 from sensemble.core.own_metric import OwnMetric
 from sensemble.core.plugins import Plugin
 from sensemble.core.predictions import Predictions, locate
-from sensemble.core.table import Keys
 
 
 class Dataset:
@@ -37,8 +37,8 @@ class Dataset:
         self.labels = encode(facts["labels"])
         """Positions in `classes`."""
         self.class_groups: dict[str, list[str]] = facts["class_groups"]
-        self.columns = {name: np.array(values) for name, values in facts["columns"].items()}
-        self.keys = Keys(facts["id_column"], facts["label_column"])
+        self.columns = self.clips.columns
+        self.keys = Keys(facts["id_column"], facts["label_column"], facts["time_column"])
         self.group_column: str | None = facts["group_column"]
         self.groups = None if self.group_column is None else self.columns[self.group_column]
         self.fold_of = np.array(facts["folds"], dtype=np.int64)
@@ -149,10 +149,17 @@ class Dataset:
             "groups": None if self.groups is None else len(set(self.groups)),
             "group_column": self.group_column,
             "columns": list(self.columns),
+            "annotations": list(self.clips.annotations),
+            "unused_columns": self.facts["unused_columns"],
             "folds": len(self.folds),
             "fold_sizes": [len(fold.valid) for fold in self.folds],
             "sensors": [
-                {"name": sensor.name, "kind": sensor.kind, "shape": list(sensor.shape)}
+                {
+                    "name": sensor.name,
+                    "kind": sensor.kind,
+                    "shape": list(sensor.shape),
+                    "missing_in": int((~self.clips.has(sensor.name)).sum()),
+                }
                 for sensor in self.clips.sensors
             ],
             "frames": {"min": int(lengths.min()), "max": int(lengths.max())},

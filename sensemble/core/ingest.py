@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from sensemble.core.clips import require_same_sensors
+from sensemble.core.columns import find_column
 from sensemble.core.dataset import Dataset
 from sensemble.core.errors import SensembleError
 from sensemble.core.folds import draw_folds, encode, natural_order
@@ -16,8 +16,10 @@ from sensemble.core.hashing import fingerprint
 from sensemble.core.own_metric import MetricFunction, OwnMetric
 from sensemble.core.progress import Progress
 from sensemble.core.schema import Schema
+from sensemble.core.sensors import require_same_sensors
 from sensemble.core.source import Source, is_group_column
-from sensemble.core.table import find_column
+
+_MOST_STRATA = 10
 
 
 @dataclass(frozen=True)
@@ -28,8 +30,8 @@ class Validation:
     folds: int | str = 5
     fold_column: str | None = None
     stratify: Sequence[str] = ()
-    metric: str | MetricFunction = "accuracy"
-    """A name, `file.py:function`, or a function."""
+    metric: str | MetricFunction | None = None
+    """A name, `file.py:function`, or a function. By default, the source's."""
     higher_is_better: bool = True
     """For a function. The named metrics know their own direction."""
     schema: Schema = field(default_factory=Schema)
@@ -48,7 +50,7 @@ def write_dataset(
             f"{train.origin} has no labels. Name their column or array with --label. "
             "A folder needs one subfolder a class."
         )
-    labels = train.require_filled("label", train.labels)
+    labels, schema = train.require_filled("label", train.labels), validation.schema
     if len(set(labels)) < 2:
         raise SensembleError(
             f"Every clip of {train.origin} is '{labels[0]}'; two classes are needed."
@@ -60,16 +62,17 @@ def write_dataset(
         progress.note(f"'{group_column}' has a single value, so the folds cannot be grouped by it.")
         group_column = groups = None
     folds = _assign_folds(train, labels, groups, validation).tolist()
-    metric, class_groups = (
-        _describe_metric(validation),
-        validation.schema.grouped(natural_order(labels)),
-    )
+    metric = _describe_metric(validation.metric or train.metric, validation.higher_is_better)
+    declared = schema.class_groups or train.class_groups
+    class_groups = Schema(class_groups=declared).grouped(natural_order(labels))
     if test is not None:
         require_same_sensors(test.sensors, train.sensors, test.origin)
 
     clips = train.store(folder / "train", progress)
     if test is not None:
-        test.store(folder / "test", progress)
+        asked = [find_column(test.origin, test.columns, name) for name in schema.test_columns]
+        kept = [*_about_the_subject(train, labels, groups), group_column, *asked]
+        test.store(folder / "test", progress, only=[name for name in kept if name])
     rows = sorted(zip(train.ids, labels, groups or [""] * len(labels), folds, strict=True))
     facts = {
         "name": name,
@@ -79,10 +82,11 @@ def write_dataset(
         "class_groups": class_groups,
         "id_column": train.keys.id,
         "label_column": train.keys.label,
+        "time_column": train.keys.time,
         "group_column": group_column,
         "labels": list(labels),
         "folds": folds,
-        "columns": {column: list(values) for column, values in train.columns.items()},
+        "unused_columns": list(train.unused),
     }
     (folder / "dataset.json").write_text(json.dumps(facts), encoding="utf-8")
     data = Dataset(folder)
@@ -90,8 +94,7 @@ def write_dataset(
     return data  # whose metric is now known to run
 
 
-def _describe_metric(validation: Validation) -> dict[str, Any]:
-    metric, higher = validation.metric, validation.higher_is_better
+def _describe_metric(metric: str | MetricFunction, higher: bool) -> dict[str, Any]:
     if isinstance(metric, str) and ":" not in metric:
         return {"name": metric}
     own = OwnMetric.of(metric, higher)
@@ -101,6 +104,30 @@ def _describe_metric(validation: Validation) -> dict[str, Any]:
 def _how_personal(column: str) -> tuple[bool, str]:
     """Beside `subject`, a column `group` is more likely the study's arm."""
     return column.lower().startswith("group"), column.lower()
+
+
+def _about_the_subject(
+    source: Source, labels: Sequence[str], groups: Sequence[str] | None
+) -> list[str]:
+    """Columns such as handedness. Any other could give a test clip's label away."""
+
+    def follows(values: Sequence[str], cause: Sequence[str]) -> bool:
+        return len(set(zip(cause, values, strict=True))) == len(set(cause))
+
+    if groups is None or follows(labels, groups):  # the label is itself a fact about the subject
+        return []
+    return [name for name, values in source.columns.items() if follows(values, groups)]
+
+
+def _binned(values: Sequence[str]) -> Sequence[str]:
+    """A measurement, such as height, is balanced by its quartile."""
+    if len(set(values)) <= _MOST_STRATA:
+        return values
+    try:
+        numbers = np.array([value.replace(",", ".") for value in values], dtype=float)
+    except ValueError:
+        return values
+    return np.digitize(numbers, np.quantile(numbers, [0.25, 0.5, 0.75])).astype(str).tolist()
 
 
 def _column(source: Source, name: str) -> Sequence[str]:
@@ -125,6 +152,6 @@ def _assign_folds(
         return encode(groups)
     if not str(validation.folds).isdecimal():
         raise SensembleError(f"--folds takes a number or 'subject', not '{validation.folds}'.")
-    extra = [_column(source, name) for name in validation.stratify]
+    extra = [_binned(_column(source, name)) for name in validation.stratify]
     strata = ["\t".join(row) for row in zip(labels, *extra, strict=True)]
     return draw_folds(source.ids, strata, groups, int(validation.folds))

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from sensemble.core import checks
+from sensemble.core.columns import as_text
 from sensemble.core.dataset import Dataset
 from sensemble.core.errors import SensembleError, listing, repeats
 from sensemble.core.folds import Fold, natural_order
 from sensemble.core.predictions import Predictions
-from sensemble.core.table import as_text
 
 
 def fold_predictions(

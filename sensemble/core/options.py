@@ -3,11 +3,20 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 
 from sensemble.core.errors import SensembleError, unknown
 
 _Number = TypeVar("_Number", int, float)
+_Section = TypeVar("_Section")
 
 
 def _rising(bounds: tuple[float, float]) -> tuple[float, float]:
@@ -16,6 +25,12 @@ def _rising(bounds: tuple[float, float]) -> tuple[float, float]:
     return bounds
 
 
+def _switch(value: Any) -> Any:
+    return ({} if value else None) if isinstance(value, bool) else value
+
+
+Switchable = Annotated[_Section | None, BeforeValidator(_switch)]
+"""A section that `true` turns on with its defaults, and `false` turns off."""
 Probability = Annotated[float, Field(ge=0, le=1)]
 Range = Annotated[tuple[_Number, _Number], AfterValidator(_rising)]
 

@@ -2,17 +2,38 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
+from pydantic import PositiveFloat, PositiveInt
+
+from sensemble.core.columns import as_text
 from sensemble.core.errors import SensembleError, listing, repeats
 from sensemble.core.options import Options
+from sensemble.core.sensors import Quantity, Selectors
 from sensemble.core.settings import read_yaml
-from sensemble.core.table import as_text
 
 OTHER = "other"
 
 
+class DeclaredSensor(Options):
+    kind: Literal["vector", "quaternion", "grid", "landmarks", "plain"] = "plain"
+    columns: Selectors
+    """Names, in the order of a frame, or patterns such as `emg_*`."""
+    shape: tuple[PositiveInt, ...] | None = None
+    """Of a grid, channels × rows × columns; of landmarks, points × axes."""
+    measures: Quantity | None = None
+
+
 class Schema(Options):
+    sensors: dict[str, DeclaredSensor] = {}
+    """The sensors of other columns are inferred."""
+    annotations: Selectors = ()
+    """Columns that label each frame."""
+    ignore: Selectors = ()
+    rate: PositiveFloat | None = None
+    gravity: PositiveFloat | None = None
+    test_columns: Selectors = ()
+    """Columns to store with the test clips, beyond those that describe the subject."""
     class_groups: dict[str, list[Any]] = {}
     """Each group's classes. Those that are not listed form the group `other`."""
 

@@ -1,14 +1,15 @@
 """What a reader found in a user's files, before anything is stored."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from sensemble.core.clips import Clip, Clips, Sensor
+from sensemble.core.clips import Annotation, Clip, Clips
+from sensemble.core.columns import Keys
 from sensemble.core.errors import SensembleError, listing, repeats
 from sensemble.core.progress import Progress
-from sensemble.core.table import Keys
+from sensemble.core.sensors import Sensor
 
 _YES_OR_NO = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 _GROUP_COLUMN = re.compile(
@@ -37,6 +38,12 @@ class Source:
     test: "Source | None" = None
     """The test clips, where the layout keeps them beside the training clips."""
     keys: Keys = field(default_factory=Keys)
+    annotations: Mapping[str, Annotation] = field(default_factory=dict)
+    unused: Sequence[str] = ()
+    """Columns that only count rows or time."""
+    class_groups: dict[str, list[str]] = field(default_factory=dict)
+    metric: str = "accuracy"
+    """A competition's layout knows its own class groups and metric."""
 
     def __post_init__(self) -> None:
         if not self.ids:
@@ -57,8 +64,11 @@ class Source:
             )
         return values
 
-    def store(self, folder: Path, progress: Progress) -> Clips:
-        """Write the ids and the sensors into a new folder. Labels and columns stay behind."""
+    def store(self, folder: Path, progress: Progress, only: Collection[str] | None = None) -> Clips:
+        """Write all but the labels into a new folder. With `only`, just those columns go too."""
+        columns, annotations = self.columns, self.annotations
+        if only is not None:
+            columns, annotations = {name: columns[name] for name in only if name in columns}, {}
         with progress.task(f"Reading {self.origin}", len(self.ids)) as advance:
 
             def clips() -> Iterator[Clip]:
@@ -66,7 +76,9 @@ class Source:
                     advance("")
                     yield clip
 
-            return Clips.write(folder, self.ids, self.sensors, clips(), self._lacking())
+            return Clips.write(
+                folder, self.ids, self.sensors, clips(), columns, annotations, self._lacking()
+            )
 
     def _lacking(self) -> dict[str, list[int]]:
         """The rows whose column `has_<sensor>` says no."""

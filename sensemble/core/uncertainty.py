@@ -4,6 +4,7 @@ Variances come from leaving out one subject (or row) at a time. A bootstrap woul
 the handful of subjects that most studies have.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,20 +38,37 @@ def paired_difference(
     groups: np.ndarray | None = None,
 ) -> Difference:
     """Compare two models' probabilities for the same rows, over subjects if there are several."""
-    gain = metric.oriented(metric(labels, first) - metric(labels, second))
     if len(labels) < 2:
+        gain = metric.oriented(metric(labels, first) - metric(labels, second))
         return Difference(gain, np.inf, (-np.inf, np.inf))
+    return seeded_difference(metric, labels, [first], [second], groups)
+
+
+def seeded_difference(
+    metric: Metric,
+    labels: np.ndarray,
+    firsts: Sequence[np.ndarray],
+    seconds: Sequence[np.ndarray],
+    groups: np.ndarray | None = None,
+) -> Difference:
+    """The mean `paired_difference` over pairs of seeds, with the seeds' own scatter added."""
+    pairs = list(zip(firsts, seconds, strict=True))
+    gains = np.array([metric.oriented(metric(labels, a) - metric(labels, b)) for a, b in pairs])
 
     def jackknife(units: np.ndarray | None) -> np.ndarray:
-        return metric.leaving_out(labels, first, units) - metric.leaving_out(labels, second, units)
+        scores = [[metric.leaving_out(labels, its, units) for its in pair] for pair in pairs]
+        return np.mean([first - second for first, second in scores], axis=0)
 
-    without = jackknife(None)
-    variance = _variance(without)
-    if (units := _units(groups)) is not None and units.max() > 0:
-        without = jackknife(units)
-        variance = max(variance, _variance(without))  # a few subjects can agree by luck
-    error = float(np.sqrt(variance))
-    return Difference(gain, error, (gain - _t(without) * error, gain + _t(without) * error))
+    variance, freedom = _over_units(jackknife, groups)
+    if len(gains) > 1 and (scatter := float(gains.var(ddof=1)) / len(gains)):
+        total = variance + scatter  # whose degrees of freedom are Welch and Satterthwaite's
+        variance, freedom = (
+            total,
+            total**2 / (variance**2 / freedom + scatter**2 / (len(gains) - 1)),
+        )
+    gain, error = float(gains.mean()), float(np.sqrt(variance))
+    margin = _t(freedom) * error
+    return Difference(gain, error, (gain - margin, gain + margin))
 
 
 def score_interval(
@@ -61,12 +79,24 @@ def score_interval(
     if len(labels) < 2 or (units is not None and units.max() == 0):
         return None
     score, without = metric(labels, probabilities), metric.leaving_out(labels, probabilities, units)
-    variance, t = _variance(without), _t(without)
+    variance, t = _variance(without), _t(len(without) - 1)
     if isinstance(metric, Accuracy):
         size = min(len(labels), score * (1 - score) / variance) if variance else len(labels)
         return _wilson(score, size * (_Z / t) ** 2)
     margin = t * float(np.sqrt(variance))
     return score - margin, score + margin
+
+
+def _over_units(
+    jackknife: Callable[[np.ndarray | None], np.ndarray], groups: np.ndarray | None
+) -> tuple[float, float]:
+    """A variance and its degrees of freedom: over subjects if there are several, else over rows."""
+    without = jackknife(None)
+    variance = _variance(without)
+    if (units := _units(groups)) is not None and units.max() > 0:
+        without = jackknife(units)
+        variance = max(variance, _variance(without))  # a few subjects can agree by luck
+    return variance, len(without) - 1
 
 
 def _units(groups: np.ndarray | None) -> np.ndarray | None:
@@ -77,8 +107,8 @@ def _variance(without: np.ndarray) -> float:
     return float((len(without) - 1) * without.var())
 
 
-def _t(without: np.ndarray) -> float:
-    return float(stdtrit(len(without) - 1, 0.975))
+def _t(freedom: float) -> float:
+    return float(stdtrit(freedom, 0.975))
 
 
 def _wilson(proportion: float, size: float) -> Interval:

@@ -76,10 +76,12 @@ def _runs_table(data: Dataset, runs: Sequence[Run], tied: Sequence[str]) -> None
 
 
 def _status(run: Run) -> str:
-    caveats = ["stopped on validation"] * run.stopped_on_validation + ["unverified"] * (
-        not run.verified
-    )
-    return ", ".join([run.status, *caveats])
+    caveats = {
+        "stopped on validation": run.stopped_on_validation,
+        "refit, with its CV twin's score": run.cv_twin is not None,
+        "unverified": not run.verified,
+    }
+    return ", ".join([run.status, *(text for text, applies in caveats.items() if applies)])
 
 
 def _blends_table(ws: Workspace, data: Dataset) -> None:

@@ -14,6 +14,7 @@ from sensemble.core.errors import SensembleError
 from sensemble.core.options import Options
 from sensemble.core.outputs import ALL_SENSORS, CLASS_GROUP, LABEL, Output
 from sensemble.core.predictions import Predictions, average
+from sensemble.core.sensors import Selectors
 
 
 @dataclass(frozen=True)
@@ -153,6 +154,12 @@ class Product(Node):
             update={"product": (rebuild(fine, head), rebuild(coarse, CLASS_GROUP))}
         )
 
+    def without(self, member: Member) -> Node | None:
+        fine, coarse = (child.without(member) for child in self.product)
+        if fine is not None and coarse is None:
+            return fine.weighted(self.weight)
+        return super().without(member)
+
     def evaluate(self, context: Context) -> Predictions:
         fine, coarse = (child.evaluate(context) for child in self.product)
         data, judged = context.data, np.isin(fine.ids, coarse.ids)
@@ -167,9 +174,7 @@ class Product(Node):
 
 
 class Branch(Options):
-    needs: Annotated[
-        tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)
-    ] = ()
+    needs: Selectors = ()
     use: AnyNode
 
 

@@ -64,4 +64,4 @@ class Catalog:
 
 def _identity(data: Dataset) -> tuple[object, ...]:
     test = data.test and data.test.fingerprint
-    return data.fingerprint, test, data.facts["metric"], data.class_groups, set(data.columns)
+    return data.fingerprint, test, data.facts["metric"], data.class_groups, data.clips.side_facts()

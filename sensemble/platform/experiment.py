@@ -72,8 +72,8 @@ class Experiment:
         """The run behind a pinned member."""
         return self.run(str(member.run_id)).for_output(member.output)
 
-    def run_with_key(self, key: str) -> Run | None:
-        found = self._search(f"tags.`{Tag.KEY}` = '{key}'")
+    def run_with_key(self, key: str, tag: str = Tag.KEY) -> Run | None:
+        found = self._search(f"tags.`{tag}` = '{key}'")
         return self.run(found[-1].info.run_id) if found else None
 
     def check_name(self, name: str, kind: type[Record]) -> None:

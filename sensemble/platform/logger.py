@@ -1,7 +1,8 @@
 """Writing one configuration's run: a parent in MLflow, and a child for each fold."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from statistics import fmean, pstdev
 from types import TracebackType
 from typing import Any, Self
@@ -9,22 +10,22 @@ from typing import Any, Self
 import numpy as np
 
 from sensemble.core import intake
+from sensemble.core.columns import as_text
 from sensemble.core.errors import SensembleError
 from sensemble.core.folds import Fold
-from sensemble.core.outputs import ALL_SENSORS, LABEL, MAIN, Output
+from sensemble.core.outputs import ALL_SENSORS, LABEL, Output
 from sensemble.core.predictions import Predictions, average
 from sensemble.core.settings import flatten
-from sensemble.core.table import as_text
 from sensemble.platform.experiment import Experiment
 from sensemble.platform.provenance import provenance_tags
 from sensemble.platform.records import (
     EMBEDDINGS_FILE,
-    WEIGHTS_FILE,
     Run,
     Status,
     Tag,
     keyed,
     split_folder,
+    weights_file,
 )
 
 
@@ -90,9 +91,11 @@ class RunLogger:
         if whole or (run.outputs and status != "failed"):
             self._experiment.registry.register(run.registered_name, self.run_id)
 
-    def log_epoch(self, fold: Fold, epoch: int, metrics: Mapping[str, float]) -> None:
+    def log_epoch(
+        self, fold: Fold, epoch: int, metrics: Mapping[str, float], head: str = LABEL
+    ) -> None:
         """Add a point to the fold's curves."""
-        self._experiment.log(self._fold_run(fold, MAIN), metrics=metrics, step=epoch)
+        self._experiment.log(self._fold_run(fold, Output(head=head)), metrics=metrics, step=epoch)
 
     def log_fold(
         self,
@@ -106,7 +109,7 @@ class RunLogger:
         view: str = ALL_SENSORS,
         head: str = LABEL,
         embeddings: Any = None,
-        weights: bytes | None = None,
+        weights: bytes | Sequence[bytes] = (),
         seconds: float = 0.0,
     ) -> float:
         """Store a fold, whole or not at all, and return its score.
@@ -139,8 +142,7 @@ class RunLogger:
                 tested.save(folder / "test")
             if embeddings is not None:
                 np.savez(folder / EMBEDDINGS_FILE, id=ids, embeddings=embeddings)
-            if weights is not None:
-                (folder / WEIGHTS_FILE).write_bytes(weights)
+            _write_weights(folder, weights)
         self._experiment.log(child, metrics={"score": score, "train_seconds": seconds})
         self._client.set_terminated(self._open_folds.pop((fold.index, output)))
 
@@ -180,6 +182,13 @@ class RunLogger:
             found.save(folder / split_folder("test", output))
         self._experiment.log(self.run_id, tags={keyed(Tag.TEST, output): "whole"})
 
+    def log_refit(self, weights: Sequence[bytes], seconds: float) -> None:
+        """Store models that were trained on all the rows, after their test predictions."""
+        with self._experiment.artifacts(self.run_id) as folder:
+            _write_weights(folder, weights)
+        metrics = {"train_seconds": seconds}
+        self._experiment.log(self.run_id, metrics=metrics, tags={Tag.REFITTED: "true"})
+
     def mark_unverified(self, output: Output) -> None:
         self._experiment.log(self.run_id, tags={keyed(Tag.UNVERIFIED, output): "true"})
 
@@ -213,6 +222,11 @@ class RunLogger:
             if run.test_source == "folds":
                 run.predictions("test").save(folder / split_folder("test", run.output))
         self._experiment.log(self.run_id, tags={keyed(Tag.COMPLETE, run.output): "true"})
+
+
+def _write_weights(folder: Path, weights: bytes | Sequence[bytes]) -> None:
+    for number, model in enumerate([weights] if isinstance(weights, bytes) else weights):
+        (folder / weights_file(number)).write_bytes(model)
 
 
 def _require_like_earlier_folds(run: Run, test: Predictions | None) -> None:

@@ -24,7 +24,7 @@ Status = Literal["running", "partial", "pruned", "complete", "failed"]
 Split = Literal["oof", "test"]
 
 RECIPE_FILE, BLEND_FILE = "recipe.yaml", "blend.yaml"
-WEIGHTS_FILE, EMBEDDINGS_FILE = "weights.safetensors", "embeddings.npz"
+EMBEDDINGS_FILE = "embeddings.npz"
 CROSS_FITTED = "cross-fitted"
 
 
@@ -40,6 +40,12 @@ class Tag:
     ERROR = "sensemble.error"
     SIMULATED = "sensemble.simulated_data"
     STOPPED_ON_VALIDATION = "sensemble.stopped_on_validation"
+    CV_TWIN = "sensemble.cv_twin"
+    """Of a refit: the run whose folds gave it its score."""
+    REFITTED = "sensemble.refitted"
+    """Set once the refit's own weights and test predictions are stored."""
+    TEACHER = "sensemble.teacher"
+    """Identifies a soft-label teacher, and is set once its predictions are stored."""
 
     # Each output has its own of these, named by `keyed`.
     FOLD_RUN = "sensemble.fold."
@@ -58,6 +64,11 @@ def keyed(name: str, output: Output) -> str:
 
 def split_folder(split: str, output: Output) -> str:
     return split if output == MAIN else f"{keyed('outputs', output)}/{split}"
+
+
+def weights_file(number: int) -> str:
+    """A fold has one for each seed."""
+    return f"weights-{number}.safetensors" if number else "weights.safetensors"
 
 
 def artifact_folder(run: MlflowRun) -> Path:
@@ -161,6 +172,11 @@ class Run(Record):
         return Tag.STOPPED_ON_VALIDATION in self.tags
 
     @property
+    def cv_twin(self) -> str | None:
+        """For a refit, the id of the run whose score and OOF predictions it shows."""
+        return self.tags.get(Tag.CV_TWIN)
+
+    @property
     def verified(self) -> bool:
         """False where the predictions were imported without saying which folds made them."""
         return not self._own(Tag.UNVERIFIED)
@@ -199,6 +215,16 @@ class Run(Record):
 
     def fold_folder(self, fold: int) -> Path:
         return artifact_folder(self.fetch(self.outputs[self.output][fold]))
+
+    def weight_files(self, folds: Sequence[int]) -> list[Path]:
+        """Of the models that predict new clips: a refit's own, or else those of these folds."""
+        if self.cv_twin:
+            folders = [self.folder]
+        else:
+            ranked = self.for_output(Output(head=self.params["target"]))
+            folders = [ranked.fold_folder(fold) for fold in folds]
+        seeds = range(int(self.params["seeds"]))
+        return [folder / weights_file(number) for folder in folders for number in seeds]
 
     def predictions(self, split: Split = "oof", folds: Sequence[int] | None = None) -> Predictions:
         """The folds' OOF rows joined, or their test probabilities averaged."""
@@ -240,6 +266,7 @@ class Run(Record):
             "family": self.family,
             "seconds": self.seconds,
             "stopped_on_validation": self.stopped_on_validation,
+            "refit": self.cv_twin is not None,
             "verified": self.verified,
             "trials": self.trials,
         }

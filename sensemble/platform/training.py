@@ -1,74 +1,160 @@
 """The driver: it hands folds to the trainer as jobs, and it alone writes their results down."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, replace
+from functools import partial
 
 from sensemble.core.folds import Fold
 from sensemble.core.hashing import fingerprint
-from sensemble.core.progress import Advance, Progress
+from sensemble.core.outputs import Output
+from sensemble.core.progress import Progress
 from sensemble.core.settings import to_yaml
 from sensemble.platform.experiment import Experiment
+from sensemble.platform.fitting import Curves, fit_every_seed
 from sensemble.platform.logger import RunLogger
-from sensemble.platform.records import RECIPE_FILE, Tag
+from sensemble.platform.records import RECIPE_FILE, Run, Tag
+from sensemble.platform.teachers import Teachers
 from sensemble.trainers.hardware import Hardware
-from sensemble.trainers.job import TRAINER_VERSION, Job
-from sensemble.trainers.loop import fit, steps_per_epoch
+from sensemble.trainers.job import TRAINER_VERSION, Fit, Job
 from sensemble.trainers.recipe import Recipe
+from sensemble.trainers.suiting import suited
 
 
 class Training:
     """One recipe on one dataset. Asking for it again finds the same run, under any name."""
 
     def __init__(self, experiment: Experiment, recipe: Recipe, progress: Progress) -> None:
-        self._experiment, self._data = experiment, experiment.data
-        self._recipe, self._settings, self._progress = recipe, recipe.settings(), progress
+        self._experiment, self._data, self._progress = experiment, experiment.data, progress
+        self._recipe, self.left_out = suited(recipe, self._data)
+        self._settings, self._output = self._recipe.settings(), self._recipe.output
         self.key = fingerprint(self._settings, self._data.fingerprint, TRAINER_VERSION)
+        self._teachers = Teachers(experiment, self._recipe, progress)
+        self._twin = None
+        if recipe.refit:
+            twin = self._recipe.model_copy(update={"refit": False})
+            self._twin = Training(experiment, twin, progress)
 
     def missing(self, folds: Sequence[Fold]) -> list[Fold]:
-        run = self._experiment.run_with_key(self.key)
+        if self._twin is not None:
+            return self._twin.missing(folds)
+        run = self._stored()
         return [fold for fold in folds if run is None or fold.index not in run.fold_scores]
 
+    def pending(self, folds: Sequence[Fold]) -> set[object]:
+        """One token for each fit that `complete` would run, equal where trainings share a fit."""
+        run, fits = self._stored(), set()
+        held_out: list[tuple[int, ...]] = [(fold.index,) for fold in self.missing(folds)]
+        if self._twin is not None:
+            fits = self._twin.pending(folds)
+            is_due = len(folds) == len(self._data.folds) and not (run and Tag.REFITTED in run.tags)
+            held_out = [()] * is_due
+        for its in held_out:
+            fits |= {(self.key, its, seed) for seed in range(self._recipe.seeds)}
+            if self._recipe.soft_labels:
+                fits |= self._teachers.pending(its, _hardware(run))
+        return fits
+
+    def complete(self, name: str, folds: Sequence[Fold], rename: bool = False) -> Run:
+        """Fit what the run lacks. A refit waits for all its twin's folds, and till then is that."""
+        twin = None if self._twin is None else self._twin.complete(f"{name}-cv", folds)
+        if twin is not None and len(folds) < len(self._data.folds):
+            return twin
+        with self.open(name, {} if twin is None else {Tag.CV_TWIN: twin.run_id}) as logger:
+            if rename:
+                logger.rename(name)
+            if twin is None:
+                for fold in folds:
+                    self.train(logger, fold)
+            else:
+                self._refit(logger, twin)
+        return logger.run.for_output(self._output)
+
     @contextmanager
-    def open(self, name: str) -> Iterator[RunLogger]:
-        """The recipe's run, which is called `name` if it is new."""
+    def open(self, name: str, tags: Mapping[str, str] | None = None) -> Iterator[RunLogger]:
+        """The recipe's run, which gets `name` and `tags` if it is new."""
         with self._experiment.folder.lock("run", self._data.name, self.key):
-            run = self._experiment.run_with_key(self.key)
-            logger = self._create(name) if run is None else RunLogger(self._experiment, run.run_id)
+            run = self._stored()
+            logger = RunLogger(self._experiment, run.run_id) if run else self._create(name, tags)
             with logger:
                 yield logger
 
     def train(self, logger: RunLogger, fold: Fold) -> None:
         """Fit the fold, unless the run has it."""
-        run = logger.run
+        run, target = logger.run.for_output(self._output), self._recipe.target
         if fold.index in run.fold_scores:
             return
-        hardware = Hardware(**json.loads(run.tags[Tag.HARDWARE]))
-        job = Job.for_fold(self._settings, self._data, fold, hardware)
-        title, epochs = f"{run.name} fold {fold.index}", self._recipe.epochs
-        steps = epochs * steps_per_epoch(len(fold.train), self._recipe.batch_size)
-        with self._progress.task(title, steps) as advance:
-            result = fit(job, self._data, _FoldSink(logger, fold, epochs, advance))
-        score = logger.log_fold(
-            fold,
-            result.valid,
-            ids=job.valid_ids,
-            classes=self._data.classes,
-            test=result.test,
+        job, result = self._fit(run, [fold.index], partial(logger.log_epoch, fold, head=target))
+
+        def log(output: Output, **more: object) -> float:
+            return logger.log_fold(
+                fold,
+                result.valid[output],
+                ids=job.valid_ids,
+                classes=self._data.for_head(output.head).classes,
+                test=result.test.get(output),
+                view=output.view,
+                head=output.head,
+                **more,  # type: ignore[arg-type]
+            )
+
+        # The main output comes last, since the fold counts as trained once that is stored.
+        for output in result.valid:
+            if output != self._output and fold.index not in run.outputs.get(output, ()):
+                log(output)
+        score = log(
+            self._output,
             embeddings=result.embeddings,
             weights=result.weights,
             seconds=result.seconds,
         )
-        self._progress.note(
-            f"{title}: {self._data.metric.name} {score:.4f} ({result.seconds:.0f} s)"
-        )
+        metric = self._data.for_head(target).metric.name
+        self._progress.note(f"{run.name} {job.name}: {metric} {score:.4f} ({result.seconds:.0f} s)")
 
-    def _create(self, name: str) -> RunLogger:
+    def _refit(self, logger: RunLogger, twin: Run) -> None:
+        """Models on all the rows, and then the twin's OOF predictions to score them by."""
+        run = logger.run
+        if Tag.REFITTED not in run.tags:
+            _, result = self._fit(run, [])
+            for output, values in result.test.items():
+                if run.for_output(output).test_source is None:
+                    classes = self._data.for_head(output.head).classes
+                    logger.log_test(values, classes=classes, view=output.view, head=output.head)
+            logger.log_refit(result.weights, twin.seconds + result.seconds)
+            self._progress.note(f"{run.name} refit ({result.seconds:.0f} s)")
+        for fold in self._data.folds:
+            for output in twin.outputs:
+                if fold.index not in run.outputs.get(output, ()):
+                    oof = twin.for_output(output).predictions(folds=[fold.index])
+                    logger.log_fold(
+                        fold,
+                        oof.probabilities,
+                        ids=oof.ids,
+                        classes=oof.classes,
+                        view=output.view,
+                        head=output.head,
+                    )
+
+    def _fit(self, run: Run, held_out: list[int], curves: Curves | None = None) -> tuple[Job, Fit]:
+        hardware, before = _hardware(run), self._teachers.seconds
+        job = Job.without(held_out, self._settings, self._data, hardware)
+        if self._recipe.soft_labels:
+            soft = self._teachers.soft_labels(held_out, job.train_ids, run, hardware)
+            job = replace(job, soft_labels=soft)
+        result = fit_every_seed(job, self._data, f"{run.name} {job.name}", self._progress, curves)
+        return job, replace(result, seconds=result.seconds + self._teachers.seconds - before)
+
+    def _stored(self) -> Run | None:
+        run = self._experiment.run_with_key(self.key)
+        return run and run.for_output(self._output)
+
+    def _create(self, name: str, more_tags: Mapping[str, str] | None) -> RunLogger:
         tags = {
             Tag.FAMILY: self._recipe.model.family,
             Tag.HARDWARE: json.dumps(asdict(Hardware.detect())),
             "version.trainer": str(TRAINER_VERSION),
+            **(more_tags or {}),
         }
         if self._recipe.early_stopping is not None:
             tags[Tag.STOPPED_ON_VALIDATION] = "true"
@@ -80,17 +166,5 @@ class Training:
         return logger
 
 
-@dataclass
-class _FoldSink:
-    logger: RunLogger
-    fold: Fold
-    epochs: int
-    advance: Advance
-    last_loss: str = ""
-
-    def step(self, epoch: int) -> None:
-        self.advance(f"epoch {epoch + 1}/{self.epochs}{self.last_loss}")
-
-    def epoch(self, epoch: int, metrics: dict[str, float]) -> None:
-        self.logger.log_epoch(self.fold, epoch + 1, metrics)
-        self.last_loss = f", loss {metrics['train_loss']:.3f}"
+def _hardware(run: Run | None) -> Hardware:
+    return Hardware.detect() if run is None else Hardware(**json.loads(run.tags[Tag.HARDWARE]))

@@ -1,7 +1,8 @@
 """A table with one row a sample and no sensors: the dataset behind imported predictions."""
 
+from sensemble.core.columns import Keys
 from sensemble.core.source import Source
-from sensemble.core.table import Keys, Table
+from sensemble.readers.table import Table
 
 
 def read_labels(table: Table, asked: Keys) -> Source:

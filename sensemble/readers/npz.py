@@ -12,10 +12,11 @@ from zipfile import BadZipFile, ZipFile
 import numpy as np
 from numpy.lib import format as npy
 
-from sensemble.core.clips import Clip, Sensor
+from sensemble.core.clips import Clip
+from sensemble.core.columns import Keys, as_text, find_column
 from sensemble.core.errors import SensembleError, listing
+from sensemble.core.sensors import Sensor
 from sensemble.core.source import Source, is_group_column
-from sensemble.core.table import Keys, as_text, find_column
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ def read_npz(path: Path, asked: Keys) -> Source:
     def clips() -> Iterator[Clip]:
         with _opened(path) as archive, archive.open(f"{values_key}.npy") as file:
             for sample in _stream_samples(file, values):
-                yield {sensor.name: _without_padding(np.moveaxis(sample, 1, 0))}
+                yield {sensor.name: without_padding(np.moveaxis(sample, 1, 0))}
 
     return Source(
         origin=str(path),
@@ -143,7 +144,7 @@ def _stream_samples(file: IO[bytes], values: _Header) -> Iterator[np.ndarray]:
         yield np.frombuffer(file.read(size), values.dtype).reshape(shape)
 
 
-def _without_padding(frames: np.ndarray) -> np.ndarray:
+def without_padding(frames: np.ndarray) -> np.ndarray:
     """Drop the trailing frames that are NaN throughout, keeping at least one."""
     filled = np.flatnonzero(~np.isnan(frames).reshape(len(frames), -1).all(axis=1))
     return frames[: filled.max(initial=0) + 1]

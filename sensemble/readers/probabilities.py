@@ -5,12 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from sensemble.core import checks
+from sensemble.core.columns import Keys, find_column
 from sensemble.core.dataset import Dataset
 from sensemble.core.errors import listing
 from sensemble.core.folds import encode
 from sensemble.core.outputs import CLASS_GROUP
 from sensemble.core.predictions import Predictions
-from sensemble.core.table import Keys, Table, find_column
+from sensemble.readers.table import Table
 
 _FOLD_NAMES = ("fold", "kfold")
 

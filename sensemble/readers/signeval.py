@@ -11,9 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
-from sensemble.core.clips import Clip, Sensor
+from sensemble.core.clips import Clip
 from sensemble.core.errors import SensembleError
 from sensemble.core.folds import natural_order
+from sensemble.core.sensors import Sensor
 from sensemble.core.source import Source
 
 ANTENNAS = 3

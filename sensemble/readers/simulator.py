@@ -12,9 +12,10 @@ from functools import cached_property
 import numpy as np
 from scipy.interpolate import CubicSpline
 
-from sensemble.core.clips import Clip, Sensor
+from sensemble.core.clips import Clip
 from sensemble.core.errors import SensembleError
 from sensemble.core.hashing import derive_seed
+from sensemble.core.sensors import Sensor
 from sensemble.core.source import Source
 
 _PATH_SHAPE = (6, 2, 2)  # key poses × hands × (range, bearing)

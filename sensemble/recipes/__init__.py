@@ -9,7 +9,7 @@ from sensemble.core.errors import SensembleError, unknown
 from sensemble.core.plugins import Plugin
 from sensemble.core.settings import Settings, from_yaml, merge
 
-Kind = Literal["recipe", "study", "plan"]
+Kind = Literal["recipe", "study", "plan", "ablation"]
 
 _SHIPPED = Path(__file__).parent
 
@@ -29,6 +29,8 @@ class Document:
     def kind(self) -> Kind:
         if "space" in self.settings:
             return "study"
+        if "variants" in self.settings:
+            return "ablation"
         return "plan" if "members" in self.settings else "recipe"
 
 
@@ -63,7 +65,8 @@ def resolve(
     if (reference := settings.pop("extends", None)) is not None:
         parent = find(reference if isinstance(reference, Path) else str(reference), folder)
         if parent.kind != "recipe":
-            raise SensembleError(f"'{parent.name}' is a {parent.kind}, and a recipe is needed.")
+            kind = "an ablation" if parent.kind == "ablation" else f"a {parent.kind}"
+            raise SensembleError(f"'{parent.name}' is {kind}, and a recipe is needed.")
         path = parent.folder.resolve() / parent.name
         if path in _trail:
             raise SensembleError(f"The recipe '{parent.name}' extends itself.")

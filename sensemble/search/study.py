@@ -17,6 +17,7 @@ from sensemble import recipes
 from sensemble.core.errors import SensembleError
 from sensemble.core.hashing import fingerprint
 from sensemble.core.options import Options
+from sensemble.core.outputs import LABEL
 from sensemble.core.settings import Settings, flatten, merge
 from sensemble.search.pruning import Rule
 from sensemble.trainers.recipe import Recipe
@@ -100,6 +101,8 @@ class Study:
             raise SensembleError(
                 f"Every key of '{document.name}' is pinned: nothing is left to search."
             )
+        if "target" in space or base.get("target", LABEL) != LABEL:
+            raise SensembleError("A study ranks its trials on the label, so it takes no 'target'.")
         distributions = _distributions(document.name, base, space)
         return cls(document.name, base, space, distributions, file.trials, file.pruning, file.seed)
 
@@ -122,7 +125,7 @@ class Study:
     def recipe(self, params: Mapping[str, Any]) -> Recipe:
         if len(params) < len(self.space):
             raise SensembleError("It was interrupted while its values were being drawn.")
-        return Recipe.from_settings(merge(self.base, self.values(params)))
+        return Recipe.from_settings(merge(self.base, self.values(params) | {"refit": False}))
 
 
 def _distributions(

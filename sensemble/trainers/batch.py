@@ -1,13 +1,15 @@
 """A padded batch of clips."""
 
-from collections.abc import Callable, Collection
+import math
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from sensemble.core.clips import Clips, SensorKind
+from sensemble.core.clips import UNKNOWN, Clips
+from sensemble.core.sensors import Sensor, select
 
 
 @dataclass(frozen=True)
@@ -15,26 +17,40 @@ class Batch:
     """Values live on the device. Lengths stay on the host, so no step waits to read one."""
 
     sensors: dict[str, Tensor]
-    """clips × frames × channels [× bins]. Once standardised, what was not recorded is 0."""
-    kinds: dict[str, SensorKind]
+    """clips × frames × the sensor's shape."""
+    layout: dict[str, Sensor]
     lengths: np.ndarray
     recorded: np.ndarray
     """clips × frames. False on padding, and on frames that a transform blanked."""
     spreads: dict[str, Tensor] = field(default_factory=dict)
-    """What standardising divided each clip's channels by, shaped to broadcast over `sensors`."""
+    """Once standardised, what each clip's channels were divided by."""
+    annotations: dict[str, np.ndarray] = field(default_factory=dict)
+    """clips × frames. They move with their frames."""
 
     @classmethod
-    def load(cls, clips: Clips, rows: np.ndarray, device: torch.device) -> "Batch":
-        """Raw values, padded with NaN."""
+    def load(
+        cls,
+        clips: Clips,
+        rows: np.ndarray,
+        device: torch.device,
+        sensors: Sequence[Sensor] | None = None,
+        annotations: Iterable[str] = (),
+    ) -> "Batch":
+        layout = {sensor.name: sensor for sensor in sensors or clips.sensors}
+        values = {
+            name: torch.from_numpy(clips.padded(name, rows)).to(device, non_blocking=True)
+            for name in layout
+        }
+        marks = {name: clips.padded_annotation(name, rows) for name in annotations}
         lengths = clips.lengths[rows]
-        sensors = {}
-        for sensor in clips.sensors:
-            padded = np.full((len(rows), lengths.max(), *sensor.shape), np.nan, dtype=np.float32)
-            for slot, row in enumerate(rows):
-                padded[slot, : lengths[slot]] = clips[row][sensor.name]
-            sensors[sensor.name] = torch.from_numpy(padded).to(device, non_blocking=True)
-        kinds = {sensor.name: sensor.kind for sensor in clips.sensors}
-        return cls(sensors, kinds, lengths, within(lengths))
+        return cls(values, layout, lengths, within(lengths), annotations=marks)
+
+    @classmethod
+    def empty(cls, sensors: Sequence[Sensor], frames: int = 16) -> "Batch":
+        """One clip in which nothing was recorded, to learn what shapes come out of a step."""
+        values = {its.name: torch.full((1, frames, *its.shape), math.nan) for its in sensors}
+        lengths = np.array([frames])
+        return cls(values, {its.name: its for its in sensors}, lengths, within(lengths))
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -44,9 +60,18 @@ class Batch:
         return next(iter(self.sensors.values())).device
 
     @property
+    def blank(self) -> float:
+        """What stands for padding and for missing values: NaN as recorded, 0 once standardised."""
+        return 0.0 if self.spreads else math.nan
+
+    @property
     def mask(self) -> Tensor:
         """clips × frames, false on padding."""
         return self.tensor(within(self.lengths, self.recorded.shape[1]))
+
+    def flat(self) -> Tensor:
+        """clips × frames × every value of every sensor."""
+        return torch.cat([values.flatten(2) for values in self.sensors.values()], dim=2)
 
     def tensor(self, array: np.ndarray, like: Tensor | None = None) -> Tensor:
         """Move a host array to the device, with axes added at the end to broadcast over `like`."""
@@ -55,17 +80,24 @@ class Batch:
         dtype = torch.float32 if array.dtype.kind == "f" else None
         return torch.as_tensor(array, dtype=dtype).to(self.device, non_blocking=True)
 
+    def matching(self, selectors: Sequence[str]) -> list[Sensor]:
+        return select(self.layout.values(), selectors)
+
     def map(
-        self,
-        change: Callable[[str, Tensor], Tensor],
-        kinds: Collection[SensorKind] | None = None,
+        self, change: Callable[[str, Tensor], Tensor], of: Sequence[str] | None = None
     ) -> "Batch":
-        """Pass the name and values of each sensor, or of those of some kinds, through `change`."""
-        sensors = {
-            name: change(name, values) if kinds is None or self.kinds[name] in kinds else values
-            for name, values in self.sensors.items()
-        }
-        return replace(self, sensors=sensors)
+        """Pass the name and values of each sensor, or of those that `of` selects, to `change`."""
+        names = self.sensors if of is None else [sensor.name for sensor in self.matching(of)]
+        changed = {name: change(name, self.sensors[name]) for name in names}
+        return replace(self, sensors=self.sensors | changed)
+
+    def with_sensor(self, sensor: Sensor, values: Tensor) -> "Batch":
+        """Add or replace a sensor. It takes the shape of `values`, whose padding is blanked."""
+        if self.lengths.min() < values.shape[1]:
+            padding = ~within(self.lengths, values.shape[1])
+            values = values.masked_fill(self.tensor(padding, values), self.blank)
+        layout = self.layout | {sensor.name: replace(sensor, shape=tuple(values.shape[2:]))}
+        return replace(self, sensors=self.sensors | {sensor.name: values}, layout=layout)
 
     def select(self, rows: np.ndarray) -> "Batch":
         """A copy of these clips, padded only as far as they need."""
@@ -75,20 +107,31 @@ class Batch:
             lengths=self.lengths[rows],
             recorded=self.recorded[rows, :frames],
             spreads={name: spread.index_select(0, index) for name, spread in self.spreads.items()},
+            annotations={name: codes[rows, :frames] for name, codes in self.annotations.items()},
         )
+
+    def changed_where(self, chosen: np.ndarray, change: Callable[["Batch"], "Batch"]) -> "Batch":
+        if not chosen.any():
+            return self
+        if chosen.all():
+            return change(self)
+        some, others = np.flatnonzero(chosen), np.flatnonzero(~chosen)
+        joined = Batch.join([change(self.select(some)), self.select(others)])
+        return joined.select(np.concatenate([some, others]).argsort())
 
     @staticmethod
     def join(parts: list["Batch"]) -> "Batch":
-        """One batch of the standardised clips of all the parts."""
+        """One batch of the clips of all the parts."""
         first, lengths = parts[0], np.concatenate([part.lengths for part in parts])
         size = (len(lengths), int(lengths.max()))
         joined = replace(
-            first.map(lambda _, values: values.new_zeros(size + values.shape[2:])),
+            first.map(lambda _, values: values.new_full(size + values.shape[2:], first.blank)),
             lengths=lengths,
             recorded=np.zeros(size, dtype=bool),
             spreads={
                 name: torch.cat([part.spreads[name] for part in parts]) for name in first.spreads
             },
+            annotations={name: np.full(size, UNKNOWN) for name in first.annotations},
         )
         start = 0
         for part in parts:
@@ -96,6 +139,8 @@ class Batch:
             joined.recorded[rows, frames] = part.recorded[:, frames]
             for name, values in part.sensors.items():
                 joined.sensors[name][rows, frames] = values[:, frames]
+            for name, codes in part.annotations.items():
+                joined.annotations[name][rows, frames] = codes[:, frames]
             start += len(part)
         return joined
 

@@ -29,6 +29,12 @@ class Hardware:
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device, torch.bfloat16, enabled=self.precision == "bf16")
 
+    def seed(self, seed: int) -> None:
+        """`torch.manual_seed` takes a millisecond, on devices that are not there."""
+        torch.default_generator.manual_seed(seed)
+        if self.device == "cuda":
+            torch.cuda.manual_seed(seed)
+
     @contextmanager
     def deterministic(self) -> Iterator[torch.device]:
         """Set torch up for repeatable work, and give the caller's settings back afterwards."""

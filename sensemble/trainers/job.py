@@ -1,12 +1,13 @@
 """One fit, described without any local path so that it can run anywhere."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
 from sensemble.core.dataset import Dataset
-from sensemble.core.folds import Fold
+from sensemble.core.outputs import Output
 from sensemble.core.settings import Settings
 from sensemble.trainers.hardware import Hardware
 
@@ -24,23 +25,43 @@ class Job:
     valid_ids: tuple[str, ...]
     test_ids: tuple[str, ...]
     hardware: Hardware
+    soft_labels: np.ndarray | None = None
+    """`train_ids` × classes."""
 
     @classmethod
-    def for_fold(cls, recipe: Settings, data: Dataset, fold: Fold, hardware: Hardware) -> "Job":
+    def without(
+        cls, folds: Sequence[int], recipe: Settings, data: Dataset, hardware: Hardware
+    ) -> "Job":
+        """Train on all the other folds: one gives a CV model, two a teacher, and none a refit."""
+        held_out = np.isin(data.fold_of, folds)
         # Sorted, so that the order of the rows in the user's file has no say.
-        train, valid = (tuple(sorted(data.ids[rows].tolist())) for rows in (fold.train, fold.valid))
-        test = () if data.test is None else tuple(data.test.ids.tolist())
-        return cls(f"fold {fold.index}", recipe, data.fingerprint, train, valid, test, hardware)
+        train, valid = (tuple(sorted(data.ids[rows].tolist())) for rows in (~held_out, held_out))
+        test = () if data.test is None or len(folds) > 1 else tuple(data.test.ids.tolist())
+        name = " and ".join(f"fold {index}" for index in folds) or "refit"
+        return cls(name, recipe, data.fingerprint, train, valid, test, hardware)
 
 
 @dataclass(frozen=True)
 class Fit:
-    valid: np.ndarray
+    valid: dict[Output, np.ndarray]
     """Probabilities, in the order of the job's ids and the dataset's classes."""
-    embeddings: np.ndarray
-    test: np.ndarray | None
-    weights: bytes
+    embeddings: np.ndarray | None
+    test: dict[Output, np.ndarray]
+    weights: tuple[bytes, ...]
+    """Of each model."""
     seconds: float
+
+    @classmethod
+    def committee(cls, fits: Sequence["Fit"]) -> "Fit":
+        """Several seeds as one model. Their embeddings share no axes, so the first's stand."""
+        first = fits[0]
+        return cls(
+            {key: np.mean([fit.valid[key] for fit in fits], axis=0) for key in first.valid},
+            first.embeddings,
+            {key: np.mean([fit.test[key] for fit in fits], axis=0) for key in first.test},
+            tuple(weights for fit in fits for weights in fit.weights),
+            sum(fit.seconds for fit in fits),
+        )
 
 
 class Sink(Protocol):

@@ -6,14 +6,19 @@ import time
 import numpy as np
 import torch
 
+from sensemble.core.clips import Clips
 from sensemble.core.dataset import Dataset
 from sensemble.core.errors import SensembleError
 from sensemble.core.hashing import derive_seed
 from sensemble.core.metrics import LogLoss
-from sensemble.trainers.batch import Batch
+from sensemble.core.outputs import ALL_SENSORS, Output
 from sensemble.trainers.classifier import Classifier
 from sensemble.trainers.job import Fit, Job, Sink
+from sensemble.trainers.objective import Objective
 from sensemble.trainers.recipe import Recipe
+from sensemble.trainers.weights import Lookahead, MovingAverage
+
+_POINTS_ON_A_CURVE = 20
 
 
 def fit(job: Job, data: Dataset, sink: Sink) -> Fit:
@@ -24,72 +29,100 @@ def fit(job: Job, data: Dataset, sink: Sink) -> Fit:
     recipe = Recipe.from_settings(job.recipe)
     train, valid = data.clips.rows(job.train_ids), data.clips.rows(job.valid_ids)
     steps = steps_per_epoch(len(train), recipe.batch_size)
+    objective, target = Objective(recipe, data, job), data.for_head(recipe.target)
+    report_every = 1 if recipe.early_stopping else math.ceil(recipe.epochs / _POINTS_ON_A_CURVE)
 
     def randomness(*moment: object) -> np.random.Generator:
         """Seed torch and NumPy from the moment alone, so no step depends on an earlier draw."""
         seed = derive_seed(recipe.seed, job.name, *moment)
-        torch.manual_seed(seed)
+        job.hardware.seed(seed)
         return np.random.default_rng(seed)
+
+    def require_finite(values: float | np.ndarray, epoch: int) -> None:
+        if not np.isfinite(values).all():
+            raise SensembleError(
+                f"The loss turned NaN or infinite in epoch {epoch + 1} of {job.name}. Lower "
+                f"optimizer.lr (now {recipe.optimizer.lr:g}) or the weights of the loss terms."
+            )
 
     with job.hardware.deterministic() as device:
         randomness("start")
-        model = Classifier(recipe, data.clips, len(data.classes))
-        model.standardize.fit(data.clips, train)
-        optimizer = recipe.optimizer.build(model.to(device))
+        model = Classifier(recipe, data).to(device)
+        model.pipeline.fit(data.clips, train)
+        optimizer, parameters = recipe.optimizer.build(model), list(model.parameters())
+        lookahead = Lookahead(model, recipe.optimizer.lookahead)
+        average = MovingAverage(model, recipe.ema)
         scores = []
 
         for epoch in range(recipe.epochs):
             model.train()
+            model.heads.dropout.train(epoch >= recipe.model.dropout_after)
             total_loss = torch.zeros((), device=device)
             shuffled = randomness(epoch).permutation(train)
             for index, rows in enumerate(np.array_split(shuffled, steps)):
                 rng, step = randomness(epoch, index), epoch * steps + index
-                batch = model.standardize(Batch.load(data.clips, rows, device))
-                batch = recipe.features.apply_resize(recipe.augment(batch, rng))
-                batch, targets = recipe.mixing(batch, data.labels[rows], rng)
+                batch = model.pipeline.for_training(data.clips, rows, objective.annotations, rng)
+                batch, share = recipe.mixing(batch, rng)
+                loss_of = objective.of(batch, rows, share, step / (steps * recipe.epochs))
 
-                with job.hardware.autocast():
-                    outputs = model(batch)
-                progress = step / (steps * recipe.epochs)
-                terms = [term.weight * term(outputs, targets, progress) for term in recipe.terms]
-                loss = torch.stack(terms).sum()
+                forward = job.hardware.autocast()(model)
+                loss = loss_of(forward(batch))
                 loss.backward()
+                if recipe.awp is not None and epoch >= recipe.awp.after:
+                    with recipe.awp.uphill(model):
+                        loss_of(forward(batch)).backward()
 
                 rate = recipe.optimizer.rate(step, steps, recipe.epochs)
                 for group in optimizer.param_groups:
                     group["lr"] = rate
                 if recipe.optimizer.clip is not None:
-                    torch.nn.utils.clip_grad_norm_(model.parameters(), recipe.optimizer.clip)
+                    torch.nn.utils.clip_grad_norm_(parameters, recipe.optimizer.clip, foreach=True)
                 optimizer.step()
                 optimizer.zero_grad()
+                lookahead.update(step)
+                average.update(step)
                 total_loss += loss.detach()
                 sink.step(epoch)
 
-            mean_loss = total_loss.item() / steps
-            probabilities, embeddings = model.predict_and_embed(data.clips, valid)
-            if not (math.isfinite(mean_loss) and np.isfinite(probabilities).all()):
-                raise SensembleError(
-                    f"The loss turned NaN or infinite in epoch {epoch + 1} of {job.name}. Lower "
-                    f"optimizer.lr (now {recipe.optimizer.lr:g}) or the weights of the loss terms."
-                )
-            score = data.metric(data.labels[valid], probabilities)
-            curves = {
-                "train_loss": mean_loss,
-                "valid_log_loss": LogLoss()(data.labels[valid], probabilities),
-                f"valid_{data.metric.name}": score,
-                "learning_rate": rate,
-            }
+            curves = {"train_loss": total_loss.item() / steps, "learning_rate": rate}
+            require_finite(curves["train_loss"], epoch)
+            if (recipe.epochs - 1 - epoch) % report_every:
+                continue
+            if len(valid):
+                found = average.network.predict(data.clips, valid).probabilities[recipe.target]
+                require_finite(found, epoch)
+                score = target.metric(target.labels[valid], found)
+                curves["valid_log_loss"] = LogLoss()(target.labels[valid], found)
+                curves[f"valid_{target.metric.name}"] = score
+                scores.append(target.metric.oriented(score))
             sink.epoch(epoch, curves)
-            scores.append(data.metric.oriented(score))
             if recipe.early_stopping and recipe.early_stopping.should_stop(scores):
                 break
 
-        test = None
-        if data.test is not None and job.test_ids:
-            test = model.predict(data.test, data.test.rows(job.test_ids))
-    return Fit(probabilities, embeddings, test, model.weights(), time.perf_counter() - started)
+        final = average.network
+        oof, embeddings = _every_output(final, data.clips, job.valid_ids)
+        test, _ = _every_output(final, data.test, job.test_ids)
+    return Fit(oof, embeddings, test, (final.weights(),), time.perf_counter() - started)
 
 
 def steps_per_epoch(rows: int, batch_size: int) -> int:
     """Batches are evened out: no row is dropped, and batch norm never meets a batch of one."""
     return max(1, min(math.ceil(rows / batch_size), rows // 2))
+
+
+def _every_output(
+    model: Classifier, clips: Clips | None, ids: tuple[str, ...]
+) -> tuple[dict[Output, np.ndarray], np.ndarray | None]:
+    """The probabilities of each head in each view, and the embeddings with all the sensors."""
+    if clips is None or not ids:
+        return {}, None
+    rows = clips.rows(ids)
+    answers = {
+        view: model.predict(clips, rows, view) for view in (ALL_SENSORS, *model.recipe.views)
+    }
+    probabilities = {
+        Output(view, head): values
+        for view, found in answers.items()
+        for head, values in found.probabilities.items()
+    }
+    return probabilities, answers[ALL_SENSORS].embeddings

@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, ClassVar
 
 import torch
@@ -19,6 +19,10 @@ class Outputs:
     logits: Tensor
     embeddings: Tensor
     """The pre-logits."""
+    heads: dict[str, Tensor] = field(default_factory=dict)
+    """The auxiliary heads' logits: clips × values, or clips × steps × values."""
+    stride: float = 1
+    """How many of the batch's frames make one step."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,10 @@ class Targets:
     """The label of the clip that each row was mixed with."""
     share: Tensor
     """How much of each row is its own clip: 1 without mixing."""
+    soft: Tensor | None = None
+    """The teachers' probabilities, mixed as the clips were."""
+    soft_weight: float = 0.0
+    group_of_class: Tensor | None = None
 
 
 class Loss(Component):
@@ -51,7 +59,10 @@ class ClassLoss(Loss):
     def __call__(self, outputs: Outputs, targets: Targets, progress: float) -> Tensor:
         own = self.per_row(outputs.logits, targets.labels, progress)
         partner = self.per_row(outputs.logits, targets.partner_labels, progress)
-        return torch.lerp(partner, own, targets.share).mean()
+        hard = torch.lerp(partner, own, targets.share).mean()
+        if targets.soft is None:
+            return hard
+        return torch.lerp(hard, F.cross_entropy(outputs.logits, targets.soft), targets.soft_weight)
 
 
 @LOSSES.register("cross_entropy")
@@ -76,6 +87,40 @@ class Focal(ClassLoss):
         surprise = F.cross_entropy(logits, labels, reduction="none")
         doubt = (-torch.expm1(-surprise)).clamp(min=1e-12)  # 0 has no gradient for gamma < 1
         return doubt**self.gamma * surprise
+
+
+@LOSSES.register("hierarchical")
+class Hierarchical(Loss):
+    """Cross-entropy over coarser classes, whose probabilities are sums of the fine ones."""
+
+    trains_logits = False
+    merged: NonNegativeFloat = 1.0
+    """Over the first group's classes, with each other group merged into one."""
+    groups: NonNegativeFloat = 1.0
+    """Over the class groups."""
+    optional: bool = False
+    """Leave the term out where the data has no class groups."""
+
+    def __call__(self, outputs: Outputs, targets: Targets, progress: float) -> Tensor:
+        group = targets.group_of_class
+        assert group is not None
+        classes = torch.arange(len(group), device=group.device)
+        own, partner = (
+            (labels[:, None] == classes).float()
+            for labels in (targets.labels, targets.partner_labels)
+        )
+        wanted = torch.lerp(partner, own, targets.share[:, None])
+        if targets.soft is not None:
+            wanted = torch.lerp(wanted, targets.soft, targets.soft_weight)
+        fine = outputs.logits.log_softmax(dim=1)
+
+        def cross_entropy(coarse_class: Tensor) -> Tensor:
+            apart = coarse_class[:, None] != coarse_class
+            coarse = fine[:, None].masked_fill(apart, -math.inf).logsumexp(dim=2)
+            return -(wanted * coarse).sum(dim=1).mean()
+
+        merged = classes.where(group == 0, -group)
+        return self.merged * cross_entropy(merged) + self.groups * cross_entropy(group)
 
 
 class AngularLoss(ClassLoss):

@@ -4,17 +4,19 @@ import math
 from typing import Literal
 
 import torch
-from pydantic import NonNegativeFloat, PositiveFloat
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import nn
 
 from sensemble.core.options import Options
 
 
 class Optimizer(Options):
-    kind: Literal["adamw"] = "adamw"
+    kind: Literal["adamw", "adam", "radam"] = "adamw"
     lr: PositiveFloat = 1e-3
     weight_decay: NonNegativeFloat = 0.05
-    """Biases and normalisation layers are exempt."""
+    """Biases and normalisation layers are exempt. Only `adam` adds it to the gradient."""
+    lookahead: PositiveInt | None = None
+    """After every so many steps, go back half of the way that they went."""
     clip: PositiveFloat | None = 1.0
     """The largest norm of the gradient."""
     warmup_epochs: NonNegativeFloat = 1.0
@@ -26,7 +28,10 @@ class Optimizer(Options):
             {"params": [p for p in parameters if p.ndim > 1], "weight_decay": self.weight_decay},
             {"params": [p for p in parameters if p.ndim <= 1], "weight_decay": 0.0},
         ]
-        return torch.optim.AdamW(groups, self.lr, fused=True)
+        if self.kind == "radam":
+            return torch.optim.RAdam(groups, self.lr, decoupled_weight_decay=True, foreach=True)
+        adam = torch.optim.AdamW if self.kind == "adamw" else torch.optim.Adam
+        return adam(groups, self.lr, fused=True)
 
     def rate(self, step: int, steps_per_epoch: int, epochs: int) -> float:
         steps = steps_per_epoch * epochs

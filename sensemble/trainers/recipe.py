@@ -3,24 +3,51 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, PositiveInt, SerializeAsAny, field_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PositiveInt,
+    SerializeAsAny,
+    field_validator,
+    model_validator,
+)
 
-from sensemble.core.options import Options
+from sensemble.core.options import Options, Switchable
+from sensemble.core.outputs import ALL_SENSORS, LABEL, Output
 from sensemble.core.plugins import Plugin
+from sensemble.core.sensors import Selectors
 from sensemble.core.settings import Settings
 from sensemble.trainers.features import Features
+from sensemble.trainers.heads import Head
 from sensemble.trainers.losses import LOSSES, AngularLoss, Loss
 from sensemble.trainers.models import MODELS, Model
 from sensemble.trainers.optimizers import Optimizer
 from sensemble.trainers.stopping import EarlyStopping
 from sensemble.trainers.transforms.chain import Augment
 from sensemble.trainers.transforms.mixing import Mixing
+from sensemble.trainers.weights import Perturbation
+
+
+def _switched_on(entries: Any) -> Any:
+    """`name: false` turns an entry off, and a bare `name:` means its defaults."""
+    if not isinstance(entries, Mapping):
+        return entries
+    on = {name: options for name, options in entries.items() if options is not False}
+    return {name: {} if its is None or its is True else its for name, its in on.items()}
 
 
 class Recipe(Options):
     epochs: PositiveInt = 20
     batch_size: Annotated[int, Field(ge=2)] = 32
     seed: int = 42
+    seeds: PositiveInt = 1
+    """Train this many models for each fold, from `seed` upwards, and average them."""
+    refit: bool = False
+    """Predict new clips with models trained on all the rows. The score is the CV twin's."""
+    target: str = LABEL
+    """What to learn: the label, its `class_group`, or another column."""
+    views: dict[str, Selectors] = {}
+    """Subsets of the sensors, with each of which the model is scored too."""
     features: Features = Features()
     augment: Augment = Augment()
     mixing: Mixing = Mixing()
@@ -28,14 +55,25 @@ class Recipe(Options):
     loss: Annotated[dict[str, SerializeAsAny[Loss]], BeforeValidator(LOSSES.parse_many)] = {
         "cross_entropy": {}  # type: ignore[dict-item]
     }
+    heads: Annotated[dict[str, Head], BeforeValidator(_switched_on)] = {}
+    soft_labels: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    """The weight, in each target, of teachers that saw neither the row nor the validation fold."""
     optimizer: Optimizer = Optimizer()
-    early_stopping: EarlyStopping | None = None
+    ema: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    """The decay of a moving average of the weights, which is then the model."""
+    awp: Switchable[Perturbation] = None
+    early_stopping: Switchable[EarlyStopping] = None
     plugins: tuple[Plugin, ...] = ()
 
-    @field_validator("early_stopping", mode="before")
-    @classmethod
-    def _switch(cls, value: Any) -> Any:
-        return ({} if value else None) if isinstance(value, bool) else value
+    @model_validator(mode="after")
+    def _parts_agree(self) -> Self:
+        if self.refit and self.early_stopping:
+            raise ValueError("A refit has no validation fold. Turn off refit or early_stopping.")
+        if ALL_SENSORS in self.views:
+            raise ValueError(f"The view '{ALL_SENSORS}' always exists. Choose another name.")
+        if self.target in self.heads:
+            raise ValueError(f"'{self.target}' is the target, so it needs no head.")
+        return self
 
     @field_validator("loss")
     @classmethod
@@ -57,6 +95,11 @@ class Recipe(Options):
     def settings(self) -> Settings:
         """Every key with its value, defaults included, as plain data."""
         return self.model_dump(mode="json")
+
+    @property
+    def output(self) -> Output:
+        """The one that the recipe is ranked by."""
+        return Output(head=self.target)
 
     @property
     def terms(self) -> list[Loss]:

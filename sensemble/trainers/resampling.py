@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from sensemble.core.clips import UNKNOWN
 from sensemble.trainers.batch import Batch, within
 
 
@@ -28,22 +29,33 @@ class Timeline:
 
     def recorded(self, batch: Batch) -> np.ndarray:
         """Which of the new frames show something that was recorded."""
-        shown = self._shown(batch)
-        nearest = np.rint(np.nan_to_num(shown)).astype(np.int64)
-        return np.take_along_axis(batch.recorded, nearest, axis=1) & ~np.isnan(shown)
+        return _nearest(batch.recorded, self._shown(batch), False)
 
     def apply(self, batch: Batch) -> Batch:
         shown = self._shown(batch)
-        retimed = batch.map(lambda _, values: interpolate(batch, values, shown, axis=1))
-        return replace(retimed, lengths=self.lengths, recorded=self.recorded(batch))
+        return replace(
+            batch.map(lambda _, values: interpolate(batch, values, shown, axis=1)),
+            lengths=self.lengths,
+            recorded=_nearest(batch.recorded, shown, False),
+            annotations={
+                name: _nearest(codes, shown, UNKNOWN) for name, codes in batch.annotations.items()
+            },
+        )
 
     def _shown(self, batch: Batch) -> np.ndarray:
         inside = (self.source >= 0) & (self.source <= batch.lengths[:, None] - 1)
         return np.where(inside & within(self.lengths, self.source.shape[1]), self.source, np.nan)
 
 
+def stretched(batch: Batch, frames: int) -> Batch:
+    """Every clip, stretched or squeezed to one length."""
+    if (batch.lengths == frames).all():
+        return batch
+    return Timeline.stretching(batch.lengths, np.full(len(batch), frames)).apply(batch)
+
+
 def interpolate(batch: Batch, values: Tensor, source: np.ndarray, axis: int) -> Tensor:
-    """Read each clip at its own positions along `axis`. NaN and outside positions give 0.
+    """Read each clip at its own positions along `axis`. NaN and outside positions are blank.
 
     The axes of `source` are the clips, then any others just before `axis`, then the positions.
     """
@@ -57,10 +69,19 @@ def interpolate(batch: Batch, values: Tensor, source: np.ndarray, axis: int) -> 
         return batch.tensor(array.reshape(shape))
 
     def read(positions: np.ndarray) -> Tensor:
-        return values.gather(axis, spread(positions.astype(np.int64)).expand(size))
+        positions = positions.astype(np.int64)
+        if axis > 1:
+            return values.gather(axis, spread(positions).expand(size))
+        frames = positions + values.shape[1] * np.arange(len(values))[:, None]
+        return values.flatten(0, 1).index_select(0, batch.tensor(frames.ravel())).view(size)
 
     below = np.floor(source)
     result = read(below)
     if (source != below).any():
         result = torch.lerp(result, read(np.ceil(source)), spread(source - below))
-    return result if inside.all() else result * spread(inside)
+    return result if inside.all() else result.masked_fill(spread(~inside), batch.blank)
+
+
+def _nearest(values: np.ndarray, shown: np.ndarray, blank: int) -> np.ndarray:
+    nearest = np.rint(np.nan_to_num(shown)).astype(np.int64)
+    return np.where(np.isnan(shown), blank, np.take_along_axis(values, nearest, axis=1))

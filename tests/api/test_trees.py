@@ -80,3 +80,14 @@ def test_the_saved_yaml_pins_versions_and_is_itself_a_tree(ws, table, model, run
 def test_a_bad_tree_is_explained(ws, runs, tree, message):
     with pytest.raises(SensembleError, match=message):
         ws.try_blend(tree=tree)
+
+
+def test_two_views_of_one_name_must_predict_the_same_test_ids(ws):
+    data = ws.add_data("untested", {"label": [0, 1] * 6}, folds=2)
+    with ws.run(data, name="a") as run:
+        for view, ids in {"imu": ["t1"], "all": ["t1", "t2"]}.items():
+            run.log_test([[1, 0]] * len(ids), classes=[0, 1], ids=ids, view=view)
+            for fold in data.folds:
+                run.log_fold(fold, [[1, 0]] * 6, classes=[0, 1], view=view)
+    with pytest.raises(SensembleError, match=r"'a \(view imu\)' lacks t2"):
+        ws.blend(data, tree={"mean": [{"run": "a", "view": "imu"}, "a"]})

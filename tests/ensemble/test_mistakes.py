@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import silhouette_score
 
-from sensemble.core.clips import Sensor
 from sensemble.core.schema import Schema
+from sensemble.core.sensors import Sensor
 from sensemble.ensemble.mistakes import mistakes
 from sensemble.ensemble.pool import Pool
 from sensemble.ensemble.scouting import scouting

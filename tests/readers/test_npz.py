@@ -24,7 +24,7 @@ def add(tmp_path):
 def test_clips_are_stored_frames_first_and_mapped(add):
     data = add(X=X, y=Y)
     assert str(data.clips.sensors[0]) == "X (map, 2 channels × 4 bins)"
-    assert isinstance(data.clips[3]["X"], np.memmap)
+    assert isinstance(data.clips[3]["X"].base.base, np.memmap)
     np.testing.assert_array_equal(data.clips[3]["X"], X[3].transpose(1, 0, 2))
 
 

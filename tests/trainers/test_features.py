@@ -5,10 +5,12 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sensemble.core.clips import Clips, Sensor
+from sensemble.core.clips import Clips
+from sensemble.core.sensors import Sensor
 from sensemble.trainers.batch import Batch
-from sensemble.trainers.features import Features, Standardizer
-from tests.trainers.batches import clip_of, random_batch
+from sensemble.trainers.features import Features
+from sensemble.trainers.features.scaling import Standardizer
+from tests.trainers.batches import clip_of, random_batch, raw_batch
 
 
 @pytest.fixture
@@ -22,9 +24,9 @@ def clips(tmp_path):
 
 
 def standardized(clips, mode):
-    standardizer = Standardizer(Features(standardize=mode), clips.sensors)
-    standardizer.fit(clips, np.array([0, 1]))
-    return standardizer(Batch.load(clips, np.arange(3), torch.device("cpu")))
+    standardizer, cpu = Standardizer(mode, clips.sensors), torch.device("cpu")
+    standardizer.fit(Batch.load(clips, np.array([row]), cpu) for row in (0, 1))
+    return standardizer(Batch.load(clips, np.arange(3), cpu))
 
 
 def z_score(values, reference):
@@ -48,7 +50,7 @@ def test_training_statistics_never_see_the_other_rows(clips):
 @given(st.lists(st.integers(1, 40), min_size=1, max_size=4))
 def test_resizing_equals_a_bilinear_resize_of_each_clip_alone(lengths):
     batch = random_batch(lengths)
-    resized = Features(resize=(32, 20)).apply_resize(batch)
+    resized = Features(resize=(32, 20)).sized(batch)
     for row in range(len(lengths)):
         picture = torch.from_numpy(clip_of(batch, row)).transpose(0, 1)[None]
         expected = F.interpolate(picture, (32, 20), mode="bilinear")[0].transpose(0, 1)
@@ -59,4 +61,28 @@ def test_resizing_equals_a_bilinear_resize_of_each_clip_alone(lengths):
 def test_a_one_bin_echo_survives_shrinking(position):
     batch = random_batch([1], bins=64)
     batch.sensors["radar"][:] = F.one_hot(torch.tensor(position), 64)
-    assert clip_of(Features(resize=(1, 8)).apply_resize(batch), 0).max() > 0.05
+    assert clip_of(Features(resize=(1, 8)).sized(batch), 0).max() > 0.05
+
+
+def test_each_sensor_has_its_own_way_which_its_features_follow():
+    batch = Features(derive={"magnitude": {}}).derived(raw_batch([30, 30]))
+    modes = {"gyro_magnitude": "clip", "imu": "none", "rest": "clip"}
+    result = Standardizer(modes, list(batch.layout.values()))(batch)
+    same = [name for name, its in result.sensors.items() if torch.equal(its, batch.sensors[name])]
+    assert same == ["acc", "gyro", "rot", "acc_magnitude"]
+
+
+@pytest.mark.parametrize(
+    ("window", "short", "long"),
+    [
+        ({"keep": "first"}, [1, 2], [1, 2, 3, 4]),
+        ({"keep": "last", "short": "pad"}, [0, 0, 1, 2], [3, 4, 5, 6]),
+        ({"keep": "first", "short": "pad"}, [1, 2, 0, 0], [1, 2, 3, 4]),
+        ({"short": "repeat"}, [1, 1, 2, 2], [3, 4, 5, 6]),
+    ],
+)
+def test_windows(window, short, long):
+    batch = random_batch([2, 6])
+    batch.sensors["imu"][:] = torch.arange(1.0, 7)[:, None]
+    result = Features(window={"frames": 4, **window}).sized(batch)
+    assert [clip_of(result, row, "imu")[:, 0].tolist() for row in (0, 1)] == [short, long]

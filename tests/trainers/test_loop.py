@@ -6,36 +6,15 @@ import torch
 
 from sensemble import SensembleError, recipes
 from sensemble.api.plans import Plan
-from sensemble.core.clips import Sensor
+from sensemble.core.outputs import MAIN
+from sensemble.core.sensors import Sensor
 from sensemble.readers.simulator import RadarSimulator
 from sensemble.trainers.classifier import Classifier
 from sensemble.trainers.hardware import Hardware
 from sensemble.trainers.job import Job
 from sensemble.trainers.loop import fit, steps_per_epoch
-from sensemble.trainers.recipe import Recipe
-from tests.helpers import QUICK, SMALL, store
-
-ONE_THREAD = Hardware("cpu", 1)
-
-
-class Curves(list):
-    def step(self, epoch):
-        pass
-
-    def epoch(self, epoch, metrics):
-        self.append(metrics)
-
-
-def recipe_with(changes):
-    return Recipe.from_settings(recipes.resolve(changes, base=recipes.resolve(QUICK)))
-
-
-def train(data, changes, hardware=ONE_THREAD):
-    job, curves = (
-        Job.for_fold(recipe_with(changes).settings(), data, data.folds[0], hardware),
-        Curves(),
-    )
-    return fit(job, data, curves), curves
+from tests.helpers import SMALL, store
+from tests.trainers.fitting import ONE_THREAD, Curves, recipe_with, train
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +34,10 @@ def test_the_same_job_gives_the_same_bytes_and_leaves_torchs_state_alone(small):
     state = torch.manual_seed(1).get_state()
     second, _ = train(small, changes)
     assert torch.equal(torch.get_rng_state(), state)
-    assert (first.valid.tobytes(), first.weights) == (second.valid.tobytes(), second.weights)
+    assert (first.valid[MAIN].tobytes(), first.weights) == (
+        second.valid[MAIN].tobytes(),
+        second.weights,
+    )
     assert train(small, {**changes, "seed": 1})[0].weights != first.weights
 
 
@@ -99,10 +81,13 @@ def test_every_loss_learns(learnable, loss):
 def test_a_prediction_depends_on_neither_batch_mates_nor_saving(small, tmp_path):
     changes = {"features.standardize": "train", "loss.arcface": {}}
     result, _ = train(small, changes)
-    (tmp_path / "weights").write_bytes(result.weights)
-    model = Classifier.trained(recipe_with(changes), small.clips, 4, tmp_path / "weights")
-    alone = [model.predict(small.test, np.array([row]))[0] for row in range(len(small.test))]
-    np.testing.assert_allclose(alone, result.test, atol=1e-5)
+    (tmp_path / "weights").write_bytes(result.weights[0])
+    model = Classifier.trained(recipe_with(changes), small, tmp_path / "weights")
+    alone = [
+        model.predict(small.test, np.array([row])).probabilities["label"][0]
+        for row in range(len(small.test))
+    ]
+    np.testing.assert_allclose(alone, result.test[MAIN], atol=1e-5)
 
 
 @pytest.mark.parametrize("frame", [(1, 16), (7, 16), (5,)])
@@ -117,7 +102,7 @@ def test_any_backbone_on_any_number_of_channels(tmp_path, backbone, frame):
     )
     changes = {"model": {"backbone": backbone, "drop_stages": 0}, "features.resize": [32, 32]}
     result, _ = train(store(tmp_path, source, folds=3), changes)
-    np.testing.assert_allclose(result.valid.sum(axis=1), 1, atol=1e-5)
+    np.testing.assert_allclose(result.valid[MAIN].sum(axis=1), 1, atol=1e-5)
 
 
 def published_backbones():
@@ -131,9 +116,9 @@ def published_backbones():
 def test_the_published_backbones_train_at_full_size(tmp_path, family):
     data = store(tmp_path, RadarSimulator(8, 0, classes=2, subjects=2, bins=256).source())
     recipe, curves = published_backbones()[family], Curves()
-    result = fit(Job.for_fold(recipe.settings(), data, data.folds[0], ONE_THREAD), data, curves)
+    result = fit(Job.without([0], recipe.settings(), data, ONE_THREAD), data, curves)
     assert recipe.features.resize == (128, 256)
-    assert result.valid.shape == (4, 2)
+    assert result.valid[MAIN].shape == (4, 2)
     assert curves[0]["train_loss"] > 0
 
 
@@ -144,7 +129,7 @@ def test_early_stopping_ends_the_run(small):
 
 def test_half_precision_trains_other_weights(small):
     half, _ = train(small, {}, Hardware("cpu", 1, "bf16"))
-    assert half.valid.dtype == np.float32
+    assert half.valid[MAIN].dtype == np.float32
     assert half.weights != train(small, {})[0].weights
 
 

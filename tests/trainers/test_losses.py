@@ -92,7 +92,27 @@ def test_supcon_equals_a_loop(seed):
 def test_degenerate_batches_give_finite_gradients(name, labels):
     logits = torch.tensor([[30.0, -30, 0]] * len(labels), requires_grad=True)
     labels = torch.tensor(labels)
-    loss = ALL[name]()(Outputs(logits, logits), Targets(labels, labels, torch.ones(len(labels))), 1)
+    groups = torch.arange(logits.shape[1]) % 2
+    targets = Targets(labels, labels, torch.ones(len(labels)), group_of_class=groups)
+    loss = ALL[name]()(Outputs(logits, logits), targets, 1)
     loss.backward()
     assert loss.isfinite()
     assert logits.grad.isfinite().all()
+
+
+def test_soft_labels_are_cross_entropy_on_the_blended_target():
+    logits, labels = torch.tensor([[1.0, 0, -1], [0, 2, 0]]), torch.tensor([0, 2])
+    teacher = torch.tensor([[0.5, 0.5, 0], [0.1, 0.8, 0.1]])
+    targets = Targets(labels, labels, torch.ones(2), teacher, soft_weight=0.3)
+    expected = F.cross_entropy(logits, 0.3 * teacher + 0.7 * F.one_hot(labels, 3))
+    found = ALL["cross_entropy"]()(Outputs(logits, None), targets, 0)
+    assert found.item() == pytest.approx(expected.item())
+
+
+def test_the_hierarchical_loss_sums_the_probabilities_of_each_coarse_class():
+    logits = torch.tensor([[0.1, 0.2, 0.3, 0.4]] * 2).log()
+    labels, groups = torch.tensor([0, 2]), torch.tensor([0, 0, 1, 1])
+    targets = Targets(labels, labels, torch.ones(2), group_of_class=groups)
+    found = ALL["hierarchical"](merged=1, groups=2)(Outputs(logits, None), targets, 0)
+    merged, binary = -math.log(0.1 * 0.7) / 2, -math.log(0.3 * 0.7) / 2
+    assert found.item() == pytest.approx(merged + 2 * binary)

@@ -29,11 +29,19 @@ def test_mixup_is_a_weighted_sum():
     assert (share.tolist(), mixed.lengths.tolist()) == ([0.75] * 3, [4, 4, 4])
 
 
-def test_batches_are_mixed_at_their_rates_with_the_partners_labels():
+def test_batches_are_mixed_at_their_rates():
     batch, rng, seen = random_batch([200] * 3, bins=1), np.random.default_rng(0), Counter()
     for _ in range(1000):
-        mixed, targets = Mixing(mixup=0.5, cutmix=0.3, mixup_alpha=2)(batch, np.arange(3), rng)
+        mixed, _ = Mixing(mixup=0.5, cutmix=0.3, mixup_alpha=2)(batch, rng)
         same = clip_of(mixed, 0) == clip_of(batch, 0)
         seen["clean" if same.all() else "cutmix" if same.any() else "mixup"] += 0.001
     assert seen == pytest.approx({"mixup": 0.5, "cutmix": 0.3, "clean": 0.2}, abs=0.04)
-    assert targets.partner_labels.tolist() == [2, 0, 1]
+
+
+def test_annotations_follow_their_frames():
+    batch = random_batch([10, 10])
+    batch.annotations["phase"] = np.array([[0] * 10, [1] * 10])
+    mixed, _ = cutmix(batch, 0.6, np.random.default_rng(0))
+    swapped = (clip_of(mixed, 0) != clip_of(batch, 0)).any(axis=(1, 2))
+    assert mixed.annotations["phase"][0].tolist() == swapped.tolist()
+    assert [mixup(batch, own)[0].annotations["phase"][0, 0] for own in (0.9, 0.1)] == [0, 1]

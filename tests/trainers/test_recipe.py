@@ -1,6 +1,7 @@
 import pytest
 
 from sensemble import SensembleError, recipes
+from sensemble.api.ablations import Ablation
 from sensemble.api.plans import Plan
 from sensemble.core.settings import from_yaml, to_yaml
 from sensemble.search.study import Study
@@ -18,6 +19,8 @@ def test_every_shipped_file_is_valid_and_described(document):
     assert document.description
     if document.kind == "study":
         assert Study.load(document, {}, {}).distributions
+    elif document.kind == "ablation":
+        assert Ablation.load(document.name, None, {}, {}).against
     elif document.kind == "plan":
         members = Plan.load(document, {}).members
         assert len({member.recipe.model_dump_json() for member in members}) == len(members)
@@ -41,6 +44,9 @@ def test_every_shipped_file_is_valid_and_described(document):
         ({"mixing": {"mixup": 0.8, "cutmix": 0.8}}, "at most 1"),
         ({"mixing": 3}, "takes keys and values"),
         ({"loss.cross_entropy": False, "loss.triplet": {}}, "No term trains the classifier"),
+        ({"refit": True, "early_stopping": True}, "no validation fold"),
+        ({"model": {"kind": "bert", "width": 10}}, "cannot be shared among 4 heads"),
+        ({"features.derive.gravty_free": {}}, "Did you mean 'gravity_free'"),
         ({"plugins": ["absent.py"]}, "no plug-in file"),
         ({"extends": "radar-augment"}, "is a study"),
         ({"extends": "radar-cn"}, "Did you mean 'radar-cnn'"),

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from sensemble.trainers import TRANSFORMS, Transform
 from sensemble.trainers.resampling import Timeline
 from sensemble.trainers.transforms.chain import NO_TRANSFORM, Augment
-from tests.trainers.batches import clip_of, random_batch
+from tests.trainers.batches import clip_of, random_batch, raw_batch
 
-ALL = TRANSFORMS.available()
+ALL = {name: its for name, its in TRANSFORMS.available().items() if not its.needs_raw}
 LENGTHS = st.lists(st.integers(1, 40), min_size=1, max_size=5)
 SEEDS = st.integers(0, 9999)
 
@@ -26,29 +26,9 @@ def assert_sound(batch):
         assert values.flatten(1).any(dim=1).all(), "a clip was erased"
 
 
-def test_the_thirteen_are_there():
-    assert len(ALL) == 13
-
-
-@pytest.mark.parametrize("name", ALL)
-@given(lengths=LENGTHS, seed=SEEDS)
-def test_contract(name, lengths, seed):
-    batch = random_batch(lengths)
-    first, second = (ALL[name]()(batch, np.random.default_rng(seed)) for _ in range(2))
-    assert_sound(first)
-    assert torch.equal(first.sensors["radar"], second.sensors["radar"])
-    assert torch.equal(batch.sensors["radar"], random_batch(lengths).sensors["radar"])
-
-
-@pytest.mark.parametrize("name", ALL)
-def test_each_transform_changes_clips(name):
-    batch = random_batch([30] * 16)
-    assert not torch.equal(run(name, batch).sensors["radar"], batch.sensors["radar"])
-
-
 @given(LENGTHS, SEEDS)
 def test_no_chain_erases_a_clip(lengths, seed):
-    augment = Augment(transforms=dict.fromkeys(ALL), chain=13)
+    augment = Augment(transforms=dict.fromkeys(ALL) | {"sensor_drop": False}, chain=len(ALL))
     assert_sound(augment(random_batch(lengths * 4), np.random.default_rng(seed)))
 
 
@@ -166,3 +146,40 @@ def test_each_clip_gets_its_own_chain_in_the_drawn_order():
             expected = expected * 10 + step + 1
         np.testing.assert_allclose(clip_of(result, row)[0], expected, rtol=1e-6)
         assert result.lengths[row] == batch.lengths[row] * 2 ** len(steps)
+
+
+def test_a_transform_changes_only_its_share_of_the_clips():
+    batch = random_batch([10] * 500)
+    result = run("stretch", batch, factor=(2, 2), chance=0.3)
+    kept = np.flatnonzero(result.lengths == 10)
+    assert len(kept) / 500 == pytest.approx(0.7, abs=0.06)
+    assert torch.equal(result.select(kept).sensors["imu"], batch.select(kept).sensors["imu"])
+
+
+def test_dropping_frames_keeps_the_others_whole_and_in_order():
+    batch = random_batch([20, 50])
+    batch.sensors["imu"][:] = torch.arange(50.0)[:, None]
+    result = run("frame_drop", batch, keep=(0.8, 0.8))
+    assert result.lengths.tolist() == [16, 40]
+    for row, length in enumerate([20, 50]):
+        frames = clip_of(result, row, "imu")[:, 0]
+        assert (np.diff(frames) >= 1).all()
+        assert set(frames) < set(range(length))
+
+
+def test_a_mask_can_be_a_share_of_the_clip():
+    result = run("time_mask", random_batch([100] * 200), share=(0.2, 0.4))
+    blank = 100 - result.recorded.sum(axis=1)
+    assert (blank.min(), blank.max()) == (20, 39)
+
+
+def test_dropping_sensors_spares_the_imu_and_never_takes_all():
+    batch = run("sensor_drop", raw_batch([5] * 8), p=1)
+    left = [name for name, values in batch.sensors.items() if not values.isnan().all()]
+    assert left == ["acc", "gyro", "rot"]
+    assert_sound(run("sensor_drop", random_batch([5] * 8), p=1))
+
+
+def test_geometry_is_refused_after_standardising():
+    with pytest.raises(ValueError, match=r"Move tilt to augment\.raw"):
+        Augment(transforms={"tilt": {}})

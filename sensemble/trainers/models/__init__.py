@@ -1,6 +1,26 @@
-"""Networks that turn a batch into embeddings, one family a module."""
+"""Networks that turn a batch into features, one family a module."""
 
-from sensemble.trainers.models import timm_backbone
-from sensemble.trainers.models.base import MODELS, Inputs, Model
+from sensemble.trainers.models import (
+    bert,
+    conv1d,
+    conv_transformer,
+    lstm,
+    sensor_branches,
+    sensor_image,
+    timm_backbone,
+)
+from sensemble.trainers.models.base import MODELS, Encoded, Inputs, Model
 
-__all__ = ["MODELS", "Inputs", "Model", "timm_backbone"]
+__all__ = [
+    "MODELS",
+    "Encoded",
+    "Inputs",
+    "Model",
+    "bert",
+    "conv1d",
+    "conv_transformer",
+    "lstm",
+    "sensor_branches",
+    "sensor_image",
+    "timm_backbone",
+]

@@ -1,12 +1,13 @@
+import math
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from pydantic import Field, model_serializer
-from torch import nn
+from pydantic import Field, NonNegativeFloat, model_serializer
+from torch import Tensor, nn
 
-from sensemble.core.clips import Sensor
+from sensemble.core.sensors import Sensor
 from sensemble.trainers.components import Component, Registry
 
 
@@ -15,17 +16,38 @@ class Inputs:
     """What a network will be fed."""
 
     sensors: tuple[Sensor, ...]
+    """Those that the recipe reads, and the features derived from them."""
+    frames: int | None
+    """None where clips keep their own lengths."""
     size: tuple[int, int] | None
-    """The recipe's `features.resize`, or None where clips keep their own lengths."""
+    """The recipe's `features.resize`."""
+
+    @property
+    def channels(self) -> int:
+        return sum(math.prod(sensor.shape) for sensor in self.sensors)
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """Features for each step of time, which the classifier pools and per-frame heads read."""
+
+    steps: Tensor
+    """clips × steps × features."""
+    stride: float = 1
+    """How many of the batch's frames make one step."""
+    pooled: Tensor | None = None
+    """The model's own summary of each clip, in place of the mean of its steps."""
 
 
 class Model(Component):
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
     """Applied to the embedding, before the classifying layer."""
+    dropout_after: NonNegativeFloat = 0.0
+    """The epochs that train without that dropout."""
 
     @abstractmethod
     def build(self, inputs: Inputs, fresh: bool) -> nn.Module:
-        """A module from a `Batch` to clips × features.
+        """A module from a `Batch` to `Encoded`, or to clips × features.
 
         `fresh` is false when trained weights are about to be loaded, so nothing may be downloaded.
         """

@@ -13,12 +13,8 @@ from sensemble.trainers.batch import Batch
 from sensemble.trainers.models.base import MODELS, Inputs, Model
 
 
-@MODELS.register("timm")
-class TimmBackbone(Model):
-    """A timm image network.
-
-    Each channel of a map is a channel of the picture. Without a map, it sees time × channels.
-    """
+class Backbone(Model):
+    """The options of a timm image network."""
 
     backbone: str
     pretrained: bool = True
@@ -40,15 +36,10 @@ class TimmBackbone(Model):
     def family(self) -> str:
         return self.backbone.partition(".")[0]
 
-    def build(self, inputs: Inputs, fresh: bool) -> nn.Module:
-        if inputs.size is None:
-            raise SensembleError(
-                "An image network needs clips of one size. Set features.resize to [frames, bins]."
-            )
-        channels = sum(sensor.shape[0] for sensor in inputs.sensors if sensor.kind == "map") or 1
+    def create(self, channels: int, size: tuple[int, int], fresh: bool) -> "PictureNetwork":
         options = {"in_chans": channels, "num_classes": 0, **self.options}
         if getattr(timm.get_pretrained_cfg(self.backbone), "fixed_input_size", False):
-            options.setdefault("img_size", inputs.size)
+            options.setdefault("img_size", size)
         download = self.pretrained and fresh
         try:
             network = timm.create_model(self.backbone, pretrained=download, **options)
@@ -62,13 +53,37 @@ class TimmBackbone(Model):
                 f"({type(error).__name__}). Check the connection, choose another model.backbone, "
                 "or train from scratch with model.pretrained=false."
             ) from error
-        return _PictureEncoder(network, inputs.size, self.drop_stages)
+        return PictureNetwork(network, self.drop_stages)
 
 
-class _PictureEncoder(nn.Module):
-    def __init__(self, network: Any, size: tuple[int, int], drop_stages: int) -> None:
+@MODELS.register("timm")
+class TimmBackbone(Backbone):
+    """Each channel of a map is a channel of the picture. Without a map, it sees time × channels."""
+
+    def build(self, inputs: Inputs, fresh: bool) -> nn.Module:
+        if inputs.size is None:
+            raise SensembleError(
+                "An image network needs clips of one size. Set features.resize to [frames, bins]."
+            )
+        channels = sum(sensor.shape[0] for sensor in inputs.sensors if sensor.kind == "map") or 1
+        return _MapEncoder(self.create(channels, inputs.size, fresh), inputs.size)
+
+
+class _MapEncoder(nn.Module):
+    def __init__(self, picture_network: "PictureNetwork", size: tuple[int, int]) -> None:
         super().__init__()
-        self._size, self._last_stage = size, None
+        self.look, self._size = picture_network, size
+
+    def forward(self, batch: Batch) -> Tensor:
+        if maps := [batch.sensors[sensor.name] for sensor in batch.matching(["map"])]:
+            return self.look(torch.cat(maps, dim=2).transpose(1, 2))
+        return self.look(F.adaptive_avg_pool2d(batch.flat()[:, None], self._size))
+
+
+class PictureNetwork(nn.Module):
+    def __init__(self, network: Any, drop_stages: int) -> None:
+        super().__init__()
+        self._last_stage = None
         if drop_stages:
             stages = len(getattr(network, "feature_info", ()))
             if drop_stages >= stages or not hasattr(network, "prune_intermediate_layers"):
@@ -81,20 +96,23 @@ class _PictureEncoder(nn.Module):
         self._layout = _fastest_safe_layout(network)
         self.network = network.to(memory_format=self._layout)
 
-    def forward(self, batch: Batch) -> Tensor:
-        maps = [values for name, values in batch.sensors.items() if batch.kinds[name] == "map"]
-        if maps:
-            picture = torch.cat(maps, dim=2).transpose(1, 2)
-        else:
-            channels = torch.cat([values.flatten(2) for values in batch.sensors.values()], dim=2)
-            picture = F.adaptive_avg_pool2d(channels[:, None], self._size)
-        picture = picture.contiguous(memory_format=self._layout)
+    def forward(self, picture: Tensor) -> Tensor:
         if self._last_stage is None:
-            return self.network(picture)
+            return self.network(picture.contiguous(memory_format=self._layout))
+        return self.with_map(picture)[0]
+
+    def with_map(self, picture: Tensor) -> tuple[Tensor, Tensor]:
+        """clips × features, and the last stage's clips × features × height × width."""
+        picture = picture.contiguous(memory_format=self._layout)
+        if not hasattr(self.network, "forward_intermediates"):
+            raise SensembleError("This backbone does not show its stages. Choose another.")
+        if self._last_stage is None:
+            final, (features,) = self.network.forward_intermediates(picture, indices=1)
+            return self.network.forward_head(final), features
         (features,) = self.network.forward_intermediates(
             picture, indices=self._last_stage, stop_early=True, intermediates_only=True
         )
-        return features.mean(dim=(2, 3))
+        return features.mean(dim=(2, 3)), features
 
 
 def _fastest_safe_layout(network: nn.Module) -> torch.memory_format:

@@ -1,55 +1,54 @@
 """Transforms of the values themselves, for sensors of any kind."""
 
-from abc import abstractmethod
-
 import numpy as np
 import torch
 from pydantic import NonNegativeFloat, PositiveFloat
 from torch import Tensor
 
-from sensemble.core.options import Probability, Range
+from sensemble.core.options import Range
 from sensemble.trainers.batch import Batch
-from sensemble.trainers.transforms.base import TRANSFORMS, Transform
+from sensemble.trainers.transforms.base import TRANSFORMS, SensorTransform
 
-
-class ChannelGain(Transform):
-    @abstractmethod
-    def gains(self, clips: int, channels: int, rng: np.random.Generator) -> np.ndarray:
-        """clips × channels."""
-
-    def draw(self, batch: Batch, rng: np.random.Generator) -> dict[str, np.ndarray]:
-        return {
-            name: self.gains(len(batch), values.shape[2], rng)
-            for name, values in batch.sensors.items()
-        }
-
-    def apply(self, batch: Batch, drawn: dict[str, np.ndarray]) -> Batch:
-        return batch.map(lambda name, values: values * batch.tensor(drawn[name][:, None], values))
-
-
-@TRANSFORMS.register("channel_drop")
-class ChannelDrop(ChannelGain):
-    """Blank each channel with probability `p`, but never all of a sensor's."""
-
-    p: Probability = 0.15
-
-    def gains(self, clips: int, channels: int, rng: np.random.Generator) -> np.ndarray:
-        luck = rng.random((clips, channels))
-        return (luck >= self.p) | (luck == luck.max(axis=1, keepdims=True))
+Drawn = dict[str, np.ndarray]
 
 
 @TRANSFORMS.register("channel_scale")
-class ChannelScale(ChannelGain):
+class ChannelScale(SensorTransform):
     """Multiply each channel by its own factor."""
 
     factor: Range[PositiveFloat] = (0.8, 1.2)
 
-    def gains(self, clips: int, channels: int, rng: np.random.Generator) -> np.ndarray:
-        return rng.uniform(*self.factor, (clips, channels))
+    def draw(self, batch: Batch, rng: np.random.Generator) -> Drawn:
+        return {
+            sensor.name: rng.uniform(*self.factor, (len(batch), 1, sensor.shape[0]))
+            for sensor in self.sensors(batch)
+        }
+
+    def apply(self, batch: Batch, drawn: Drawn) -> Batch:
+        return batch.map(lambda name, its: its * batch.tensor(drawn[name], its), of=list(drawn))
+
+
+@TRANSFORMS.register("channel_offset")
+class ChannelOffset(SensorTransform):
+    """Add its own constant to each channel, with a spread of `sigma` times the channel's unit."""
+
+    sigma: NonNegativeFloat = 0.1
+
+    def draw(self, batch: Batch, rng: np.random.Generator) -> Drawn:
+        return {
+            sensor.name: rng.normal(0, self.sigma, (len(batch), 1, sensor.shape[0]))
+            for sensor in self.sensors(batch)
+        }
+
+    def apply(self, batch: Batch, drawn: Drawn) -> Batch:
+        def add(name: str, values: Tensor) -> Tensor:
+            return _where_recorded(batch, values, values + batch.tensor(drawn[name], values))
+
+        return batch.map(add, of=list(drawn))
 
 
 @TRANSFORMS.register("gain_offset")
-class GainOffset(Transform):
+class GainOffset(SensorTransform):
     """Add or subtract up to `db`, in the units of the raw data."""
 
     db: NonNegativeFloat = 3.0
@@ -58,14 +57,15 @@ class GainOffset(Transform):
         return rng.uniform(-self.db, self.db, len(batch))
 
     def apply(self, batch: Batch, drawn: np.ndarray) -> Batch:
-        offset = drawn[:, None] * batch.recorded
-        return batch.map(
-            lambda name, values: values + batch.tensor(offset, values) / batch.spreads[name]
-        )
+        def add(name: str, values: Tensor) -> Tensor:
+            offset = batch.tensor(drawn, values) / batch.spreads.get(name, 1)
+            return _where_recorded(batch, values, values + offset)
+
+        return batch.map(add, of=[sensor.name for sensor in self.sensors(batch)])
 
 
 @TRANSFORMS.register("noise")
-class Noise(Transform):
+class Noise(SensorTransform):
     """Add Gaussian noise at a random signal-to-noise ratio."""
 
     snr_db: Range[float] = (15.0, 25.0)
@@ -79,10 +79,18 @@ class Noise(Transform):
         level = 10 ** (-snr_db[:, None] / 20) * batch.recorded
 
         def add_noise(_: str, values: Tensor) -> Tensor:
-            energy = values.square().sum(tuple(range(1, values.ndim)), keepdim=True)
+            # As recorded, a channel's mean is no part of its signal.
+            signal = values if batch.spreads else values - values.nanmean(dim=1, keepdim=True)
+            energy = signal.square().nansum(tuple(range(1, values.ndim)), keepdim=True)
             cells = batch.recorded.sum(axis=1) * values[0, 0].numel()
             strength = (energy / batch.tensor(cells, values)).sqrt() * batch.tensor(level, values)
             noise = torch.randn(values.shape, generator=generator, device=values.device)
             return values + strength * noise
 
-        return batch.map(add_noise)
+        return batch.map(add_noise, of=[sensor.name for sensor in self.sensors(batch)])
+
+
+def _where_recorded(batch: Batch, old: Tensor, new: Tensor) -> Tensor:
+    """Padding, blanked frames and missing sensors stay blank."""
+    was_worn = (old != 0).flatten(1).any(dim=1).view(-1, *[1] * (old.ndim - 1))
+    return new.where(batch.tensor(batch.recorded, old) & was_worn, old)

@@ -1,8 +1,10 @@
 from abc import abstractmethod
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
+from sensemble.core.options import Probability
+from sensemble.core.sensors import ALL, Selectors, Sensor, select
 from sensemble.trainers.batch import Batch
 from sensemble.trainers.components import Component, Registry
 
@@ -10,8 +12,13 @@ from sensemble.trainers.components import Component, Registry
 class Transform(Component):
     """Draws its parameters on the host, then applies them to the whole batch at once.
 
-    It must leave padding at 0, and must never erase a whole clip.
+    It must leave padding blank, and must never erase a whole clip.
     """
+
+    needs_raw: ClassVar[bool] = False
+    """True of geometry, which standardising would distort."""
+    chance: Probability = 1.0
+    """The share of the clips that it changes."""
 
     @abstractmethod
     def draw(self, batch: Batch, rng: np.random.Generator) -> Any:
@@ -21,7 +28,22 @@ class Transform(Component):
     def apply(self, batch: Batch, drawn: Any) -> Batch: ...
 
     def __call__(self, batch: Batch, rng: np.random.Generator) -> Batch:
-        return self.apply(batch, self.draw(batch, rng))
+        def change(part: Batch) -> Batch:
+            return self.apply(part, self.draw(part, rng))
+
+        if self.chance == 1:
+            return change(batch)
+        return batch.changed_where(rng.random(len(batch)) < self.chance, change)
+
+
+class SensorTransform(Transform):
+    of: Selectors = (ALL,)
+    """The sensors to change, with the features derived from them."""
+
+    def sensors(self, batch: Batch) -> list[Sensor]:
+        layout = batch.layout.values()
+        chosen = select([*layout, *(sensor.recorded for sensor in layout)], self.of)
+        return [sensor for sensor in layout if sensor in chosen or sensor.recorded in chosen]
 
 
 TRANSFORMS: Registry[Transform] = Registry("transform")

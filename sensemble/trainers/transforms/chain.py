@@ -1,10 +1,11 @@
-"""A random chain of transforms for each clip, applied a transform at a time to the batch."""
+"""Which transforms each clip gets, applied a transform at a time to the batch."""
 
 from typing import Annotated
 
 import numpy as np
-from pydantic import BeforeValidator, NonNegativeInt, SerializeAsAny
+from pydantic import BeforeValidator, NonNegativeInt, SerializeAsAny, field_validator
 
+from sensemble.core.errors import listing
 from sensemble.core.options import Options
 from sensemble.trainers.batch import Batch
 from sensemble.trainers.transforms.base import TRANSFORMS, Transform
@@ -15,14 +16,25 @@ Transforms = Annotated[dict[str, SerializeAsAny[Transform]], BeforeValidator(TRA
 
 
 class Augment(Options):
+    raw: Transforms = {}
+    """Applied in this order to the values as recorded, before features are derived from them."""
     always: Transforms = {}
-    """Applied to every clip, in this order, before its chain."""
+    """Applied in this order to the standardised features, before each clip's chain."""
     transforms: Transforms = {}
     """What the chains are drawn from."""
     enabled: NonNegativeInt | None = None
     """Use only this many transforms from the top of the list, so that a study can search it."""
     chain: NonNegativeInt = 3
     """Each clip gets from 0 to this many distinct transforms."""
+
+    @field_validator("always", "transforms")
+    @classmethod
+    def _without_geometry(cls, transforms: dict[str, Transform]) -> dict[str, Transform]:
+        if misplaced := [name for name, transform in transforms.items() if transform.needs_raw]:
+            raise ValueError(
+                f"Move {listing(misplaced)} to augment.raw: geometry needs the values as recorded."
+            )
+        return transforms
 
     @property
     def active(self) -> list[Transform]:
@@ -33,6 +45,11 @@ class Augment(Options):
         order = rng.random((clips, len(self.active))).argsort(axis=1)[:, : self.chain]
         steps = rng.integers(0, self.chain, (clips, 1), endpoint=True)
         return np.where(np.arange(order.shape[1]) < steps, order, NO_TRANSFORM)
+
+    def on_raw(self, batch: Batch, rng: np.random.Generator) -> Batch:
+        for transform in self.raw.values():
+            batch = transform(batch, rng)
+        return batch
 
     def __call__(self, batch: Batch, rng: np.random.Generator) -> Batch:
         for transform in self.always.values():

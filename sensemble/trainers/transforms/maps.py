@@ -21,16 +21,15 @@ class RangeTransform(Transform):
 
     def draw(self, batch: Batch, rng: np.random.Generator) -> dict[str, np.ndarray]:
         drawn = {}
-        for name, values in batch.sensors.items():
-            if batch.kinds[name] == "map":
-                clips, _, channels, bins = values.shape
-                count = clips * (channels if self.per_channel else 1)
-                drawn[name] = self.source(count, bins, rng).reshape(clips, -1, bins)
+        for sensor in batch.matching(["map"]):
+            channels, bins = sensor.shape
+            count = len(batch) * (channels if self.per_channel else 1)
+            drawn[sensor.name] = self.source(count, bins, rng).reshape(len(batch), -1, bins)
         return drawn
 
     def apply(self, batch: Batch, drawn: dict[str, np.ndarray]) -> Batch:
         return batch.map(
-            lambda name, values: interpolate(batch, values, drawn[name], axis=3), kinds=["map"]
+            lambda name, values: interpolate(batch, values, drawn[name], axis=3), of=["map"]
         )
 
 

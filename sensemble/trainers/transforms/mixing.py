@@ -9,7 +9,6 @@ from pydantic import PositiveFloat, model_validator
 
 from sensemble.core.options import Options, Probability
 from sensemble.trainers.batch import Batch
-from sensemble.trainers.losses import Targets
 
 
 class Mixing(Options):
@@ -28,40 +27,46 @@ class Mixing(Options):
             )
         return self
 
-    def __call__(
-        self, batch: Batch, labels: np.ndarray, rng: np.random.Generator
-    ) -> tuple[Batch, Targets]:
-        luck, share = rng.random(), np.ones(len(batch))
+    def __call__(self, batch: Batch, rng: np.random.Generator) -> tuple[Batch, np.ndarray]:
+        """The mixed batch, and each clip's share of its own row."""
+        luck = rng.random()
         if luck < self.mixup:
-            batch, share = mixup(batch, rng.beta(self.mixup_alpha, self.mixup_alpha))
-        elif luck < self.mixup + self.cutmix:
-            batch, share = cutmix(batch, rng.beta(self.cutmix_alpha, self.cutmix_alpha), rng)
-        return batch, Targets(*map(batch.tensor, (labels, _partner(labels), share)))
+            return mixup(batch, rng.beta(self.mixup_alpha, self.mixup_alpha))
+        if luck < self.mixup + self.cutmix:
+            return cutmix(batch, rng.beta(self.cutmix_alpha, self.cutmix_alpha), rng)
+        return batch, np.ones(len(batch))
 
 
 def mixup(batch: Batch, own: float) -> tuple[Batch, np.ndarray]:
-    """The mixed batch, and each clip's share of its own row."""
+    """Each frame keeps the annotations of the clip that makes up most of it."""
     mixed = replace(
         batch.map(lambda _, values: torch.lerp(values.roll(1, 0), values, own)),
-        lengths=np.maximum(batch.lengths, _partner(batch.lengths)),
-        recorded=batch.recorded | _partner(batch.recorded),
+        lengths=np.maximum(batch.lengths, partner(batch.lengths)),
+        recorded=batch.recorded | partner(batch.recorded),
+        annotations={
+            name: codes if own >= 0.5 else partner(codes)
+            for name, codes in batch.annotations.items()
+        },
     )
     return mixed, np.full(len(batch), own)
 
 
 def cutmix(batch: Batch, own: float, rng: np.random.Generator) -> tuple[Batch, np.ndarray]:
-    """As `mixup`. The shares count whole frames, so they differ a little from `own`."""
-    shared = np.minimum(batch.lengths, _partner(batch.lengths))
+    """The shares count whole frames, so they differ a little from `own`."""
+    shared = np.minimum(batch.lengths, partner(batch.lengths))
     width = np.minimum(np.floor(batch.lengths * (1 - own)).astype(np.int64), shared)
     start = rng.integers(0, shared - width, endpoint=True)
     frame = np.arange(batch.recorded.shape[1])
     band = (frame >= start[:, None]) & (frame < (start + width)[:, None])
     mixed = replace(
         batch.map(lambda _, values: values.roll(1, 0).where(batch.tensor(band, values), values)),
-        recorded=np.where(band, _partner(batch.recorded), batch.recorded),
+        recorded=np.where(band, partner(batch.recorded), batch.recorded),
+        annotations={
+            name: np.where(band, partner(codes), codes) for name, codes in batch.annotations.items()
+        },
     )
     return mixed, 1 - width / batch.lengths
 
 
-def _partner(array: np.ndarray) -> np.ndarray:
+def partner(array: np.ndarray) -> np.ndarray:
     return np.roll(array, 1, axis=0)

@@ -6,8 +6,8 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from sensemble.core.options import Range
-from sensemble.trainers.batch import Batch
+from sensemble.core.options import Probability, Range
+from sensemble.trainers.batch import Batch, within
 from sensemble.trainers.resampling import Timeline
 from sensemble.trainers.transforms.base import TRANSFORMS, Transform
 
@@ -42,14 +42,45 @@ class SpeedUp(TimeTransform):
         return Timeline.stretching(batch.lengths, lengths)
 
 
+@TRANSFORMS.register("stretch")
+class Stretch(TimeTransform):
+    """Resample the clip to `factor` times its length."""
+
+    factor: Range[PositiveFloat] = (0.5, 1.5)
+
+    def timeline(self, batch: Batch, rng: np.random.Generator) -> Timeline:
+        lengths = _whole_frames(batch.lengths * rng.uniform(*self.factor, len(batch)))
+        return Timeline.stretching(batch.lengths, lengths)
+
+
+@TRANSFORMS.register("frame_drop")
+class FrameDrop(TimeTransform):
+    """Keep a random share of the frames, in their order."""
+
+    keep: Range[Probability] = (0.8, 1.0)
+
+    def timeline(self, batch: Batch, rng: np.random.Generator) -> Timeline:
+        lengths = _whole_frames(batch.lengths * rng.uniform(*self.keep, len(batch)))
+        real = within(batch.lengths)
+        place = np.where(real, rng.random(real.shape), 2).argsort(axis=1).argsort(axis=1)
+        kept_first = (place >= lengths[:, None]).argsort(axis=1, kind="stable")
+        return Timeline(kept_first[:, : lengths.max()], lengths)
+
+
 @TRANSFORMS.register("time_mask")
 class TimeMask(TimeTransform):
     """Blank up to `frames` consecutive frames, and never more than half of the clip."""
 
     frames: NonNegativeInt = 20
+    share: Range[Probability] | None = None
+    """Blank this much of the clip instead."""
 
     def timeline(self, batch: Batch, rng: np.random.Generator) -> Timeline:
-        width = rng.integers(0, _at_most_half(self.frames, batch), endpoint=True)[:, None]
+        if self.share is None:
+            width = rng.integers(0, _at_most_half(self.frames, batch), endpoint=True)[:, None]
+        else:
+            frames = (batch.lengths * rng.uniform(*self.share, len(batch))).astype(np.int64)
+            width = _at_most_half(frames, batch)[:, None]
         start = rng.integers(0, batch.lengths[:, None] - width, endpoint=True)
         frame = np.arange(batch.lengths.max())
         masked = (frame >= start) & (frame < start + width)
@@ -114,5 +145,5 @@ def _whole_frames(lengths: np.ndarray) -> np.ndarray:
     return np.rint(lengths).astype(np.int64).clip(min=1)
 
 
-def _at_most_half(frames: int, batch: Batch) -> np.ndarray:
+def _at_most_half(frames: int | np.ndarray, batch: Batch) -> np.ndarray:
     return np.minimum(frames, batch.recorded.sum(axis=1) // 2)

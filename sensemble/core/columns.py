@@ -1,45 +1,35 @@
-"""Named columns, however they were saved."""
+"""Finding columns by name, however their names were typed, and reading cells as names."""
 
-import math
 import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from sensemble.core.errors import SensembleError, listing, unknown
 
 _ID_NAMES = ("id", "ids", "sequence_id", "sample_id", "clip_id")
-_LABEL_NAMES = ("y", "label", "labels", "target", "class", "gesture", "sign", "action", "letter")
+_LABEL_NAMES = (
+    "y",
+    "label",
+    "labels",
+    "target",
+    "class",
+    "gesture",
+    "sign",
+    "action",
+    "letter",
+    "activity",
+)
 _WHOLE_NUMBER = re.compile(r"^(-?[0-9]+)\.0$")
 
 
 @dataclass(frozen=True)
-class Table:
-    origin: str
-    columns: dict[str, np.ndarray]
-
-    def __len__(self) -> int:
-        return max(map(len, self.columns.values()), default=0)
-
-    def text(self, column: str) -> list[str]:
-        return as_text(self.columns[column])
-
-    def numbers(self, column: str) -> np.ndarray:
-        """NaN where a cell is empty or no number. A decimal comma counts as a point."""
-        values = self.columns[column]
-        if values.dtype.kind in "biuf":
-            return values.astype(np.float64)
-        return np.array([_number(value) for value in values.tolist()])
-
-
-@dataclass(frozen=True)
 class Keys:
-    """Which columns hold the ids and the labels."""
+    """Which columns hold the ids, the labels and, with one row a frame, the time."""
 
     id: str | None = None
     label: str | None = None
+    time: str | None = None
     like: "Keys | None" = None
     """The training data's, which later files probably share."""
 
@@ -60,7 +50,7 @@ def find_column(
     for wanted in usual if asked is None else [asked]:
         if wanted in names:
             return wanted
-        alike = [name for name in names if _plain(name) == _plain(wanted)]
+        alike = [name for name in names if plain_name(name) == plain_name(wanted)]
         if len(alike) > 1:
             raise SensembleError(f"{origin}: '{wanted}' could be any of {listing(alike)}.")
         if alike:
@@ -81,12 +71,5 @@ def as_text(values: Iterable[Any]) -> list[str]:
     return [_WHOLE_NUMBER.sub(r"\1", text(value)) for value in values]
 
 
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
     return "_".join(name.casefold().split())
-
-
-def _number(value: Any) -> float:
-    try:
-        return float(value.replace(",", ".") if isinstance(value, str) else value)
-    except (TypeError, ValueError):
-        return math.nan

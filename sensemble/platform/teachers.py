@@ -1,0 +1,80 @@
+"""Soft labels that carry nothing of the fold on which their student is scored.
+
+OOF probabilities would leak: the model that predicted a training row was trained on the student's
+validation fold. So a teacher leaves out two folds, the row's and the student's.
+"""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+
+from sensemble.core.hashing import fingerprint
+from sensemble.core.predictions import Predictions, average
+from sensemble.core.progress import Progress
+from sensemble.core.settings import Settings
+from sensemble.platform.experiment import Experiment
+from sensemble.platform.fitting import fit_every_seed
+from sensemble.platform.records import Run, Tag
+from sensemble.trainers.hardware import Hardware
+from sensemble.trainers.job import TRAINER_VERSION, Job
+from sensemble.trainers.recipe import Recipe
+
+_PLAIN: Settings = {
+    "soft_labels": 0.0,
+    "seeds": 1,
+    "refit": False,
+    "early_stopping": None,
+    "views": {},
+}
+
+
+class Teachers:
+    """Those of one recipe. Students that differ only in the teachers' weight share them."""
+
+    def __init__(self, experiment: Experiment, student: Recipe, progress: Progress) -> None:
+        self._experiment, self._data, self._progress = experiment, experiment.data, progress
+        self._recipe = student.model_copy(update=_PLAIN)
+        self.seconds = 0.0
+        """Spent on training them so far."""
+
+    def pending(self, held_out: Sequence[int], hardware: Hardware) -> set[str]:
+        """The keys of the teachers that a student without these folds still needs."""
+        keys = (self._key(pair, hardware) for pair in self._pairs(held_out))
+        return {key for key in keys if self._experiment.run_with_key(key, Tag.TEACHER) is None}
+
+    def soft_labels(
+        self, held_out: Sequence[int], ids: Sequence[str], student: Run, hardware: Hardware
+    ) -> np.ndarray:
+        """For each of `ids`, the mean of the teachers that saw neither it nor these folds."""
+        taught = [self._predictions(pair, student, hardware) for pair in self._pairs(held_out)]
+        return average(taught).select(np.array(ids)).probabilities
+
+    def _pairs(self, held_out: Sequence[int]) -> list[tuple[int, ...]]:
+        pairs = combinations(range(len(self._data.folds)), 2)
+        return [pair for pair in pairs if set(held_out) <= set(pair)]
+
+    def _key(self, pair: Sequence[int], hardware: Hardware) -> str:
+        settings = self._recipe.settings()
+        return fingerprint(settings, self._data.fingerprint, TRAINER_VERSION, pair, repr(hardware))
+
+    def _predictions(self, pair: tuple[int, ...], student: Run, hardware: Hardware) -> Predictions:
+        experiment, data, key = self._experiment, self._data, self._key(pair, hardware)
+        with experiment.folder.lock("teacher", data.name, key):
+            if stored := experiment.run_with_key(key, Tag.TEACHER):
+                return Predictions.load(stored.folder / "oof")
+            job = Job.without(pair, self._recipe.settings(), data, hardware)
+            title = f"{student.name} teacher without {job.name}"
+            result = fit_every_seed(job, data, title, self._progress)
+            classes = data.for_head(self._recipe.target).classes
+            values = result.valid[self._recipe.output]
+            found = Predictions(np.array(job.valid_ids), classes, values, data.fingerprint, pair)
+            run_id = experiment.create_run(title, "fold", {"mlflow.parentRunId": student.run_id})
+            with experiment.artifacts(run_id) as folder:
+                found.save(folder / "oof")
+            experiment.client.set_terminated(run_id)
+            metrics = {"train_seconds": result.seconds}
+            experiment.log(run_id, metrics=metrics, tags={Tag.TEACHER: key})
+            self.seconds += result.seconds
+            self._progress.note(f"{title} ({result.seconds:.0f} s)")
+            return found

@@ -1,0 +1,115 @@
+"""The UEA archive's .ts and the UCR archive's .tsv: one line a clip, without ids."""
+
+import re
+from collections.abc import Sequence
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+
+from sensemble.core.columns import as_text
+from sensemble.core.errors import SensembleError
+from sensemble.core.sensors import Sensor
+from sensemble.core.source import Source
+from sensemble.readers.npz import without_padding
+
+_STAMPED = re.compile(r"\(([^()]*),([^(),]*)\)")
+_BETWEEN_CHANNELS = re.compile(r":(?![^()]*\))")  # a time stamp has colons of its own
+
+
+def is_ucr(path: Path) -> bool:
+    """A table would start with a header. This starts with a label and a row of numbers."""
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        cells = next((line for line in file if line.strip()), "").rstrip().split("\t")
+    try:
+        return len(_numbers(cells[1:], "")) > 1
+    except SensembleError:
+        return False
+
+
+def read_ucr(path: Path) -> Source:
+    rows = [(place, line.split("\t")) for place, line in _lines(path)]
+    clips = [(place, _numbers(cells[1:], place)[:, None]) for place, cells in rows]
+    return _source(path, clips, [cells[0] for _, cells in rows])
+
+
+def read_ts(path: Path) -> Source:
+    lines = [(place, line) for place, line in _lines(path) if not line.startswith(("#", "%"))]
+    words = [line.lower().split() for _, line in lines if line.startswith("@")]
+    header = {key: values[:1] for key, *values in words}
+    if "@data" not in header:
+        raise SensembleError(f"{path} has no line '@data', so it is not a .ts file.")
+    if header.get("@targetlabel") == ["true"]:
+        raise SensembleError(f"{path} is a regression problem, and classes are needed.")
+    has_labels, clips, labels = header.get("@classlabel") == ["true"], [], []
+    for place, line in lines[len(words) :]:
+        if has_labels:
+            line, _, label = line.rpartition(":")
+            labels.append(label)
+        if header.get("@timestamps") == ["true"]:
+            clips.append((place, _on_one_clock(_BETWEEN_CHANNELS.split(line), place)))
+        else:
+            clips.append((place, _side_by_side(line.split(":"), place)))
+    return _source(path, clips, labels if has_labels else None)
+
+
+def _lines(path: Path) -> list[tuple[str, str]]:
+    try:
+        lines = enumerate(path.read_text(encoding="utf-8-sig").splitlines(), start=1)
+    except UnicodeDecodeError as error:
+        raise SensembleError(f"{path} could not be read as UTF-8: {error}") from error
+    return [(f"{path}, line {number}", line.strip()) for number, line in lines if line.strip()]
+
+
+def _numbers(cells: Sequence[str], place: str) -> np.ndarray:
+    try:
+        return np.array(
+            ["nan" if cell.strip() in ("", "?") else cell.replace(",", ".") for cell in cells],
+            dtype=np.float32,
+        )
+    except ValueError as error:
+        raise SensembleError(f"{place}: {error}.") from error
+
+
+def _side_by_side(channels: Sequence[str], place: str) -> np.ndarray:
+    columns = [_numbers(channel.split(","), place) for channel in channels]
+    values = np.full((max(map(len, columns)), len(columns)), np.nan, dtype=np.float32)
+    for number, column in enumerate(columns):
+        values[: len(column), number] = column
+    return values
+
+
+def _on_one_clock(channels: Sequence[str], place: str) -> np.ndarray:
+    pairs = [_STAMPED.findall(channel) for channel in channels]
+    stamps = {stamp.strip() for stamp, _ in chain(*pairs)}
+    if not stamps:
+        raise SensembleError(f"{place} has no (time,value) pairs, as '@timeStamps true' promises.")
+    try:
+        clock = sorted(stamps, key=float)
+    except ValueError:
+        clock = sorted(stamps)  # dates in ISO 8601 sort as text
+    frame_of = {stamp: frame for frame, stamp in enumerate(clock)}
+    values = np.full((len(clock), len(channels)), np.nan, dtype=np.float32)
+    for number, own in enumerate(pairs):
+        frames = [frame_of[stamp.strip()] for stamp, _ in own]
+        values[frames, number] = _numbers([value for _, value in own], place)
+    return values
+
+
+def _source(
+    path: Path, clips: Sequence[tuple[str, np.ndarray]], labels: Sequence[str] | None
+) -> Source:
+    channels = clips[0][1].shape[1] if clips else 0
+    for place, values in clips:
+        if values.shape[1] != channels or not len(values):
+            raise SensembleError(
+                f"{place} has {len(values)} frames of {values.shape[1]} channels, and the first "
+                f"clip has {channels} channels."
+            )
+    return Source(
+        origin=str(path),
+        ids=[str(row) for row in range(len(clips))],
+        sensors=[Sensor("X", "plain", (channels,))],
+        clips=lambda: ({"X": without_padding(values)} for _, values in clips),
+        labels=None if labels is None else as_text(labels),
+    )

@@ -1,0 +1,183 @@
+"""A table with one row a frame."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from sensemble.core.clips import Clip
+from sensemble.core.columns import Keys, find_column, plain_name
+from sensemble.core.errors import SensembleError, listing, repeats
+from sensemble.core.schema import Schema
+from sensemble.core.sensors import Sensor
+from sensemble.core.source import Source
+from sensemble.readers.frames import Frames
+from sensemble.readers.naming import declared_sensor, infer_sensors
+from sensemble.readers.reading import Reading
+from sensemble.readers.roles import Role, is_counter_name, role_of, varies
+from sensemble.readers.table import Table
+
+_CLIP_NAMES = ("sequence_id", "series_id", "recording_id", "clip_id", "sample_id", "id")
+_TIME_NAMES = (
+    "frame",
+    "sequence_counter",
+    "frame_id",
+    "timestep",
+    "step",
+    "time",
+    "timestamp",
+    "t",
+)
+_UNITS_OF_GRAVITY = (1.0, 9.80665, 1000.0)
+
+
+def is_long(table: Table, reading: Reading) -> bool:
+    """Whether a clip has several rows. A few repeated ids are a mistake in a table of labels."""
+    if reading.sensors is not None:
+        names = set(map(plain_name, table.columns))
+        return any(plain_name(its) in names for one in reading.sensors for its in one.channels)
+    if reading.keys.time is not None or reading.schema.sensors:
+        return True
+    time = find_column(table.origin, table.columns, None, _TIME_NAMES)
+    id = find_column(table.origin, table.columns, reading.keys.id, _CLIP_NAMES)
+    if id is None:
+        return time is not None and bool(infer_sensors(table.columns)[0])
+    if time is None and id != reading.keys.find(table.origin, table.columns).id:
+        return False  # each row has an id of its own
+    return 2 * len(table.columns[id].unique()) <= len(table)
+
+
+def read_long_table(table: Table, reading: Reading) -> Source:
+    keys = _find_keys(table, reading.keys)
+    frames = Frames.of(table, str(keys.id), keys.time)
+    spoken_for = {keys.id, keys.label, keys.time}
+    rest = [column for column in table.columns if column not in spoken_for]
+    if reading.sensors is None:
+        sensors, roles = _sort_columns(frames, rest, reading)
+    else:
+        sensors, roles = _like_training(frames, rest, reading.sensors)
+    values = {sensor.name: _values(frames, sensor) for sensor in sensors}
+    if reading.sensors is None:
+        sensors = [_with_units(its, values[its.name], reading.schema) for its in sensors]
+
+    def having(role: Role) -> list[str]:
+        return [column for column in rest if roles.get(column) == role]
+
+    def clips() -> Iterator[Clip]:
+        for start, end in zip(frames.bounds, frames.bounds[1:], strict=False):
+            yield {name: its[start:end] for name, its in values.items()}
+
+    return Source(
+        origin=table.origin,
+        ids=frames.ids,
+        sensors=sensors,
+        clips=clips,
+        labels=None if keys.label is None else frames.require_by_clip(keys.label),
+        columns={column: frames.require_by_clip(column) for column in having("by clip")},
+        keys=keys,
+        annotations={column: frames.annotation(column) for column in having("by frame")},
+        unused=having("counter"),
+    )
+
+
+def _find_keys(table: Table, asked: Keys) -> Keys:
+    origin, columns, like = table.origin, table.columns, asked.like or Keys()
+    id = find_column(origin, columns, asked.id, [*filter(None, [like.id]), *_CLIP_NAMES])
+    if id is None:
+        raise SensembleError(
+            f"{origin} has one row a frame, but no column 'sequence_id' says whose. "
+            f"Name the column of clips with --id. It has {listing(columns, most=8)}."
+        )
+    time = find_column(origin, columns, asked.time, [*filter(None, [like.time]), *_TIME_NAMES])
+    has_axes = asked.label is None and "x" in map(plain_name, columns)  # so `y` is no label
+    names = [column for column in columns if not (has_axes and plain_name(column) == "y")]
+    return Keys(id, replace(asked, id=id).find(origin, names).label, time)
+
+
+def _sort_columns(
+    frames: Frames, columns: Sequence[str], reading: Reading
+) -> tuple[list[Sensor], dict[str, Role]]:
+    """The sensors, and what each of the other columns is for."""
+    origin, schema = frames.table.origin, reading.schema
+    stated: dict[Role, Sequence[str]] = {
+        "by clip": reading.facts,
+        "by frame": schema.annotations,
+        "counter": schema.ignore,
+    }
+    roles = {
+        column: role
+        for role, names in stated.items()
+        for name in names
+        if (column := find_column(origin, columns, None if role == "by clip" else name, [name]))
+    }
+    sensors = [declared_sensor(origin, *entry, columns) for entry in schema.sensors.items()]
+
+    def unsorted() -> list[str]:
+        taken = {*roles, *(channel for sensor in sensors for channel in sensor.channels)}
+        return [column for column in columns if column not in taken]
+
+    for sensor in infer_sensors(unsorted())[0]:
+        if _is_recorded(frames, sensor):
+            sensors.append(sensor)
+    roles |= {column: role_of(frames, column) for column in unsorted()}
+    if loose := sorted((name for name in roles if roles[name] == "channel"), key=plain_name):
+        name = plain_name(loose[0]) if len(loose) == 1 else "other"
+        sensors.append(Sensor(name, "plain", (len(loose),), channels=tuple(loose)))
+    if not sensors:
+        raise SensembleError(
+            f"{origin} repeats its ids, as a table with one row a frame does, but no column "
+            "holds a signal. Declare the sensors in a file for --schema."
+        )
+    if repeated := repeats(sensor.name for sensor in sensors):
+        raise SensembleError(
+            f"{origin} has more than one sensor called {listing(repeated)}. "
+            "Declare them under other names in a file for --schema."
+        )
+    return sorted(sensors, key=lambda sensor: sensor.name), roles
+
+
+def _is_recorded(frames: Frames, sensor: Sensor) -> bool:
+    """Names alone can mislead, as do `rater_1` and `rater_2`, or `time_1` and `time_2`."""
+    if sensor.kind != "plain":
+        return any(varies(frames, column) for column in sensor.channels) or not any(
+            any(frames.table.coded(column)[0]) for column in sensor.channels
+        )
+    if any(map(is_counter_name, sensor.channels)):
+        return False
+    return any(role_of(frames, column) == "channel" for column in sensor.channels)
+
+
+def _like_training(
+    frames: Frames, columns: Sequence[str], trained_on: Sequence[Sensor]
+) -> tuple[list[Sensor], dict[str, Role]]:
+    own = {plain_name(column): column for column in columns}
+    needed = [channel for sensor in trained_on for channel in sensor.channels]
+    if lacking := [channel for channel in needed if plain_name(channel) not in own]:
+        raise SensembleError(
+            f"{frames.table.origin} lacks the training data's channels {listing(lacking)}. "
+            "Where a sensor was not worn, keep its columns and leave their cells empty."
+        )
+    sensors = [
+        replace(sensor, channels=tuple(own[plain_name(its)] for its in sensor.channels))
+        for sensor in trained_on
+    ]
+    rest = set(columns).difference(*(sensor.channels for sensor in sensors))
+    return sensors, {column: "by clip" for column in rest if frames.by_clip(column) is not None}
+
+
+def _values(frames: Frames, sensor: Sensor) -> np.ndarray:
+    values = np.empty((len(sensor.channels), len(frames.order)), dtype=np.float32)
+    for slot, column in zip(values, sensor.channels, strict=True):
+        slot[:] = frames.numbers(column)
+    return values.T.reshape(-1, *sensor.shape)
+
+
+def _with_units(sensor: Sensor, values: np.ndarray, schema: Schema) -> Sensor:
+    """An accelerometer mostly feels gravity, which shows whether it counts in g, m/s² or mg."""
+    gravity = None
+    if sensor.measures == "acceleration":
+        sizes = np.linalg.norm(values, axis=1)
+        usual = np.median(known) if len(known := sizes[~np.isnan(sizes)]) else 0
+        near = [unit for unit in _UNITS_OF_GRAVITY if 0.8 < usual / unit < 1.3]
+        gravity = schema.gravity or next(iter(near), None)
+    return replace(sensor, gravity=gravity, rate=schema.rate)

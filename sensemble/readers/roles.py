@@ -1,0 +1,54 @@
+"""What a long table's column is for, judged by its name and its values.
+
+A saved row number or a phase mark can give the label away, so neither may pass for a channel.
+"""
+
+import re
+from typing import Literal
+
+import numpy as np
+
+from sensemble.core.columns import plain_name
+from sensemble.core.source import is_group_column
+from sensemble.readers.frames import Frames
+
+Role = Literal["channel", "by clip", "by frame", "counter"]
+
+# Without `index`, which on a glove is a finger. A saved row index shows in its values.
+_COUNTER = re.compile(
+    r"(.*_)?(id|idx|row|counter|frame|time|timestamp|timestep|date|datetime)(_?(s|ms|us|ns|\d+))?"
+    r"|t|unnamed:_[\d.]+|__index_level_\d+__"
+)
+_MOST_MARKS = 100
+
+
+def is_counter_name(column: str) -> bool:
+    return _COUNTER.fullmatch(plain_name(column)) is not None
+
+
+def role_of(frames: Frames, column: str) -> Role:
+    """For a column that belongs to no sensor by its name."""
+    if is_group_column(column) or frames.by_clip(column) is not None:
+        return "by clip"
+    if is_counter_name(column):
+        return "counter"
+    numbers, text = frames.table.parsed(column)
+    if len(text) > np.count_nonzero(~np.isnan(numbers)):
+        return "by frame" if len(frames.table.coded(column)[0]) <= _MOST_MARKS else "counter"
+    values = frames.numbers(column)
+    steps, known = frames.steps(values), values[~np.isnan(values)]
+    steps, distinct = steps[~np.isnan(steps)], len(np.unique(known))
+    is_whole = bool((known == known.round()).all())
+    only_rises = len(steps) > 0 and bool((steps >= 0).all())
+    if is_whole and distinct <= _MOST_MARKS and 4 * np.count_nonzero(steps) <= len(steps):
+        return "by frame"
+    # A row number stays one even where the rows were shuffled or some were dropped.
+    numbers_the_rows = is_whole and distinct == len(values) and np.ptp(known) < 100 * distinct
+    return "counter" if only_rises or numbers_the_rows else "channel"
+
+
+def varies(frames: Frames, column: str) -> bool:
+    """Whether the column holds numbers that change within some clip."""
+    numbers, text = frames.table.parsed(column)
+    is_numeric = len(text) < int(np.count_nonzero(~np.isnan(numbers)))
+    return is_numeric and frames.by_clip(column) is None

@@ -1,0 +1,5 @@
+description: Features × time as a picture, into the first half of a pretrained ResNet-18.
+
+extends: conv1d
+epochs: 20
+model: {kind: sensor-image, drop_stages: 2, size: [64, 64]}

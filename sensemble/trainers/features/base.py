@@ -1,0 +1,60 @@
+from abc import abstractmethod
+from dataclasses import replace
+from typing import ClassVar, Literal
+
+from torch import Tensor
+
+from sensemble.core.errors import SensembleError
+from sensemble.core.sensors import ALL, Selectors, Sensor, SensorKind
+from sensemble.trainers.batch import Batch
+from sensemble.trainers.components import Component, Registry
+
+
+class Feature(Component):
+    """Derives new channels from each sensor that `of` selects, as the sensor `NAME_FEATURE`.
+
+    It sees values as recorded and augmented, with NaN for padding and for what is missing. A clip's
+    result must depend on that clip alone.
+    """
+
+    reads: ClassVar[tuple[str, ...]] = ()
+    """The kinds that it can read, if not all."""
+    yields: ClassVar[SensorKind | Literal["feature"]] = "feature"
+    """Later features can select the result by this kind."""
+    in_place: ClassVar[bool] = False
+    of: Selectors = (ALL,)
+
+    @abstractmethod
+    def compute(self, values: Tensor, sensor: Sensor, batch: Batch) -> Tensor:
+        """clips × frames × ..."""
+
+    def sources(self, batch: Batch) -> list[Sensor]:
+        sensors = batch.matching(self.of)
+        for sensor in sensors:
+            if self.reads and sensor.kind not in self.reads:
+                raise SensembleError(
+                    f"The feature '{self.kind}' cannot read the {sensor.kind} '{sensor.name}'. "
+                    f"Set its 'of' to sensors of the kind {' or '.join(self.reads)}."
+                )
+        return sensors
+
+    def __call__(self, batch: Batch) -> Batch:
+        for sensor in self.sources(batch):
+            values = self.compute(batch.sensors[sensor.name], sensor, batch)
+            if self.in_place:
+                batch = batch.with_sensor(sensor, values)
+                continue
+            derived = replace(
+                sensor,
+                name=f"{sensor.name}_{self.kind}",
+                kind=self.yields,
+                measures=None,
+                source=sensor.recorded,
+            )
+            batch = batch.with_sensor(
+                derived, values.flatten(2) if self.yields == "feature" else values
+            )
+        return batch
+
+
+FEATURES: Registry[Feature] = Registry("feature")

@@ -1,0 +1,78 @@
+"""Making every clip look as if the device had been worn in one and the same way."""
+
+from abc import abstractmethod
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import BeforeValidator, PositiveInt
+
+from sensemble.core.clips import Clips
+from sensemble.core.columns import as_text, find_column
+from sensemble.core.errors import SensembleError, listing
+from sensemble.core.options import Options
+from sensemble.trainers import device
+from sensemble.trainers.batch import Batch
+
+
+def _as_names(values: Any) -> list[str]:
+    return as_text(values if isinstance(values, list | tuple) else [values])
+
+
+class Correction(Options):
+    column: str
+    values: Annotated[tuple[str, ...], BeforeValidator(_as_names)]
+    """Clips with one of these in `column` are corrected."""
+    swap: tuple[tuple[PositiveInt, PositiveInt], ...] = ()
+    """Channels of plain and grid sensors, counted from 1, that change places."""
+    optional: bool = False
+    """Leave the correction out where no clip of the dataset needs it."""
+
+    @abstractmethod
+    def correct(self, batch: Batch) -> Batch: ...
+
+    def __call__(self, batch: Batch, clips: Clips, rows: np.ndarray) -> Batch:
+        return batch.changed_where(
+            self.applies_to(clips, rows), lambda part: device.swapped(self.correct(part), self.swap)
+        )
+
+    def applies_to(self, clips: Clips, rows: np.ndarray) -> np.ndarray:
+        column = find_column("The clips", clips.columns, None, [self.column])
+        if column is None:
+            raise SensembleError(
+                f"This model corrects each clip by its '{self.column}', which these clips lack. "
+                "Give a file with that column. A dataset's test clips keep it if it describes "
+                "the subject, or if the schema lists it under test_columns."
+            )
+        own = clips.columns[column][rows]
+        if (own == "").any():
+            raise SensembleError(
+                f"'{column}' is missing for the clips {listing(clips.ids[rows][own == ''])}."
+            )
+        return np.isin(own, self.values)
+
+
+class Handedness(Correction):
+    """Mirror the clips of one hand."""
+
+    column: str = "handedness"
+    turn: float = 0.0
+    """Degrees to turn the device about its own z before mirroring."""
+    flip_grids: bool = False
+    pairs: tuple[tuple[int | str, int | str], ...] = ()
+    """Landmarks that change sides, beyond those named left and right."""
+
+    def correct(self, batch: Batch) -> Batch:
+        if self.turn:
+            batch = device.turned(batch, np.array([[0.0, 0.0, self.turn]]))
+        batch = device.mirrored(batch, self.pairs)
+        return batch.map(lambda _, grids: grids.flip(-1), of=["grid"]) if self.flip_grids else batch
+
+
+class UpsideDown(Correction):
+    """Turn the device by 180° about its own z, grids included."""
+
+    column: str = "subject"
+
+    def correct(self, batch: Batch) -> Batch:
+        batch = device.turned(batch, np.array([[0.0, 0.0, 180.0]]))
+        return batch.map(lambda _, grids: grids.flip(-2, -1), of=["grid"])

@@ -1,0 +1,135 @@
+"""Features of vectors and quaternions. Rates are per second where the dataset has a rate."""
+
+import re
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sensemble.core.errors import SensembleError, listing
+from sensemble.core.sensors import Selectors, Sensor
+from sensemble.trainers import quaternions
+from sensemble.trainers.batch import Batch
+from sensemble.trainers.features.base import FEATURES, Feature
+from sensemble.trainers.gaps import delayed, first_known
+
+_INSTRUMENT = re.compile(r"(acc|rot|quat|ori)[a-z]*|[\W_]")
+
+
+@FEATURES.register("magnitude")
+class Magnitude(Feature):
+    """A vector's length."""
+
+    of: Selectors = ("vector",)
+
+    def compute(self, values: Tensor, sensor: Sensor, batch: Batch) -> Tensor:
+        return torch.linalg.vector_norm(values, dim=-1, keepdim=True)
+
+
+@FEATURES.register("jerk")
+class Jerk(Feature):
+    """The rate at which acceleration changes."""
+
+    of: Selectors = ("acceleration",)
+
+    def compute(self, values: Tensor, sensor: Sensor, batch: Batch) -> Tensor:
+        return (delayed(values, -1) - values) * (sensor.rate or 1)
+
+
+@FEATURES.register("snap")
+class Snap(Jerk):
+    """The rate at which jerk changes."""
+
+    def compute(self, values: Tensor, sensor: Sensor, batch: Batch) -> Tensor:
+        return super().compute(super().compute(values, sensor, batch), sensor, batch)
+
+
+@FEATURES.register("gravity_free")
+class GravityFree(Feature):
+    """Acceleration less gravity, in the device's frame. Without a quaternion there is none."""
+
+    reads, yields = ("vector",), "vector"
+    of: Selectors = ("acceleration",)
+
+    def sources(self, batch: Batch) -> list[Sensor]:
+        sensors = super().sources(batch) if _attitudes(batch) else []
+        if sensors and not any(sensor.gravity for sensor in sensors):
+            raise SensembleError(
+                f"The size of gravity in the unit of '{sensors[0].name}' is not known. Add the "
+                "data with 'gravity' in a file for --schema, or turn off gravity_free."
+            )
+        return [sensor for sensor in sensors if sensor.gravity]
+
+    def compute(self, values: Tensor, sensor: Sensor, batch: Batch) -> Tensor:
+        attitude = quaternions.unit(batch.sensors[_on_same_device(sensor, _attitudes(batch)).name])
+        up = batch.tensor(np.array([0.0, 0.0, sensor.gravity]))
+        return values - quaternions.rotate(quaternions.inverse(attitude), up)
+
+
+class QuaternionFeature(Feature):
+    reads = ("quaternion",)
+    of: Selectors = ("quaternion",)
+
+
+@FEATURES.register("angular_velocity")
+class AngularVelocity(QuaternionFeature):
+    """In radians, about the device's own axes."""
+
+    yields = "vector"
+
+    def compute(self, values: Tensor, sensor: Sensor, batch: Batch) -> Tensor:
+        return quaternions.rotation_vector(_step(values)) * (sensor.rate or 1)
+
+
+@FEATURES.register("angular_distance")
+class AngularDistance(QuaternionFeature):
+    """The angle to the next frame's attitude."""
+
+    def compute(self, values: Tensor, sensor: Sensor, batch: Batch) -> Tensor:
+        return quaternions.angle(_step(values))
+
+
+@FEATURES.register("rotation_angle")
+class RotationAngle(QuaternionFeature):
+    """The angle to the world's frame."""
+
+    def compute(self, values: Tensor, sensor: Sensor, batch: Batch) -> Tensor:
+        return quaternions.angle(values)
+
+
+@FEATURES.register("euler")
+class Euler(QuaternionFeature):
+    """Roll, pitch and yaw."""
+
+    def compute(self, values: Tensor, sensor: Sensor, batch: Batch) -> Tensor:
+        return quaternions.roll_pitch_yaw(quaternions.unit(values))
+
+
+@FEATURES.register("relative_quaternion")
+class RelativeQuaternion(QuaternionFeature):
+    """The attitude as seen from the clip's first, which no heading changes."""
+
+    def compute(self, values: Tensor, sensor: Sensor, batch: Batch) -> Tensor:
+        q = quaternions.unit(values)
+        return quaternions.multiply(quaternions.inverse(first_known(q)), q)
+
+
+def _step(values: Tensor) -> Tensor:
+    q = quaternions.unit(values)
+    return quaternions.multiply(quaternions.inverse(q), delayed(q, -1))
+
+
+def _attitudes(batch: Batch) -> list[Sensor]:
+    return batch.matching(["quaternion"])
+
+
+def _on_same_device(sensor: Sensor, attitudes: list[Sensor]) -> Sensor:
+    """`wrist_rot` goes with `wrist_acc`."""
+    place = _INSTRUMENT.sub("", sensor.name)
+    near = [its for its in attitudes if _INSTRUMENT.sub("", its.name) == place]
+    if len(near or attitudes) > 1:
+        raise SensembleError(
+            f"'{sensor.name}' could go with any of {listing(its.name for its in attitudes)}. In "
+            "a file for --schema, name each device's sensors alike, as wrist_acc and wrist_rot."
+        )
+    return (near or attitudes)[0]

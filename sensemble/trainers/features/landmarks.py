@@ -1,0 +1,73 @@
+"""Features of landmarks."""
+
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from typing import Literal
+
+import numpy as np
+from torch import Tensor
+
+from sensemble.core.sensors import Selectors, Sensor
+from sensemble.trainers.batch import Batch
+from sensemble.trainers.device import point_number
+from sensemble.trainers.features.base import FEATURES, Feature
+
+
+class LandmarkFeature(Feature):
+    reads = ("landmarks",)
+    of: Selectors = ("landmarks",)
+
+
+@FEATURES.register("centre")
+class Centre(LandmarkFeature):
+    """Keep some points and axes, centred on the clip's mean position and scaled by its spread."""
+
+    in_place = True
+    points: tuple[int | str, ...] | None = None
+    """Numbers, names, or patterns such as `left_hand_*`."""
+    reference: int | str | None = None
+    """The point whose mean is the centre. Without it, or where it is never seen, all of them."""
+    axes: Literal["xy", "xyz"] = "xyz"
+
+    def __call__(self, batch: Batch) -> Batch:
+        for sensor in self.sources(batch):
+            values = self.compute(batch.sensors[sensor.name], sensor, batch)
+            points = tuple(sensor.points[number] for number in self._kept(sensor))
+            batch = batch.with_sensor(replace(sensor, points=points), values)
+        return batch
+
+    def compute(self, values: Tensor, sensor: Sensor, batch: Batch) -> Tensor:
+        values = values[..., : len(self.axes)]
+        kept = values
+        if self.points is not None:
+            kept = values.index_select(2, batch.tensor(np.array(self._kept(sensor))))
+        centre = kept.nanmean(dim=(1, 2), keepdim=True)
+        if self.reference is not None:
+            anchor = values[:, :, point_number(sensor, self.reference), None]
+            anchor = anchor.nanmean(dim=1, keepdim=True)
+            centre = anchor.where(~anchor.isnan(), centre)
+        return _unit_spread(kept - centre)
+
+    def _kept(self, sensor: Sensor) -> list[int]:
+        kept = []
+        for point in self.points or range(sensor.shape[0]):
+            alike = []
+            if isinstance(point, str):
+                alike = [at for at, name in enumerate(sensor.points) if fnmatchcase(name, point)]
+            kept += alike or [point_number(sensor, point)]
+        return kept
+
+
+@FEATURES.register("posture")
+class Posture(LandmarkFeature):
+    """The points around each frame's own centre: the shape, wherever it has moved to."""
+
+    yields = "landmarks"
+
+    def compute(self, values: Tensor, sensor: Sensor, batch: Batch) -> Tensor:
+        return _unit_spread(values - values.nanmean(dim=2, keepdim=True))
+
+
+def _unit_spread(offsets: Tensor) -> Tensor:
+    spread = offsets.square().nanmean(dim=(1, 2, 3), keepdim=True).sqrt()
+    return offsets / spread.where(spread > 0, 1.0)

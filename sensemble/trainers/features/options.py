@@ -1,0 +1,65 @@
+"""The `features` of a recipe, in the order in which they are applied."""
+
+from dataclasses import replace
+from typing import Annotated
+
+from pydantic import BeforeValidator, PositiveInt, SerializeAsAny
+
+from sensemble.core.errors import SensembleError
+from sensemble.core.options import Options, Switchable
+from sensemble.core.sensors import ALL, Selectors
+from sensemble.trainers.batch import Batch
+from sensemble.trainers.features.base import FEATURES, Feature
+from sensemble.trainers.features.corrections import Correction, Handedness, UpsideDown
+from sensemble.trainers.features.scaling import Mode
+from sensemble.trainers.features.sizing import Window, resized
+from sensemble.trainers.resampling import stretched
+
+
+class Features(Options):
+    sensors: Selectors = (ALL,)
+    """Those that the model reads."""
+    upside_down: Switchable[UpsideDown] = None
+    handedness: Switchable[Handedness] = None
+    resample: PositiveInt | None = None
+    """Stretch every clip to this many frames, before features are derived."""
+    derive: Annotated[dict[str, SerializeAsAny[Feature]], BeforeValidator(FEATURES.parse_many)] = {}
+    omit: Selectors = ()
+    """Sensors that only serve to derive features from."""
+    standardize: Mode | dict[str, Mode] = "clip"
+    """Z-score each channel by the clip's own statistics or the training rows', or by sensor."""
+    window: Switchable[Window] = None
+    resize: tuple[PositiveInt, PositiveInt] | None = None
+    """Frames and bins."""
+
+    @property
+    def corrections(self) -> dict[str, Correction]:
+        both = {"upside_down": self.upside_down, "handedness": self.handedness}
+        return {name: correction for name, correction in both.items() if correction is not None}
+
+    @property
+    def frames(self) -> int | None:
+        """The length that every clip is predicted at, if there is one."""
+        if self.resize is not None:
+            return self.resize[0]
+        if self.window is not None and self.window.short != "keep":
+            return self.window.frames
+        if self.window is not None and self.resample is not None:
+            return min(self.window.frames, self.resample)
+        return self.resample
+
+    def derived(self, batch: Batch) -> Batch:
+        if self.resample is not None:
+            batch = stretched(batch, self.resample)
+        for feature in self.derive.values():
+            batch = feature(batch)
+        omitted = batch.matching(self.omit)
+        layout = {name: sensor for name, sensor in batch.layout.items() if sensor not in omitted}
+        if not layout:
+            raise SensembleError("features.omit leaves the model nothing to read.")
+        return replace(batch, sensors={name: batch.sensors[name] for name in layout}, layout=layout)
+
+    def sized(self, batch: Batch) -> Batch:
+        if self.window is not None:
+            batch = self.window(batch)
+        return batch if self.resize is None else resized(batch, *self.resize)

@@ -1,0 +1,97 @@
+"""Features of any signal over time."""
+
+import math
+from typing import Annotated
+
+import torch
+import torch.nn.functional as F
+from pydantic import Field, PositiveFloat, PositiveInt
+from torch import Tensor
+
+from sensemble.core.sensors import Selectors, Sensor
+from sensemble.trainers.batch import Batch
+from sensemble.trainers.features.base import FEATURES, Feature
+from sensemble.trainers.gaps import delayed, filled_backward, filled_forward
+
+
+@FEATURES.register("fill_gaps")
+class FillGaps(Feature):
+    """Repeat the last value through each gap, and the first value before it was known."""
+
+    in_place = True
+
+    def compute(self, values: Tensor, sensor: Sensor, batch: Batch) -> Tensor:
+        return filled_backward(filled_forward(values))
+
+
+@FEATURES.register("kalman")
+class Kalman(Feature):
+    """Smooth each channel as a random walk seen through noise. Gaps stay gaps."""
+
+    in_place = True
+    of: Selectors = ("vector",)
+    agility: PositiveFloat = 1.0
+    """The variance of the walk's steps, over that of the noise."""
+
+    def compute(self, values: Tensor, sensor: Sensor, batch: Batch) -> Tensor:
+        mean, variance = torch.zeros_like(values[:, 0]), torch.full_like(values[:, 0], 1e9)
+        filtered = []
+        for seen in values.unbind(dim=1):
+            variance, known = variance + self.agility, ~seen.isnan()
+            gain = variance / (variance + 1)
+            mean, variance = mean.lerp(seen, gain).where(known, mean), gain.where(known, variance)
+            filtered.append((mean, variance))
+        smoothed = [mean]
+        for mean, variance in filtered[-2::-1]:
+            smoothed.append(mean.lerp(smoothed[-1], variance / (variance + self.agility)))
+        return torch.stack(smoothed[::-1], dim=1).masked_fill(values.isnan(), math.nan)
+
+
+@FEATURES.register("present")
+class Present(Feature):
+    """1 in the frames where the sensor recorded anything, so that a gap differs from a mean."""
+
+    def compute(self, values: Tensor, sensor: Sensor, batch: Batch) -> Tensor:
+        return (~values.isnan()).flatten(2).any(dim=2, keepdim=True).float()
+
+
+@FEATURES.register("difference")
+class Difference(Feature):
+    """The change over the next so many frames."""
+
+    lags: Annotated[tuple[PositiveInt, ...], Field(min_length=1)] = (1,)
+
+    def compute(self, values: Tensor, sensor: Sensor, batch: Batch) -> Tensor:
+        return torch.cat([delayed(values, -lag) - values for lag in self.lags], dim=2)
+
+
+@FEATURES.register("high_pass")
+class HighPass(Feature):
+    """What is left after taking away the mean of the `frames` to either side."""
+
+    of: Selectors = ("vector",)
+    frames: PositiveInt = 5
+
+    def compute(self, values: Tensor, sensor: Sensor, batch: Batch) -> Tensor:
+        return values.flatten(2) - _windows(values, 2 * self.frames + 1).nanmean(dim=3)
+
+
+@FEATURES.register("spectrogram")
+class Spectrogram(Feature):
+    """Each channel's log amplitude at `frames` / 2 frequencies, in a window around each frame."""
+
+    of: Selectors = ("acceleration",)
+    frames: Annotated[int, Field(ge=2)] = 8
+
+    def compute(self, values: Tensor, sensor: Sensor, batch: Batch) -> Tensor:
+        windows = _windows(values, self.frames)
+        centred = (windows - windows.nanmean(dim=3, keepdim=True)).nan_to_num(0.0)
+        taper = torch.hann_window(self.frames, device=values.device)
+        amplitude = torch.fft.rfft(centred * taper)[..., 1:].abs().log1p()
+        return amplitude.masked_fill(values.flatten(2).isnan()[..., None], math.nan)
+
+
+def _windows(values: Tensor, frames: int) -> Tensor:
+    """clips × frames × channels × the window around each frame."""
+    edges = (0, 0, frames // 2, (frames - 1) // 2)
+    return F.pad(values.flatten(2), edges, value=math.nan).unfold(1, frames, 1)

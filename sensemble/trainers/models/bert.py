@@ -1,0 +1,73 @@
+"""A transformer encoder in the manner of BERT, with frames for words."""
+
+from typing import Self
+
+import torch
+from pydantic import PositiveInt, model_validator
+from torch import nn
+
+from sensemble.trainers.batch import Batch
+from sensemble.trainers.models.base import MODELS, Encoded, Inputs, Model
+from sensemble.trainers.models.layers import (
+    DropRate,
+    EncoderLayer,
+    Padding,
+    Patches,
+    require_whole_heads,
+)
+
+
+@MODELS.register("bert")
+class Bert(Model):
+    """Learnt positions, and a first token that sums the clip up."""
+
+    width: PositiveInt = 64
+    depth: PositiveInt = 2
+    heads: PositiveInt = 4
+    expand: PositiveInt = 2
+    patch: PositiveInt = 1
+    """Frames to a step."""
+    positions: PositiveInt = 128
+    """Later steps share the last position."""
+    inner_dropout: DropRate = 0.0
+
+    @model_validator(mode="after")
+    def _heads_fit(self) -> Self:
+        require_whole_heads(self.width, self.heads)
+        return self
+
+    def build(self, inputs: Inputs, fresh: bool) -> nn.Module:
+        return _Network(self, inputs.channels)
+
+
+class _Network(nn.Module):
+    def __init__(self, options: Bert, channels: int) -> None:
+        super().__init__()
+        width = options.width
+        self.stem = Patches(channels, width, options.patch)
+        self.summary = nn.Parameter(torch.zeros(width))
+        self.positions = nn.Embedding.from_pretrained(
+            _waves(options.positions, width), freeze=False
+        )
+        self.norm = nn.LayerNorm(width)
+        self.layers = nn.ModuleList(
+            EncoderLayer(width, options.heads, options.expand, options.inner_dropout)
+            for _ in range(options.depth)
+        )
+
+    def forward(self, batch: Batch) -> Encoded:
+        x, padding = self.stem(batch)
+        places = torch.arange(x.shape[1], device=x.device)
+        x = x + self.positions(places.clamp(max=self.positions.num_embeddings - 1))
+        x = self.norm(torch.cat([self.summary.expand(len(x), 1, -1), x], dim=1))
+        padding = Padding(padding.lengths + 1, padding.steps + 1, padding.device)
+        for layer in self.layers:
+            x = layer(x, padding)
+        return Encoded(x[:, 1:], self.stem.frames, pooled=x[:, 0])
+
+
+def _waves(positions: int, width: int) -> torch.Tensor:
+    """Positions start as sinusoids, since a small dataset cannot teach which are neighbours."""
+    channel = torch.arange(width)
+    pace = 100.0 ** (-(channel // 2 * 2) / width)
+    return (torch.arange(positions)[:, None] * pace + channel % 2 * torch.pi / 2).sin() / 2

@@ -1,0 +1,55 @@
+"""A small convolutional network over time: the first model to try on any sequence."""
+
+import torch.nn.functional as F
+from pydantic import PositiveInt
+from timm.layers.drop import DropPath
+from torch import Tensor, nn
+
+from sensemble.trainers.batch import Batch
+from sensemble.trainers.models.base import MODELS, Encoded, Inputs, Model
+from sensemble.trainers.models.layers import BatchNorm, Conv, DropRate, Padding, Patches
+
+
+@MODELS.register("conv1d")
+class Conv1d(Model):
+    """Residual blocks of a long depthwise convolution and a mix of the channels."""
+
+    width: PositiveInt = 64
+    depth: PositiveInt = 4
+    kernel: PositiveInt = 17
+    patch: PositiveInt = 1
+    """Frames to a step."""
+    drop_path: DropRate = 0.0
+
+    def build(self, inputs: Inputs, fresh: bool) -> nn.Module:
+        return _Network(self, inputs.channels)
+
+
+class _Network(nn.Module):
+    def __init__(self, options: Conv1d, channels: int) -> None:
+        super().__init__()
+        self.stem = Patches(channels, options.width, options.patch, bias=False)
+        self.norm = BatchNorm(options.width)
+        self.blocks = nn.ModuleList(_Block(options) for _ in range(options.depth))
+        self.top = nn.Linear(options.width, 2 * options.width)
+
+    def forward(self, batch: Batch) -> Encoded:
+        x, padding = self.stem(batch)
+        x = self.norm(x, padding)
+        for block in self.blocks:
+            x = block(x, padding)
+        return Encoded(F.relu(self.top(x)), self.stem.frames)
+
+
+class _Block(nn.Module):
+    def __init__(self, options: Conv1d) -> None:
+        super().__init__()
+        width = options.width
+        self.mix_in, self.mix_out = nn.Linear(width, width), nn.Linear(width, width)
+        self.conv = Conv(width, width, options.kernel, depthwise=True)
+        self.norm = BatchNorm(width)
+        self.drop = DropPath(options.drop_path)
+
+    def forward(self, x: Tensor, padding: Padding) -> Tensor:
+        y = self.norm(self.conv(F.relu(self.mix_in(x)), padding), padding)
+        return x + self.drop(self.mix_out(F.relu(y)))

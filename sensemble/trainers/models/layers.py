@@ -1,0 +1,160 @@
+"""Layers on clips × steps × channels, in none of which padding reaches a real step."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from pydantic import Field
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
+
+from sensemble.trainers.batch import Batch, within
+
+DropRate = Annotated[float, Field(ge=0, lt=1)]
+
+
+@dataclass(frozen=True)
+class Padding:
+    """Where the clips of a batch end. Where none is padded, masking costs nothing."""
+
+    lengths: np.ndarray
+    steps: int
+    device: torch.device
+
+    @classmethod
+    def of(cls, batch: Batch) -> "Padding":
+        return cls(batch.lengths, batch.recorded.shape[1], batch.device)
+
+    def strided(self, stride: int) -> "Padding":
+        return Padding(-(-self.lengths // stride), -(-self.steps // stride), self.device)
+
+    @cached_property
+    def mask(self) -> Tensor | None:
+        """clips × steps, true on real steps. None if all are."""
+        if self.lengths.min() == self.steps:
+            return None
+        return torch.from_numpy(within(self.lengths, self.steps)).to(self.device, non_blocking=True)
+
+    @cached_property
+    def real(self) -> Tensor:
+        """The real steps' positions among all of the batch's."""
+        positions = np.flatnonzero(within(self.lengths, self.steps))
+        return torch.from_numpy(positions).to(self.device, non_blocking=True)
+
+    def zeroed(self, x: Tensor) -> Tensor:
+        return x if self.mask is None else x * self.mask[:, :, None]
+
+    def mean(self, x: Tensor) -> Tensor:
+        if self.mask is None:
+            return x.mean(dim=1)
+        return self.zeroed(x).sum(dim=1) / self.mask.sum(dim=1, keepdim=True)
+
+
+class BatchNorm(nn.BatchNorm1d):
+    """With the statistics of the real steps alone. Padding comes out as 0."""
+
+    def forward(self, x: Tensor, padding: Padding) -> Tensor:  # type: ignore[override]
+        rows = x.flatten(0, 1)
+        if padding.mask is None:
+            return self._normalise(rows).view_as(x)
+        real = self._normalise(rows.index_select(0, padding.real))
+        return real.new_zeros(rows.shape).index_copy(0, padding.real, real).view_as(x)
+
+    def _normalise(self, rows: Tensor) -> Tensor:
+        learns = self.training and len(rows) > 1  # one step has no spread
+        statistics = self.running_mean, self.running_var
+        return F.batch_norm(rows, *statistics, self.weight, self.bias, learns, 0.1, self.eps)
+
+
+class Conv(nn.Conv2d):
+    """Over time, as a picture one pixel wide: on a CPU, depthwise is 7 × faster than in Conv1d."""
+
+    def __init__(
+        self,
+        inputs: int,
+        outputs: int,
+        kernel: int,
+        *,
+        depthwise: bool = False,
+        causal: bool = False,
+        stride: int = 1,
+    ) -> None:
+        before = kernel - 1 if causal else (kernel - 1) // 2
+        after = kernel - 1 - before
+        super().__init__(
+            inputs,
+            outputs,
+            (kernel, 1),
+            stride=(stride, 1),
+            padding=(min(before, after), 0),
+            groups=inputs if depthwise else 1,
+            bias=False,
+        )
+        self._extra = (0, 0, max(before - after, 0), max(after - before, 0))
+
+    def forward(self, x: Tensor, padding: Padding) -> Tensor:  # type: ignore[override]
+        x = padding.zeroed(x)
+        x = F.pad(x, self._extra) if any(self._extra) else x
+        picture = x.contiguous()[:, :, None].permute(0, 3, 1, 2)
+        return super().forward(picture).permute(0, 2, 3, 1).flatten(2)
+
+
+class Patches(nn.Linear):
+    """Embeds each `frames` consecutive frames as one step."""
+
+    def __init__(self, channels: int, width: int, frames: int, bias: bool = True) -> None:
+        super().__init__(channels * frames, width, bias)
+        self.frames = frames
+
+    def forward(self, batch: Batch) -> tuple[Tensor, Padding]:  # type: ignore[override]
+        x = batch.flat()
+        x = F.pad(x, (0, 0, 0, -x.shape[1] % self.frames))
+        steps = x.reshape(len(x), -1, self.in_features)
+        return super().forward(steps), Padding.of(batch).strided(self.frames)
+
+
+class SelfAttention(nn.Module):
+    def __init__(self, width: int, heads: int, bias: bool) -> None:
+        super().__init__()
+        self.qkv = nn.Linear(width, 3 * width, bias)
+        self.out = nn.Linear(width, width, bias)
+        self._heads = heads
+
+    def forward(self, x: Tensor, padding: Padding) -> Tensor:
+        q, k, v = self.qkv(x).unflatten(2, (3, self._heads, -1)).permute(2, 0, 3, 1, 4)
+        visible = None if padding.mask is None else padding.mask[:, None, None]
+        return self.out(F.scaled_dot_product_attention(q, k, v, visible).transpose(1, 2).flatten(2))
+
+
+class EncoderLayer(nn.Module):
+    """BERT's: attention, then a feed-forward layer, each added and then normalised."""
+
+    def __init__(self, width: int, heads: int, expand: int, dropout: float) -> None:
+        super().__init__()
+        self.attend = SelfAttention(width, heads, bias=True)
+        self.feed = nn.Sequential(
+            nn.Linear(width, expand * width), nn.GELU(), nn.Linear(expand * width, width)
+        )
+        self.norms = nn.ModuleList([nn.LayerNorm(width), nn.LayerNorm(width)])
+        self.dropout = nn.Dropout(dropout)
+
+    def forward(self, x: Tensor, padding: Padding) -> Tensor:
+        x = self.norms[0](x + self.dropout(self.attend(x, padding)))
+        return self.norms[1](x + self.dropout(self.feed(x)))
+
+
+def run_recurrent(network: nn.RNNBase, x: Tensor, padding: Padding) -> Tensor:
+    """The backward direction starts at each clip's own last step."""
+    if padding.mask is None:
+        return network(x)[0]
+    lengths = torch.from_numpy(padding.lengths)
+    packed = pack_padded_sequence(x, lengths, batch_first=True, enforce_sorted=False)
+    return pad_packed_sequence(network(packed)[0], batch_first=True, total_length=x.shape[1])[0]
+
+
+def require_whole_heads(width: int, heads: int) -> None:
+    if width % heads:
+        raise ValueError(f"A width of {width} cannot be shared among {heads} heads.")

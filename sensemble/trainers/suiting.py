@@ -1,0 +1,83 @@
+"""Checking a recipe against a dataset before anything is trained."""
+
+import numpy as np
+
+from sensemble.core.columns import find_column
+from sensemble.core.dataset import Dataset
+from sensemble.core.errors import SensembleError, listing, unknown
+from sensemble.core.outputs import CLASS_GROUP, LABEL, Output
+from sensemble.core.sensors import select
+from sensemble.trainers.features.corrections import Correction
+from sensemble.trainers.losses import Hierarchical
+from sensemble.trainers.pipeline import Pipeline
+from sensemble.trainers.recipe import Recipe
+
+
+def suited(recipe: Recipe, data: Dataset) -> tuple[Recipe, list[str]]:
+    """The recipe without the optional parts that the data cannot serve, and their keys."""
+    if not data.clips.sensors:
+        raise SensembleError("This dataset has labels but no sensors, so nothing can train on it.")
+    left_out = []
+
+    def keeps(key: str, optional: bool, problem: str | None) -> bool:
+        if problem and not optional:
+            raise SensembleError(f"{key} does not suit '{data.name}'. {problem}")
+        if problem:
+            left_out.append(key)
+        return not problem
+
+    keeps("target", False, column_problem(data, recipe.target))
+    heads = {
+        name: head
+        for name, head in recipe.heads.items()
+        if name in data.clips.annotations
+        or keeps(f"heads.{name}", head.optional, column_problem(data, name))
+    }
+    groups = data.for_head(recipe.target).class_groups
+    no_groups = None if groups else "It needs class groups, which --schema declares."
+    loss = {
+        name: term
+        for name, term in recipe.loss.items()
+        if not isinstance(term, Hierarchical) or keeps(f"loss.{name}", term.optional, no_groups)
+    }
+    off = {
+        name: None
+        for name, correction in recipe.features.corrections.items()
+        if not keeps(f"features.{name}", correction.optional, _correction_problem(data, correction))
+    }
+    if recipe.soft_labels and len(data.folds) < 3:
+        keeps("soft_labels", False, "A teacher leaves out two folds, so three are needed.")
+    for name, selectors in recipe.views.items():
+        Output(view=name)  # refuses a name that cannot be stored
+        if not select(data.clips.sensors, selectors):
+            keeps(f"views.{name}", False, f"None of its sensors is {listing(selectors)}.")
+
+    features = recipe.features.model_copy(update=off)
+    recipe = recipe.model_copy(update={"heads": heads, "loss": loss, "features": features})
+    Pipeline(recipe, data.clips.sensors)  # refuses features that cannot be derived
+    return recipe, left_out
+
+
+def column_problem(data: Dataset, column: str) -> str | None:
+    """Why a model could not learn this column, if so."""
+    if column == LABEL:
+        return None
+    if column == CLASS_GROUP:
+        return None if data.class_groups else "It has no class groups, which --schema declares."
+    if column not in data.columns:
+        return unknown("column", column, [CLASS_GROUP, *data.columns, *data.clips.annotations])
+    if len(empty := data.ids[data.columns[column] == ""]):
+        return f"'{column}' is missing for the clips {listing(empty)}."
+    Output(head=column)  # refuses a name that cannot be stored
+    return None
+
+
+def _correction_problem(data: Dataset, correction: Correction) -> str | None:
+    if find_column(data.name, data.columns, None, [correction.column]) is None:
+        return unknown("column", correction.column, data.columns)
+    splits = [clips for clips in (data.clips, data.test) if clips is not None]
+    # A gap in the column is refused here, and not after the first fold has trained.
+    corrected = [correction.applies_to(clips, np.arange(len(clips))) for clips in splits]
+    if not np.concatenate(corrected).any():
+        return f"No clip's '{correction.column}' is {listing(correction.values)}."
+    return None

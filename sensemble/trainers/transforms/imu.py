@@ -1,0 +1,53 @@
+"""Transforms that are true to the physics of vectors and quaternions."""
+
+from typing import Literal
+
+import numpy as np
+from pydantic import NonNegativeFloat
+
+from sensemble.trainers import device
+from sensemble.trainers.batch import Batch
+from sensemble.trainers.transforms.base import TRANSFORMS, Transform
+
+
+@TRANSFORMS.register("tilt")
+class Tilt(Transform):
+    """Turn the device by up to `degrees` about each of these axes of its own."""
+
+    needs_raw = True
+    degrees: NonNegativeFloat = 7.0
+    axes: Literal["x", "y", "z", "xy", "xz", "yz", "xyz"] = "y"
+
+    def draw(self, batch: Batch, rng: np.random.Generator) -> np.ndarray:
+        turning = np.array([axis in self.axes for axis in "xyz"])
+        return rng.uniform(-self.degrees, self.degrees, (len(batch), 3)) * turning
+
+    def apply(self, batch: Batch, drawn: np.ndarray) -> Batch:
+        return device.turned(batch, drawn)
+
+
+@TRANSFORMS.register("heading")
+class Heading(Transform):
+    """Turn the wearer by up to `degrees` about the world's vertical."""
+
+    needs_raw = True
+    degrees: NonNegativeFloat = 60.0
+
+    def draw(self, batch: Batch, rng: np.random.Generator) -> np.ndarray:
+        return rng.uniform(-self.degrees, self.degrees, len(batch))
+
+    def apply(self, batch: Batch, drawn: np.ndarray) -> Batch:
+        return device.headed(batch, drawn)
+
+
+@TRANSFORMS.register("quaternion_sign")
+class QuaternionSign(Transform):
+    """Negate half of the clips' quaternions, which leaves their rotations as they are."""
+
+    needs_raw = True
+
+    def draw(self, batch: Batch, rng: np.random.Generator) -> np.ndarray:
+        return rng.choice([-1.0, 1.0], len(batch))
+
+    def apply(self, batch: Batch, drawn: np.ndarray) -> Batch:
+        return batch.map(lambda _, q: q * batch.tensor(drawn, q), of=["quaternion"])

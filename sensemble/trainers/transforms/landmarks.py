@@ -1,0 +1,92 @@
+"""Transforms of where landmarks are. Each turns about the clip's own centre."""
+
+import math
+
+import numpy as np
+import torch
+from pydantic import NonNegativeFloat, PositiveFloat
+from torch import Tensor
+
+from sensemble.core.options import Probability, Range
+from sensemble.trainers import device, quaternions
+from sensemble.trainers.batch import Batch
+from sensemble.trainers.transforms.base import TRANSFORMS, Transform
+
+
+@TRANSFORMS.register("mirror")
+class Mirror(Transform):
+    """Reflect x, in vectors and quaternions too. It turns a swipe left into a swipe right."""
+
+    needs_raw = True
+    chance: Probability = 0.5
+    pairs: tuple[tuple[int | str, int | str], ...] = ()
+    """Landmarks that change sides, beyond those named left and right."""
+
+    def draw(self, batch: Batch, rng: np.random.Generator) -> None:
+        return None
+
+    def apply(self, batch: Batch, drawn: None) -> Batch:
+        return device.mirrored(batch, self.pairs)
+
+
+@TRANSFORMS.register("affine")
+class Affine(Transform):
+    """Scale, shear, rotate and shift the picture plane, x and y."""
+
+    needs_raw = True
+    scale: Range[PositiveFloat] = (0.8, 1.2)
+    shear: NonNegativeFloat = 0.15
+    degrees: NonNegativeFloat = 30.0
+    shift: NonNegativeFloat = 0.1
+    """In the data's own unit."""
+    out_of_plane: NonNegativeFloat = 0.0
+    """Degrees about x and about y, where there is a z."""
+
+    def draw(self, batch: Batch, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Matrices that multiply row vectors, and shifts."""
+        clips = len(batch)
+        matrices = np.eye(3) * rng.uniform(*self.scale, (clips, 1, 1))
+        along = rng.integers(2, size=clips)
+        matrices[np.arange(clips), along, 1 - along] = rng.uniform(-self.shear, self.shear, clips)
+        limits = np.radians([self.out_of_plane, self.out_of_plane, self.degrees])
+        turns = quaternions.from_rotation_vector(
+            torch.from_numpy(rng.uniform(-limits, limits, (clips, 1, 3)))
+        )
+        matrices = quaternions.rotate(turns, torch.from_numpy(matrices)).numpy()
+        return matrices, rng.uniform(-self.shift, self.shift, (clips, 3)) * [1, 1, 0]
+
+    def apply(self, batch: Batch, drawn: tuple[np.ndarray, np.ndarray]) -> Batch:
+        def move(_: str, values: Tensor) -> Tensor:
+            axes, points = values.shape[3], values.flatten(1, 2)
+            matrices, shifts = drawn[0][:, :axes, :axes], drawn[1][:, None, :axes]
+            centre = points.nanmean(dim=1, keepdim=True)
+            offsets = points - centre
+            # A point without a depth keeps its x and y.
+            moved = offsets.nan_to_num(0.0) @ batch.tensor(matrices) + centre + batch.tensor(shifts)
+            return moved.masked_fill(offsets.isnan(), math.nan).view_as(values)
+
+        return batch.map(move, of=["landmarks"])
+
+
+@TRANSFORMS.register("cutout")
+class Cutout(Transform):
+    """Blank the landmarks in a box, whose sides are `size` of the clip's extent in x and y."""
+
+    needs_raw = True
+    size: Range[Probability] = (0.2, 0.4)
+
+    def draw(self, batch: Batch, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Two corners."""
+        corner = rng.random((len(batch), 1, 1, 2))
+        return corner, corner + rng.uniform(*self.size, (len(batch), 1, 1, 1))
+
+    def apply(self, batch: Batch, drawn: tuple[np.ndarray, np.ndarray]) -> Batch:
+        def cut(_: str, values: Tensor) -> Tensor:
+            plane = values[..., :2]
+            low = plane.nan_to_num(math.inf).amin(dim=(1, 2), keepdim=True)
+            high = plane.nan_to_num(-math.inf).amax(dim=(1, 2), keepdim=True)
+            place = (plane - low) / (high - low)  # so the lowest point is never inside
+            inside = (place > batch.tensor(drawn[0])) & (place < batch.tensor(drawn[1]))
+            return values.masked_fill(inside.all(dim=3, keepdim=True), math.nan)
+
+        return batch.map(cut, of=["landmarks"])

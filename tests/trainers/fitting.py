@@ -1,0 +1,26 @@
+from sensemble import recipes
+from sensemble.trainers.hardware import Hardware
+from sensemble.trainers.job import Job
+from sensemble.trainers.loop import fit
+from sensemble.trainers.recipe import Recipe
+from tests.helpers import QUICK
+
+ONE_THREAD = Hardware("cpu", 1)
+
+
+class Curves(list):
+    def step(self, epoch):
+        pass
+
+    def epoch(self, epoch, metrics):
+        self.append(metrics)
+
+
+def recipe_with(changes, base=QUICK):
+    return Recipe.from_settings(recipes.resolve(changes, base=recipes.resolve(base)))
+
+
+def train(data, changes, hardware=ONE_THREAD, base=QUICK):
+    """Fit fold 0."""
+    job, curves = Job.without([0], recipe_with(changes, base).settings(), data, hardware), Curves()
+    return fit(job, data, curves), curves

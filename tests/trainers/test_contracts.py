@@ -1,0 +1,163 @@
+"""What every registered model, transform and feature must do."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sensemble.core.clips import UNKNOWN, Annotation
+from sensemble.core.outputs import MAIN
+from sensemble.core.source import Source
+from sensemble.trainers import FEATURES, MODELS, TRANSFORMS
+from sensemble.trainers.batch import within
+from sensemble.trainers.classifier import Classifier
+from sensemble.trainers.features import Features
+from sensemble.trainers.features.scaling import Standardizer
+from tests.helpers import store
+from tests.trainers.batches import EVERY_KIND, as_standardised, clip_of, raw_batch
+from tests.trainers.fitting import recipe_with, train
+
+LENGTHS = st.lists(st.integers(1, 30), min_size=1, max_size=5)
+SEEDS = st.integers(0, 9999)
+MISSING = st.sampled_from([sensor.name for sensor in EVERY_KIND])
+
+TINY_PICTURE = {"backbone": "test_resnet", "pretrained": False}
+NEEDS = {
+    "timm": {"model": TINY_PICTURE, "features.resize": [16, 16], "heads.phase": False},
+    "sensor-image": {"model": TINY_PICTURE},
+}
+OTHER_FORMS = [
+    ("conv1d", {"model": {"patch": 3, "kernel": 4}}),
+    ("bert", {"model": {"patch": 2, "positions": 4}}),
+    ("sensor-branches", {"model": {"mixer": "transformer", "block": "mbconv", "kernels": [3, 4]}}),
+    ("sensor-branches", {"model": {"grid": "3d", "symmetric": True, "stride": 3}}),
+    ("sensor-image", {"model": {"backbone": "test_vit", "size": [32, 32], "repeat": True}}),
+]
+BASE = {
+    "epochs": 2,
+    "batch_size": 5,
+    "features": {"derive": {"gravity_free": None, "difference": None}, "standardize": "train"},
+    "augment.raw": {"stretch": None, "tilt": None},
+    "mixing": {"mixup": 0.4, "cutmix": 0.4},
+    "heads": {"phase": {"pool": True}, "side": None},
+    "loss.triplet": {},
+    "loss.cross_entropy": {},
+}
+
+
+@pytest.fixture(scope="module")
+def awkward(tmp_path_factory):
+    """21 clips, of which some have one frame, and each but the last few lacks a sensor."""
+    rng, lengths = np.random.default_rng(0), [1, 1, 1, *range(2, 38, 2)]
+    clips = [
+        {
+            sensor.name: rng.normal(size=(length, *sensor.shape)) * (np.nan if at == row % 9 else 1)
+            for at, sensor in enumerate(EVERY_KIND)
+        }
+        for row, length in enumerate(lengths)
+    ]
+    source = Source(
+        "the test",
+        [f"c{row:02}" for row in range(21)],
+        EVERY_KIND,
+        lambda: iter(clips),
+        labels=list("abc" * 7),
+        columns={"side": list("lr" * 11)[:21]},
+        annotations={"phase": Annotation(["in", "out"], rng.integers(-1, 2, sum(lengths)))},
+    )
+    return store(tmp_path_factory.mktemp("awkward"), source, folds=3)
+
+
+@pytest.mark.parametrize(
+    ("kind", "form"), [*((its, {}) for its in MODELS.available()), *OTHER_FORMS]
+)
+def test_model(awkward, tmp_path, kind, form):
+    base = recipe_with(NEEDS.get(kind, {}), BASE | {"model.kind": kind}).settings()
+    result, _ = train(awkward, form, base=base)
+    (tmp_path / "weights").write_bytes(result.weights[0])
+    model = Classifier.trained(recipe_with(form, base), awkward, tmp_path / "weights")
+
+    def predict(rows):
+        return model.predict(awkward.clips, np.array(rows)).probabilities["label"]
+
+    np.testing.assert_array_equal(predict(awkward.folds[0].valid), result.valid[MAIN])
+    alone = np.concatenate([predict([row]) for row in range(21)])
+    assert np.isfinite(alone).all()
+    assert np.ptp(alone, axis=0).max() > 1e-4, "the model ignores its input"
+    order = np.random.default_rng(0).permutation(21)
+    np.testing.assert_allclose(predict(order), alone[order], atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", [kind for kind in MODELS.available() if kind not in NEEDS])
+@pytest.mark.parametrize("rows", [[0], [0, 5, 9]])
+def test_padding_reaches_no_statistic_in_training(awkward, kind, rows):
+    recipe = recipe_with({}, BASE | {"model.kind": kind})
+    model = Classifier(recipe, awkward).train()
+    tight = model.pipeline.for_predicting(awkward.clips, np.array(rows))
+    loose = tight.map(
+        lambda _, its: torch.cat([its, its.new_zeros(len(its), 7, *its.shape[2:])], 1)
+    )
+    loose = replace(loose, recorded=within(tight.lengths, tight.lengths.max() + 7))
+    logits = []
+    for batch in (tight, loose):
+        torch.manual_seed(0)
+        logits.append(model(batch).logits)
+    torch.testing.assert_close(*logits, atol=1e-4, rtol=1e-4)
+
+
+def stages(transform, batch):
+    return [batch] if transform.needs_raw else [batch, as_standardised(batch)]
+
+
+def is_blank(batch, values):
+    return values == 0 if batch.spreads else values.isnan()
+
+
+@pytest.mark.parametrize("name", TRANSFORMS.available())
+@given(lengths=LENGTHS, seed=SEEDS, missing=MISSING)
+def test_transform(name, lengths, seed, missing):
+    transform = TRANSFORMS.available()[name]()
+    for batch in stages(transform, raw_batch(lengths, missing=missing)):
+        batch.annotations["phase"] = np.where(within(batch.lengths), 0, UNKNOWN)
+        before = {key: values.clone() for key, values in batch.sensors.items()}
+        first, second = (transform(batch, np.random.default_rng(seed)) for _ in range(2))
+        exactly = {"equal_nan": True, "atol": 0, "rtol": 0}
+        torch.testing.assert_close(first.sensors, second.sensors, **exactly)
+        torch.testing.assert_close(batch.sensors, before, **exactly)
+        assert is_blank(batch, first.flat()[~first.mask]).all(), "padding was written to"
+        assert is_blank(batch, first.sensors[missing][0]).all(), "a missing sensor got values"
+        assert not is_blank(batch, first.flat()).flatten(1).all(dim=1).any(), "a clip was erased"
+        assert ((first.annotations["phase"] == 0) == first.recorded).all()
+        if not batch.spreads:
+            first = Standardizer("clip", EVERY_KIND)(first)
+        assert first.flat().abs().max() < 1e3
+
+
+@pytest.mark.parametrize("name", TRANSFORMS.available())
+def test_a_transform_changes_clips_without_regard_to_their_batch_mates(name):
+    transform = TRANSFORMS.available()[name](chance=1)
+    for batch in stages(transform, raw_batch([12, *[30] * 15])):
+        first = np.arange(16) == 0
+        louder = batch.map(lambda _, its, b=batch, f=first: its.where(b.tensor(f, its), 9 * its))
+        one, other = (transform(its, np.random.default_rng(0)) for its in (batch, louder))
+        torch.testing.assert_close(one.flat()[0], other.flat()[0], equal_nan=True)
+        assert not torch.equal(one.flat().nan_to_num(), batch.flat().nan_to_num())
+
+
+@pytest.mark.parametrize("name", FEATURES.available())
+@given(lengths=LENGTHS, missing=MISSING)
+def test_feature(name, lengths, missing):
+    features, batch = Features(derive={name: None}), raw_batch(lengths, missing=missing)
+    together = features.derived(batch)
+    assert together.flat()[~together.mask].isnan().all()
+    assert not together.flat().isinf().any()
+    for row in range(len(batch)):
+        alone = features.derived(batch.select(np.array([row])))
+        for sensor in together.layout.values():
+            assert alone.sensors[sensor.name].shape[2:] == sensor.shape
+            np.testing.assert_allclose(
+                clip_of(together, row, sensor.name), clip_of(alone, 0, sensor.name), 1e-4, 1e-3
+            )
