@@ -4,11 +4,13 @@ from pathlib import Path
 import pytest
 
 from sensemble import Workspace, recipes
+from sensemble.api.ablations import Ablation
 from sensemble.api.plans import Plan
 from sensemble.core.schema import Schema
 from sensemble.core.settings import read_yaml
 from sensemble.ensemble.tree import TreeFile
 from sensemble.search.study import Study
+from sensemble.trainers import FEATURES, LOSSES, MODELS, TRANSFORMS
 from sensemble.trainers.recipe import Recipe
 
 ROOT = Path(__file__).parents[1]
@@ -36,6 +38,8 @@ def test_the_files_shown_in_the_manual_are_valid(tmp_path):
     assert TreeFile.parse({"tree": read_yaml(tmp_path / "tree.yaml")}, "").tree.children
     assert Plan.load(recipes.find(tmp_path / "pair.yaml"), {}).members
     assert Study.load(recipes.find(tmp_path / "rates.yaml"), {}, {}).distributions
+    assert Ablation.load(tmp_path / "changes.yaml", None, {}, {}).against
+    assert Recipe.from_settings(recipes.resolve(tmp_path / "heads.yaml")).heads["phase"].pool
     assert "triplet" in Recipe.from_settings(recipes.resolve(tmp_path / "mine.yaml")).loss
     assert (
         Recipe.from_settings(recipes.resolve(tmp_path / "negated.yaml")).augment.active[-1].p == 0.2
@@ -50,3 +54,11 @@ def test_links_lead_somewhere(page):
             "",
             *(re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings),
         ]
+
+
+def test_the_manual_names_every_part_and_its_options():
+    text = "".join((ROOT / "docs" / page).read_text() for page in ("features.md", "training.md"))
+    words = set(re.findall(r"[\w-]+", " ".join(re.findall(r"`([^`\n]+)`", text))))
+    for registry in (FEATURES, LOSSES, MODELS, TRANSFORMS):
+        for name, part in registry.available().items():
+            assert {name, *part.model_fields} - {"optional"} <= words

@@ -1,5 +1,5 @@
-description: asl-1st for two cores and any skeleton, with one narrow stage and one seed.
+description: asl-1st for two cores and any skeleton, with one narrow stage and two seeds.
 
 recipe: asl-small
 members:
-  model: {refit: true}
+  model: {seeds: 2, refit: true}

@@ -1,7 +1,7 @@
 description: asl-base for two cores and any skeleton.
 
 extends: asl-base
-epochs: 20
+epochs: 16
 batch_size: 32
 features:
   resample: 32
@@ -19,5 +19,5 @@ augment.raw:
   time_warp: {sigma: 0.3}
   time_crop: {keep: [0.8, 1.0]}
 model: {width: 48, stages: 1, kernel: 11, drop_path: 0.1, dropout: 0.4, dropout_after: 3}
-optimizer: {lr: 2e-2}
-awp: {after: 15}
+optimizer: {lr: 3e-2}
+awp: {after: 12}

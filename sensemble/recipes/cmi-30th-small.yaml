@@ -19,18 +19,20 @@ recipe:
   model:
     backbone: vit_tiny_patch16_224
     pretrained: false
-    options: {patch_size: 8, embed_dim: 48, depth: 2, mlp_ratio: 2}
+    # Patches as tall as the picture. Square ones need pretraining, or far more data.
+    size: [144, 32]
+    options: {patch_size: [144, 2], embed_dim: 72, depth: 2, mlp_ratio: 2}
     keep_rows: true
   loss.cross_entropy.label_smoothing: 0.1
-  optimizer.lr: 5e-3
+  optimizer.lr: 3e-3
   soft_labels: 0
 members:
-  vit: {refit: true}
+  vit:
+  vit-imu: {features.sensors: imu}
   gru-imu: &sequence
     features: {sensors: imu, resample: 48}
     model: {kind: sensor-branches, blocks: 1, kernels: [7], width: 48}
     optimizer.lr: 1e-2
-    refit: true
   transformer-imu: {<<: *sequence, model.mixer: transformer, soft_labels: 0.3}
 blend:
   method: greedy
@@ -38,6 +40,6 @@ blend:
     route:
     - needs: extras
       use:
-        mean: [vit, gru-imu, transformer-imu]
+        mean: [vit, vit-imu, gru-imu, transformer-imu]
     - use:
-        mean: [gru-imu, transformer-imu]
+        mean: [vit-imu, gru-imu, transformer-imu]

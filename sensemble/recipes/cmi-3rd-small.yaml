@@ -1,4 +1,4 @@
-description: cmi-3rd for two cores, with narrow branches and half a ResNet-18.
+description: cmi-3rd for two cores, with narrow branches and the first stage of a ResNet-18.
 
 recipe:
   extends: cmi-3rd-base
@@ -20,15 +20,18 @@ recipe:
   optimizer: {lr: 1e-2}
 members:
   gru-imu: {features.sensors: imu, refit: true}
-  transformer: {model: {mixer: transformer, block: mbconv}, optimizer.lr: 5e-3, refit: true}
+  transformer: &transformer {model: {mixer: transformer, block: mbconv}, optimizer.lr: 5e-3, refit: true}
   resnet:
     epochs: 12
-    features.omit: grid
-    model: {kind: sensor-image, drop_stages: 2, size: [64, 48]}
+    features: {resample: 32, omit: grid, derive.difference: false}
+    model: {kind: sensor-image, drop_stages: 3, keep_rows: true}
+    optimizer.lr: 3e-3
+  transformer-imu: {<<: *transformer, features.sensors: imu}
 blend:
   tree:
     route:
     - needs: extras
       use:
-        mean: [transformer, resnet, gru-imu]
-    - use: gru-imu
+        mean: [transformer, resnet, gru-imu, transformer-imu]
+    - use:
+        mean: [gru-imu, transformer-imu]

@@ -2,5 +2,4 @@ description: The landmark model of asl-1st, narrowed for two cores. It reads any
 
 extends: conv1d
 epochs: 40
-features: {resample: 32}
-model: {kind: conv-transformer, width: 48, stages: 1, kernel: 11, drop_path: 0.1, dropout: 0.3}
+model: {kind: conv-transformer, width: 48, stages: 1, kernel: 11, patch: 2, drop_path: 0.1}

@@ -4,7 +4,7 @@ epochs: 60
 batch_size: 32
 features:
   resample: 64
-  derive:
+  derive:  # each applies only where the data has its kind of sensor
     centre:
     posture:
     gravity_free:
@@ -13,15 +13,15 @@ features:
   standardize: train
 augment:
   raw:
-    time_warp: {sigma: 0.3}
+    time_warp: {sigma: 0.2}
     time_crop: {keep: [0.8, 1.0]}
     tilt: {degrees: 15, axes: xyz}
     heading:
     affine: {degrees: 10, out_of_plane: 10}
   always:
     channel_scale:
-    channel_offset:
-model: {kind: conv1d}
+    channel_offset: {sigma: 0.25}
+model: {kind: conv1d, patch: 2}
 loss:
   cross_entropy: {label_smoothing: 0.1}
 optimizer: {lr: 5e-3, weight_decay: 0.05, warmup_epochs: 3}

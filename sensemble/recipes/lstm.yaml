@@ -1,5 +1,5 @@
 description: A bidirectional LSTM, sized for two cores.
 
 extends: conv1d
-features: {resample: 32}
-model: {kind: lstm}
+model: {kind: lstm, patch: 4}
+optimizer: {lr: 1e-2}

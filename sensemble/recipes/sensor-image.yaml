@@ -2,4 +2,6 @@ description: Features × time as a picture, into the first half of a pretrained 
 
 extends: conv1d
 epochs: 20
-model: {kind: sensor-image, drop_stages: 2, size: [64, 64]}
+features.derive: {posture: false, difference: false}
+model: {kind: sensor-image, drop_stages: 2, size: [64, 48], keep_rows: true}
+optimizer: {lr: 3e-3}
