@@ -73,7 +73,7 @@ class Workspace:
         train = readers.read(path, Reading(Keys(id, label, time), declared, facts))
         held_out = train.test
         if test is not None:
-            like = Reading(Keys(id, like=train.keys), sensors=train.sensors)
+            like = Reading(Keys(id, like=train.keys), sensors=train.sensors, unused=train.unused)
             held_out = readers.read_held_out(test, like)
         validation = Validation(
             group, folds, fold_column, stratify, metric, higher_is_better, declared
@@ -273,6 +273,7 @@ class Workspace:
         experiment = self.experiment(data)
         record = find_usable(experiment, name, Output(view))
         trained_on = experiment.data
-        like = Reading(Keys(id, label, like=trained_on.keys), sensors=trained_on.clips.sensors)
+        keys = Keys(id, label, like=trained_on.keys)
+        like = Reading(keys, sensors=trained_on.clips.sensors, unused=trained_on.unused_columns)
         source = None if input is None else readers.read_held_out(input, like)
         return predicting.predict(experiment, record, source, quota, self.progress)

@@ -39,6 +39,7 @@ class Dataset:
         self.class_groups: dict[str, list[str]] = facts["class_groups"]
         self.columns = self.clips.columns
         self.keys = Keys(facts["id_column"], facts["label_column"], facts["time_column"])
+        self.unused_columns: list[str] = facts["unused_columns"]
         self.group_column: str | None = facts["group_column"]
         self.groups = None if self.group_column is None else self.columns[self.group_column]
         self.fold_of = np.array(facts["folds"], dtype=np.int64)
@@ -150,7 +151,7 @@ class Dataset:
             "group_column": self.group_column,
             "columns": list(self.columns),
             "annotations": list(self.clips.annotations),
-            "unused_columns": self.facts["unused_columns"],
+            "unused_columns": self.unused_columns,
             "folds": len(self.folds),
             "fold_sizes": [len(fold.valid) for fold in self.folds],
             "sensors": [

@@ -70,9 +70,10 @@ def write_dataset(
 
     clips = train.store(folder / "train", progress)
     if test is not None:
-        asked = [find_column(test.origin, test.columns, name) for name in schema.test_columns]
-        kept = [*_about_the_subject(train, labels, groups), group_column, *asked]
-        test.store(folder / "test", progress, only=[name for name in kept if name])
+        about = [*_about_the_subject(train, labels, groups), *filter(None, [group_column])]
+        kept = [find_column(test.origin, test.columns, None, [name]) for name in about]
+        kept += [find_column(test.origin, test.columns, name) for name in schema.test_columns]
+        test.store(folder / "test", progress, only=list(filter(None, kept)))
     rows = sorted(zip(train.ids, labels, groups or [""] * len(labels), folds, strict=True))
     facts = {
         "name": name,

@@ -68,7 +68,7 @@ class Source:
         """Write all but the labels into a new folder. With `only`, just those columns go too."""
         columns, annotations = self.columns, self.annotations
         if only is not None:
-            columns, annotations = {name: columns[name] for name in only if name in columns}, {}
+            columns, annotations = {name: columns[name] for name in only}, {}
         with progress.task(f"Reading {self.origin}", len(self.ids)) as advance:
 
             def clips() -> Iterator[Clip]:

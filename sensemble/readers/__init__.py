@@ -59,7 +59,7 @@ def _from_folder(folder: Path, reading: Reading) -> Source:
     if train is None or any(folder.glob("train/*/SAMPLE_*/")):
         return read_signeval(folder)
     source = read(train, reading)
-    like = Reading(Keys(like=source.keys), sensors=source.sensors)
+    like = Reading(Keys(like=source.keys), sensors=source.sensors, unused=source.unused)
     return replace(source, test=None if test is None else read(test, like))
 
 

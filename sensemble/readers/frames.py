@@ -35,7 +35,8 @@ class Frames:
             frame = int(np.flatnonzero(frames.continues)[twice[0]])
             raise SensembleError(
                 f"{frames.place(frame)} has '{time}' {table.columns[time][order[frame]]} twice. "
-                "Drop the repeated row, or name the right columns with --id and --time."
+                "Drop the repeated row, name the right columns with --id and --time, or list a "
+                "coarse clock under 'ignore' in a file for --schema."
             )
         return frames
 
@@ -73,6 +74,8 @@ class Frames:
 
     def by_clip(self, column: str) -> list[str] | None:
         """Each clip's one value, which empty cells may interrupt, or None if it varies."""
+        if (np.abs(self.steps(self.table.numbers(column)[self.order])) > 0).any():
+            return None  # a signal, whose many values are not worth spelling out
         found = self.annotation(column)
         lowest, highest = self._extremes(found)
         if (lowest < highest).any():

@@ -41,14 +41,14 @@ def is_long(table: Table, reading: Reading) -> bool:
     time = find_column(table.origin, table.columns, None, _TIME_NAMES)
     id = find_column(table.origin, table.columns, reading.keys.id, _CLIP_NAMES)
     if id is None:
-        return time is not None and bool(infer_sensors(table.columns)[0])
+        return time is not None and bool(infer_sensors(table.columns))
     if time is None and id != reading.keys.find(table.origin, table.columns).id:
         return False  # each row has an id of its own
     return 2 * len(table.columns[id].unique()) <= len(table)
 
 
 def read_long_table(table: Table, reading: Reading) -> Source:
-    keys = _find_keys(table, reading.keys)
+    keys = _find_keys(table, reading)
     frames = Frames.of(table, str(keys.id), keys.time)
     spoken_for = {keys.id, keys.label, keys.time}
     rest = [column for column in table.columns if column not in spoken_for]
@@ -80,7 +80,8 @@ def read_long_table(table: Table, reading: Reading) -> Source:
     )
 
 
-def _find_keys(table: Table, asked: Keys) -> Keys:
+def _find_keys(table: Table, reading: Reading) -> Keys:
+    asked = reading.keys
     origin, columns, like = table.origin, table.columns, asked.like or Keys()
     id = find_column(origin, columns, asked.id, [*filter(None, [like.id]), *_CLIP_NAMES])
     if id is None:
@@ -88,7 +89,9 @@ def _find_keys(table: Table, asked: Keys) -> Keys:
             f"{origin} has one row a frame, but no column 'sequence_id' says whose. "
             f"Name the column of clips with --id. It has {listing(columns, most=8)}."
         )
-    time = find_column(origin, columns, asked.time, [*filter(None, [like.time]), *_TIME_NAMES])
+    clocks = [*filter(None, [like.time]), *_TIME_NAMES]
+    ignored = set(map(plain_name, [*reading.schema.ignore, *reading.unused]))
+    time = find_column(origin, columns, asked.time, [its for its in clocks if its not in ignored])
     has_axes = asked.label is None and "x" in map(plain_name, columns)  # so `y` is no label
     names = [column for column in columns if not (has_axes and plain_name(column) == "y")]
     return Keys(id, replace(asked, id=id).find(origin, names).label, time)
@@ -116,7 +119,7 @@ def _sort_columns(
         taken = {*roles, *(channel for sensor in sensors for channel in sensor.channels)}
         return [column for column in columns if column not in taken]
 
-    for sensor in infer_sensors(unsorted())[0]:
+    for sensor in infer_sensors(unsorted()):
         if _is_recorded(frames, sensor):
             sensors.append(sensor)
     roles |= {column: role_of(frames, column) for column in unsorted()}

@@ -26,14 +26,14 @@ _NO_LANDMARK = re.compile(r"acc|gyr|mag|grav|rotation|angular|^[agm]$")
 _FEWEST_LANDMARKS = 5
 
 
-def infer_sensors(columns: Iterable[str]) -> tuple[list[Sensor], list[str]]:
-    """The sensors whose columns show by their names that they belong together, and the rest."""
-    rest, sensors = set(columns), []
+def infer_sensors(columns: Iterable[str]) -> list[Sensor]:
+    """The sensors whose columns show by their names that they belong together."""
+    rest, sensors = _in_order(columns), []
     for find in (_with_axes, _grids, _numbered):
-        found = find(sorted(rest, key=_position(rest).__getitem__))
-        rest -= {column for sensor in found for column in sensor.channels}
-        sensors += found
-    return sensors, sorted(rest, key=_position(rest).__getitem__)
+        sensors += find(rest)
+        taken = {column for sensor in sensors for column in sensor.channels}
+        rest = [column for column in rest if column not in taken]
+    return sensors
 
 
 def declared_sensor(
@@ -65,11 +65,11 @@ def declared_sensor(
     )
 
 
-def _position(columns: Iterable[str]) -> dict[str, int]:
+def _in_order(columns: Iterable[str]) -> list[str]:
     """An order that neither the file's own order nor letter case has a say in."""
     plain = {column: plain_name(column) for column in columns}
     rank = {name: index for index, name in enumerate(natural_order(plain.values()))}
-    return {column: rank[name] for column, name in plain.items()}
+    return sorted(plain, key=lambda column: rank[plain[column]])
 
 
 def _by_axis(columns: Sequence[str], axes: str) -> list[str] | None:

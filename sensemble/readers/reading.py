@@ -16,3 +16,5 @@ class Reading:
     """Columns that the user named as saying something about a whole clip."""
     sensors: Sequence[Sensor] | None = None
     """The training data's, which a later file must have too. Nothing is inferred then."""
+    unused: Sequence[str] = ()
+    """The columns that the training data had no use for."""

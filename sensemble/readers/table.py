@@ -93,11 +93,16 @@ def _from_parquet(origin: str, file: Any) -> Table:
     from pyarrow import parquet
 
     table = parquet.read_table(file)
-    columns = [
-        column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
-        for column in table
-    ]
-    return _table(origin, as_text(table.column_names), columns)
+    return _table(origin, as_text(table.column_names), list(map(_plain_cells, table)))
+
+
+def _plain_cells(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Categories as their values, and lists or the like as text."""
+    if pa.types.is_dictionary(column.type):
+        return column.cast(column.type.value_type)
+    if pa.types.is_nested(column.type) or pa.types.is_null(column.type):
+        return pa.chunked_array([as_text(column.to_pylist())])
+    return column
 
 
 def _from_cells(origin: str, cells: pa.Table) -> Table:

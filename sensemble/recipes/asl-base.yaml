@@ -49,5 +49,5 @@ model:
   dropout_after: 15
 loss:
   cross_entropy: {label_smoothing: 0.1}
-optimizer: {kind: radam, lookahead: 5, lr: 4e-3, weight_decay: 0.1, warmup_epochs: 0, clip: null}
+optimizer: {algorithm: radam, lookahead: 5, lr: 4e-3, weight_decay: 0.1, warmup_epochs: 0, clip: null}
 awp: {step: 0.2, after: 15}

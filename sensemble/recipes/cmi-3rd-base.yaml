@@ -55,5 +55,5 @@ heads:
 loss:
   cross_entropy: {label_smoothing: 0.1}
   hierarchical: {merged: 0.5, groups: 0.5, optional: true}
-optimizer: {kind: adamw, lr: 2e-3, weight_decay: 0.2}
+optimizer: {algorithm: adamw, lr: 2e-3, weight_decay: 0.2}
 ema: 0.9995

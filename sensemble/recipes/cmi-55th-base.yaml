@@ -17,5 +17,5 @@ features:
   window: {frames: 100, keep: last, short: pad}
 mixing: {mixup: 1, mixup_alpha: 0.2}
 model: {kind: lstm, width: 256, depth: 2, dropout: 0.3}  # assumed sizes
-optimizer: {kind: adam, lr: 1e-3, weight_decay: 3e-3, warmup_epochs: 20}
+optimizer: {algorithm: adam, lr: 1e-3, weight_decay: 3e-3, warmup_epochs: 20}
 ema: 0.999

@@ -29,5 +29,5 @@ model: {kind: timm, backbone: efficientnet_b1}
 loss:
   cross_entropy: {label_smoothing: 0.1}
   triplet: {weight: 0.2, margin: 0.3}
-optimizer: {kind: adamw, lr: 3e-4, weight_decay: 0.05, warmup_epochs: 5, clip: 1.0}  # assumed
+optimizer: {algorithm: adamw, lr: 3e-4, weight_decay: 0.05, warmup_epochs: 5, clip: 1.0}  # assumed
 early_stopping: {window: 10, patience: 50}

@@ -12,8 +12,10 @@ from sensemble.core.errors import SensembleError
 from sensemble.core.hashing import derive_seed
 from sensemble.core.metrics import LogLoss
 from sensemble.core.outputs import ALL_SENSORS, Output
+from sensemble.trainers.batch import Batch
 from sensemble.trainers.classifier import Classifier
 from sensemble.trainers.job import Fit, Job, Sink
+from sensemble.trainers.losses import Outputs
 from sensemble.trainers.objective import Objective
 from sensemble.trainers.recipe import Recipe
 from sensemble.trainers.weights import Lookahead, MovingAverage
@@ -54,6 +56,10 @@ def fit(job: Job, data: Dataset, sink: Sink) -> Fit:
         average = MovingAverage(model, recipe.ema)
         scores = []
 
+        def forward(batch: Batch) -> Outputs:
+            with job.hardware.autocast():
+                return model(batch)
+
         for epoch in range(recipe.epochs):
             model.train()
             model.heads.dropout.train(epoch >= recipe.model.dropout_after)
@@ -65,7 +71,6 @@ def fit(job: Job, data: Dataset, sink: Sink) -> Fit:
                 batch, share = recipe.mixing(batch, rng)
                 loss_of = objective.of(batch, rows, share, step / (steps * recipe.epochs))
 
-                forward = job.hardware.autocast()(model)
                 loss = loss_of(forward(batch))
                 loss.backward()
                 if recipe.awp is not None and epoch >= recipe.awp.after:

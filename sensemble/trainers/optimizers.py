@@ -11,7 +11,7 @@ from sensemble.core.options import Options
 
 
 class Optimizer(Options):
-    kind: Literal["adamw", "adam", "radam"] = "adamw"
+    algorithm: Literal["adamw", "adam", "radam"] = "adamw"
     lr: PositiveFloat = 1e-3
     weight_decay: NonNegativeFloat = 0.05
     """Biases and normalisation layers are exempt. Only `adam` adds it to the gradient."""
@@ -28,9 +28,9 @@ class Optimizer(Options):
             {"params": [p for p in parameters if p.ndim > 1], "weight_decay": self.weight_decay},
             {"params": [p for p in parameters if p.ndim <= 1], "weight_decay": 0.0},
         ]
-        if self.kind == "radam":
+        if self.algorithm == "radam":
             return torch.optim.RAdam(groups, self.lr, decoupled_weight_decay=True, foreach=True)
-        adam = torch.optim.AdamW if self.kind == "adamw" else torch.optim.Adam
+        adam = torch.optim.AdamW if self.algorithm == "adamw" else torch.optim.Adam
         return adam(groups, self.lr, fused=True)
 
     def rate(self, step: int, steps_per_epoch: int, epochs: int) -> float:

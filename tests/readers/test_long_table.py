@@ -45,11 +45,11 @@ def layout(sensors):
     ],
 )
 def test_kinds_are_inferred_from_names(columns, expected):
-    assert layout(infer_sensors(columns)[0]) == expected
+    assert layout(infer_sensors(columns)) == expected
 
 
 def test_channels_go_by_name_and_not_by_position():
-    sensors, _ = infer_sensors(["rot_x", "rot_y", "rot_z", "rot_w", "emg_10", "emg_9"])
+    sensors = infer_sensors(["rot_x", "rot_y", "rot_z", "rot_w", "emg_10", "emg_9"])
     assert [sensor.channels for sensor in sensors] == [
         ("rot_w", "rot_x", "rot_y", "rot_z"),
         ("emg_9", "emg_10"),
@@ -192,3 +192,19 @@ def test_a_measurement_is_stratified_by_its_quartile(ws):
     row = np.arange(160)
     data = ws.add_data("tall", {"label": row % 2, "height": 150 + row / 4}, stratify=["height"])
     assert {tuple(np.bincount(fold.valid // 40)) for fold in data.folds} == {(8, 8, 8, 8)}
+
+
+def test_a_coarse_clock_can_be_ignored_in_later_files_too(ws, table):
+    table = table.assign(time=table.pop("frame") // 2)
+    with pytest.raises(SensembleError, match="has 'time' 0 twice"):
+        ws.add_data("coarse", table)
+    assert ws.add_data("coarse", table, test=table, schema={"ignore": "time"}).keys.time is None
+
+
+def test_parquets_own_types_do_no_harm(table, tmp_path):
+    moments = pd.Timestamp("2026-01-31") + pd.to_timedelta(table.pop("frame") * 20, unit="ms")
+    table = table.assign(timestamp=moments, label=table["label"].astype("category"), note=None)
+    table.assign(tags=[["a"]] * 120).iloc[::-1].to_parquet(tmp_path / "t.parquet")
+    source = readers.read(tmp_path / "t.parquet")
+    assert (set(source.labels), list(source.columns)) == ({"NA", "é"}, ["subject", "note", "tags"])
+    np.testing.assert_allclose(next(source.clips())["acc"][:, 0], table["acc_x"][110:], atol=1e-6)

@@ -16,6 +16,7 @@ from sensemble.trainers.batch import within
 from sensemble.trainers.classifier import Classifier
 from sensemble.trainers.features import Features
 from sensemble.trainers.features.scaling import Standardizer
+from sensemble.trainers.hardware import Hardware
 from tests.helpers import store
 from tests.trainers.batches import EVERY_KIND, as_standardised, clip_of, raw_batch
 from tests.trainers.fitting import recipe_with, train
@@ -106,6 +107,13 @@ def test_padding_reaches_no_statistic_in_training(awkward, kind, rows):
         torch.manual_seed(0)
         logits.append(model(batch).logits)
     torch.testing.assert_close(*logits, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("kind", MODELS.available())
+def test_every_model_trains_in_half_precision(awkward, kind):
+    base = BASE | {"model.kind": kind, "epochs": 1, "awp": True, "ema": 0.9}
+    result, _ = train(awkward, NEEDS.get(kind, {}), Hardware("cpu", 1, "bf16"), base)
+    assert np.isfinite(result.valid[MAIN]).all()
 
 
 def stages(transform, batch):

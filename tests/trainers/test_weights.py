@@ -77,8 +77,8 @@ def test_late_parts_wait_for_their_epoch(wrist, key, early, late):
     [
         {"ema": 0.9995},
         {"awp": True},
-        {"optimizer": {"kind": "radam", "lookahead": 5, "lr": 0.1}},
-        {"optimizer.kind": "adam", "model.drop_path": 0.2},
+        {"optimizer": {"algorithm": "radam", "lookahead": 5, "lr": 0.1}},
+        {"optimizer.algorithm": "adam", "model.drop_path": 0.2},
         {"loss.hierarchical": {}},
         {"model": {"kind": "lstm"}, "loss.triplet": {}},
         {"model": {"kind": "conv-transformer", "width": 16, "stages": 1}},

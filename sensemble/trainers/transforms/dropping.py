@@ -51,10 +51,10 @@ class SensorDrop(Dropping):
 
     def draw(self, batch: Batch, rng: np.random.Generator) -> Drawn:
         sensors = self.sensors(batch)
-        recorded = dict.fromkeys(sensor.recorded for sensor in sensors)
-        gone = {sensor: self.dropped(sensor, batch, rng) for sensor in recorded}
+        recorded = {sensor.recorded.name: sensor.recorded for sensor in sensors}
+        gone = {name: self.dropped(sensor, batch, rng) for name, sensor in recorded.items()}
         spared = np.all(list(gone.values()), axis=0) & (len(sensors) == len(batch.layout))
-        return {sensor.name: gone[sensor.recorded] & ~spared for sensor in sensors}
+        return {sensor.name: gone[sensor.recorded.name] & ~spared for sensor in sensors}
 
 
 @TRANSFORMS.register("grid_blocks")
