@@ -46,6 +46,8 @@ class Clips:
             name: Annotation(values, np.load(_annotation_file(folder, number), mmap_mode="r"))
             for number, (name, values) in enumerate(index["annotations"].items())
         }
+        self.with_gaps: list[str] = index["with_gaps"]
+        """The sensors that some clip has in part."""
         self._lacking: dict[str, list[int]] = index["lacking"]
         self._starts = np.concatenate([[0], np.cumsum(self.lengths)])
 
@@ -120,7 +122,7 @@ class Clips:
         """
         folder.mkdir(parents=True)
         lengths: list[int] = []
-        digests = []
+        digests, with_gaps = [], set()
         annotations = annotations or {}
         lacking = {**(lacking or {}), **{sensor.name: [] for sensor in sensors}}
         with ExitStack() as stack:
@@ -137,8 +139,10 @@ class Clips:
                             f"Clip '{clip_id}' holds infinite values. Raise them to a finite "
                             "floor, or mark them as missing with NaN."
                         )
-                    if np.isnan(values).all():
+                    if (missing := np.isnan(values)).all():
                         lacking[sensor.name].append(len(lengths))
+                    elif missing.any():
+                        with_gaps.add(sensor.name)
                     file.write(values.data)
                     digest.update(values.astype("<f4", copy=False).data)
                 lengths.append(max(map(len, clip.values()), default=0))
@@ -152,6 +156,7 @@ class Clips:
             "ids": list(ids),
             "lengths": lengths,
             "lacking": lacking,
+            "with_gaps": sorted(with_gaps),
             "columns": {name: list(values) for name, values in (columns or {}).items()},
             "annotations": {name: list(found.values) for name, found in annotations.items()},
         }

@@ -65,7 +65,7 @@ def as_text(values: Iterable[Any]) -> list[str]:
 
     def text(value: Any) -> str:
         if isinstance(value, str | bytes):
-            return (value if isinstance(value, str) else value.decode()).strip()
+            return (value if isinstance(value, str) else value.decode(errors="replace")).strip()
         return "" if (written := str(value)) in ("None", "nan", "<NA>", "NaT") else written
 
     return [_WHOLE_NUMBER.sub(r"\1", text(value)) for value in values]

@@ -67,10 +67,15 @@ class Sensor:
         return self.source is None and selector in (ALL, family)
 
 
-def select(sensors: Iterable[Sensor], selectors: Sequence[str]) -> list[Sensor]:
-    """A word may match nothing, so that a recipe fits any data. A name must exist."""
+def select(
+    sensors: Iterable[Sensor], selectors: Sequence[str], unread: Iterable[str] = ()
+) -> list[Sensor]:
+    """A word may match nothing, so that a recipe fits any data. A name must exist.
+
+    `unread` names sensors that exist, but are not among these.
+    """
     sensors = list(sensors)
-    known = [*(sensor.name for sensor in sensors), *SELECTOR_WORDS]
+    known = dict.fromkeys([*(sensor.name for sensor in sensors), *unread, *SELECTOR_WORDS])
     for selector in selectors:
         if selector not in known:
             raise SensembleError(unknown("sensor", selector, known))

@@ -91,7 +91,7 @@ class Frames:
         both = listing(f"'{found.values[codes[clip]]}'" for codes in (lowest, highest))
         raise SensembleError(
             f"{self.place(self.bounds[clip])} has more than one '{column}': {both}. "
-            "A clip needs one. Check that --id names the column of clips."
+            "A clip needs one. Check that --id and --label name the right columns."
         )
 
     def _extremes(self, found: Annotation) -> tuple[np.ndarray, np.ndarray]:
@@ -101,8 +101,10 @@ class Frames:
 
 
 def _moments(table: Table, time: str) -> np.ndarray:
-    """Numbers, or dates in ISO 8601, as values that sort."""
+    """Numbers, dates in ISO 8601 or times of day, as values that sort."""
     cells = table.columns[time]
+    if pa.types.is_temporal(cells.type) and cells.type.bit_width == 64:
+        cells = cells.cast(pa.int64())
     if pa.types.is_integer(cells.type) and not cells.null_count:
         return cells.to_numpy()  # nanoseconds do not fit a float
     numbers, text = table.parsed(time)
@@ -111,10 +113,13 @@ def _moments(table: Table, time: str) -> np.ndarray:
 
         values, codes = table.coded(time)
         dates = pd.to_datetime(values, format="ISO8601", errors="coerce", utc=True)
+        if dates.isna().all():
+            dates = pd.to_timedelta(values, errors="coerce")
         numbers = (dates - dates.min()).total_seconds().to_numpy()[codes]
     if len(unclear := np.flatnonzero(np.isnan(numbers))):
         raise SensembleError(
             f"{table.origin}: '{time}' is '{cells[unclear[0]].as_py() or ''}' in data row "
-            f"{unclear[0] + 1}. Times must be numbers, or dates like 2026-01-31 12:00:00.25."
+            f"{unclear[0] + 1}. Times must be numbers, or like 2026-01-31 12:00:00.25. "
+            "To keep the rows' order, list the column under 'ignore' in a file for --schema."
         )
     return numbers

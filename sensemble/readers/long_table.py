@@ -1,6 +1,7 @@
 """A table with one row a frame."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +15,7 @@ from sensemble.core.source import Source
 from sensemble.readers.frames import Frames
 from sensemble.readers.naming import declared_sensor, infer_sensors
 from sensemble.readers.reading import Reading
-from sensemble.readers.roles import Role, is_counter_name, role_of, varies
+from sensemble.readers.roles import Role, role_of, varies, words_of
 from sensemble.readers.table import Table
 
 _CLIP_NAMES = ("sequence_id", "series_id", "recording_id", "clip_id", "sample_id", "id")
@@ -29,6 +30,7 @@ _TIME_NAMES = (
     "t",
 )
 _UNITS_OF_GRAVITY = (1.0, 9.80665, 1000.0)
+_WITHOUT_GRAVITY = re.compile("lin|user|free|body")
 
 
 def is_long(table: Table, reading: Reading) -> bool:
@@ -38,12 +40,13 @@ def is_long(table: Table, reading: Reading) -> bool:
         return any(plain_name(its) in names for one in reading.sensors for its in one.channels)
     if reading.keys.time is not None or reading.schema.sensors:
         return True
-    time = find_column(table.origin, table.columns, None, _TIME_NAMES)
+    time, has_sensors = _clock(table.columns), bool(infer_sensors(table.columns))
     id = find_column(table.origin, table.columns, reading.keys.id, _CLIP_NAMES)
     if id is None:
-        return time is not None and bool(infer_sensors(table.columns))
-    if time is None and id != reading.keys.find(table.origin, table.columns).id:
-        return False  # each row has an id of its own
+        return time is not None and has_sensors
+    row_id = reading.keys.find(table.origin, table.columns).id
+    if row_id not in (None, id) and not (time or has_sensors):
+        return False  # a table of labels, whose samples were cut from longer recordings
     return 2 * len(table.columns[id].unique()) <= len(table)
 
 
@@ -89,12 +92,17 @@ def _find_keys(table: Table, reading: Reading) -> Keys:
             f"{origin} has one row a frame, but no column 'sequence_id' says whose. "
             f"Name the column of clips with --id. It has {listing(columns, most=8)}."
         )
-    clocks = [*filter(None, [like.time]), *_TIME_NAMES]
     ignored = set(map(plain_name, [*reading.schema.ignore, *reading.unused]))
-    time = find_column(origin, columns, asked.time, [its for its in clocks if its not in ignored])
+    time = find_column(origin, columns, asked.time, [*filter(None, [like.time])])
+    time = time or _clock(column for column in columns if plain_name(column) not in ignored)
     has_axes = asked.label is None and "x" in map(plain_name, columns)  # so `y` is no label
     names = [column for column in columns if not (has_axes and plain_name(column) == "y")]
     return Keys(id, replace(asked, id=id).find(origin, names).label, time)
+
+
+def _clock(columns: Iterable[str]) -> str | None:
+    by_words = {words_of(column): column for column in columns}
+    return next((by_words[name] for name in _TIME_NAMES if name in by_words), None)
 
 
 def _sort_columns(
@@ -120,7 +128,9 @@ def _sort_columns(
         return [column for column in columns if column not in taken]
 
     for sensor in infer_sensors(unsorted()):
-        if _is_recorded(frames, sensor):
+        if sensor.kind == "plain" and (channels := _signals(frames, sensor.channels)):
+            sensors.append(replace(sensor, shape=(len(channels),), channels=channels))
+        elif sensor.kind != "plain" and _is_recorded(frames, sensor):
             sensors.append(sensor)
     roles |= {column: role_of(frames, column) for column in unsorted()}
     if loose := sorted((name for name in roles if roles[name] == "channel"), key=plain_name):
@@ -140,14 +150,22 @@ def _sort_columns(
 
 
 def _is_recorded(frames: Frames, sensor: Sensor) -> bool:
-    """Names alone can mislead, as do `rater_1` and `rater_2`, or `time_1` and `time_2`."""
-    if sensor.kind != "plain":
-        return any(varies(frames, column) for column in sensor.channels) or not any(
-            any(frames.table.coded(column)[0]) for column in sensor.channels
-        )
-    if any(map(is_counter_name, sensor.channels)):
-        return False
-    return any(role_of(frames, column) == "channel" for column in sensor.channels)
+    """False for a fact about each clip that only looks like a sensor, such as where it starts."""
+    if any(varies(frames, column) for column in sensor.channels):
+        return True
+    return not any(any(frames.table.coded(column)[0]) for column in sensor.channels)  # never worn
+
+
+def _signals(frames: Frames, family: Sequence[str]) -> tuple[str, ...]:
+    """Of columns such as `col_0` to `col_9`, which can hold a row number or a label's code too."""
+    roles = {column: role_of(frames, column) for column in family}
+
+    def is_signal(column: str) -> bool:
+        if roles[column] == "by clip":  # a dead channel is the same in every clip
+            return len(set(filter(None, frames.require_by_clip(column)))) <= 1
+        return roles[column] != "counter" and varies(frames, column)
+
+    return tuple(filter(is_signal, family)) if "channel" in roles.values() else ()
 
 
 def _like_training(
@@ -178,9 +196,13 @@ def _values(frames: Frames, sensor: Sensor) -> np.ndarray:
 def _with_units(sensor: Sensor, values: np.ndarray, schema: Schema) -> Sensor:
     """An accelerometer mostly feels gravity, which shows whether it counts in g, m/s² or mg."""
     gravity = None
-    if sensor.measures == "acceleration":
+    if sensor.measures == "acceleration" and not _WITHOUT_GRAVITY.search(sensor.name):
         sizes = np.linalg.norm(values, axis=1)
-        usual = np.median(known) if len(known := sizes[~np.isnan(sizes)]) else 0
-        near = [unit for unit in _UNITS_OF_GRAVITY if 0.8 < usual / unit < 1.3]
-        gravity = schema.gravity or next(iter(near), None)
+        sizes = sizes[~np.isnan(sizes)]
+        near = (
+            unit
+            for unit in _UNITS_OF_GRAVITY
+            if 2 * np.count_nonzero((sizes > 0.8 * unit) & (sizes < 1.3 * unit)) > len(sizes)
+        )
+        gravity = schema.gravity or next(near, None)
     return replace(sensor, gravity=gravity, rate=schema.rate)

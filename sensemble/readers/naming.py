@@ -19,10 +19,10 @@ _AXIS = (
 _CELL = re.compile(r"(?P<stem>.+?)(?:_(?P<channel>\d+))?_v\d+")
 _NUMBERED = re.compile(r"(?P<stem>.*?[^\d_.:-])[_.:-]?\d+")
 _QUANTITIES: dict[Quantity, re.Pattern[str]] = {
-    "acceleration": re.compile(r"acc|^a$"),
-    "rotation_rate": re.compile(r"gyr|^g$|rotation_?rate|angular"),
+    "acceleration": re.compile(r"acc|(^|[_\d])a$"),
+    "rotation_rate": re.compile(r"gyr|(^|[_\d])g$|rotation_?rate|angular"),
 }
-_NO_LANDMARK = re.compile(r"acc|gyr|mag|grav|rotation|angular|^[agm]$")
+_NO_LANDMARK = re.compile(r"acc|gyr|(?<!i)mag|grav|rotation|angular|(^|[_\d])[agm]$")
 _FEWEST_LANDMARKS = 5
 
 
@@ -44,13 +44,17 @@ def declared_sensor(
         matching = [column for column in natural_order(columns) if fnmatchcase(column, pattern)]
         channels += matching or [str(find_column(origin, columns, pattern))]
     count, kind = len(channels), declared.kind
-    if kind == "quaternion" and (named := _by_axis(channels, "wxyz")):
-        channels = named
+    axes, points = _axes_by_stem(channels), list[str]()
+    if sum(map(len, axes.values())) == count:  # then every column says which axis it is
+        orders = {tuple(sorted(its)) for its in axes.values()}
+        if kind in ("quaternion", "landmarks") and len(orders) == 1:
+            (order,), points = orders, list(axes)
+            channels = [axes[stem][axis] for stem in points for axis in order]
     usual = {
         "vector": (3,),
         "quaternion": (4,),
         "grid": (1, math.isqrt(count), math.isqrt(count)),
-        "landmarks": (count // 3, 3),
+        "landmarks": (len(points), count // len(points)) if points else (count // 3, 3),
         "plain": (count,),
     }[kind]
     shape = declared.shape if declared.shape and kind in ("grid", "landmarks") else usual
@@ -59,9 +63,9 @@ def declared_sensor(
             f"The schema gives the {kind} '{name}' {count} columns ({listing(channels)}), which "
             f"do not fill the shape {list(shape)}."
         )
-    points = tuple(map(str, range(shape[0]))) if kind == "landmarks" else ()
+    names = tuple(points or map(str, range(shape[0]))) if kind == "landmarks" else ()
     return Sensor(
-        name, kind, shape, channels=tuple(channels), points=points, measures=declared.measures
+        name, kind, shape, channels=tuple(channels), points=names, measures=declared.measures
     )
 
 
@@ -72,13 +76,7 @@ def _in_order(columns: Iterable[str]) -> list[str]:
     return sorted(plain, key=lambda column: rank[plain[column]])
 
 
-def _by_axis(columns: Sequence[str], axes: str) -> list[str] | None:
-    """The columns in the order of `axes`, if their names end in exactly those."""
-    found = {plain_name(column)[-1]: column for column in columns}
-    return [found[axis] for axis in axes] if set(found) == set(axes) else None
-
-
-def _with_axes(columns: Sequence[str]) -> list[Sensor]:
+def _axes_by_stem(columns: Sequence[str]) -> dict[str, dict[str, str]]:
     groups: dict[str, dict[str, str]] = {}
     for pattern in _AXIS:
         taken = {column for axes in groups.values() for column in axes.values()}
@@ -87,6 +85,11 @@ def _with_axes(columns: Sequence[str]) -> list[Sensor]:
             if column not in taken and (parts := pattern.fullmatch(plain_name(column))):
                 found[parts["stem"] or "xyz"][parts["axis"]] = column
         groups = {stem: axes for stem, axes in found.items() if {"x", "y"} <= set(axes)} | groups
+    return groups
+
+
+def _with_axes(columns: Sequence[str]) -> list[Sensor]:
+    groups = _axes_by_stem(columns)
     sensors = _landmarks(groups)
     for stem, axes in groups.items():
         if sensors and stem in sensors[0].points:

@@ -22,15 +22,16 @@ _COUNTER = re.compile(
 _MOST_MARKS = 100
 
 
-def is_counter_name(column: str) -> bool:
-    return _COUNTER.fullmatch(plain_name(column)) is not None
+def words_of(column: str) -> str:
+    """`sensor_time` for `sensorTime (ms)`."""
+    return plain_name(re.sub(r"(?<=[a-z])(?=[A-Z])|[(\[].*[)\]]", " ", column))
 
 
 def role_of(frames: Frames, column: str) -> Role:
     """For a column that belongs to no sensor by its name."""
     if is_group_column(column) or frames.by_clip(column) is not None:
         return "by clip"
-    if is_counter_name(column):
+    if _COUNTER.fullmatch(words_of(column)):
         return "counter"
     numbers, text = frames.table.parsed(column)
     if len(text) > np.count_nonzero(~np.isnan(numbers)):
@@ -39,12 +40,13 @@ def role_of(frames: Frames, column: str) -> Role:
     steps, known = frames.steps(values), values[~np.isnan(values)]
     steps, distinct = steps[~np.isnan(steps)], len(np.unique(known))
     is_whole = bool((known == known.round()).all())
-    only_rises = len(steps) > 0 and bool((steps >= 0).all())
+    ups, downs = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
+    goes_one_way = 9 * min(ups, downs) < max(ups, downs)  # a clock may jitter, and a counter wrap
     if is_whole and distinct <= _MOST_MARKS and 4 * np.count_nonzero(steps) <= len(steps):
         return "by frame"
     # A row number stays one even where the rows were shuffled or some were dropped.
     numbers_the_rows = is_whole and distinct == len(values) and np.ptp(known) < 100 * distinct
-    return "counter" if only_rises or numbers_the_rows else "channel"
+    return "counter" if goes_one_way or numbers_the_rows else "channel"
 
 
 def varies(frames: Frames, column: str) -> bool:

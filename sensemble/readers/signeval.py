@@ -59,7 +59,8 @@ def _read_splits(root: Path, splits: Sequence[Path]) -> Source:
     found = [(split, clip) for split in splits for clip in _clip_folders(split)]
     if not found:
         raise SensembleError(
-            f"Found no clips in {origin}. The SignEval layout is "
+            f"Found no clips in {origin}. Name a file in it. A folder needs a train.csv, "
+            "train.parquet or train.npz, or the SignEval layout: "
             "train/<label>_<NAME>/SAMPLE_<id>/SAMPLE_<id>_RTM1.npy, RTM2 and RTM3."
         )
     ids = [_without_zeros(clip.name.removeprefix("SAMPLE_")) for _, clip in found]

@@ -138,7 +138,7 @@ def _from_numpy(origin: str, names: list[str], columns: Sequence[np.ndarray]) ->
     shapes = {name: values.shape for name, values in zip(names, columns, strict=True)}
     if len(set(shapes.values())) > 1 or any(len(shape) != 1 for shape in shapes.values()):
         raise SensembleError(f"{origin} needs one value a row in each column, but has {shapes}.")
-    cells = [values if values.dtype.kind in "biuf" else as_text(values) for values in columns]
+    cells = [values if values.dtype.kind in "biufm" else as_text(values) for values in columns]
     return _table(origin, names, [pa.chunked_array([pa.array(values)]) for values in cells])
 
 

@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 from sensemble import SensembleError, readers
-from sensemble.readers.naming import infer_sensors
+from sensemble.core.schema import DeclaredSensor
+from sensemble.readers.naming import declared_sensor, infer_sensors
 from tests.helpers import store
 
 
@@ -208,3 +209,83 @@ def test_parquets_own_types_do_no_harm(table, tmp_path):
     source = readers.read(tmp_path / "t.parquet")
     assert (set(source.labels), list(source.columns)) == ({"NA", "é"}, ["subject", "note", "tags"])
     np.testing.assert_allclose(next(source.clips())["acc"][:, 0], table["acc_x"][110:], atol=1e-6)
+
+
+def test_clocks_and_counters_under_any_name_are_no_channels(table):
+    clock = np.arange(120) * 0.02
+    clock[[14, 15]] = clock[[15, 14]]
+    noise = np.random.default_rng(0).normal(size=(2, 120))
+    columns = {
+        "sensorTime": noise[0],
+        "tick": clock,
+        "battery": 99 - clock,
+        "packet": np.arange(120) % 64,
+    }
+    family = {
+        "col_0": np.arange(120),
+        "col_1": noise[1],
+        "col_2": 0.0,
+        "col_3": table["label"] == "é",
+    }
+    source = readers.read(table.assign(**columns, **family))
+    assert [sensor.channels for sensor in source.sensors[1:]] == [("col_1", "col_2")]
+    assert source.unused == [*columns, "col_0"]
+
+
+@pytest.mark.parametrize(
+    "clock",
+    [
+        lambda frame: frame / 50,
+        lambda frame: pd.to_timedelta(frame * 20, unit="ms"),
+        lambda frame: [f"12:00:{its * 0.5:04.1f}" for its in frame],
+    ],
+)
+def test_any_kind_of_time_orders_the_frames(table, clock):
+    timed = table.drop(columns="frame").assign(**{"Time (s)": clock(table["frame"])}, blob=b"\xff")
+    shuffled = readers.read(timed.sample(frac=1, random_state=0))
+    first = dict(zip(shuffled.ids, shuffled.clips(), strict=True))["000"]
+    np.testing.assert_array_equal(first["acc"], next(readers.read(table).clips())["acc"])
+
+
+@pytest.mark.parametrize("more", [{}, {"id": range(120)}])
+def test_clips_are_found_without_a_time(table, more):
+    table = table.drop(columns="frame").rename(columns={"sequence_id": "series_id"})
+    assert len(readers.read(table.assign(**more)).ids) == 12
+
+
+def test_several_imus_are_no_skeleton():
+    places = ("wrist_", "ankle_", "imu1_")
+    sensors = infer_sensors(
+        [place + its + axis for place in places for its in "ag" for axis in "xyz"]
+    )
+    assert [its.measures for its in sensors] == ["acceleration", "rotation_rate"] * 3
+    (picture,) = infer_sensors([f"image_{point}_{axis}" for point in range(5) for axis in "xy"])
+    assert picture.kind == "landmarks"
+
+
+def test_linear_acceleration_has_no_gravity_to_remove(table):
+    assert (
+        readers.read(table.rename(columns=lambda its: its.replace("acc", "linear_acc")))
+        .sensors[0]
+        .gravity
+        is None
+    )
+
+
+def test_declared_columns_are_ordered_by_the_axes_in_their_names():
+    columns = [f"{side}_hand_{axis}" for side in ("left", "right") for axis in "xy"]
+    hands = declared_sensor(
+        "", "hands", DeclaredSensor(kind="landmarks", columns=["*_x", "*_y"]), columns
+    )
+    assert (hands.channels, hands.points, hands.shape) == (
+        tuple(columns),
+        ("left_hand", "right_hand"),
+        (2, 2),
+    )
+    columns = [f"q{axis} (1)" for axis in "xyzw"]
+    assert (
+        declared_sensor(
+            "", "q", DeclaredSensor(kind="quaternion", columns=columns), columns
+        ).channels[0]
+        == "qw (1)"
+    )
