@@ -1,21 +1,20 @@
 """Questions about stored predictions. None of them trains or loads a model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
-from sensemble.api import blending, quotas
-from sensemble.api.picking import Pick, find_usable
+from sensemble.api import quotas
+from sensemble.api.picking import Pick, best_complete, find_usable
+from sensemble.api.rehearsal import Rehearsal, pool_of, report_members
 from sensemble.core.errors import SensembleError
-from sensemble.core.outputs import ALL_SENSORS, LABEL, Output
-from sensemble.core.predictions import Predictions
+from sensemble.core.outputs import ALL_SENSORS, Output
 from sensemble.ensemble.comparison import Comparison, compare
-from sensemble.ensemble.members import MemberReport, member_report
+from sensemble.ensemble.confusion import Confusion
+from sensemble.ensemble.members import MemberReport
 from sensemble.ensemble.mistakes import Mistakes, mistakes
 from sensemble.ensemble.pool import Pool
 from sensemble.ensemble.scaling import SUBSETS, Scaling, scaling
 from sensemble.ensemble.scouting import Scouting, scouting
-from sensemble.ensemble.tree import Member, Node
 from sensemble.platform.experiment import Experiment
 from sensemble.platform.records import Run, SavedBlend
 
@@ -35,11 +34,22 @@ class Analysis:
             self._data, (a.name, b.name), a.unbiased_predictions(), b.unbiased_predictions()
         )
 
-    def tied_with_best(self, ranked: Sequence[Run]) -> list[Run]:
-        """The runs of a leaderboard that its best complete run beats by no more than noise."""
+    def differences(self, first: Run, second: Run) -> dict[str, tuple[str | None, str | None]]:
+        """The settings in which two runs differ. None where a run lacks the key."""
+        keys = sorted(first.params.keys() | second.params.keys())
+        pairs = {key: (first.params.get(key), second.params.get(key)) for key in keys}
+        return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
+
+    def tied_with_best(
+        self, ranked: Sequence[Run], among: Sequence[Run] | None = None
+    ) -> list[Run]:
+        """The runs of a leaderboard that its best complete run beats by no more than noise.
+
+        Each takes a read of its predictions, so a long leaderboard can ask about a few at a time.
+        """
         if not ranked:
             return []
-        best = next((run for run in ranked if run.status == "complete"), ranked[0])
+        best = best_complete(ranked)
         data, reference = self._data.for_head(best.output.head), best.predictions()
 
         def is_tied(run: Run) -> bool:
@@ -48,7 +58,23 @@ class Analysis:
             found = compare(data, (run.name, best.name), run.predictions(), reference)
             return found.difference.interval[1] >= 0
 
-        return [run for run in ranked if run is best or is_tied(run)]
+        asked = ranked if among is None else among
+        return [run for run in asked if run.run_id == best.run_id or is_tied(run)]
+
+    def suggest(self, method: str, **pick: Any) -> list[Run]:
+        """The members that a blend by this method would take, without the cost of its estimate."""
+        picked = Pick(**pick)
+        runs = picked.candidates(self._experiment)
+        weights = picked.selection(method).choose(
+            pool_of(self._data, runs), range(len(self._data.folds))
+        )
+        return [run for run, weight in zip(runs, weights, strict=True) if weight]
+
+    def rehearse(
+        self, members: Sequence[str], method: str, *, view: str = ALL_SENSORS
+    ) -> Rehearsal:
+        """A blend that is not saved, with what it gains and what could be added to it."""
+        return Rehearsal(self._experiment, Pick(members, view=view), method)
 
     def scaling(self, *, subsets: int = SUBSETS, **pick: Any) -> Scaling:
         """Score and agreement against ensemble size. By default, over the best 30 complete runs."""
@@ -62,20 +88,7 @@ class Analysis:
 
     def members(self, blend: str) -> MemberReport:
         """Each member's leave-one-out contribution, their disagreement, and the oracle."""
-        tree, data = self._find(blend).tree, self._data
-        shares: dict[Member, float] = {}
-        for member, share in tree.shares():
-            if member.head == LABEL:
-                shares[member.weighted(None)] = shares.get(member.weighted(None), 0) + share
-        context = blending.stored(self._experiment, "oof")
-        pool = Pool(data, [_Pinned(self._experiment.member(member), member) for member in shares])
-        ids = data.ids[pool.shared_rows()]
-
-        def score(node: Node) -> float:
-            return data.score(node.evaluate(context).select(ids))
-
-        without = [None if rest is None else score(rest) for rest in map(tree.without, shares)]
-        return member_report(pool, list(shares.values()), score(tree), without)
+        return report_members(self._experiment, self._find(blend).tree)
 
     def mistakes(self, name: str, *, pairs: int = 10, view: str = ALL_SENSORS) -> Mistakes:
         """Accuracy by class, class group and subject, and the most confused pairs of classes.
@@ -88,6 +101,10 @@ class Analysis:
         return mistakes(
             self._data, record.unbiased_predictions(), next(filter(None, stored), []), pairs
         )
+
+    def confusion(self, name: str, *, view: str = ALL_SENSORS) -> Confusion:
+        """Which class each OOF clip was taken for."""
+        return Confusion(self._data, self._find(name, view).unbiased_predictions())
 
     def scouting(self, **pick: Any) -> Scouting:
         """How well the complete runs' ranks on fold 0 foretold their CV."""
@@ -102,26 +119,3 @@ class Analysis:
 
     def _find(self, name: str, view: str = ALL_SENSORS) -> Run | SavedBlend:
         return find_usable(self._experiment, name, Output(view))
-
-
-@dataclass(frozen=True)
-class _Pinned:
-    """A run with only the folds that a blend holds of it, as a pool's candidate."""
-
-    run: Run
-    member: Member
-
-    @property
-    def name(self) -> str:
-        return self.member.output.qualify(self.member.run)
-
-    @property
-    def family(self) -> str:
-        return self.run.family
-
-    @property
-    def fold_scores(self) -> dict[int, float]:
-        return {fold: self.run.fold_scores[fold] for fold in self.member.folds}
-
-    def predictions(self) -> Predictions:
-        return self.run.predictions("oof", self.member.folds)

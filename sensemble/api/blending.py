@@ -17,6 +17,7 @@ from sensemble.ensemble.evaluation import Evaluation, among, evaluate, within
 from sensemble.ensemble.pool import Pool
 from sensemble.ensemble.selection import Selection
 from sensemble.ensemble.tree import Context, Member, Node, TreeFile
+from sensemble.platform import plots
 from sensemble.platform.experiment import Experiment
 from sensemble.platform.provenance import provenance_tags
 from sensemble.platform.records import BLEND_FILE, CROSS_FITTED, Run, SavedBlend, Split
@@ -58,7 +59,9 @@ def from_runs(
 ) -> Draft:
     pool = Pool(experiment.data, runs)
     choice = among(pool, [run.tree for run in runs], selection)
-    evaluation = evaluate(choice, stored(experiment, "oof"), progress)
+    loaded = {run.run_id: run for run in runs}
+    oof = cache(lambda member: loaded[member.run_id].predictions())
+    evaluation = evaluate(choice, Context(experiment.data, None, oof), progress)
     method = selection.settled(pool, range(len(experiment.data.folds))).method
     return _described(experiment, evaluation, method, by_hand, selection.method == "auto")
 
@@ -122,6 +125,8 @@ def save(experiment: Experiment, draft: Draft, name: str, champion: bool = False
         (folder / BLEND_FILE).write_text(to_yaml(blend.settings()), encoding="utf-8")
         draft.evaluation.oof.save(folder / "oof")
         draft.evaluation.cross_fitted.save(folder / CROSS_FITTED)
+        plots.write_mistakes(folder / "plots", experiment.data, draft.evaluation.cross_fitted)
+        plots.write_bars(folder / "plots" / "members.svg", "Each member's weight", blend.members)
         if test is not None:
             test.save(folder / "test")
     metrics = {"oof": scores.oof, "estimate": scores.estimate}

@@ -14,7 +14,7 @@ from sensemble.ensemble.pool import Pool, score_table
 from sensemble.ensemble.ranking import rank
 from sensemble.ensemble.selection import Selection
 from sensemble.platform.experiment import Experiment
-from sensemble.platform.records import Run, SavedBlend, Tag
+from sensemble.platform.records import Run, SavedBlend
 
 _COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     "<=": operator.le,
@@ -24,6 +24,7 @@ _COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     "<": operator.lt,
     ">": operator.gt,
 }
+_TERM = re.compile(r"(?:\[[^\]]*\]|[^,])+")  # a list's own commas separate nothing
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,10 @@ class Pick:
     """A pattern for the name, such as `radar-*`."""
     where: str | Sequence[str] = ()
     """Conditions on recipe values or params, such as `optimizer.lr<0.01`."""
+    typed: str = ""
+    """As in a search box: conditions, or parts of the name, with commas between."""
     study: str | None = None
+    family: str | None = None
     view: str = ALL_SENSORS
     top: int | None = None
     per_family: int | None = None
@@ -58,23 +62,28 @@ class Pick:
             if self.members is None
             else _named(experiment, self.members, output)
         )
+        data, runs = experiment.data, self.passing(runs)
+        if not runs or not self.selection("cv").shortlist(Pool(data, runs), range(len(data.folds))):
+            raise SensembleError("No run passes these limits. See `sensemble leaderboard`.")
+        return runs
+
+    def passing(self, runs: Sequence[Run]) -> list[Run]:
+        """Those with the name, the values, the study and the family that are asked for."""
         if self.study is not None:
             studies = {trial["study"] for run in runs for trial in run.trials}
             if self.study not in studies:
                 raise SensembleError(unknown("study", self.study, sorted(studies)))
         conditions = [self.where] if isinstance(self.where, str) else self.where
         tests = [_condition(text, runs) for text in conditions]
-        runs = [
+        tests += [_search(term.strip(), runs) for term in _TERM.findall(self.typed) if term.strip()]
+        return [
             run
             for run in runs
-            if (self.match is None or fnmatchcase(run.registered_name, self.match))
+            if self.family in (None, run.family)
+            and (self.match is None or fnmatchcase(run.registered_name, self.match))
             and (self.study is None or any(trial["study"] == self.study for trial in run.trials))
             and all(test(run) for test in tests)
         ]
-        data = experiment.data
-        if not runs or not self.selection("cv").shortlist(Pool(data, runs), range(len(data.folds))):
-            raise SensembleError("No run passes these limits. See `sensemble leaderboard`.")
-        return runs
 
     def shortlist(self, experiment: Experiment) -> list[Run]:
         """The runs that pass all the limits on all the folds, best first."""
@@ -87,6 +96,11 @@ def best_first(data: Dataset, runs: Sequence[Run]) -> list[Run]:
     return [runs[index] for index in rank(score_table(runs, len(data.folds)), data.metric)]
 
 
+def best_complete(ranked: Sequence[Run]) -> Run:
+    """Or the best of all, while none is complete."""
+    return next((run for run in ranked if run.status == "complete"), ranked[0])
+
+
 def find_usable(experiment: Experiment, name: str, output: Output) -> Run | SavedBlend:
     record = experiment.find(name, output)
     return record if isinstance(record, SavedBlend) else require_usable(record)
@@ -96,7 +110,7 @@ def require_usable(run: Run | SavedBlend) -> Run:
     if not isinstance(run, Run):
         raise SensembleError(f"'{run.name}' is a blend. Name the runs in it instead.")
     if run.status == "failed":
-        raise SensembleError(f"'{run.name}' failed, so it cannot be used: {run.tags[Tag.ERROR]}")
+        raise SensembleError(f"'{run.name}' failed, so it cannot be used: {run.error}")
     if not run.fold_scores:
         raise SensembleError(f"'{run.name}' has not finished a fold yet.")
     return run
@@ -124,6 +138,20 @@ def _named(experiment: Experiment, names: Sequence[str], output: Output) -> list
         raise SensembleError("Name at least one member.")
     runs = {run.run_id: require_usable(run) for run in experiment.find_all(list(names), output)}
     return sorted(runs.values(), key=lambda run: run.mlflow.info.start_time)
+
+
+def _search(term: str, runs: Sequence[Run]) -> Callable[[Run], bool]:
+    """A name can hold `=` too, so a term is a condition unless no run has its key."""
+
+    def is_named(run: Run) -> bool:
+        return term.casefold() in run.name.casefold()
+
+    try:
+        return _condition(term, runs)
+    except SensembleError:
+        if any(sign in term for sign in _COMPARISONS) and not any(map(is_named, runs)):
+            raise
+        return is_named
 
 
 def _condition(text: str, runs: Sequence[Run]) -> Callable[[Run], bool]:

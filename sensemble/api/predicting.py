@@ -13,6 +13,7 @@ from sensemble.api.writing import write_table
 from sensemble.core.dataset import Dataset
 from sensemble.core.errors import SensembleError, listing
 from sensemble.core.metrics import Metric
+from sensemble.core.outputs import LABEL
 from sensemble.core.predictions import Predictions
 from sensemble.core.progress import Progress
 from sensemble.core.source import Source
@@ -71,7 +72,10 @@ def _finished(
     progress: Progress,
 ) -> Predicted:
     """Scored where the input has labels, and decoded where there is a quota."""
-    data = experiment.data
+    head = record.output.head if isinstance(record, Run) else LABEL
+    data = experiment.data.for_head(head)
+    if source is not None and head != LABEL:
+        source = replace(source, labels=source.columns.get(head))
     metric = data.metric if quota is None else decision_metric(data)
     score = _score(data, metric, source, found.probabilities)
     if (

@@ -44,7 +44,7 @@ def train(
     overrides: Mapping[str, Any],
     progress: Progress,
 ) -> Run | SavedBlend:
-    document, data = _find(experiment, reference), experiment.data
+    document, data = find_recipe(experiment, reference), experiment.data
     wanted = [data.fold(index) for index in sorted(set(folds))] if folds else list(data.folds)
     title = name if name is not None else _name_with(document.name, overrides)
     if command := _OTHER_COMMANDS.get(document.kind):
@@ -95,7 +95,9 @@ def _train_plan(
     return blending.save(experiment, draft, name)
 
 
-def _find(experiment: Experiment, reference: str | Path | Mapping[str, Any]) -> recipes.Document:
+def find_recipe(
+    experiment: Experiment, reference: str | Path | Mapping[str, Any]
+) -> recipes.Document:
     """A shipped name or a file, or else the recipe of an earlier run."""
     if isinstance(reference, Mapping):
         return recipes.Document("recipe", dict(reference))

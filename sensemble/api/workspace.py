@@ -7,10 +7,14 @@ from typing import TYPE_CHECKING, Any
 from sensemble import readers, recipes
 from sensemble.api import blending, importing, predicting
 from sensemble.api.analysis import Analysis
+from sensemble.api.background import Background
 from sensemble.api.picking import Pick, best_first, find_usable
 from sensemble.api.quotas import Quota
+from sensemble.core.clips import Clip
 from sensemble.core.columns import Keys
 from sensemble.core.dataset import Dataset
+from sensemble.core.errors import SensembleError
+from sensemble.core.hashing import fingerprint
 from sensemble.core.ingest import Validation
 from sensemble.core.outputs import ALL_SENSORS, LABEL, Output
 from sensemble.core.own_metric import MetricFunction
@@ -129,6 +133,28 @@ class Workspace:
         loaded = Study.load(recipes.find(study), {**(overrides or {}), **keys}, changes)
         return Search(self.experiment(data), loaded, self.progress).run()
 
+    def studies(self, data: Data = None) -> list[str]:
+        """Their names, newest first."""
+        from sensemble.search.storage import study_names
+
+        return study_names(self.experiment(data))
+
+    def study(self, name: str, data: Data = None) -> "StudyResult":
+        """A study as it stands, even while it runs."""
+        from sensemble.search.storage import find_study
+
+        return find_study(self.experiment(data), name)
+
+    def background(self, data: Data = None) -> Background:
+        """Studies and training that go on after this process has ended."""
+        return Background(self.folder.root, self.data(data).name)
+
+    def preview(self, recipe: str | Path, clip: str, data: Data = None, *, seed: int = 0) -> Clip:
+        """A training clip after one draw of the augmentation of a recipe, or of a run."""
+        from sensemble.api.previews import augmented
+
+        return augmented(self.experiment(data), recipe, clip, seed)
+
     def ablate(
         self,
         ablation: str | Path | Mapping[str, Any],
@@ -192,12 +218,27 @@ class Workspace:
         return importing.export(experiment.data, record, split, path)
 
     def leaderboard(
-        self, data: Data = None, *, view: str = ALL_SENSORS, head: str = LABEL
+        self, data: Data = None, *, view: str = ALL_SENSORS, head: str = LABEL, **pick: Any
     ) -> list[Run]:
-        """The runs that have a score, best first. Failed runs are never among them."""
+        """The runs that have a score, best first. Failed runs are never among them.
+
+        `pick` limits them by `match`, `where`, `typed`, `study` and `family`.
+        """
         experiment = self.experiment(data)
         usable = [run for run in experiment.runs(Output(view, head)) if run.is_usable]
-        return best_first(experiment.data.for_head(head), usable)
+        return Pick(**pick).passing(best_first(experiment.data.for_head(head), usable))
+
+    def unranked(self, data: Data = None) -> list[Run]:
+        """The runs that failed, or have not finished a fold yet, newest first."""
+        runs = self.experiment(data).runs(None)[::-1]
+        return [run for run in runs if run.status == "failed" or not run.outputs]
+
+    def stamp(self, data: Data = None) -> str:
+        """Stays the same for as long as the dataset's runs, blends and studies do."""
+        from sensemble.search import storage
+
+        experiment = self.experiment(data)
+        return fingerprint(experiment.stamp(), storage.stamp(experiment))
 
     def outputs(self, data: Data = None) -> list[Output]:
         """The views and heads that have a leaderboard."""
@@ -240,8 +281,8 @@ class Workspace:
     ) -> SavedBlend:
         """Choose, weight and score members, and register them as the newest version of `name`.
 
-        `pick` limits the runs by `members`, `match`, `where`, `study`, `view`, `top`, `per_family`
-        and `min_score`. Or give a `tree`, as a mapping or a YAML path.
+        `pick` limits the runs by `members`, `match`, `where`, `study`, `family`, `view`, `top`,
+        `per_family` and `min_score`. Or give a `tree`, as a mapping or a YAML path.
         """
         experiment = self.experiment(data)
         experiment.check_name(name, SavedBlend)
@@ -254,6 +295,12 @@ class Workspace:
         run_id = experiment.registry.champion()
         return next((blend for blend in experiment.blends() if blend.run_id == run_id), None)
 
+    def make_champion(self, name: str, data: Data = None) -> None:
+        experiment = self.experiment(data)
+        if not isinstance(blend := experiment.find(name), SavedBlend):
+            raise SensembleError(f"'{name}' is a run. Save it as a blend of one to ship it.")
+        experiment.registry.crown(blend.registered_name, blend.version)
+
     def analysis(self, data: Data = None) -> Analysis:
         """Comparisons, scaling curves, member contributions, mistakes and quota decoding."""
         return Analysis(self.experiment(data))
@@ -265,13 +312,14 @@ class Workspace:
         data: Data = None,
         *,
         view: str = ALL_SENSORS,
+        head: str = LABEL,
         quota: Quota | None = None,
         id: str | None = None,
         label: str | None = None,
     ) -> predicting.Predicted:
         """Run a run's or a blend's models on `input`, or else read its stored test predictions."""
         experiment = self.experiment(data)
-        record = find_usable(experiment, name, Output(view))
+        record = find_usable(experiment, name, Output(view, head))
         trained_on = experiment.data
         keys = Keys(id, label, like=trained_on.keys)
         like = Reading(keys, sensors=trained_on.clips.sensors, unused=trained_on.unused_columns)

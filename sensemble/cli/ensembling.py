@@ -78,6 +78,7 @@ def predict(
     proba: Annotated[bool, Option("--proba", help="Add a column for each class.")] = False,
     label_column: Annotated[str, Option(help="The header of the predicted labels.")] = "label",
     view: View = ALL_SENSORS,
+    head: options.Head = LABEL,
     quota: Annotated[int | None, Option(help=options.QUOTA_HELP)] = None,
     by: options.By = None,
     by_head: options.ByHead = None,
@@ -94,7 +95,7 @@ def predict(
         raise SensembleError(f"The output would replace the input '{input}'. Choose another name.")
     rule = None if quota is None else options.quota(quota, by, by_head, online)
     result = open_workspace(workspace).predict(
-        name, input, data, view=view, quota=rule, id=id, label=label
+        name, input, data, view=view, head=head, quota=rule, id=id, label=label
     )
     result.save(output, proba=proba, label_column=label_column)
     show(result, as_json, lambda: reports.predicted(result, output))

@@ -146,7 +146,7 @@ def limits_of(blend: "Blend", has_test: bool) -> None:
 def study(result: "StudyResult") -> None:
     states = [trial.state for trial in result.trials]
     say(f"Study '{result.name}'", "bold")
-    keys = list(dict.fromkeys(key for trial in result.trials for key in trial.params))
+    keys = result.keys
     print_table(
         ["trial", "state", "folds", "mean", *(key.partition(".")[2] or key for key in keys)],
         (

@@ -1,8 +1,43 @@
-"""Users' text in a page."""
+"""Users' text and our figures, as a page shows them."""
 
 import re
+import shlex
+
+import streamlit as st
+
+from sensemble.core.uncertainty import Difference
+from sensemble.dashboard.scene import Scene
 
 
 def literal(text: str) -> str:
     """Escape what Streamlit would read as Markdown, a colour, a link or a formula."""
-    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", text)
+    escaped = re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", text)
+    # Icons, emoji and arrows are found after the escapes are undone. A word joiner hides them.
+    return re.sub(r"(\\:(?=\S)|\\-(?=\\[->])|\\[<>](?=\\[-=]))", "\\1\u2060", escaped)
+
+
+def interval(difference: Difference) -> str:
+    return "95% interval {:+.4f} to {:+.4f}".format(*difference.interval)
+
+
+def duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.0f} s" if seconds else ""
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
+
+
+def figure(label: str, value: str, note: str, help: str | None = None) -> None:
+    """A headline figure in a card, with a line of plain text under it."""
+    with st.container(border=True, height="stretch", gap=None):
+        st.metric(label, value, help=help)
+        st.caption(literal(note))
+
+
+def no_runs(scene: Scene) -> None:
+    st.info("No run has finished a fold yet. This page will fill as soon as one has.")
+    kinds, data = {sensor.kind for sensor in scene.data.clips.sensors}, shlex.quote(scene.data.name)
+    if kinds:
+        command = f"sensemble train {'radar-cnn' if 'map' in kinds else 'conv1d'} --data {data}"
+    else:
+        command = f"sensemble import oof.csv --name NAME --data {data}"
+    st.code(command, language="shell")

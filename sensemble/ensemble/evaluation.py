@@ -1,7 +1,7 @@
 """Scoring a choice honestly: each fold is scored by a tree that was chosen on the other folds."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,7 +14,7 @@ from sensemble.core.uncertainty import score_interval
 from sensemble.ensemble.blend import Scores
 from sensemble.ensemble.pool import Pool
 from sensemble.ensemble.selection import Selection, without
-from sensemble.ensemble.tree import Context, Mean, Node
+from sensemble.ensemble.tree import Context, Mean, Member, Node
 
 Choice = Callable[[Sequence[int]], Node]
 """Gives a tree with all its weights, looking only at the given folds."""
@@ -34,8 +34,8 @@ def evaluate(choose: Choice, context: Context, progress: Progress) -> Evaluation
     data, folds, parts = context.data, range(len(context.data.folds)), []
     with progress.task("Choosing without each fold", len(folds)) as advance:
         for fold in data.folds:
-            found = choose(without(folds, fold.index)).evaluate(context)
-            parts.append(found.among(data.ids[fold.valid]))
+            chosen = choose(without(folds, fold.index))
+            parts.append(chosen.evaluate(_only(context, fold.valid)))
             advance("")
         tree = choose(folds)
     oof, cross_fitted = tree.evaluate(context), average(parts).among(data.ids)
@@ -52,6 +52,19 @@ def evaluate(choose: Choice, context: Context, progress: Progress) -> Evaluation
         rows=len(rows),
     )
     return Evaluation(tree, scores, oof.among(data.ids), cross_fitted)
+
+
+def _only(context: Context, rows: np.ndarray) -> Context:
+    """The context on some of the dataset's rows."""
+    data, ids = context.data, context.data.ids[rows]
+
+    def predictions(member: Member) -> Predictions:
+        found = context.predictions(member)
+        if np.array_equal(found.ids, data.ids):
+            return replace(found, ids=ids, probabilities=found.probabilities[rows])
+        return found.among(ids)
+
+    return replace(context, predictions=predictions)
 
 
 def among(pool: Pool, nodes: Sequence[Node], selection: Selection) -> Choice:

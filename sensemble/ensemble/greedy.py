@@ -47,13 +47,25 @@ def greedy_path(
     return taken, gains
 
 
+def gains_of_adding(pool: Pool, weights: np.ndarray, rows: np.ndarray) -> dict[int, float]:
+    """What a blend gains from each member that it lacks, at the weight of its average member."""
+    metric, inside = pool.data.metric, np.flatnonzero(weights).tolist()
+    kind = _Decisions if isinstance(metric, DecisionMetric) else _Probabilities
+    running = kind(pool, list(range(len(pool))), rows)
+    for member in inside:
+        running.add(member, float(weights[member] / weights[inside].mean()))
+    before = metric(pool.data.labels[rows], pool.mix(weights, rows)[1])
+    outside = np.flatnonzero(weights == 0).tolist()
+    return {member: metric.oriented(running.score_with(member) - before) for member in outside}
+
+
 class _RunningSum(ABC):
     @abstractmethod
     def score_with(self, choice: int) -> float:
         """The score if this member were added."""
 
     @abstractmethod
-    def add(self, choice: int) -> None: ...
+    def add(self, choice: int, weight: float = 1.0) -> None: ...
 
 
 class _Probabilities(_RunningSum):
@@ -70,16 +82,17 @@ class _Probabilities(_RunningSum):
             return float(self._metric.surprise(mean).mean())
         return self._metric(self._labels, mean)
 
-    def add(self, choice: int) -> None:
-        self._total, self._mass = self._sums_with(choice)
+    def add(self, choice: int, weight: float = 1.0) -> None:
+        self._total, self._mass = self._sums_with(choice, weight)
 
-    def _sums_with(self, choice: int) -> tuple[np.ndarray, np.ndarray]:
+    def _sums_with(self, choice: int, weight: float = 1.0) -> tuple[np.ndarray, np.ndarray]:
         pool, member = self._pool, self._members[choice]
         if isinstance(self._metric, LogLoss):
             values = pool.answers(member).truth[self._rows, None]
         else:
             values = pool.probabilities(member)[self._rows]
-        return self._total + values, self._mass + pool.covered[member, self._rows, None]
+        votes = pool.covered[member, self._rows, None]
+        return self._total + weight * values, self._mass + weight * votes
 
 
 class _Decisions(_RunningSum):
@@ -107,8 +120,8 @@ class _Decisions(_RunningSum):
         decisions = np.concatenate([self._decisions_with(choice), self._unanimous])
         return self._metric.of_decisions(self._labels, decisions, self._classes)
 
-    def add(self, choice: int) -> None:
-        total = self._tables[choice][self._rows]
+    def add(self, choice: int, weight: float = 1.0) -> None:
+        total = weight * self._tables[choice][self._rows]
         self._total = total = (
             total if self._total is None else np.add(total, self._total, out=total)
         )

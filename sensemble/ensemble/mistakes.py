@@ -9,6 +9,7 @@ import numpy as np
 from sensemble.core.dataset import Dataset
 from sensemble.core.folds import natural_order
 from sensemble.core.predictions import Predictions
+from sensemble.ensemble.confusion import Confusion
 from sensemble.ensemble.separation import FoldEmbeddings, silhouettes, template_distance
 
 
@@ -49,9 +50,9 @@ class Mistakes:
 def mistakes(
     data: Dataset, oof: Predictions, embeddings: Sequence[FoldEmbeddings] = (), pairs: int = 10
 ) -> Mistakes:
-    rows = data.rows(oof)
-    labels, decisions = data.labels[rows], oof.in_class_order(data.classes).argmax(axis=1)
-    correct, fit = labels == decisions, silhouettes(data, embeddings)[rows]
+    confusion = Confusion(data, oof)
+    rows, labels = confusion.rows, confusion.labels
+    correct, fit = labels == confusion.decisions, silhouettes(data, embeddings)[rows]
 
     def slices(names: np.ndarray | None) -> list[Slice]:
         found = []
@@ -70,19 +71,16 @@ def mistakes(
         slices(data.y[rows]),
         slices(class_groups),
         slices(data.groups_of(rows)),
-        _confused_pairs(data, labels, decisions, embeddings, pairs),
+        _confused_pairs(data, confusion.counts, embeddings, pairs),
     )
 
 
 def _confused_pairs(
     data: Dataset,
-    labels: np.ndarray,
-    decisions: np.ndarray,
+    confusion: np.ndarray,
     embeddings: Sequence[FoldEmbeddings],
     most: int,
 ) -> list[ConfusedPair]:
-    confusion = np.zeros((len(data.classes),) * 2, dtype=np.int64)
-    np.add.at(confusion, (labels, decisions), 1)
     both_ways = np.triu(confusion + confusion.T, k=1)
     worst = sorted(np.argwhere(both_ways).tolist(), key=lambda pair: -both_ways[*pair])[:most]
     return [

@@ -4,12 +4,14 @@ import re
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag
 from mlflow.entities import Run as MlflowRun
+from mlflow.exceptions import MlflowException
 
 from sensemble.core.dataset import Dataset
 from sensemble.core.errors import SensembleError, listing, unknown
@@ -18,9 +20,21 @@ from sensemble.ensemble.tree import Member
 from sensemble.platform.folder import Folder
 from sensemble.platform.records import Record, Run, SavedBlend, Tag, fold_runs
 from sensemble.platform.registry import CHAMPION, Registry, Version, check_name
-from sensemble.platform.store import every_page, open_store
+from sensemble.platform.store import every_page, open_store, stamp
 
 _NOT_IN_KEYS = re.compile(r"[^\w .-]")
+
+
+@dataclass(frozen=True)
+class _Listing:
+    stamp: str
+    runs: list[tuple[MlflowRun, set[Output]]]
+    """Without the folds, oldest first, each with the outputs that it has."""
+    versions: list[Version]
+
+
+_latest: dict[str, _Listing] = {}
+"""For each dataset's name, good for as long as its stamp holds."""
 
 
 class Experiment:
@@ -44,7 +58,7 @@ class Experiment:
         """By `name`, `name@version`, run id or `champion`."""
         records = self._records(output)
         known = {record.run_id: record for record in records}
-        for version in self.registry.versions():
+        for version in self._listing().versions:
             if record := known.get(version.run_id):  # a renamed run answers to its old name too
                 known[version.name] = known[f"{version.name}@{version.number}"] = record
         known |= {record.name: record for record in records}
@@ -58,19 +72,29 @@ class Experiment:
                     f"view {its.view} with head {its.head}" for its in sorted(other.outputs)
                 )
                 raise SensembleError(
-                    f"'{name}' has no view {output.view} with head {output.head}, only: {has}."
+                    f"'{name}' has no view {output.view} with head {output.head}, only: {has}. "
+                    "Choose with --view and --head."
                 )
             raise SensembleError(unknown("run or blend", name, (record.name for record in records)))
         return [known[name] for name in names]
 
     def run(self, run_id: str) -> Run:
         """Even one that was deleted in MLflow, since a saved blend may still hold it."""
-        run = self.client.get_run(run_id)
+        try:
+            run = self.client.get_run(run_id)
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                raise
+            raise SensembleError(f"The run {run_id} was deleted from MLflow for good.") from error
         return Run(run.info.run_name, None, run, self.client.get_run)
 
     def member(self, member: Member) -> Run:
         """The run behind a pinned member."""
         return self.run(str(member.run_id)).for_output(member.output)
+
+    def stamp(self) -> str:
+        """Stays the same for as long as the runs and blends do."""
+        return stamp(self.folder, self.id)
 
     def run_with_key(self, key: str, tag: str = Tag.KEY) -> Run | None:
         found = self._search(f"tags.`{tag}` = '{key}'")
@@ -149,11 +173,19 @@ class Experiment:
         )
         return list(pages)
 
+    def _listing(self) -> _Listing:
+        known, now = _latest.get(self.data.name), self.stamp()  # first, so no change is missed
+        if known is None or known.stamp != now:
+            found = self._search(f"tags.`{Tag.KIND}` != 'fold'")
+            runs = [(run, set(fold_runs(run))) for run in found]
+            known = _latest[self.data.name] = _Listing(now, runs, self.registry.versions())
+        return known
+
     def _records(self, output: Output | None) -> list[Run | SavedBlend]:
         """Every blend, and the runs that have this output or have none yet."""
-        found = self._search(f"tags.`{Tag.KIND}` != 'fold'")
-        found = [run for run in found if output is None or output in (fold_runs(run) or [output])]
-        versions = {(version.name, version.run_id): version for version in self.registry.versions()}
+        listed = self._listing()
+        found = [run for run, has in listed.runs if output is None or output in (has or [output])]
+        versions = {(version.name, version.run_id): version for version in listed.versions}
         records: list[Run | SavedBlend] = []
         for run, name, version in _label(found, versions):
             if run.data.tags[Tag.KIND] == "configuration":

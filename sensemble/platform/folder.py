@@ -4,7 +4,7 @@ import json
 import os
 from pathlib import Path
 
-from filelock import BaseFileLock, FileLock
+from filelock import BaseFileLock, FileLock, Timeout
 from sqlalchemy import URL
 
 from sensemble.core.errors import SensembleError
@@ -47,3 +47,12 @@ class Folder:
 def sqlite_uri(path: Path) -> str:
     """Escaped, since a bare `?` or `%20` in the path would open another database."""
     return URL.create("sqlite", database=str(path)).render_as_string()
+
+
+def is_held(lock: BaseFileLock) -> bool:
+    """It takes the lock for a moment to find out, so its true owner must wait that long."""
+    try:
+        with lock.acquire(blocking=False):
+            return False
+    except Timeout:
+        return True

@@ -16,6 +16,7 @@ from sensemble.core.folds import Fold
 from sensemble.core.outputs import ALL_SENSORS, LABEL, Output
 from sensemble.core.predictions import Predictions, average
 from sensemble.core.settings import flatten
+from sensemble.platform import plots
 from sensemble.platform.experiment import Experiment
 from sensemble.platform.provenance import provenance_tags
 from sensemble.platform.records import (
@@ -111,12 +112,13 @@ class RunLogger:
         embeddings: Any = None,
         weights: bytes | Sequence[bytes] = (),
         seconds: float = 0.0,
+        latency_ms: float | None = None,
     ) -> float:
         """Store a fold, whole or not at all, and return its score.
 
         The rows of `probabilities` and `embeddings` are `fold.valid` unless `ids` names them, and
         those of `test` are the dataset's test samples unless `test_ids` does. `classes` names the
-        columns; a DataFrame names its own.
+        columns; a DataFrame names its own. `latency_ms` is what this fold's model takes for a clip.
         """
         output, data = Output(view, head), self._data.for_head(head)
         fold, run = data.fold(fold), self.run.for_output(output)
@@ -142,8 +144,8 @@ class RunLogger:
                 tested.save(folder / "test")
             if embeddings is not None:
                 np.savez(folder / EMBEDDINGS_FILE, id=ids, embeddings=embeddings)
-            _write_weights(folder, weights)
-        self._experiment.log(child, metrics={"score": score, "train_seconds": seconds})
+            costs = _costs(seconds, latency_ms, _write_weights(folder, weights))
+        self._experiment.log(child, metrics={"score": score, **costs})
         self._client.set_terminated(self._open_folds.pop((fold.index, output)))
 
         scores = [*run.fold_scores.values(), score]
@@ -154,7 +156,7 @@ class RunLogger:
             "oof": data.score(average([run.predictions(), oof]) if run.fold_scores else oof),
         }
         metrics = {keyed(name, output): value for name, value in summary.items()}
-        metrics["train_seconds"] = run.seconds + seconds
+        metrics |= {key: run.mlflow.data.metrics.get(key, 0) + its for key, its in costs.items()}
         tags = {keyed(f"{Tag.FOLD_RUN}{fold.index}", output): child}
         if tested is not None:
             tags[keyed(Tag.TEST, output)] = "folds"
@@ -182,12 +184,11 @@ class RunLogger:
             found.save(folder / split_folder("test", output))
         self._experiment.log(self.run_id, tags={keyed(Tag.TEST, output): "whole"})
 
-    def log_refit(self, weights: Sequence[bytes], seconds: float) -> None:
+    def log_refit(self, weights: Sequence[bytes], seconds: float, latency_ms: float) -> None:
         """Store models that were trained on all the rows, after their test predictions."""
         with self._experiment.artifacts(self.run_id) as folder:
-            _write_weights(folder, weights)
-        metrics = {"train_seconds": seconds}
-        self._experiment.log(self.run_id, metrics=metrics, tags={Tag.REFITTED: "true"})
+            costs = _costs(seconds, latency_ms, _write_weights(folder, weights))
+        self._experiment.log(self.run_id, metrics=costs, tags={Tag.REFITTED: "true"})
 
     def mark_unverified(self, output: Output) -> None:
         self._experiment.log(self.run_id, tags={keyed(Tag.UNVERIFIED, output): "true"})
@@ -216,17 +217,25 @@ class RunLogger:
         if run.status == "complete":
             return
         with self._experiment.artifacts(self.run_id) as folder:
-            run.predictions("oof").select(self._data.ids).save(
-                folder / split_folder("oof", run.output)
-            )
+            oof = run.predictions("oof").select(self._data.ids)
+            oof.save(folder / split_folder("oof", run.output))
+            data = self._data.for_head(run.output.head)
+            plots.write_mistakes(folder / split_folder("plots", run.output), data, oof)
             if run.test_source == "folds":
                 run.predictions("test").save(folder / split_folder("test", run.output))
         self._experiment.log(self.run_id, tags={keyed(Tag.COMPLETE, run.output): "true"})
 
 
-def _write_weights(folder: Path, weights: bytes | Sequence[bytes]) -> None:
-    for number, model in enumerate([weights] if isinstance(weights, bytes) else weights):
-        (folder / weights_file(number)).write_bytes(model)
+def _write_weights(folder: Path, weights: bytes | Sequence[bytes]) -> int:
+    """Returns their size in bytes."""
+    models = enumerate([weights] if isinstance(weights, bytes) else weights)
+    return sum((folder / weights_file(number)).write_bytes(model) for number, model in models)
+
+
+def _costs(seconds: float, latency_ms: float | None, size: int) -> dict[str, float]:
+    """Those that are known. A run's are the sums of its folds'."""
+    costs = {"train_seconds": seconds, "latency_ms": latency_ms, "model_mb": size / 1e6}
+    return {name: value for name, value in costs.items() if value}
 
 
 def _require_like_earlier_folds(run: Run, test: Predictions | None) -> None:

@@ -168,6 +168,20 @@ class Run(Record):
         return self.mlflow.data.metrics.get("train_seconds", 0.0)
 
     @property
+    def latency_ms(self) -> float | None:
+        """For one clip to pass through all the run's models, where that was measured."""
+        return self.mlflow.data.metrics.get("latency_ms")
+
+    @property
+    def megabytes(self) -> float | None:
+        """Of all the run's weights."""
+        return self.mlflow.data.metrics.get("model_mb")
+
+    @property
+    def error(self) -> str | None:
+        return self.tags.get(Tag.ERROR)
+
+    @property
     def stopped_on_validation(self) -> bool:
         return Tag.STOPPED_ON_VALIDATION in self.tags
 
@@ -265,6 +279,8 @@ class Run(Record):
             "fold_numbers": list(self.fold_scores),
             "family": self.family,
             "seconds": self.seconds,
+            "latency_ms": self.latency_ms,
+            "megabytes": self.megabytes,
             "stopped_on_validation": self.stopped_on_validation,
             "refit": self.cv_twin is not None,
             "verified": self.verified,

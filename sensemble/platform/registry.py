@@ -51,6 +51,8 @@ class Registry:
                     raise
             source = self._client.get_run(run_id).info.artifact_uri
             self._client.create_model_version(model, source, run_id, tags, description=description)
+            if description:
+                self._client.update_registered_model(model, description)
 
     def champion(self) -> str | None:
         """The run id of the blend to ship."""

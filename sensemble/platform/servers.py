@@ -1,9 +1,11 @@
-"""The command lines of the two web pages. Both listen on this machine only."""
+"""The servers of the two web pages. Both listen on this machine only."""
 
+import os
+import signal
 import socket
+import subprocess
 import sys
 from dataclasses import dataclass
-from pathlib import Path
 
 from sensemble.core.errors import SensembleError
 from sensemble.platform.folder import Folder, sqlite_uri
@@ -19,7 +21,7 @@ class Server:
     environment: dict[str, str]
 
 
-def dashboard(folder: Folder, port: int) -> Server:
+def dashboard(folder: Folder, port: int, mlflow_port: int) -> Server:
     _require_free(port)
     options = {
         "server.address": HOST,
@@ -31,13 +33,17 @@ def dashboard(folder: Folder, port: int) -> Server:
         "browser.serverAddress": HOST,
         "client.toolbarMode": "viewer",
         "logger.hideWelcomeMessage": "true",
-        "theme.primaryColor": "#2f7ed8",
+        "theme.light.primaryColor": "#2f7ed8",
+        "theme.dark.primaryColor": "#4a94e8",
     }
-    app = Path(__file__).parents[1] / "dashboard" / "app.py"
-    command = [*_PYTHON, "streamlit", "run", str(app)]
+    command = [*_PYTHON, "sensemble.dashboard"]
     command += [f"--{key}={value}" for key, value in options.items()]
     command += [f"--server.allowedHosts={host}" for host in (HOST, "localhost")]
-    return Server(f"http://{HOST}:{port}", command, {"SENSEMBLE_WORKSPACE": str(folder.root)})
+    environment = {
+        "SENSEMBLE_WORKSPACE": str(folder.root),
+        "SENSEMBLE_MLFLOW_UI": f"http://{HOST}:{mlflow_port}",
+    }
+    return Server(f"http://{HOST}:{port}", command, environment)
 
 
 def mlflow_ui(folder: Folder, port: int, experiment: str | None) -> Server:
@@ -55,6 +61,28 @@ def mlflow_ui(folder: Folder, port: int, experiment: str | None) -> Server:
     page = "experiments" if experiment is None else f"experiments/{experiment}/runs"
     url = f"http://{HOST}:{port}/#/{page}?workflowType=machine_learning"
     return Server(url, command, {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"})
+
+
+def serve(*servers: Server) -> int:
+    """Run them until the first ends or this process is told to, and return its exit status."""
+    for name in ("SIGTERM", "SIGHUP"):
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), signal.default_int_handler)
+    processes = [subprocess.Popen(its.command, env=os.environ | its.environment) for its in servers]
+    try:
+        return processes[0].wait()
+    except KeyboardInterrupt:
+        return 0
+    finally:
+        for process in processes:
+            process.terminate()
+        for process in processes:
+            process.wait()
+
+
+def spare_port() -> int:
+    with socket.create_server((HOST, 0)) as probe:
+        return probe.getsockname()[1]
 
 
 def _require_free(port: int) -> None:

@@ -108,6 +108,7 @@ class Training:
             embeddings=result.embeddings,
             weights=result.weights,
             seconds=result.seconds,
+            latency_ms=result.latency_ms,
         )
         metric = self._data.for_head(target).metric.name
         self._progress.note(f"{run.name} {job.name}: {metric} {score:.4f} ({result.seconds:.0f} s)")
@@ -121,7 +122,7 @@ class Training:
                 if run.for_output(output).test_source is None:
                     classes = self._data.for_head(output.head).classes
                     logger.log_test(values, classes=classes, view=output.view, head=output.head)
-            logger.log_refit(result.weights, twin.seconds + result.seconds)
+            logger.log_refit(result.weights, twin.seconds + result.seconds, result.latency_ms)
             self._progress.note(f"{run.name} refit ({result.seconds:.0f} s)")
         for fold in self._data.folds:
             for output in twin.outputs:

@@ -3,6 +3,7 @@ description: The model of asl-1st, for MediaPipe's 543 landmarks. It needs a GPU
 epochs: 400
 batch_size: 512
 features:
+  bridge_gaps: false
   derive:
     centre:
       reference: face_17

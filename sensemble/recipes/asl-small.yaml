@@ -4,6 +4,7 @@ extends: asl-base
 epochs: 16
 batch_size: 32
 features:
+  bridge_gaps: true
   resample: 32
   derive:
     centre: {points: null, reference: null, axes: xyz}

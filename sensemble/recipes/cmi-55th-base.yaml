@@ -4,9 +4,10 @@ epochs: 200  # assumed
 batch_size: 256
 views: {imu: imu}
 features:
+  bridge_gaps: false
   derive:  # assumed, but for the filling
     no_echo:
-    fill_gaps:
+    fill_gaps: {rest: 0}
     gravity_free:
     angular_velocity:
     magnitude:

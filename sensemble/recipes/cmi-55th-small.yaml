@@ -5,8 +5,9 @@ recipe:
   epochs: 35
   batch_size: 32
   features:
+    bridge_gaps: true
     resample: 48
-    derive: {centre: , regions: , difference: {of: [vector, landmarks]}}
+    derive: {fill_gaps.rest: null, centre: , regions: , difference: {of: [vector, landmarks]}}
     omit: grid
     window: false
   augment.raw:

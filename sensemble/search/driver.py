@@ -9,43 +9,37 @@ from optuna.trial import FrozenTrial, TrialState
 from sensemble.core.errors import SensembleError, counted
 from sensemble.core.hashing import derive_seed
 from sensemble.core.progress import Progress
-from sensemble.ensemble.evaluation import among, evaluate
-from sensemble.ensemble.pool import Pool
-from sensemble.ensemble.selection import Selection
-from sensemble.ensemble.tree import Context
 from sensemble.platform.experiment import Experiment
-from sensemble.platform.folder import sqlite_uri
 from sensemble.platform.records import Run
 from sensemble.platform.training import Training
 from sensemble.search.pruning import should_prune
-from sensemble.search.results import StudyResult, Trial
+from sensemble.search.results import StudyResult
+from sensemble.search.storage import ERROR, RUN_ID, TOTAL, driver_lock, open_storage, read_study
 from sensemble.search.study import Study
 from sensemble.trainers.job import TRAINER_VERSION
 
-_RUN_ID, _ERROR, _KEY = "mlflow_run_id", "error", "key"
+_KEY = "key"
 
 
 class Search:
     def __init__(self, experiment: Experiment, study: Study, progress: Progress) -> None:
         self._experiment, self._data = experiment, experiment.data
         self._study, self._progress = study, progress
-        optuna.logging.set_verbosity(optuna.logging.WARNING)
+        self._storage = open_storage(experiment)
         with experiment.folder.lock("studies"):
-            # Optuna cannot share MLflow's database: both own the table `alembic_version`.
-            self._storage = optuna.storages.RDBStorage(sqlite_uri(experiment.folder.optuna_db))
             self.name, self._optuna = self._open()
 
     def run(self) -> StudyResult:
         """Bring the study up to its total of trials, finishing an interrupted one first."""
         try:
-            lock = self._experiment.folder.lock("study", self._optuna.study_name).acquire(
-                blocking=False
-            )
+            # A page that shows the study takes the lock for a moment, to see whether it is free.
+            lock = driver_lock(self._experiment, self._optuna).acquire(timeout=0.5)
         except Timeout:
             raise SensembleError(
                 f"Another command is running the study '{self.name}'. Wait for it, or stop it."
             ) from None
         with lock:
+            self._optuna.set_user_attr(TOTAL, self._study.trials)
             interrupted = [trial.number for trial in self._trials(TrialState.RUNNING)]
             numbers = [*interrupted, *range(len(self._trials()), self._study.trials)]
             self._progress.note(
@@ -54,7 +48,7 @@ class Search:
             )
             for number in numbers:
                 self._run_trial(self._ask(number))
-        return self._result()
+        return read_study(self._experiment, self._optuna, self._study.values)
 
     def _open(self) -> tuple[str, optuna.Study]:
         """A study whose recipe or space has changed starts afresh, under the next free name."""
@@ -92,7 +86,7 @@ class Search:
             run, pruned = self._train(trial)
         except Exception as error:  # one bad trial must not end a night's search
             cause = str(error) if isinstance(error, SensembleError) else repr(error)
-            trial.set_user_attr(_ERROR, cause)
+            trial.set_user_attr(ERROR, cause)
             self._optuna.tell(trial, state=TrialState.FAIL)
             self._progress.note(f"Trial {trial.number} failed: {cause}")
             return
@@ -109,7 +103,7 @@ class Search:
         best, folds = self._best(), self._data.folds
         reported = self._trials()[trial.number].intermediate_values
         with training.open(f"{self.name}-t{trial.number}") as logger:
-            trial.set_user_attr(_RUN_ID, logger.run_id)
+            trial.set_user_attr(RUN_ID, logger.run_id)
             logger.link_trial(self.name, trial.number)
             for fold in folds:
                 training.train(logger, fold)
@@ -129,30 +123,4 @@ class Search:
     def _best(self) -> Run | None:
         if not self._trials(TrialState.COMPLETE):
             return None
-        return self._experiment.run(self._optuna.best_trial.user_attrs[_RUN_ID])
-
-    def _result(self) -> StudyResult:
-        runs = {run.run_id: run for run in self._experiment.runs()}
-        trials, saved = [], 0
-        for frozen in self._trials():
-            run, ran = runs.get(frozen.user_attrs.get(_RUN_ID, "")), frozen.intermediate_values
-            scores = [run.fold_scores[fold] for fold in sorted(ran)] if run else []
-            params, error = self._study.values(frozen.params), frozen.user_attrs.get(_ERROR)
-            trials.append(Trial(frozen.number, frozen.state.name, params, run, scores, error))
-            if frozen.state == TrialState.PRUNED:
-                saved += len(self._data.folds) - len(ran)
-        complete = {
-            trial.run.run_id: trial.run
-            for trial in trials
-            if trial.run and trial.state == "COMPLETE"
-        }
-        if not complete:
-            return StudyResult(self.name, trials, None, None, saved)
-        pool = Pool(self._data, list(complete.values()))
-        choice = among(pool, [run.tree for run in complete.values()], Selection(top=1))
-        context = Context(
-            self._data, None, lambda member: complete[str(member.run_id)].predictions()
-        )
-        picked = evaluate(choice, context, self._progress)
-        ((best, _),) = picked.tree.shares()
-        return StudyResult(self.name, trials, complete[str(best.run_id)], picked.scores, saved)
+        return self._experiment.run(self._optuna.best_trial.user_attrs[RUN_ID])

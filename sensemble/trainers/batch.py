@@ -26,6 +26,8 @@ class Batch:
     """Once standardised, what each clip's channels were divided by."""
     annotations: dict[str, np.ndarray] = field(default_factory=dict)
     """clips × frames. They move with their frames."""
+    names: tuple[str, ...] = ()
+    """Of all the dataset's sensors, which a recipe may mention even if it does not read them."""
 
     @classmethod
     def load(
@@ -42,8 +44,8 @@ class Batch:
             for name in layout
         }
         marks = {name: clips.padded_annotation(name, rows) for name in annotations}
-        lengths = clips.lengths[rows]
-        return cls(values, layout, lengths, within(lengths), annotations=marks)
+        lengths, names = clips.lengths[rows], tuple(sensor.name for sensor in clips.sensors)
+        return cls(values, layout, lengths, within(lengths), annotations=marks, names=names)
 
     @classmethod
     def empty(cls, sensors: Sequence[Sensor], frames: int = 16) -> "Batch":
@@ -81,7 +83,7 @@ class Batch:
         return torch.as_tensor(array, dtype=dtype).to(self.device, non_blocking=True)
 
     def matching(self, selectors: Sequence[str]) -> list[Sensor]:
-        return select(self.layout.values(), selectors)
+        return select(self.layout.values(), selectors, self.names)
 
     def map(
         self, change: Callable[[str, Tensor], Tensor], of: Sequence[str] | None = None

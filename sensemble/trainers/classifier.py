@@ -1,5 +1,6 @@
 """The whole model of a recipe, from raw clips to probabilities."""
 
+import timeit
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -78,6 +79,11 @@ class Classifier(nn.Module):
             {name: torch.cat(its).softmax(dim=1).cpu().numpy() for name, its in logits.items()},
             torch.cat([chunk.embeddings for chunk in chunks]).cpu().numpy(),
         )
+
+    def latency_ms(self, clips: Clips) -> float:
+        """The best of three predictions of one clip, whose length is the median."""
+        row = clips.lengths.argsort()[[len(clips) // 2]]
+        return 1000 * min(timeit.repeat(lambda: self.predict(clips, row), number=1, repeat=3))
 
     def weights(self) -> bytes:
         """Every parameter and buffer, in the safetensors format."""

@@ -16,9 +16,25 @@ def delayed(values: Tensor, frames: int) -> Tensor:
     return result
 
 
+def bridged(values: Tensor) -> Tensor:
+    """Interpolate across gaps of at most twice the channel's usual step between readings.
+
+    A sensor that is logged more slowly than the others would not survive resampling otherwise.
+    """
+    known, frame = ~values.isnan(), _frames(values)
+    moments = frame.float().where(known, math.nan)
+    before, after = filled_forward(moments), filled_backward(moments)
+    usual = (before[:, -1:] - after[:, :1]) / (known.sum(dim=1, keepdim=True) - 1)
+    earlier, later = filled_forward(values), filled_backward(values)
+    between = earlier.lerp(later, (frame - before) / (after - before))
+    result = between.where(after - before <= 2 * usual + 1, math.nan)
+    result = later.where(before.isnan() & (after - frame < usual), result)
+    result = earlier.where(after.isnan() & (frame - before < usual), result)
+    return values.where(known, result)
+
+
 def filled_forward(values: Tensor) -> Tensor:
-    frame = torch.arange(values.shape[1], device=values.device).view(-1, *[1] * (values.ndim - 2))
-    return values.gather(1, (frame * ~values.isnan()).cummax(dim=1).values)
+    return values.gather(1, (_frames(values) * ~values.isnan()).cummax(dim=1).values)
 
 
 def filled_backward(values: Tensor) -> Tensor:
@@ -28,3 +44,7 @@ def filled_backward(values: Tensor) -> Tensor:
 def first_known(values: Tensor) -> Tensor:
     """With a time axis of 1."""
     return values.gather(1, values.isnan().byte().argmin(dim=1, keepdim=True))
+
+
+def _frames(values: Tensor) -> Tensor:
+    return torch.arange(values.shape[1], device=values.device).view(-1, *[1] * (values.ndim - 2))

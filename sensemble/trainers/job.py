@@ -50,6 +50,8 @@ class Fit:
     weights: tuple[bytes, ...]
     """Of each model."""
     seconds: float
+    latency_ms: float
+    """For one clip, from its raw values to probabilities."""
 
     @classmethod
     def committee(cls, fits: Sequence["Fit"]) -> "Fit":
@@ -61,6 +63,7 @@ class Fit:
             {key: np.mean([fit.test[key] for fit in fits], axis=0) for key in first.test},
             tuple(weights for fit in fits for weights in fit.weights),
             sum(fit.seconds for fit in fits),
+            sum(fit.latency_ms for fit in fits),
         )
 
 

@@ -107,7 +107,8 @@ def fit(job: Job, data: Dataset, sink: Sink) -> Fit:
         final = average.network
         oof, embeddings = _every_output(final, data.clips, job.valid_ids)
         test, _ = _every_output(final, data.test, job.test_ids)
-    return Fit(oof, embeddings, test, (final.weights(),), time.perf_counter() - started)
+        seconds, latency = time.perf_counter() - started, final.latency_ms(data.clips)
+    return Fit(oof, embeddings, test, (final.weights(),), seconds, latency)
 
 
 def steps_per_epoch(rows: int, batch_size: int) -> int:

@@ -2,19 +2,20 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
 from torch import nn
 
-from sensemble.core.clips import Clips
+from sensemble.core.clips import Clip, Clips
 from sensemble.core.errors import SensembleError, listing
 from sensemble.core.outputs import ALL_SENSORS
 from sensemble.core.sensors import Sensor, select
 from sensemble.trainers.batch import Batch
-from sensemble.trainers.device import with_continuous_quaternions
-from sensemble.trainers.features.scaling import Standardizer
+from sensemble.trainers.features.scaling import REST, Standardizer
 from sensemble.trainers.recipe import Recipe
+from sensemble.trainers.transforms.base import SensorTransform
 
 
 class Pipeline(nn.Module):
@@ -28,14 +29,14 @@ class Pipeline(nn.Module):
                 f"only {listing(sensors)}."
             )
         self._views = {name: select(sensors, its) for name, its in recipe.views.items()}
-        derived = self._features.derived(Batch.empty(self._sensors))
+        self._empty = replace(Batch.empty(self._sensors), names=tuple(its.name for its in sensors))
+        derived = self._features.derived(self._features.cleaned(self._empty, ()))
+        self._refuse_misspelt_sensors(derived)
         self.standardize = Standardizer(self._features.standardize, list(derived.layout.values()))
 
     def example(self) -> Batch:
         """Shows what the model will be fed."""
-        return self._features.sized(
-            self.standardize(self._features.derived(Batch.empty(self._sensors)))
-        )
+        return self._features.sized(self.standardize(self._features.derived(self._empty)))
 
     def fit(self, clips: Clips, rows: np.ndarray) -> None:
         parts = np.array_split(rows, math.ceil(len(rows) / self._recipe.batch_size))
@@ -59,8 +60,35 @@ class Pipeline(nn.Module):
             )
         return self._features.sized(self.standardize(self._features.derived(batch)))
 
+    def preview(self, clips: Clips, row: int, rng: np.random.Generator) -> Clip:
+        """The recorded sensors of one augmented clip, in their own units. Blanks are NaN."""
+        augment, sensors = self._recipe.augment, self._sensors
+        scaling = Standardizer("clip" if self._features.standardize == "clip" else "train", sensors)
+        scaling.fit([self._load(clips, np.arange(len(clips))[:: math.ceil(len(clips) / 64)])])
+        raw = augment.on_raw(self._load(clips, np.array([row])), rng)
+        scaled = augment(scaling(raw), rng).sensors
+        return {
+            name: (scaled[name] * spread + mean).where(scaled[name] != 0, math.nan)[0].numpy()
+            for name, (mean, spread) in scaling.statistics(raw).items()
+        }
+
     def _load(self, clips: Clips, rows: np.ndarray, annotations: Iterable[str] = ()) -> Batch:
         batch = Batch.load(clips, rows, next(self.buffers()).device, self._sensors, annotations)
         for correction in self._features.corrections.values():
             batch = correction(batch, clips, rows)
-        return with_continuous_quaternions(batch)
+        return self._features.cleaned(batch, clips.with_gaps)
+
+    def _refuse_misspelt_sensors(self, derived: Batch) -> None:
+        """Now, and not when a rare transform is first drawn."""
+        augment, modes = self._recipe.augment, self._features.standardize
+        stages = (
+            (augment.raw, self._empty),
+            (augment.always, derived),
+            (augment.transforms, derived),
+        )
+        for transforms, batch in stages:
+            for transform in transforms.values():
+                if isinstance(transform, SensorTransform):
+                    transform.sensors(batch)
+        if isinstance(modes, dict):
+            derived.matching([selector for selector in modes if selector != REST])

@@ -33,8 +33,9 @@ def suited(recipe: Recipe, data: Dataset) -> tuple[Recipe, list[str]]:
         if name in data.clips.annotations
         or keeps(f"heads.{name}", head.optional, column_problem(data, name))
     }
-    groups = data.for_head(recipe.target).class_groups
-    no_groups = None if groups else "It needs class groups, which --schema declares."
+    no_groups = column_problem(data, CLASS_GROUP)
+    if recipe.target != LABEL:
+        no_groups = "Class groups are of the label, and this recipe has another target."
     loss = {
         name: term
         for name, term in recipe.loss.items()
@@ -64,6 +65,8 @@ def column_problem(data: Dataset, column: str) -> str | None:
         return None
     if column == CLASS_GROUP:
         return None if data.class_groups else "It has no class groups, which --schema declares."
+    if column in data.clips.annotations:
+        return f"'{column}' changes within a clip, so only a head can learn it."
     if column not in data.columns:
         return unknown("column", column, [CLASS_GROUP, *data.columns, *data.clips.annotations])
     if len(empty := data.ids[data.columns[column] == ""]):

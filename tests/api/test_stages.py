@@ -68,12 +68,18 @@ def test_teachers_leave_out_two_folds_and_are_trained_once(ws, jobs):
     assert len(ws.leaderboard()) == 3
 
 
-def test_a_coarser_target_has_a_leaderboard_of_its_own(ws, jobs):
+def test_a_coarser_target_has_a_leaderboard_of_its_own(ws, jobs, clips):
     run = ws.train(QUICK, target="class_group", soft_labels=0.3)
     assert (run.status, run.predictions().classes) == ("complete", ("target", "non-target"))
     assert (ws.leaderboard(), len(ws.leaderboard(head="class_group"))) == ([], 1)
     assert ws.train(run.name).run_id == run.run_id
     assert len(jobs) == 6
+    assert set(ws.predict(run.name, clips, head="class_group").labels) <= {"target", "non-target"}
+
+
+def test_a_recipe_may_mention_a_sensor_that_it_does_not_read(ws, jobs):
+    mentions = {"augment.raw.sensor_drop.of": "thm", "features.standardize": {"tof": "clip"}}
+    assert ws.train(QUICK, folds=[0], overrides=mentions | {"features.sensors": "imu"}).fold_scores
 
 
 def test_a_fold_that_was_cut_off_between_its_outputs_is_finished(ws, jobs, monkeypatch):
@@ -112,7 +118,9 @@ def test_a_study_searches_over_models_and_parts(ws, jobs, tmp_path):
         ({"features.upside_down.values": "s9"}, "No clip's 'subject' is s9"),
         ({"features.sensors": "landmarks"}, "asks for landmarks"),
         ({"views.bare": ["acc", "tfo"]}, "Unknown sensor 'tfo'"),
-        ({"target": "phase"}, "target does not suit"),
+        ({"target": "phase"}, "changes within a clip"),
+        ({"augment.transforms.noise.of": "tmh"}, "Unknown sensor 'tmh'"),
+        ({"features.standardize": {"tmh": "none"}}, "Unknown sensor 'tmh'"),
     ],
 )
 def test_a_recipe_that_does_not_suit_the_data_leaves_no_run(ws, jobs, changes, message):

@@ -159,11 +159,11 @@ def test_a_transform_changes_clips_without_regard_to_their_batch_mates(name):
 @given(lengths=LENGTHS, missing=MISSING)
 def test_feature(name, lengths, missing):
     features, batch = Features(derive={name: None}), raw_batch(lengths, missing=missing)
-    together = features.derived(batch)
+    together = features.derived(features.cleaned(batch, batch.sensors))
     assert together.flat()[~together.mask].isnan().all()
     assert not together.flat().isinf().any()
     for row in range(len(batch)):
-        alone = features.derived(batch.select(np.array([row])))
+        alone = features.derived(features.cleaned(batch.select(np.array([row])), batch.sensors))
         for sensor in together.layout.values():
             assert alone.sensors[sensor.name].shape[2:] == sensor.shape
             np.testing.assert_allclose(

@@ -6,9 +6,13 @@ import torch
 
 from sensemble import SensembleError
 from sensemble.core.clips import Clips
+from sensemble.core.sensors import Sensor
 from sensemble.trainers import TRANSFORMS, device
 from sensemble.trainers.features import Features
 from sensemble.trainers.features.corrections import Handedness, UpsideDown
+from sensemble.trainers.gaps import bridged
+from sensemble.trainers.pipeline import Pipeline
+from sensemble.trainers.recipe import Recipe
 from tests.trainers.batches import clip_of, raw_batch
 
 NAN = np.nan
@@ -25,6 +29,7 @@ def on_signal(signal, feature, **options):
 def test_signals():
     gappy = [NAN, 1.0, NAN, 4.0, NAN]
     assert on_signal(gappy, "fill_gaps")[:, 0].tolist() == [1, 1, 1, 4, 4]
+    assert on_signal([NAN], "fill_gaps", rest=0)[0, 0] == 0
     assert on_signal([0.0, NAN], "present")[:, 0].tolist() == [1, 0]
     lagged = on_signal([1.0, 2, 4], "difference", lags=[1, 2])[:, [0, 5]]
     np.testing.assert_array_equal(lagged, [[1, 3], [2, NAN], [NAN, NAN]])
@@ -52,12 +57,43 @@ def test_grid_features_leave_out_missing_cells_and_put_no_echo_far_away():
     grid = np.arange(16.0).reshape(4, 4)
     grid[0, :2] = NAN, -1
     batch.sensors["tof"][:] = torch.from_numpy(grid)
-    result = Features(derive=dict.fromkeys(["no_echo", "statistics", "regions"])).derived(batch)
+    features = Features(derive=dict.fromkeys(["no_echo", "statistics", "regions"]))
+    result = features.derived(features.cleaned(batch, ()))
     grid[0, 1] = 255
     expected = [f(grid) for f in (np.nanmean, np.nanstd, np.nanmin, np.nanmax)]
     np.testing.assert_allclose(clip_of(result, 0, "tof_statistics")[0, :4], expected, rtol=1e-5)
     assert clip_of(result, 0, "tof_regions")[0, :4].tolist() == [88, 4.5, 10.5, 12.5]
     assert clip_of(result, 0, "thm_statistics")[0, 3] == clip_of(batch, 0, "thm").max()
+
+
+def through_the_pipeline(tmp_path, sensor, values, **features):
+    clips = Clips.write(tmp_path / "clips", ["a"], [sensor], [{sensor.name: values}])
+    recipe = Recipe(model={"kind": "conv1d"}, features={"standardize": "none", **features})
+    return Pipeline(recipe, [sensor]).for_predicting(clips, np.array([0])).flat()[0].numpy()
+
+
+def test_no_echo_is_far_even_between_frames(tmp_path):
+    grid, values = Sensor("tof", "grid", (1, 1, 1)), np.array([250, -1] * 10).reshape(-1, 1, 1, 1)
+    assert (
+        through_the_pipeline(tmp_path, grid, values, resample=48, derive={"no_echo": None}).min()
+        >= 250
+    )
+
+
+@pytest.mark.parametrize("every", [2, 5, 20])
+def test_a_slower_sensor_survives_resampling(tmp_path, every):
+    frame = np.arange(100.0)
+    values = np.where(frame % every == 1, 1000 + frame, NAN)[:, None]
+    found = through_the_pipeline(tmp_path, Sensor("slow", "plain", (1,)), values, resample=64)[:, 0]
+    expected = np.clip(1000 + (np.arange(64) + 0.5) * 100 / 64 - 0.5, 1001, np.nanmax(values))
+    np.testing.assert_allclose(found, expected, atol=0.3)
+
+
+def test_a_dropout_stays_missing_whatever_the_padding():
+    values = [*range(10), *[NAN] * 6, *range(10), NAN, 11]
+    for padding in (0, 30):
+        found = bridged(torch.tensor([[*values, *[NAN] * padding]])[:, :, None])[0, :28, 0]
+        np.testing.assert_array_equal(found, [*values[:-2], 10, 11])
 
 
 def test_landmarks_are_centred_on_their_reference_and_scaled():

@@ -15,7 +15,7 @@ from sensemble.trainers.features.base import FEATURES, Feature
 class NoEcho(Feature):
     """A range sensor's `marker` for no reflection means far away, and not very near."""
 
-    in_place = True
+    in_place = comes_first = True
     of: Selectors = ("grid",)
     marker: float = -1.0
     distance: float | None = 255.0

@@ -22,6 +22,8 @@ class Feature(Component):
     yields: ClassVar[SensorKind | Literal["feature"]] = "feature"
     """Later features can select the result by this kind."""
     in_place: ClassVar[bool] = False
+    comes_first: ClassVar[bool] = False
+    """Whether it must see the values before augmentation and resampling blend them."""
     of: Selectors = (ALL,)
 
     @abstractmethod

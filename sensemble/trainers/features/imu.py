@@ -46,18 +46,13 @@ class Snap(Jerk):
 
 @FEATURES.register("gravity_free")
 class GravityFree(Feature):
-    """Acceleration less gravity, in the device's frame. Without a quaternion there is none."""
+    """Acceleration less gravity, in the device's frame. It needs a quaternion and a known g."""
 
     reads, yields = ("vector",), "vector"
     of: Selectors = ("acceleration",)
 
     def sources(self, batch: Batch) -> list[Sensor]:
         sensors = super().sources(batch) if _attitudes(batch) else []
-        if sensors and not any(sensor.gravity for sensor in sensors):
-            raise SensembleError(
-                f"The size of gravity in the unit of '{sensors[0].name}' is not known. Add the "
-                "data with 'gravity' in a file for --schema, or turn off gravity_free."
-            )
         return [sensor for sensor in sensors if sensor.gravity]
 
     def compute(self, values: Tensor, sensor: Sensor, batch: Batch) -> Tensor:

@@ -1,5 +1,6 @@
 """The `features` of a recipe, in the order in which they are applied."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Annotated
 
@@ -9,10 +10,12 @@ from sensemble.core.errors import SensembleError
 from sensemble.core.options import Options, Switchable
 from sensemble.core.sensors import ALL, Selectors
 from sensemble.trainers.batch import Batch
+from sensemble.trainers.device import with_continuous_quaternions
 from sensemble.trainers.features.base import FEATURES, Feature
 from sensemble.trainers.features.corrections import Correction, Handedness, UpsideDown
 from sensemble.trainers.features.scaling import Mode
 from sensemble.trainers.features.sizing import Window, resized
+from sensemble.trainers.gaps import bridged
 from sensemble.trainers.resampling import stretched
 
 
@@ -21,6 +24,8 @@ class Features(Options):
     """Those that the model reads."""
     upside_down: Switchable[UpsideDown] = None
     handedness: Switchable[Handedness] = None
+    bridge_gaps: bool = True
+    """Interpolate between the readings of a sensor that is logged at a lower rate."""
     resample: PositiveInt | None = None
     """Stretch every clip to this many frames, before features are derived."""
     derive: Annotated[dict[str, SerializeAsAny[Feature]], BeforeValidator(FEATURES.parse_many)] = {}
@@ -48,11 +53,21 @@ class Features(Options):
             return min(self.window.frames, self.resample)
         return self.resample
 
+    def cleaned(self, batch: Batch, with_gaps: Collection[str]) -> Batch:
+        """What must be put right before any frames are blended."""
+        batch = with_continuous_quaternions(batch)
+        for feature in self.derive.values():
+            batch = feature(batch) if feature.comes_first else batch
+        for name, sensor in batch.layout.items():
+            if self.bridge_gaps and name in with_gaps:
+                batch = batch.with_sensor(sensor, bridged(batch.sensors[name]))
+        return batch
+
     def derived(self, batch: Batch) -> Batch:
         if self.resample is not None:
             batch = stretched(batch, self.resample)
         for feature in self.derive.values():
-            batch = feature(batch)
+            batch = batch if feature.comes_first else feature(batch)
         omitted = batch.matching(self.omit)
         layout = {name: sensor for name, sensor in batch.layout.items() if sensor not in omitted}
         if not layout:

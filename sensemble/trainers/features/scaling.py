@@ -7,7 +7,7 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-from sensemble.core.sensors import Sensor, select
+from sensemble.core.sensors import Sensor
 from sensemble.trainers.batch import Batch
 
 Mode = Literal["clip", "train", "none"]
@@ -19,7 +19,7 @@ class Standardizer(nn.Module):
 
     def __init__(self, modes: Mode | Mapping[str, Mode], sensors: Sequence[Sensor]) -> None:
         super().__init__()
-        self._modes = [_mode_of(sensor, modes, sensors) for sensor in sensors]
+        self._modes = [_mode_of(sensor, modes) for sensor in sensors]
         for number, sensor in enumerate(sensors):
             cells = [1 if _is_picture(sensor) else size for size in sensor.shape[1:]]
             self.register_buffer(f"mean_{number}", torch.zeros(1, 1, sensor.shape[0], *cells))
@@ -42,6 +42,14 @@ class Standardizer(nn.Module):
 
     def forward(self, batch: Batch) -> Batch:
         sensors, spreads = {}, {}
+        for name, (mean, spread) in self.statistics(batch).items():
+            sensors[name] = ((batch.sensors[name] - mean) / spread).nan_to_num_(0.0)
+            spreads[name] = spread.expand(len(batch), *spread.shape[1:])
+        return replace(batch, sensors=sensors, spreads=spreads)
+
+    def statistics(self, batch: Batch) -> dict[str, tuple[Tensor, Tensor]]:
+        """Each sensor's mean and spread."""
+        found = {}
         for number, (name, values) in enumerate(batch.sensors.items()):
             if self._modes[number] == "clip":
                 axes = _within_a_clip(batch.layout[name])
@@ -50,18 +58,15 @@ class Standardizer(nn.Module):
             else:
                 mean, spread = (self.get_buffer(f"{part}_{number}") for part in ("mean", "spread"))
             # A constant channel has only rounding error for a spread; do not blow that up.
-            spread = torch.where(spread > 1e-6 * mean.abs(), spread, 1.0)
-            sensors[name] = ((values - mean) / spread).nan_to_num_(0.0)
-            spreads[name] = spread.expand(len(batch), *spread.shape[1:])
-        return replace(batch, sensors=sensors, spreads=spreads)
+            found[name] = mean, torch.where(spread > 1e-6 * mean.abs(), spread, 1.0)
+        return found
 
 
-def _mode_of(sensor: Sensor, modes: Mode | Mapping[str, Mode], sensors: Sequence[Sensor]) -> Mode:
+def _mode_of(sensor: Sensor, modes: Mode | Mapping[str, Mode]) -> Mode:
     """The first entry that names the sensor, or else the sensor that it was derived from."""
     if not isinstance(modes, Mapping):
         return modes
     selectors = [selector for selector in modes if selector != REST]
-    select([*sensors, *(its.recorded for its in sensors)], selectors)  # refuses a misspelt name
     found = (
         modes[key] for its in (sensor, sensor.recorded) for key in selectors if its.matches(key)
     )

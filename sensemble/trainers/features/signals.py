@@ -19,9 +19,12 @@ class FillGaps(Feature):
     """Repeat the last value through each gap, and the first value before it was known."""
 
     in_place = True
+    rest: float | None = None
+    """For a channel that has no value at all. None leaves it missing."""
 
     def compute(self, values: Tensor, sensor: Sensor, batch: Batch) -> Tensor:
-        return filled_backward(filled_forward(values))
+        filled = filled_backward(filled_forward(values))
+        return filled if self.rest is None else filled.nan_to_num(self.rest)
 
 
 @FEATURES.register("kalman")

@@ -42,7 +42,7 @@ class SensorTransform(Transform):
 
     def sensors(self, batch: Batch) -> list[Sensor]:
         layout = batch.layout.values()
-        chosen = select([*layout, *(sensor.recorded for sensor in layout)], self.of)
+        chosen = select([*layout, *(sensor.recorded for sensor in layout)], self.of, batch.names)
         return [sensor for sensor in layout if sensor in chosen or sensor.recorded in chosen]
 
 

@@ -1,0 +1,83 @@
+"""The kinds of chart that several pages draw. Each axis is named by its column."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import altair as alt
+import pandas as pd
+import streamlit as st
+
+BLUE, ORANGE, GREEN, GREY, RED = "#3b88dd", "#e8853d", "#35a56b", "#8a919c", "#dc5a54"
+_ROW = 24
+_LONGEST_LABEL = 260
+
+
+def draw(title: str, chart: Any, note: str = "") -> None:
+    st.markdown(f"**{title}**")
+    st.altair_chart(chart)
+    if note:
+        st.caption(note)
+
+
+def names_axis(column: str, order: Sequence[str] | None = None, **axis: Any) -> dict[str, Any]:
+    """Keeps the order that the names come in, and leaves none out."""
+    style = alt.Axis(labelLimit=_LONGEST_LABEL, labelOverlap=False, **axis)
+    return {"field": column, "type": "nominal", "sort": order and list(order), "axis": style}
+
+
+def bars(
+    values: Mapping[str, float], names: str, quantity: str, form: str, color: str = BLUE
+) -> Any:
+    frame = pd.DataFrame({names: list(values), quantity: list(values.values())})
+    base = alt.Chart(frame, height=alt.Step(_ROW)).encode(
+        y=alt.Y(**names_axis(names, title=None)),
+        x=alt.X(
+            field=quantity,
+            type="quantitative",
+            axis=alt.Axis(tickCount=5, format=form, tickMinStep=int(form == "d")),
+        ),
+        tooltip=[names, alt.Tooltip(quantity, format=form)],
+    )
+    figures = base.mark_text(align="left", dx=4, color=GREY).encode(
+        text=alt.Text(quantity, format=form)
+    )
+    return base.mark_bar(color=color, cornerRadiusEnd=2) + figures
+
+
+def heatmap(
+    cells: pd.DataFrame,
+    rows: Sequence[str],
+    columns: Sequence[str],
+    form: str,
+    *,
+    color: str = BLUE,
+) -> Any:
+    """`cells` has three columns: the row's name, the column's, and the value."""
+    row, column, value = cells.columns
+    is_roomy = max(len(rows), len(columns)) <= 30
+    upright = {"labelAngle": 0 if max(map(len, columns)) <= 3 and is_roomy else -60}
+    y, x = names_axis(row, rows), names_axis(column, columns, **upright)
+    if not is_roomy:
+        y["axis"] = x["axis"] = alt.Axis(labelOverlap="greedy", labelLimit=120)
+    base = alt.Chart(cells, height=alt.Step(26) if len(rows) <= 30 else 640).encode(
+        y=alt.Y(**y, scale=alt.Scale(domain=list(rows))),
+        x=alt.X(**x, scale=alt.Scale(domain=list(columns))),
+        tooltip=[row, column, alt.Tooltip(value, format=form)],
+    )
+    shade = alt.Opacity(value, scale=alt.Scale(range=[0.12, 0.8 if is_roomy else 1]), legend=None)
+    squares = base.mark_rect(color=color).encode(opacity=shade)
+    if not is_roomy:
+        return squares
+    ink = "#fafafa" if st.context.theme.type == "dark" else "#31333f"
+    return squares + base.mark_text(color=ink, fontSize=11).encode(
+        text=alt.Text(value, format=form)
+    )
+
+
+def score_axis(column: str) -> Any:
+    return alt.Y(field=column, type="quantitative", scale=alt.Scale(zero=False, padding=12))
+
+
+def legend(column: str, colors: Mapping[str, str]) -> Any:
+    scale = alt.Scale(domain=list(colors), range=list(colors.values()))
+    return alt.Color(column, scale=scale, legend=alt.Legend(orient="top", title=None, labelLimit=0))

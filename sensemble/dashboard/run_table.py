@@ -1,0 +1,145 @@
+"""The filtered, paged table in which runs are ticked."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import streamlit as st
+
+from sensemble import SensembleError
+from sensemble.core.errors import counted
+from sensemble.dashboard import picks
+from sensemble.dashboard.scene import Scene
+from sensemble.dashboard.text import duration, literal
+from sensemble.platform.records import Run
+
+_PAGE = 20
+_HERE = Path(__file__)
+_STYLE, _SCRIPT = (_HERE.with_suffix(its).read_text(encoding="utf-8") for its in (".css", ".js"))
+_COLUMNS = {
+    "CV": ("number", "The mean of the fold scores"),
+    "Spread": ("number", "Their standard deviation"),
+    "Tied": ("", "≈ cannot be told from the best complete run"),
+    "Fold scores": ("", "A dot for each fold and a bar for their mean, on one scale for the page"),
+    "Folds": ("number", "A run that lacks folds is ranked on those that it has"),
+    "Status": ("wrapping", ""),
+    "Model": ("", ""),
+    "Training": ("number", "For all its folds"),
+    "Size": ("number", "Of all its models' weights"),
+    "Latency": ("number", "For one clip through all its models"),
+    "Open": ("", ""),
+}
+BRIEF = ("CV", "Tied", "Folds", "Model")
+
+
+def show(scene: Scene, columns: Sequence[str] = tuple(_COLUMNS)) -> list[Run]:
+    """Returns the runs that pass the filters, on whichever page."""
+    runs = _filtered(scene)
+    if not runs:
+        st.info("No run passes these filters.")
+        return runs
+    table, pages, number = st.container(), math.ceil(len(runs) / _PAGE), 1
+    with st.container(horizontal=True, vertical_alignment="center"):
+        ticked = picks.ticked(scene)
+        of = f" of {len(scene.runs):,}" if len(runs) < len(scene.runs) else ""
+        st.caption(f"{counted(len(runs), 'run')}{of}, {len(ticked)} ticked")
+        if pages > 1:
+            number = st.pagination(
+                pages, key=scene.key(f"page of {pages}"), persist_state="session"
+            )
+    with table:
+        _table(scene, runs[(number - 1) * _PAGE : number * _PAGE], columns)
+    return runs
+
+
+def _filtered(scene: Scene) -> list[Run]:
+    runs, pick = scene.runs, dict[str, Any]()
+    choices = {
+        "family": ("Any model", {run.family for run in runs}),
+        "study": ("Any study", {trial["study"] for run in runs for trial in run.trials}),
+    }
+    shared: dict[str, Any] = {"label_visibility": "collapsed", "persist_state": "session"}
+    with st.container(horizontal=True):
+        for key, (hint, options) in choices.items():
+            if len(options) > (key == "family"):
+                pick[key] = st.selectbox(
+                    key.title(),
+                    sorted(options),
+                    None,
+                    key=scene.key(key),
+                    placeholder=hint,
+                    width=170,
+                    **shared,
+                )
+        typed = st.text_input(
+            "Name or recipe values",
+            key=scene.key("where"),
+            placeholder="A name, or values: epochs>=10, optimizer.lr<0.01",
+            icon=":material/search:",
+            **shared,
+        )
+    try:
+        return scene.ws.leaderboard(scene.data, view=scene.view, typed=typed, **pick)
+    except SensembleError as error:
+        st.warning(literal(str(error)))
+        return runs
+
+
+def _table(scene: Scene, runs: list[Run], columns: Sequence[str]) -> None:
+    tied = scene.once(
+        "tied", [scene.best, *runs], lambda: scene.analysis.tied_with_best(scene.runs, runs)
+    )
+    tied_ids, ticked = {run.run_id for run in tied}, picks.ticked(scene)
+    scores = [score for run in runs for score in run.fold_scores.values()]
+    rows = [
+        {
+            "id": picks.short_id(run),
+            "name": run.name,
+            "ticked": any(run.run_id == its.run_id for its in ticked),
+            "cells": _cells(scene, run, run.run_id in tied_ids, min(scores), max(scores)),
+        }
+        for run in runs
+    ]
+    header = [
+        {"title": title, "style": _COLUMNS[title][0], "help": _COLUMNS[title][1]}
+        for title in columns
+        if any(row["cells"][title] for row in rows)  # type: ignore[index]
+    ]
+    component = st.components.v2.component(
+        "run_table", html='<div class="scroller"></div>', css=_STYLE, js=_SCRIPT
+    )
+    component(
+        key="run_table",
+        data={"columns": header, "rows": rows},
+        on_ticks_change=lambda: picks.change(scene, st.session_state["run_table"]["ticks"] or {}),
+    )
+
+
+def _cells(scene: Scene, run: Run, is_tied: bool, low: float, high: float) -> dict[str, Any]:
+    def place(score: float) -> float:
+        return (score - low) / (high - low) if high > low else 0.5
+
+    caveats = {
+        "stopped on validation": run.stopped_on_validation,
+        "refit, with its twin's CV": run.cv_twin is not None,
+        "unverified folds": not run.verified,
+    }
+    scores, link = run.fold_scores, scene.link(run)
+    return {
+        "CV": f"{run.cv:.4f}",
+        "Spread": f"± {run.cv_std:.4f}" if len(scores) > 1 else "",
+        "Tied": "best" if run.run_id == scene.best.run_id else "≈" * is_tied,
+        "Fold scores": {
+            "folds": list(map(place, scores.values())),
+            "mean": place(run.cv),
+            "title": "\n".join(f"Fold {fold}: {score:.4f}" for fold, score in scores.items()),
+        },
+        "Folds": f"{len(scores)}/{len(scene.data.folds)}",
+        "Status": ", ".join([run.status, *(text for text, holds in caveats.items() if holds)]),
+        "Model": run.family,
+        "Training": duration(run.seconds),
+        "Size": run.megabytes and f"{run.megabytes:,.1f} MB",
+        "Latency": run.latency_ms and f"{run.latency_ms:,.0f} ms",
+        "Open": link and {"href": link, "text": "MLflow ↗"},
+    }

@@ -1,0 +1,65 @@
+"""What every page is given."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, TypeVar
+
+import streamlit as st
+
+from sensemble import Workspace
+from sensemble.api.analysis import Analysis
+from sensemble.api.picking import best_complete
+from sensemble.core.dataset import Dataset
+from sensemble.ensemble.comparison import Comparison
+from sensemble.platform.records import Record, Run
+
+_Answer = TypeVar("_Answer")
+
+
+@dataclass(frozen=True)
+class Scene:
+    ws: Workspace
+    data: Dataset
+    view: str
+    stamp: str
+
+    @cached_property
+    def runs(self) -> list[Run]:
+        """Best first."""
+        return self.ws.leaderboard(self.data, view=self.view)
+
+    @property
+    def best(self) -> Run:
+        return best_complete(self.runs)
+
+    @cached_property
+    def analysis(self) -> Analysis:
+        return self.ws.analysis(self.data)
+
+    def compare(self, first: Run, second: Run) -> Comparison:
+        ask = partial(self.analysis.compare, first.name, second.name, view=self.view)
+        return self.once("compare", [first, second], ask)
+
+    def link(self, record: Record) -> str | None:
+        """To its page in MLflow, if that is being served."""
+        if not (address := os.environ.get("SENSEMBLE_MLFLOW_UI")):
+            return None
+        experiment = record.mlflow.info.experiment_id
+        page = f"experiments/{experiment}/runs/{record.run_id}?workflowType=machine_learning"
+        return f"{address}/#/{page}"
+
+    def once(self, question: object, about: list[Any], answer: Callable[[], _Answer]) -> _Answer:
+        """Ask once for as long as these runs or blends keep their names and folds."""
+        state = [(its.run_id, its.name, len(getattr(its, "fold_scores", ()))) for its in about]
+        return _remembered(repr((question, self.view, state)), answer)
+
+    def key(self, name: str) -> str:
+        """For a widget whose value means nothing to another dataset."""
+        return f"{name}/{self.data.name}"
+
+
+@st.cache_resource(max_entries=24, show_spinner=False)
+def _remembered(key: str, _answer: Callable[[], Any]) -> Any:
+    return _answer()

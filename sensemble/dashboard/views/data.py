@@ -1,0 +1,118 @@
+"""What is in the dataset, and what does augmentation do to it?"""
+
+import altair as alt
+import numpy as np
+import pandas as pd
+import streamlit as st
+
+from sensemble import SensembleError, recipes
+from sensemble.core.dataset import Dataset
+from sensemble.core.folds import natural_order
+from sensemble.dashboard import charts, drawing
+from sensemble.dashboard.scene import Scene
+from sensemble.dashboard.text import literal
+
+
+def show(scene: Scene) -> None:
+    data = scene.data
+    left, right = st.columns(2, gap="large")
+    with left:
+        _classes(data)
+        if data.clips.sensors:
+            _lengths(data)
+    with right:
+        _folds(data)
+        if data.clips.sensors:
+            _sensors(data)
+    if data.clips.sensors:
+        _preview(scene)
+    else:
+        st.info("This dataset has labels and no sensors. It serves imported predictions.")
+
+
+def _classes(data: Dataset) -> None:
+    counts = np.bincount(data.labels)
+    frame = pd.DataFrame({"Class": data.classes, "Clips": counts})
+    axis = alt.Axis(labelOverlap="greedy", labelLimit=160, labelAngle=-60)
+    chart = alt.Chart(frame).mark_bar(color=charts.BLUE).properties(height=300)
+    chart = chart.encode(
+        x=alt.X("Class:N", sort=None, axis=axis), y="Clips:Q", tooltip=["Class", "Clips"]
+    )
+    charts.draw("Classes", chart, f"From {counts.min():,} to {counts.max():,} clips each.")
+
+
+def _lengths(data: Dataset) -> None:
+    lengths = data.clips.lengths
+    if lengths.min() == lengths.max():
+        st.markdown(f"**Lengths**\n\nEvery clip has {lengths[0]:,} frames.")
+        return
+    edges = np.arange(lengths.min(), lengths.max() + 1 + (step := np.ptp(lengths) // 30 + 1), step)
+    frame = pd.DataFrame(
+        {"Frames": edges[:-1], "Up to": edges[1:], "Clips": np.histogram(lengths, edges)[0]}
+    )
+    chart = alt.Chart(frame).mark_bar(color=charts.BLUE).properties(height=240)
+    chart = chart.encode(
+        x=alt.X("Frames:Q", bin="binned", title="Frames"), x2="Up to:Q", y="Clips:Q"
+    )
+    note = "From {:,.0f} to {:,.0f} frames; median {:,.0f}.".format(
+        *np.quantile(lengths, [0, 1, 0.5])
+    )
+    charts.draw("Lengths", chart, note)
+
+
+def _folds(data: Dataset) -> None:
+    folds = [f"Fold {fold.index}" for fold in data.folds]
+    if data.groups is None:
+        sizes = {name: len(fold.valid) for name, fold in zip(folds, data.folds, strict=True)}
+        note = "The data names no subjects, so one person's clips can be in several folds."
+        charts.draw("Folds", charts.bars(sizes, "Fold", "Clips", "d"), note)
+        return
+    frame = pd.DataFrame({"Fold": np.array(folds)[data.fold_of], "Subject": data.groups})
+    cells = frame.value_counts().reset_index(name="Clips")
+    apart = (
+        "Each subject is in one fold." if data.folds_keep_groups_apart else "Folds share subjects."
+    )
+    chart = charts.heatmap(cells, folds, natural_order(data.groups.tolist()), "d")
+    charts.draw("Clips by fold and subject", chart, apart)
+
+
+def _sensors(data: Dataset) -> None:
+    st.markdown("**Sensors**")
+    splits = {"Missing in training": data.clips, "Missing in test": data.test}
+    rows = [
+        {"Sensor": str(sensor)}
+        | {
+            title: f"{(~clips.has(sensor.name)).sum():,} of {len(clips):,} clips"
+            for title, clips in splits.items()
+            if clips is not None
+        }
+        for sensor in data.clips.sensors
+    ]
+    st.dataframe(rows, hide_index=True)
+
+
+def _preview(scene: Scene) -> None:
+    data = scene.data
+    st.markdown("**A clip before and after augmentation**")
+    shipped = [document.name for document in recipes.shipped() if document.kind == "recipe"]
+    usual = "radar-cnn" if any(sensor.kind == "map" for sensor in data.clips.sensors) else "conv1d"
+    options = dict.fromkeys([usual, *(run.name for run in scene.runs if run.has_models), *shipped])
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        label = st.selectbox("Class", data.classes, width=220)
+        clip = st.selectbox("Clip", data.ids[data.y == label].tolist(), width=220)
+        recipe = st.selectbox("Recipe or run", list(options), width=320, accept_new_options=True)
+        if st.button("Draw again", icon=":material/casino:"):
+            st.session_state["draw"] = st.session_state.get("draw", 0) + 2
+    before, *afters = st.columns(3, border=True)
+    with before:
+        st.markdown("**As recorded**")
+        drawing.show(data.clips[data.clips.rows([clip])[0]], data.clips.sensors)
+    for seed, column in enumerate(afters, start=st.session_state.get("draw", 0)):
+        with column:
+            st.markdown(f"**Augmented, draw {seed + 1}**")
+            try:
+                with st.spinner("Loading the trainer"):
+                    after = scene.ws.preview(recipe, clip, data, seed=seed)
+                drawing.show(after, data.clips.sensors)
+            except SensembleError as error:
+                st.warning(literal(str(error)))

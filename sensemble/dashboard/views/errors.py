@@ -1,0 +1,122 @@
+"""Where does it fail?"""
+
+import pandas as pd
+import streamlit as st
+
+from sensemble.core.errors import counted
+from sensemble.dashboard import charts, drawing, text
+from sensemble.dashboard.scene import Scene
+from sensemble.ensemble.confusion import Confusion, Example
+from sensemble.ensemble.mistakes import Mistakes
+
+_MOST_CLASSES, _MOST_BARS, _MOST_PAIRS = 16, 10, 8
+
+
+def show(scene: Scene) -> None:
+    ws, data = scene.ws, scene.data
+    records = {its.name: its for its in [ws.champion(data), *scene.runs, *ws.blends(data)] if its}
+    if not records:
+        text.no_runs(scene)
+        return
+    record = records[st.selectbox("Run or blend", list(records), width=360)]
+    confusion = scene.once(
+        "confusion", [record], lambda: scene.analysis.confusion(record.name, view=scene.view)
+    )
+    wrong, rows = sum(count for *_, count in confusion.commonest()), len(confusion.rows)
+    if not wrong:
+        st.success(f"It gets all {rows:,} of its out-of-fold clips right.")
+        return
+    st.markdown(f"It gets **{wrong:,} of {rows:,}** out-of-fold clips wrong ({wrong / rows:.1%}).")
+    left, right = st.columns([3, 2], gap="large")
+    with left:
+        _matrix(scene, confusion)
+    with right:
+        for title, column, names in [
+            ("classes", "Class", data.y),
+            ("subjects", "Subject", data.groups),
+        ]:
+            if worst := dict(list(confusion.accuracy_by(names).items())[:_MOST_BARS]):
+                charts.draw(f"The worst {title}", charts.bars(worst, column, "Accuracy", ".0%"))
+    pairs = st.container()
+    _clips(scene, confusion)
+    with pairs:  # drawn last, since it reads many clips
+        found = scene.once(
+            "mistakes",
+            [record],
+            lambda: scene.analysis.mistakes(record.name, pairs=_MOST_PAIRS, view=scene.view),
+        )
+        _pairs(found)
+
+
+def _matrix(scene: Scene, confusion: Confusion) -> None:
+    classes = list(scene.data.classes)
+    st.markdown("**Which class is taken for which?**")
+    if len(classes) > _MOST_CLASSES and not st.toggle(f"Show all {len(classes)} classes"):
+        classes = [classes[label] for label in confusion.most_confused(_MOST_CLASSES)]
+        note = f"The {len(classes)} most confused classes, each beside its partner. "
+    else:
+        note = ""
+    cells = pd.DataFrame(
+        [cell for cell in confusion.commonest() if cell[0] in classes and cell[1] in classes],
+        columns=["True class", "Taken for", "Clips"],
+    )
+    st.altair_chart(charts.heatmap(cells, classes, classes, "d", color=charts.RED))
+    st.caption(f"{note}Right answers are left out, so that the mistakes show.")
+
+
+def _pairs(found: Mistakes) -> None:
+    st.markdown("**Confused pairs**")
+    frame = pd.DataFrame(
+        {
+            "A": pair.classes[0],
+            "B": pair.classes[1],
+            "A taken for B": pair.confusions[0],
+            "B taken for A": pair.confusions[1],
+            "Share of their clips": pair.rate,
+            "Template distance": pair.template_distance,
+            "Silhouette": pair.silhouette,
+        }
+        for pair in found.pairs
+    )
+    number = st.column_config.NumberColumn
+    st.dataframe(
+        frame.dropna(axis=1, how="all"),
+        hide_index=True,
+        placeholder="",
+        column_config={
+            "Share of their clips": number(format="percent", step=0.001),
+            "Template distance": number(format="%.3f", help="Near 0, their mean clips are alike"),
+            "Silhouette": number(
+                format="%.2f", help="Near 1, the model's embeddings keep them apart"
+            ),
+        },
+    )
+
+
+def _clips(scene: Scene, confusion: Confusion) -> None:
+    st.markdown("**The misclassified clips**")
+    with st.container(horizontal=True):
+        label, other, _ = st.selectbox(
+            "Mistake",
+            confusion.commonest(),
+            format_func=lambda its: f"{its[0]} taken for {its[1]} ({counted(its[2], 'clip')})",
+            width=360,
+        )
+        wrong = confusion.examples(label, other)
+        if not scene.data.clips.sensors:
+            st.dataframe([vars(example) for example in wrong], hide_index=True, placeholder="")
+            return
+        chosen = st.selectbox("Clip, surest first", wrong, format_func=_describe, width=360)
+    shown = [(f"{label}, taken for {other}", [chosen])]
+    shown += [(f"{name}, recognised", confusion.examples(name, name)) for name in (label, other)]
+    for column, (title, examples) in zip(st.columns(3, border=True), shown, strict=True):
+        with column:
+            st.markdown(f"**{text.literal(title)}**")
+            st.caption(text.literal(_describe(examples[0])) if examples else "There is none.")
+            for row in scene.data.clips.rows(example.id for example in examples[:1]):
+                drawing.show(scene.data.clips[row], scene.data.clips.sensors)
+
+
+def _describe(example: Example) -> str:
+    subject = "" if example.subject is None else f" by {example.subject}"
+    return f"{example.id}{subject}, {example.confidence:.0%} sure"

@@ -1,0 +1,137 @@
+"""What is best, and is the difference real?"""
+
+import altair as alt
+import pandas as pd
+import streamlit as st
+
+from sensemble import SensembleError
+from sensemble.core.errors import counted
+from sensemble.dashboard import charts, picks, run_table, text
+from sensemble.dashboard.scene import Scene
+from sensemble.dashboard.text import literal
+from sensemble.platform.records import Run
+
+
+def show(scene: Scene) -> None:
+    if not scene.runs:
+        text.no_runs(scene)
+        _unranked(scene, expanded=True)
+        return
+    _headlines(scene)
+    runs = run_table.show(scene)
+    if ticked := picks.ticked(scene):
+        label = f"Blend the {counted(len(ticked), 'ticked run')}"
+        st.page_link(
+            st.session_state["pages"]["Ensemble"], label=label, icon=":material/arrow_forward:"
+        )
+    _unranked(scene, expanded=False)
+    if len(scene.runs) > 1:
+        left, right = st.columns(2, gap="large")
+        with left:
+            _side_by_side(scene, ticked)
+        with right:
+            _latency(scene, runs)
+
+
+def _headlines(scene: Scene) -> None:
+    best, (first, second, third) = scene.best, st.columns(3)
+    with first:
+        text.figure("Best run", f"{best.cv:.4f}", best.name, "Its CV, which being picked flatters.")
+    with second:
+        twin = best.cv_twin or best.run_id
+        rivals = (run for run in scene.runs if (run.cv_twin or run.run_id) != twin)
+        rival = next(
+            (run for run in rivals if run.fold_scores.keys() & best.fold_scores.keys()), None
+        )
+        if rival is None:
+            text.figure("Is its lead real?", "No rival yet", "Train a second run to compare.")
+        else:
+            lead = scene.compare(best, rival).difference
+            answer = "Within noise" if lead.is_noise else "Yes" if lead.gain > 0 else "No"
+            note = f"{lead.gain:+.4f} over {rival.name}; {text.interval(lead)}"
+            text.figure("Is its lead real?", answer, note)
+    with third:
+        if (champion := scene.ws.champion(scene.data)) is None:
+            text.figure(
+                "Blend to ship", "None yet", "Tick runs, and save their blend under Ensemble."
+            )
+        else:
+            note = f"{champion.name}; 95% interval {champion.blend.scores.interval_text}"
+            text.figure(
+                "Blend to ship", f"{champion.estimate:.4f}", note, "The champion's estimate."
+            )
+
+
+def _unranked(scene: Scene, expanded: bool) -> None:
+    if not (runs := scene.ws.unranked(scene.data)):
+        return
+    with st.expander(f"{counted(len(runs), 'run')} without a score", expanded):
+        st.dataframe(
+            [
+                {
+                    "Run": run.name,
+                    "Status": run.status,
+                    "Why": run.error or "It has not finished a fold.",
+                    "Open": scene.link(run),
+                }
+                for run in runs
+            ],
+            hide_index=True,
+            column_config={"Open": st.column_config.LinkColumn(display_text="MLflow ↗")},
+        )
+
+
+def _side_by_side(scene: Scene, ticked: list[Run]) -> None:
+    """At first, the best two of the ticked runs, or else of all."""
+    st.markdown("**Two runs side by side**")
+    runs = {run.name: run for run in [*ticked, *scene.runs]}
+    first, second = (
+        runs[column.selectbox(label, list(runs), index)]
+        for index, (label, column) in enumerate(zip(["Run A", "Run B"], st.columns(2), strict=True))
+    )
+    if first is second:
+        st.info("Choose two different runs.")
+        return
+    try:
+        found = scene.compare(first, second)
+        gain, (a, b) = found.difference, found.scores
+        verdict = "Within noise" if gain.is_noise else f"{'A' if gain.gain > 0 else 'B'} is better"
+        st.markdown(f"**{verdict}.** A gains {gain.gain:+.4f} on B; {text.interval(gain)}.")
+        st.caption(
+            f"A scores {a:.4f} and B {b:.4f} on the {found.rows:,} clips that both predicted."
+        )
+    except SensembleError as error:
+        st.info(literal(str(error)))
+    if differences := scene.analysis.differences(first, second):
+        rows = [{"Setting": key, "A": a or "", "B": b or ""} for key, (a, b) in differences.items()]
+        st.dataframe(rows, hide_index=True, height="content" if len(rows) < 8 else 300)
+    else:
+        st.caption("Their recorded settings are the same.")
+
+
+def _latency(scene: Scene, runs: list[Run]) -> None:
+    title, x, y = (
+        "Score against latency",
+        "Milliseconds for one clip",
+        f"CV {scene.data.metric.name}",
+    )
+    timed = [run for run in runs if run.latency_ms and run.status == "complete"]
+    if not timed:
+        st.markdown(f"**{title}**")
+        st.caption("None of these runs is complete and has recorded its latency.")
+        return
+    frame = pd.DataFrame(
+        {"Run": run.name, "Model": run.family, x: run.latency_ms, "CV": run.cv} for run in timed
+    )
+    chart = alt.Chart(frame, height=340).mark_circle(size=110, opacity=0.8)
+    chart = chart.encode(
+        x=alt.X(x, scale=alt.Scale(type="log", nice=False, padding=24), axis=alt.Axis(grid=False)),
+        y=charts.score_axis("CV").title(y),
+        color=alt.Color(
+            "Model", scale=alt.Scale(scheme="tableau10"), legend=alt.Legend(title=None)
+        ),
+        tooltip=["Run", alt.Tooltip("CV", format=".4f"), alt.Tooltip(x, format=".1f")],
+    )
+    charts.draw(
+        title, chart, "Complete runs, with all their models, on the machine that trained them."
+    )

@@ -1,0 +1,112 @@
+"""How many members are worth having?"""
+
+from dataclasses import asdict
+from typing import Any
+
+import altair as alt
+import pandas as pd
+import streamlit as st
+
+from sensemble.api.analysis import MOST_SCALED
+from sensemble.core.errors import counted, listing
+from sensemble.dashboard import charts, picks, text
+from sensemble.dashboard.scene import Scene
+from sensemble.ensemble.scaling import Scaling
+
+_RANDOM, _GREEDY, _ORACLE = "Random subsets", "Greedy picks", "Oracle"
+_ENOUGH = "Smallest within noise"
+
+
+def show(scene: Scene) -> None:
+    sources = {
+        "The best complete runs": [run for run in scene.runs if run.status == "complete"],
+        "The ticked runs": picks.ticked(scene),
+    }
+    if not (usable := [name for name, runs in sources.items() if len(runs) > 1]):
+        st.info("Scaling curves need two complete runs, or two runs ticked on the leaderboard.")
+        return
+    source = usable[0]
+    if len(usable) > 1:
+        source = str(
+            st.segmented_control(
+                "Of", usable, default=source, required=True, label_visibility="collapsed"
+            )
+        )
+    runs = sources[source][:MOST_SCALED]
+    names = [run.name for run in runs]
+    with st.spinner("Scoring random subsets"):
+        curve = scene.once(
+            "scaling", runs, lambda: scene.analysis.scaling(members=names, view=scene.view)
+        )
+
+    first, second, third = st.columns(3)
+    with first:
+        text.figure(
+            _ENOUGH, counted(len(curve.smallest), "member"), listing(curve.smallest, most=4)
+        )
+        smallest = [run for run in runs if run.name in curve.smallest]
+    with second:
+        note = f"Weighted by CV, on {curve.rows:,} clips"
+        text.figure(f"All {len(runs)} members", f"{curve.points[-1].score.mean:.4f}", note)
+    with third:
+        text.figure(
+            "Oracle", f"{curve.oracle:.4f}", "The share of clips that some member gets right"
+        )
+    left, right = st.columns(2, gap="large")
+    with left:
+        charts.draw(
+            "Does another member help?",
+            _score_chart(curve),
+            "Greedy picks are made without the fold that scores them.",
+        )
+        st.button("Tick the smallest ensemble", on_click=picks.replace, args=(scene, smallest))
+    with right:
+        charts.draw(
+            "How often does a subset answer as all the members do?",
+            _subsets(curve, "agreement", "Share of clips", {_RANDOM: charts.BLUE}),
+            f"The bands hold the middle 90% of {curve.subsets} random subsets of each size.",
+        )
+
+
+def _score_chart(curve: Scaling) -> Any:
+    colors = {_RANDOM: charts.BLUE, _GREEDY: charts.ORANGE, _ENOUGH: charts.GREEN}
+    if curve.metric == "accuracy":  # in whose unit the oracle is
+        colors[_ORACLE] = charts.GREY
+    color = charts.legend("Curve:N", colors)
+
+    def layer(name: str, **columns: Any) -> Any:
+        return alt.Chart(pd.DataFrame({"Curve": name, **columns})).encode(color=color)
+
+    sizes, scores = zip(*((point.size, point.greedy) for point in curve.points), strict=True)
+    greedy = layer(_GREEDY, Members=sizes, mean=scores).mark_line(point=True)
+    chart = _subsets(curve, "score", f"OOF {curve.metric}", colors)
+    chart += greedy.encode(x="Members:Q", y="mean:Q", tooltip=["Members", _figure("mean")])
+    enough = layer(_ENOUGH, Members=[len(curve.smallest)]).mark_rule(strokeDash=[2, 3], size=2)
+    chart += enough.encode(x="Members:Q")
+    if _ORACLE in colors:
+        chart += layer(_ORACLE, mean=[curve.oracle]).mark_rule(strokeDash=[6, 4]).encode(y="mean:Q")
+    return chart
+
+
+def _subsets(curve: Scaling, quantity: str, title: str, colors: dict[str, str]) -> Any:
+    frame = pd.DataFrame(
+        {"Members": point.size, "Curve": _RANDOM, **asdict(getattr(point, quantity))}
+        for point in curve.points
+    )
+    sizes = alt.X(
+        "Members:Q",
+        axis=alt.Axis(format="d", tickCount=min(len(frame) - 1, 10), tickMinStep=1),
+        scale=alt.Scale(domain=[1, len(frame)], nice=False, padding=12),
+    )
+    base = alt.Chart(frame, height=400).encode(x=sizes)
+    band = base.mark_area(opacity=0.2, color=charts.BLUE)
+    line = base.mark_line(point=True).encode(
+        y="mean:Q",
+        color=charts.legend("Curve:N", colors),
+        tooltip=["Members", *map(_figure, ("mean", "low", "high"))],
+    )
+    return band.encode(y=charts.score_axis("low").title(title), y2="high:Q") + line
+
+
+def _figure(column: str) -> Any:
+    return alt.Tooltip(f"{column}:Q", format=".4f")

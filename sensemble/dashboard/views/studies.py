@@ -1,0 +1,180 @@
+"""Launching studies, and what they found."""
+
+import re
+from statistics import fmean
+from typing import Any
+
+import altair as alt
+import pandas as pd
+import streamlit as st
+
+from sensemble import SensembleError
+from sensemble.core.errors import counted
+from sensemble.dashboard import charts, launching, text
+from sensemble.dashboard.scene import Scene
+from sensemble.dashboard.text import literal
+from sensemble.search.results import StudyResult, Trial
+
+_STATES = {"complete": charts.BLUE, "pruned": charts.GREY, "running": charts.ORANGE}
+_FIRST_SHOWN = re.compile(r"augment\.enabled|loss\.\w+\.weight")
+
+
+def show(scene: Scene) -> None:
+    names = scene.ws.studies(scene.data)
+    launching.form(scene, expanded=not names)
+    launching.tasks(scene)
+    if not names:
+        return
+    name = st.selectbox("Results of", names, width=320) if len(names) > 1 else names[0]
+    study = scene.once(("study", name, scene.stamp), [], lambda: scene.ws.study(name, scene.data))
+    _headlines(scene, study)
+    if scored := [trial for trial in study.trials if trial.folds]:
+        left, right = st.columns(2, gap="large")
+        with left:
+            note = "A pruned trial's mean is over the folds that it ran."
+            charts.draw("History", _history(scene, study, scored), note)
+        with right:
+            _importance(scene, study)
+        _against_settings(scene, study, scored)
+    _trials(scene, study)
+
+
+def _headlines(scene: Scene, study: StudyResult) -> None:
+    states, columns = [_state(study, trial) for trial in study.trials], st.columns(4)
+    ended = [state for state in states if state not in ("running", "interrupted")]
+    with columns[0]:
+        note = ", ".join(f"{states.count(state)} {state}" for state in dict.fromkeys(states))
+        text.figure(f"Trials of {literal(study.name)}", f"{len(ended)} of {study.total}", note)
+    with columns[1]:
+        if study.best and study.scores:
+            note = f"{study.best.name}; {study.scores.estimate:.4f} once corrected for the pick"
+            text.figure("Best CV", f"{study.best.cv:.4f}", note)
+        else:
+            text.figure("Best CV", "None yet", "No trial is complete.")
+    with columns[2]:
+        fits = study.fits_saved + sum(len(trial.folds) for trial in study.trials)
+        note = f"{study.fits_saved / max(fits, 1):.0%} of the {fits} without pruning"
+        text.figure("Pruning saved", counted(study.fits_saved, "fit"), note)
+    with columns[3]:
+        _scouting(scene, study)
+
+
+def _scouting(scene: Scene, study: StudyResult) -> None:
+    label = "Fold 0 as a scout"
+    try:
+        found = scene.analysis.scouting(study=study.name)
+    except SensembleError:
+        text.figure(label, "Too early", "It takes three complete trials.")
+        return
+    agreement = found.rank_correlation_with_other_folds
+    text.figure(
+        label,
+        "All tied" if agreement is None else f"{agreement:+.2f}",
+        f"Over {found.runs} complete trials. Trusting it costs {found.regret:.4f} of CV.",
+        "The rank correlation of fold 0 with the mean of the other folds.",
+    )
+
+
+def _history(scene: Scene, study: StudyResult, scored: list[Trial]) -> Any:
+    frame = pd.DataFrame(
+        {"Trial": its.number, "State": _state(study, its), "Score": fmean(its.folds)}
+        for its in scored
+    )
+    numbers = alt.X(
+        "Trial:Q", axis=alt.Axis(format="d", tickMinStep=1), scale=alt.Scale(padding=12, nice=False)
+    )
+    points = _points(frame, "Score", f"Mean {scene.data.metric.name}").encode(x=numbers)
+    best = pd.DataFrame(study.best_so_far(scene.data.metric), columns=["Trial", "Score"])
+    line = alt.Chart(best).mark_line(interpolate="step-after", color=charts.BLUE, opacity=0.4)
+    return (points + line.encode(x="Trial:Q", y="Score:Q")).properties(height=300)
+
+
+def _importance(scene: Scene, study: StudyResult) -> None:
+    title = "Which settings matter?"
+    if shares := scene.once(("importance", study.name, scene.stamp), [], study.importance):
+        note = "fANOVA on fold 0, which pruned trials have too. With few trials it is rough."
+        charts.draw(title, charts.bars(shares, "Setting", "Share of the variance", ".0%"), note)
+    else:
+        st.markdown(f"**{title}**")
+        st.caption("It takes five trials whose scores differ.")
+
+
+def _against_settings(scene: Scene, study: StudyResult, scored: list[Trial]) -> None:
+    usual = list(filter(_FIRST_SHOWN.fullmatch, study.keys)) or study.keys
+    keys = st.multiselect("**Score against**", study.keys, usual[:3], max_selections=4)
+    for key, column in zip(keys, st.columns(max(len(keys), 2), gap="large"), strict=False):
+        frame = pd.DataFrame(
+            {
+                "Trial": its.number,
+                "State": _state(study, its),
+                "Value": its.params[key],
+                "Score": its.folds[0],
+            }
+            for its in scored
+        )
+        if frame["Value"].dtype.kind in "if":
+            is_log = getattr(scored[0].drawn.distributions[key], "log", False)
+            scale = alt.Scale(
+                type="log" if is_log else "linear", zero=False, nice=False, padding=16
+            )
+            step = int(frame["Value"].dtype.kind == "i")
+            axis = alt.Axis(tickCount=5, grid=False, tickMinStep=step, format="~g")
+            x = alt.X("Value:Q", title=key, scale=scale, axis=axis)
+        else:
+            frame["Value"], x = (
+                frame["Value"].map(str),
+                alt.X("Value:N", title=key).axis(labelAngle=0),
+            )
+        chart = _points(frame, "Score", f"{scene.data.metric.name} on fold 0")
+        column.altair_chart(chart.encode(x=x).properties(height=280))
+
+
+def _points(frame: pd.DataFrame, score: str, title: str) -> Any:
+    colors = {state: _STATES.get(state, charts.RED) for state in sorted(set(frame["State"]))}
+    return (
+        alt.Chart(frame)
+        .mark_circle(size=90, opacity=0.85)
+        .encode(
+            y=charts.score_axis(score).title(title),
+            color=charts.legend("State:N", colors),
+            tooltip=["Trial", "State", alt.Tooltip(score, format=".4f")],
+        )
+    )
+
+
+def _trials(scene: Scene, study: StudyResult) -> None:
+    st.markdown("**Trials**")
+    frame = pd.DataFrame(
+        {
+            "Trial": trial.number,
+            "State": _state(study, trial),
+            "Folds": len(trial.folds),
+            "Mean": f"{fmean(trial.folds):.4f}" if trial.folds else "",
+            **{
+                key: f"{its:.3g}" if isinstance(its, float) else str(its)
+                for key, its in trial.params.items()
+            },
+            "Why it failed": trial.error,
+            "Open": trial.run and scene.link(trial.run),
+        }
+        for trial in study.trials
+    )
+    st.dataframe(
+        frame.dropna(axis=1, how="all"),
+        hide_index=True,
+        placeholder="",
+        column_config={"Open": st.column_config.LinkColumn(display_text="MLflow ↗")},
+    )
+    own = {trial.run.run_id for trial in study.trials if trial.run}
+    if pruned := [run.name for run in scene.runs if run.run_id in own and run.status == "pruned"]:
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            name = st.selectbox("Pruned trials, best first", pruned, width=320)
+            if st.button("Train its other folds", icon=":material/play_arrow:"):
+                scene.ws.background(scene.data).train(name)
+                st.toast(f"Completing {literal(name)}.")
+
+
+def _state(study: StudyResult, trial: Trial) -> str:
+    if trial.state == "RUNNING" and not study.is_running:
+        return "interrupted"
+    return "failed" if trial.state == "FAIL" else trial.state.lower()
