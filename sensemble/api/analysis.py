@@ -70,11 +70,9 @@ class Analysis:
         )
         return [run for run, weight in zip(runs, weights, strict=True) if weight]
 
-    def rehearse(
-        self, members: Sequence[str], method: str, *, view: str = ALL_SENSORS
-    ) -> Rehearsal:
+    def rehearse(self, method: str, **pick: Any) -> Rehearsal:
         """A blend that is not saved, with what it gains and what could be added to it."""
-        return Rehearsal(self._experiment, Pick(members, view=view), method)
+        return Rehearsal(self._experiment, Pick(**pick), method)
 
     def scaling(self, *, subsets: int = SUBSETS, **pick: Any) -> Scaling:
         """Score and agreement against ensemble size. By default, over the best 30 complete runs."""

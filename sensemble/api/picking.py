@@ -36,10 +36,7 @@ class Pick:
     """A pattern for the name, such as `radar-*`."""
     where: str | Sequence[str] = ()
     """Conditions on recipe values or params, such as `optimizer.lr<0.01`."""
-    typed: str = ""
-    """As in a search box: conditions, or parts of the name, with commas between."""
     study: str | None = None
-    family: str | None = None
     view: str = ALL_SENSORS
     top: int | None = None
     per_family: int | None = None
@@ -68,19 +65,17 @@ class Pick:
         return runs
 
     def passing(self, runs: Sequence[Run]) -> list[Run]:
-        """Those with the name, the values, the study and the family that are asked for."""
+        """Those with the name, the values and the study that are asked for."""
         if self.study is not None:
             studies = {trial["study"] for run in runs for trial in run.trials}
             if self.study not in studies:
                 raise SensembleError(unknown("study", self.study, sorted(studies)))
         conditions = [self.where] if isinstance(self.where, str) else self.where
         tests = [_condition(text, runs) for text in conditions]
-        tests += [_search(term.strip(), runs) for term in _TERM.findall(self.typed) if term.strip()]
         return [
             run
             for run in runs
-            if self.family in (None, run.family)
-            and (self.match is None or fnmatchcase(run.registered_name, self.match))
+            if (self.match is None or fnmatchcase(run.registered_name, self.match))
             and (self.study is None or any(trial["study"] == self.study for trial in run.trials))
             and all(test(run) for test in tests)
         ]
@@ -94,6 +89,12 @@ class Pick:
 
 def best_first(data: Dataset, runs: Sequence[Run]) -> list[Run]:
     return [runs[index] for index in rank(score_table(runs, len(data.folds)), data.metric)]
+
+
+def searched(runs: Sequence[Run], text: str) -> list[Run]:
+    """Those that pass every term of a search box: conditions, or parts of the name."""
+    tests = [_search(term.strip(), runs) for term in _TERM.findall(text) if term.strip()]
+    return [run for run in runs if all(test(run) for test in tests)]
 
 
 def best_complete(ranked: Sequence[Run]) -> Run:

@@ -48,7 +48,12 @@ class Rehearsal:
     def additions(self) -> list[tuple[Run, float]]:
         """The complete runs that would raise the OOF score, with their gains, largest first."""
         shares = {member.run_id: share for member, share in self.blend.tree.shares()}
-        taken = {run.cv_twin or run.run_id for run in self._runs()}  # a refit has its twin's rows
+        named = self._pick.members or ()
+        taken = {
+            run.cv_twin or run.run_id  # a refit has its twin's rows
+            for run in self._ranked
+            if run.run_id in shares or run.name in named
+        }
         runs = [run for run in self._ranked if run.status == "complete" or run.run_id in shares]
         pool = pool_of(self._experiment.data, runs)
         weights = np.array([shares.get(run.run_id, 0.0) for run in runs])
@@ -62,19 +67,28 @@ class Rehearsal:
 
     def command(self, name: str, champion: bool = False) -> str:
         """The command line that saves this blend."""
-        options = {
-            "workspace": self._experiment.folder.root,
-            "data": self._experiment.data.name,
-            "name": name,
-            "members": ",".join(run.name for run in self._runs()),
-            "method": self._method,
-            **({} if self._pick.view == ALL_SENSORS else {"view": self._pick.view}),
-        }
-        words = [f"--{key}={shlex.quote(str(value))}" for key, value in options.items()]
+        pick, data = self._pick, self._experiment.data
+        options: list[tuple[str, object]] = [
+            ("data", data.name),
+            ("name", name),
+            ("method", self._method),
+        ]
+        options += [("members", pick.members and ",".join(pick.members))]
+        options += [
+            (key, getattr(pick, key))
+            for key in ("top", "per_family", "min_score", "match", "study")
+        ]
+        options += [
+            ("where", its) for its in ([pick.where] if isinstance(pick.where, str) else pick.where)
+        ]
+        options += [("view", None if pick.view == ALL_SENSORS else pick.view)]
+        options += [("workspace", str(self._experiment.folder.root))]
+        words = [
+            f"--{key.replace('_', '-')}={shlex.quote(str(value))}"
+            for key, value in options
+            if value is not None
+        ]
         return " ".join(["sensemble blend", *words, *["--champion"] * champion])
-
-    def _runs(self) -> list[Run]:
-        return self._pick.candidates(self._experiment)
 
     @cached_property
     def _ranked(self) -> list[Run]:

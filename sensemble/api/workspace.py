@@ -8,7 +8,7 @@ from sensemble import readers, recipes
 from sensemble.api import blending, importing, predicting
 from sensemble.api.analysis import Analysis
 from sensemble.api.background import Background
-from sensemble.api.picking import Pick, best_first, find_usable
+from sensemble.api.picking import Pick, best_first, find_usable, searched
 from sensemble.api.quotas import Quota
 from sensemble.core.clips import Clip
 from sensemble.core.columns import Keys
@@ -218,15 +218,24 @@ class Workspace:
         return importing.export(experiment.data, record, split, path)
 
     def leaderboard(
-        self, data: Data = None, *, view: str = ALL_SENSORS, head: str = LABEL, **pick: Any
+        self,
+        data: Data = None,
+        *,
+        view: str = ALL_SENSORS,
+        head: str = LABEL,
+        family: str | None = None,
+        study: str | None = None,
+        search: str = "",
     ) -> list[Run]:
         """The runs that have a score, best first. Failed runs are never among them.
 
-        `pick` limits them by `match`, `where`, `typed`, `study` and `family`.
+        `search` holds parts of names or conditions such as `epochs>=10`, with commas between.
         """
         experiment = self.experiment(data)
         usable = [run for run in experiment.runs(Output(view, head)) if run.is_usable]
-        return Pick(**pick).passing(best_first(experiment.data.for_head(head), usable))
+        ranked = searched(best_first(experiment.data.for_head(head), usable), search)
+        chosen = Pick(study=study).passing(usable)
+        return [run for run in ranked if run in chosen and family in (None, run.family)]
 
     def unranked(self, data: Data = None) -> list[Run]:
         """The runs that failed, or have not finished a fold yet, newest first."""
@@ -281,8 +290,8 @@ class Workspace:
     ) -> SavedBlend:
         """Choose, weight and score members, and register them as the newest version of `name`.
 
-        `pick` limits the runs by `members`, `match`, `where`, `study`, `family`, `view`, `top`,
-        `per_family` and `min_score`. Or give a `tree`, as a mapping or a YAML path.
+        `pick` limits the runs by `members`, `match`, `where`, `study`, `view`, `top`, `per_family`
+        and `min_score`. Or give a `tree`, as a mapping or a YAML path.
         """
         experiment = self.experiment(data)
         experiment.check_name(name, SavedBlend)

@@ -18,8 +18,15 @@ def choice(place: DeltaGenerator, label: str, options: Sequence[str], parameter:
     """A select box, unless there is nothing to choose."""
     if len(options) == 1:
         return options[0]
-    wanted = st.session_state.get(parameter, st.query_params.get(parameter))
+    # A widget's own state does not outlast its page.
+    memory = f"chosen/{parameter}"
+    wanted = st.session_state.get(memory, st.query_params.get(parameter))
     st.session_state[parameter] = wanted if wanted in options else options[0]
-    chosen = str(place.selectbox(label, options, key=parameter, width=200))
+
+    def remember() -> None:
+        st.session_state[memory] = st.session_state[parameter]
+
+    chosen = str(place.selectbox(label, options, key=parameter, on_change=remember, width=200))
+    st.session_state[memory] = chosen
     keep(parameter, chosen)
     return chosen

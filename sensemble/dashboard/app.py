@@ -9,7 +9,7 @@ from sensemble import SensembleError, Workspace
 from sensemble.core.dataset import Dataset
 from sensemble.core.errors import counted
 from sensemble.core.outputs import ALL_SENSORS, LABEL
-from sensemble.dashboard import address, picks
+from sensemble.dashboard import address, heartbeat, picks
 from sensemble.dashboard.scene import Scene
 from sensemble.dashboard.text import literal
 from sensemble.dashboard.views import data, ensemble, errors, leaderboard, scaling, studies
@@ -22,7 +22,6 @@ PAGES = {
     "Errors": (errors.show, "troubleshoot"),
     "Data": (data.show, "sensors"),
 }
-_SECONDS_BETWEEN_LOOKS = 2
 
 
 def main() -> None:
@@ -84,7 +83,7 @@ def _dataset(workspace: str, name: str, added: int) -> Dataset:
     return Workspace(workspace).data(name)
 
 
-@st.fragment(run_every=_SECONDS_BETWEEN_LOOKS)
+@st.fragment
 def _redraw_on_change(ws: Workspace, names: list[str], scene: Scene | None) -> None:
     """It comes last, so that a page is whole before it is drawn again."""
     try:
@@ -93,6 +92,7 @@ def _redraw_on_change(ws: Workspace, names: list[str], scene: Scene | None) -> N
         has_changed = True
     if has_changed:
         st.rerun()
+    heartbeat.beat("page")
 
 
 main()

@@ -21,8 +21,13 @@ def draw(title: str, chart: Any, note: str = "") -> None:
 
 def names_axis(column: str, order: Sequence[str] | None = None, **axis: Any) -> dict[str, Any]:
     """Keeps the order that the names come in, and leaves none out."""
-    style = alt.Axis(labelLimit=_LONGEST_LABEL, labelOverlap=False, **axis)
+    style = alt.Axis(labelLimit=_LONGEST_LABEL, labelOverlap=False, labelFlush=False, **axis)
     return {"field": column, "type": "nominal", "sort": order and list(order), "axis": style}
+
+
+def slant(names: Sequence[str]) -> int:
+    """The angle at which these labels fit under a chart."""
+    return 0 if len(names) * (max(map(len, names)) + 1) <= 80 else -60
 
 
 def bars(
@@ -34,7 +39,7 @@ def bars(
         x=alt.X(
             field=quantity,
             type="quantitative",
-            axis=alt.Axis(tickCount=5, format=form, tickMinStep=int(form == "d")),
+            axis=alt.Axis(tickCount=5, format=form, tickMinStep=int(form == "d"), title=quantity),
         ),
         tooltip=[names, alt.Tooltip(quantity, format=form)],
     )
@@ -55,8 +60,11 @@ def heatmap(
     """`cells` has three columns: the row's name, the column's, and the value."""
     row, column, value = cells.columns
     is_roomy = max(len(rows), len(columns)) <= 30
-    upright = {"labelAngle": 0 if max(map(len, columns)) <= 3 and is_roomy else -60}
-    y, x = names_axis(row, rows), names_axis(column, columns, **upright)
+    lines = {"grid": True, "tickBand": "extent"}
+    y, x = (
+        names_axis(row, rows, **lines),
+        names_axis(column, columns, **lines, labelAngle=slant(columns)),
+    )
     if not is_roomy:
         y["axis"] = x["axis"] = alt.Axis(labelOverlap="greedy", labelLimit=120)
     base = alt.Chart(cells, height=alt.Step(26) if len(rows) <= 30 else 640).encode(
@@ -64,7 +72,9 @@ def heatmap(
         x=alt.X(**x, scale=alt.Scale(domain=list(columns))),
         tooltip=[row, column, alt.Tooltip(value, format=form)],
     )
-    shade = alt.Opacity(value, scale=alt.Scale(range=[0.12, 0.8 if is_roomy else 1]), legend=None)
+    shade = alt.Opacity(
+        value, scale=alt.Scale(range=[0.1, 0.75] if is_roomy else [0.25, 1], zero=True), legend=None
+    )
     squares = base.mark_rect(color=color).encode(opacity=shade)
     if not is_roomy:
         return squares

@@ -2,7 +2,7 @@
 
 import io
 import math
-from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -13,17 +13,23 @@ from matplotlib.figure import Figure
 from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial.distance import cdist
 
-from sensemble.core.clips import Clip
+from sensemble.core.clips import Clip, Clips
+from sensemble.core.dataset import Dataset
 from sensemble.core.sensors import Sensor
 
 _INK = "#868d98"  # legible on a light page and on a dark one
 _MOMENTS, _MOST_TRACES, _MOST_MAPS, _MOST_SENSORS = 5, 8, 4, 6
 
 
-def show(clip: Clip, sensors: Sequence[Sensor], width: float = 5) -> None:
-    shown = [sensor for sensor in sensors if sensor.name in clip][:_MOST_SENSORS]
+def show(data: Dataset, clip: Clip) -> None:
+    st.image(_picture(data, data.fingerprint, dict(clip)), width="stretch")
+
+
+@st.cache_data(max_entries=32, show_spinner=False)
+def _picture(_data: Dataset, fingerprint: str, clip: Clip) -> bytes:
+    shown = [sensor for sensor in _data.clips.sensors if sensor.name in clip][:_MOST_SENSORS]
     heights = [2.4 if sensor.kind in ("map", "landmarks") else 1.6 for sensor in shown]
-    figure = Figure(figsize=(width, sum(heights)), layout="constrained")
+    figure = Figure(figsize=(5, sum(heights)), layout="constrained")
     panels = figure.subfigures(len(shown), 1, squeeze=False, height_ratios=heights)[:, 0]
     for panel, sensor in zip(panels, shown, strict=True):
         values = np.asarray(clip[sensor.name], dtype=np.float32)
@@ -32,7 +38,9 @@ def show(clip: Clip, sensors: Sequence[Sensor], width: float = 5) -> None:
         panel.suptitle(
             title, x=0.01, ha="left", color=_INK, size=10, weight="bold", parse_math=False
         )
-        if not is_missing:
+        if sensor.kind == "landmarks" and not is_missing:
+            _skeleton(panel, values, sensor, _bones(_data.clips, sensor))
+        elif not is_missing:
             _DRAW.get(sensor.kind, _traces)(panel, values, sensor)
     for axes in figure.axes:
         axes.tick_params(colors=_INK, labelsize=8, length=2)
@@ -42,7 +50,7 @@ def show(clip: Clip, sensors: Sequence[Sensor], width: float = 5) -> None:
             label.set(color=_INK, size=8)
     picture = io.BytesIO()
     figure.savefig(picture, dpi=150, transparent=True)
-    st.image(picture, width="stretch")
+    return picture.getvalue()
 
 
 def _traces(panel: Any, values: np.ndarray, sensor: Sensor) -> None:
@@ -84,9 +92,9 @@ def _grids(panel: Any, values: np.ndarray, sensor: Sensor) -> None:
         axes.set_axis_off()
 
 
-def _skeleton(panel: Any, values: np.ndarray, sensor: Sensor) -> None:
+def _skeleton(panel: Any, values: np.ndarray, sensor: Sensor, bones: np.ndarray) -> None:
     """A few poses in x and y, side by side, each over the faint trails of the whole clip."""
-    plane, bones = values[..., :2], _bones(values)
+    plane = values[..., :2]
     frames = _moments(np.flatnonzero(~np.isnan(values).all(axis=(1, 2))))
     row = panel.subplots(1, len(frames), sharex=True, sharey=True, squeeze=False)[0]
     for frame, axes in zip(frames, row, strict=True):
@@ -102,10 +110,10 @@ def _skeleton(panel: Any, values: np.ndarray, sensor: Sensor) -> None:
         row[0].invert_yaxis()
 
 
-def _bones(values: np.ndarray) -> np.ndarray:
+def _bones(clips: Clips, sensor: Sensor) -> np.ndarray:
     """No file says which points are joined, so join those that never move far apart."""
-    frames = values[:: math.ceil(len(values) / 24)]
-    farthest = np.fmax.reduce([cdist(points, points) for points in frames])
+    sample = (clips[row][sensor.name] for row in range(0, len(clips), math.ceil(len(clips) / 60)))
+    farthest = reduce(np.fmax, (cdist(*[its[len(its) // 2]] * 2) for its in sample))
     return np.argwhere(minimum_spanning_tree(np.nan_to_num(farthest)).toarray())
 
 
@@ -113,4 +121,4 @@ def _moments(frames: np.ndarray) -> np.ndarray:
     return np.unique(frames[np.linspace(0, len(frames) - 1, _MOMENTS).round().astype(int)])
 
 
-_DRAW = {"map": _maps, "grid": _grids, "landmarks": _skeleton}
+_DRAW = {"map": _maps, "grid": _grids}

@@ -75,12 +75,12 @@ def _filtered(scene: Scene) -> list[Run]:
         typed = st.text_input(
             "Name or recipe values",
             key=scene.key("where"),
-            placeholder="A name, or values: epochs>=10, optimizer.lr<0.01",
+            placeholder="A name, or epochs>=10",
             icon=":material/search:",
             **shared,
         )
     try:
-        return scene.ws.leaderboard(scene.data, view=scene.view, typed=typed, **pick)
+        return scene.ws.leaderboard(scene.data, view=scene.view, search=typed, **pick)
     except SensembleError as error:
         st.warning(literal(str(error)))
         return runs

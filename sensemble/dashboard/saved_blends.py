@@ -43,13 +43,13 @@ def show(scene: Scene) -> None:
             on_click=ws.make_champion,
             args=(record.run_id, data),
         )
+        downloads = st.popover("Download", icon=":material/download:")
         for label, is_test in {"Test predictions": True, "OOF probabilities": False}.items():
-            st.download_button(
+            downloads.download_button(
                 label,
                 partial(_as_csv, scene, record, is_test),
                 file_name=f"{record.name}-{'test' if is_test else 'oof'}.csv",
                 mime="text/csv",
-                icon=":material/download:",
                 disabled=is_test and lacks_test,
                 help="Some members have no test predictions." if is_test and lacks_test else None,
                 on_click="ignore",

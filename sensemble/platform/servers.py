@@ -60,7 +60,9 @@ def mlflow_ui(folder: Folder, port: int, experiment: str | None) -> Server:
     command += [f"--{key}={value}" for key, value in options.items()]
     page = "experiments" if experiment is None else f"experiments/{experiment}/runs"
     url = f"http://{HOST}:{port}/#/{page}?workflowType=machine_learning"
-    return Server(url, command, {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"})
+    return Server(
+        url, command, {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "PYTHONWARNINGS": "ignore"}
+    )
 
 
 def serve(*servers: Server) -> int:

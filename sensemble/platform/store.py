@@ -24,7 +24,8 @@ _STAMP_QUERIES = (
     f"SELECT run_uuid, value FROM tags {_OF_ITS_RUNS} AND key = :status",
     f"SELECT count(*), sum(length(value)) FROM tags {_OF_ITS_RUNS}",
     f"SELECT count(*) FROM params {_OF_ITS_RUNS}",
-    "SELECT name, version, current_stage FROM model_versions",
+    "SELECT run_id, version, current_stage FROM model_versions JOIN runs ON run_id = run_uuid "
+    "WHERE experiment_id = :id",
     "SELECT name, alias, version FROM registered_model_aliases",
 )
 

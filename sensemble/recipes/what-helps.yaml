@@ -1,7 +1,6 @@
 description: Measures what six of the published ideas do for conv1d.
 
 recipe: conv1d
-seeds: 5
 variants:
   no augmentation:
     augment.raw: {time_warp: false, time_crop: false, tilt: false, heading: false, affine: false}

@@ -1,59 +1,188 @@
+"""Every page in every state of a workspace, without a browser."""
+
+import json
+import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
+import streamlit as st
+from streamlit import net_util
 from streamlit.testing.v1 import AppTest
+from streamlit.util import calc_hash
+from streamlit.web.server.server_util import is_url_from_allowed_origins
 
 import sensemble.dashboard
-from tests.helpers import QUICK
+from sensemble.dashboard.__main__ import keep_to_this_machine
+from tests.helpers import QUICK, log, noisy_probabilities
+from tests.layouts import wrist_table, write_asl
 
 APP = Path(sensemble.dashboard.__file__).with_name("app.py")
+PAGES = ["leaderboard", "ensemble", "scaling", "studies", "errors", "data"]
 
 
 @pytest.fixture
 def page(monkeypatch):
-    def run(ws, ticked=(), script=None):
+    def run(ws, name, ticked=(), error=None):
         monkeypatch.setenv("SENSEMBLE_WORKSPACE", str(ws.folder.root))
-        app = AppTest.from_string(script) if script else AppTest.from_file(APP)
-        app.session_state["ticked/sim"] = {ws.find(name).run_id for name in ticked}
-        app.run(timeout=60)
+        app = AppTest.from_file(APP, default_timeout=90)
+        app.query_params["ticked"] = " ".join(run.run_id[:12] for run in ticked)
+        app._page_hash = calc_hash(name)  # AppTest can switch only to pages that are files
+        app.run()
         assert not app.exception
+        assert [error in its.value for its in app.error] == ([True] if error else [])
         return app
 
     return run
 
 
-def test_an_empty_workspace_says_what_to_do(page, ws):
-    assert "no data yet" in page(ws).info[0].value
+def figures(app):
+    return {metric.label: metric.value for metric in app.metric}
 
 
-def test_a_dataset_without_runs_says_what_to_do(page, ws, data):
-    assert "sensemble train" in page(ws).code[0].value
+def table(app):
+    found = (json.loads(its.proto.json or "null") for its in app.get("bidi_component"))
+    return next(filter(None, found))["rows"]
 
 
-def test_the_score_follows_the_ticked_runs(page, trained):
-    assert page(trained).dataframe[0].value["Run"].tolist() == [
-        run.name for run in trained.leaderboard()
+def press(app, label):
+    next(button for button in app.button if button.label == label).click().run()
+    assert not app.exception
+
+
+def guess(ws, data, name, skill=1.5, **options):
+    rng = np.random.default_rng(len(ws.leaderboard(data)))
+    return log(
+        ws, data, name, noisy_probabilities(data.labels, len(data.classes), skill, rng), **options
+    )
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_an_empty_workspace_says_what_to_do(page, ws, name):
+    assert "no data yet" in page(ws, name).info[0].value
+
+
+def test_every_page_helps_from_no_run_to_a_deleted_one(page, ws, data):
+    def every_page(ticked=()):
+        return {name: page(ws, name, ticked) for name in PAGES}
+
+    assert "sensemble train radar-cnn" in every_page()["errors"].code[0].value
+
+    with pytest.raises(ZeroDivisionError), ws.run(data, name="broken"):
+        raise ZeroDivisionError("no luck")
+    ws.run(data, name="starting")
+    unranked = every_page()["leaderboard"].dataframe[0].value
+    assert unranked[["Run", "Status"]].to_numpy().tolist() == [
+        ["starting", "running"],
+        ["broken", "failed"],
     ]
-    for ticked in (["a"], ["b", "c", "scout"]):
-        expected = trained.try_blend(members=ticked).scores.estimate
-        assert page(trained, ticked).metric[0].value == f"{expected:.4f}"
+    assert unranked["Why"][1] == "no luck"
+
+    running = ws.run(data, name="running")
+    running.log_fold(0, np.full((24, 4), 0.25), classes=data.classes)
+    pages = every_page([running.run])
+    assert table(pages["leaderboard"])[0]["cells"]["Status"] == "running"
+    assert figures(pages["leaderboard"])["Is its lead real?"] == "No rival yet"
+    assert "need two complete runs" in pages["scaling"].info[0].value
+
+    kept, gone = guess(ws, data, "kept"), guess(ws, data, "gone")
+    ws.blend(data, members=["kept", "gone"])
+    ws.experiment().client.delete_run(gone.run_id)
+    pages = every_page([kept, gone])
+    assert [row["name"] for row in table(pages["leaderboard"])] == ["kept", "running"]
+    assert "Left out: 1 ticked run" in pages["ensemble"].warning[0].value
+    assert "Blend of 1 run" in figures(pages["ensemble"])
+
+    shutil.rmtree(kept.folder)
+    st.cache_resource.clear()
+    page(ws, "leaderboard", error="No such file")
+    ws.experiment().client.delete_experiment(ws.experiment().id)
+    page(ws, "leaderboard", error="was deleted in MLflow")
 
 
-def test_saving_registers_the_blend_and_shows_its_name_as_typed(page, ws, data):
-    ws.train(QUICK, name="run")
-    app = page(ws, ["run"])
-    app.text_input[0].set_value("**b**")
-    app.button[0].click().run(timeout=60)
-    assert app.success[0].value == r"Saved \*\*b\*\*, version 1."
-    assert ws.find("**b**").blend.members == {"run": 1}
+def test_the_leaderboard_shows_what_each_run_costs(page, trained):
+    app = page(trained, "leaderboard")
+    assert [row["name"] for row in table(app)] == [run.name for run in trained.leaderboard()]
+    best = table(app)[0]["cells"]
+    assert (best["Latency"][-3:], best["Size"][-3:]) == (" ms", " MB")
+    assert app.dataframe[0].value["Setting"].tolist() == ["seed"]
+    assert len(app.get("vega_lite_chart")) == 1
+
+    app.text_input[0].set_value("seed>=1, epochs=3").run()
+    assert {row["name"] for row in table(app)} == {"b", "c"}
+    app.text_input[0].set_value("sed>=1").run()
+    assert "Did you mean" in app.warning[0].value
 
 
-def test_scaling_draws_two_curves(page, trained):
-    script = """
-from sensemble import Workspace
-from sensemble.dashboard import scaling_page
-scaling_page.show(Workspace(), Workspace().data())
-"""
-    app = page(trained, script=script)
+def test_the_score_follows_the_ticks_and_the_method(page, trained):
+    for names in (["a"], ["b", "c", "scout"]):
+        app = page(trained, "ensemble", map(trained.find, names))
+        for method in ("cv", "greedy"):
+            app.session_state["method"] = method
+            expected = trained.try_blend(members=names, method=method).scores.estimate
+            assert app.run().metric[0].value == f"{expected:.4f}"
+
+
+def test_a_suggestion_is_scored_and_saved_as_the_rule_that_made_it(page, ws, data):
+    for number in range(12):
+        guess(ws, data, f"luck{number}", skill=0)
+    app = page(ws, "ensemble")
+    press(app, "Best three")
+    ticked = [row["name"] for row in table(app) if row["ticked"]]
+    corrected, flattered = ws.try_blend(top=3).scores, ws.try_blend(members=ticked).scores
+    assert app.metric[0].value == f"{corrected.estimate:.4f}" != f"{flattered.estimate:.4f}"
+    assert "--top=3" in app.code[0].value
+    press(app, "Save blend")
+    assert ws.champion().estimate == corrected.estimate
+
+    press(app, "Add")
+    assert "Blend of 4 runs" in figures(app)
+    app.text_input[1].set_value("wider")
+    press(app, "Save blend")
+    press(app, "Make champion")
+    assert (ws.champion().name, len(ws.champion().members)) == ("wider", 4)
+
+
+def test_scaling_draws_two_charts_and_ticks_its_smallest_ensemble(page, trained):
+    app, curve = page(trained, "scaling"), trained.analysis().scaling()
     assert len(app.get("vega_lite_chart")) == 2
-    assert "the 3 complete runs" in app.caption[0].value
+    assert figures(app)["Oracle"] == f"{curve.oracle:.4f}"
+    press(app, "Tick the smallest ensemble")
+    assert app.session_state["ticked/sim"] == {
+        trained.find(its).run_id[:12] for its in curve.smallest
+    }
+
+
+def test_a_study_shows_what_pruning_saved(page, ws, data, tmp_path):
+    space = {"augment.enabled": {"low": 0, "high": 8}, "features.resize": [[16, 16], [8, 8]]}
+    (tmp_path / "mine.yaml").write_text(json.dumps({"recipe": QUICK, "space": space}))
+    result = ws.search(tmp_path / "mine.yaml", trials=6, pruning="strict")
+    app = page(ws, "studies")
+    assert figures(app)["Trials of mine"] == "6 of 6"
+    assert figures(app)["Pruning saved"].startswith(f"{result.fits_saved} fit")
+    assert len(app.get("vega_lite_chart")) == 3
+    assert len(app.multiselect[0].select("features.resize").run().get("vega_lite_chart")) == 4
+
+
+@pytest.mark.parametrize("layout", [lambda _: wrist_table(), write_asl])
+def test_every_kind_of_sensor_is_drawn(page, ws, tmp_path, layout):
+    data = ws.add_data("mine", layout(tmp_path))
+    guess(ws, data, "poor", skill=0.5)
+    assert page(ws, "errors").get("image")
+    shown = page(ws, "data")
+    assert (len(shown.get("image")), len(shown.warning)) == (3, 0)
+
+
+def test_many_classes_without_sensors_and_with_a_loss(page, ws):
+    data = ws.add_data("labels", {"label": np.arange(630) % 126}, metric="log_loss")
+    runs = [guess(ws, data, name, skill=3) for name in "ab"]
+    pages = {name: page(ws, name, runs) for name in PAGES}
+    assert any("The 16 most confused classes" in its.value for its in pages["errors"].caption)
+    assert not pages["errors"].toggle[0].set_value(True).run().exception
+
+
+def test_a_foreign_page_does_not_make_streamlit_look_up_our_address(monkeypatch):
+    for lookup in ("get_external_ip", "get_internal_ip"):
+        monkeypatch.setattr(net_util, lookup, lambda: pytest.fail("it looked"))
+    keep_to_this_machine()
+    assert not is_url_from_allowed_origins("http://elsewhere.invalid")

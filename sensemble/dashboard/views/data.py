@@ -33,7 +33,7 @@ def show(scene: Scene) -> None:
 def _classes(data: Dataset) -> None:
     counts = np.bincount(data.labels)
     frame = pd.DataFrame({"Class": data.classes, "Clips": counts})
-    axis = alt.Axis(labelOverlap="greedy", labelLimit=160, labelAngle=-60)
+    axis = alt.Axis(labelOverlap="greedy", labelLimit=160, labelAngle=charts.slant(data.classes))
     chart = alt.Chart(frame).mark_bar(color=charts.BLUE).properties(height=300)
     chart = chart.encode(
         x=alt.X("Class:N", sort=None, axis=axis), y="Clips:Q", tooltip=["Class", "Clips"]
@@ -100,19 +100,25 @@ def _preview(scene: Scene) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         label = st.selectbox("Class", data.classes, width=220)
         clip = st.selectbox("Clip", data.ids[data.y == label].tolist(), width=220)
-        recipe = st.selectbox("Recipe or run", list(options), width=320, accept_new_options=True)
+        recipe = st.selectbox(
+            "Recipe or run",
+            list(options),
+            key=scene.key("previewed"),
+            width=320,
+            accept_new_options=True,
+        )
         if st.button("Draw again", icon=":material/casino:"):
             st.session_state["draw"] = st.session_state.get("draw", 0) + 2
     before, *afters = st.columns(3, border=True)
     with before:
         st.markdown("**As recorded**")
-        drawing.show(data.clips[data.clips.rows([clip])[0]], data.clips.sensors)
+        drawing.show(data, data.clips[data.clips.rows([clip])[0]])
     for seed, column in enumerate(afters, start=st.session_state.get("draw", 0)):
         with column:
             st.markdown(f"**Augmented, draw {seed + 1}**")
             try:
                 with st.spinner("Loading the trainer"):
                     after = scene.ws.preview(recipe, clip, data, seed=seed)
-                drawing.show(after, data.clips.sensors)
+                drawing.show(data, after)
             except SensembleError as error:
                 st.warning(literal(str(error)))

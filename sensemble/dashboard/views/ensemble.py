@@ -1,9 +1,11 @@
 """What do I ship?"""
 
+from functools import partial
 from typing import Any
 
 import pandas as pd
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from sensemble import SensembleError
 from sensemble.api.rehearsal import Rehearsal
@@ -12,12 +14,13 @@ from sensemble.dashboard import charts, picks, run_table, saved_blends, text
 from sensemble.dashboard.scene import Scene
 from sensemble.dashboard.text import literal
 from sensemble.ensemble.members import MemberReport
+from sensemble.platform.records import Run
 
 _METHODS = {"cv": "By CV score", "uniform": "Equal", "greedy": "Greedy", "optuna": "Tuned"}
-_SUGGESTIONS: dict[str, dict[str, Any]] = {
-    "Best three": {"method": "cv", "top": 3},
-    "Best of each model": {"method": "cv", "per_family": 1},
-    "Greedy picks": {"method": "greedy"},
+_SUGGESTIONS: dict[str, tuple[str, dict[str, Any]]] = {
+    "Best three": ("cv", {"top": 3}),
+    "Best of each model": ("cv", {"per_family": 1}),
+    "Greedy picks": ("greedy", {}),
 }
 _ADDITIONS = 3
 
@@ -43,66 +46,85 @@ def show(scene: Scene) -> None:
 
 
 def _suggestions(scene: Scene) -> None:
-    def take(options: dict[str, Any]) -> None:
-        picks.replace(scene, scene.analysis.suggest(view=scene.view, **options))
+    def take(label: str) -> None:
+        picks.replace(scene, _suggested(scene, label))
+        st.session_state["method"], st.session_state["suggestion"] = _SUGGESTIONS[label][0], label
 
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown("Start from", width="content")
-        for label, options in _SUGGESTIONS.items():
-            st.button(
-                label, on_click=take, args=(options,), disabled=scene.best.status != "complete"
-            )
+        for label in _SUGGESTIONS:
+            st.button(label, on_click=take, args=(label,), disabled=scene.best.status != "complete")
         st.button("Clear", type="tertiary", on_click=picks.replace, args=(scene, []))
+
+
+def _suggested(scene: Scene, label: str) -> list[Run]:
+    method, limits = _SUGGESTIONS[label]
+    ask = partial(scene.analysis.suggest, method, view=scene.view, **limits)
+    return scene.once(label, scene.runs, ask)
+
+
+def _pick(scene: Scene, method: str) -> dict[str, Any]:
+    """An untouched suggestion stays a rule, so that the estimate can redo it without each fold."""
+    names, label = [run.name for run in picks.ticked(scene)], st.session_state.get("suggestion")
+    if label is not None and scene.best.status == "complete":
+        own_method, limits = _SUGGESTIONS[label]
+        if (limits or method == own_method) and {
+            its.name for its in _suggested(scene, label)
+        } == set(names):
+            return {**limits, "view": scene.view}
+    return {"members": names, "view": scene.view}
 
 
 def _blend(scene: Scene) -> None:
     """The score comes first, and the slower parts follow as they are ready."""
     runs = picks.ticked(scene)
+    st.session_state.setdefault("method", "cv")
     method = st.segmented_control(
         "Weights",
         list(_METHODS),
-        default="cv",
         required=True,
         format_func=_METHODS.__getitem__,
         key="method",
         persist_state="session",
         label_visibility="collapsed",
     )
-    names = [run.name for run in runs]
-    rehearsal = scene.once(
-        ("rehearsal", method, names),
-        scene.runs,
-        lambda: scene.analysis.rehearse(names, str(method), view=scene.view),
-    )
+    pick = _pick(scene, str(method))
+    with st.spinner("Scoring the blend"):
+        ask = partial(scene.analysis.rehearse, str(method), **pick)
+        rehearsal = scene.once(("rehearsal", method, pick), scene.runs, ask)
     scores, (first, second) = rehearsal.blend.scores, st.columns(2)
     with first:
         text.figure(
             f"Blend of {counted(len(runs), 'run')}",
             f"{scores.estimate:.4f}",
             f"95% interval {scores.interval_text}",
-            "The estimate: each fold is scored with weights that were chosen on the other folds. "
-            f"On the rows that chose them, the blend scores {scores.oof:.4f}.",
+            "The estimate: each fold is scored by a choice that was made on the other folds. "
+            f"On the rows that chose it, the blend scores {scores.oof:.4f}.",
         )
     with second:
         against = rehearsal.against_best
         gain, noise = against.difference, ", within noise" * against.difference.is_noise
         note = f"{against.names[1]}; {text.interval(gain)}"
         text.figure(f"Over the best run{noise}", f"{gain.gain:+.4f}", note)
-    notes = [f"Not corrected for: {'; '.join(scores.uncorrected)}."]
+    notes = ["The estimate is corrected for picking the members and weights."]
+    if scores.uncorrected:
+        notes = [f"The estimate is not corrected for: {'; '.join(scores.uncorrected)}."]
     if scores.rows < len(scene.data):
         notes.append(f"These runs predict only {scores.rows:,} of the {len(scene.data):,} clips.")
     if imported := rehearsal.blend.cannot_predict_new_data:
         notes.append(f"{counted(len(imported), 'imported member')} cannot predict new clips.")
     st.caption(literal(" ".join(notes)))
-    _save(scene, rehearsal, str(method))
+    _save(scene, rehearsal, {"method": method, **pick})
+    table, additions = st.container(), st.container()
     try:
-        _members(rehearsal.members)
+        _members(table, rehearsal.members)
     except SensembleError as error:
-        st.info(literal(str(error)))
-    _additions(scene, rehearsal)
+        table.info(literal(str(error)))
+    with additions:
+        _additions(scene, rehearsal)
 
 
-def _save(scene: Scene, rehearsal: Rehearsal, method: str) -> None:
+def _save(scene: Scene, rehearsal: Rehearsal, choice: dict[str, Any]) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         name = st.text_input(
             "Name", "blend", label_visibility="collapsed", icon=":material/label:"
@@ -112,26 +134,18 @@ def _save(scene: Scene, rehearsal: Rehearsal, method: str) -> None:
         with st.popover("Command"):
             st.code(rehearsal.command(name, champion), language="shell", wrap_lines=True, width=480)
     if is_asked:
-        members = [run.run_id for run in picks.ticked(scene)]
         try:
-            saved = scene.ws.blend(
-                scene.data,
-                name=name,
-                champion=champion,
-                members=members,
-                method=method,
-                view=scene.view,
-            )
+            saved = scene.ws.blend(scene.data, name=name, champion=champion, **choice)
         except SensembleError as error:
             st.error(literal(str(error)))
         else:
             st.toast(f"Saved {literal(saved.name)}, version {saved.version}.", duration="long")
 
 
-def _members(report: MemberReport) -> None:
+def _members(table: DeltaGenerator, report: MemberReport) -> None:
     numbers = [str(at + 1) for at in range(len(report.members))]
     column = st.column_config
-    st.dataframe(
+    table.dataframe(
         [
             {
                 "No.": at,

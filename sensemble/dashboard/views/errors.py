@@ -14,11 +14,16 @@ _MOST_CLASSES, _MOST_BARS, _MOST_PAIRS = 16, 10, 8
 
 def show(scene: Scene) -> None:
     ws, data = scene.ws, scene.data
-    records = {its.name: its for its in [ws.champion(data), *scene.runs, *ws.blends(data)] if its}
+    best = [scene.best] if scene.runs else []
+    records = {
+        its.name: its for its in [ws.champion(data), *best, *scene.runs, *ws.blends(data)] if its
+    }
     if not records:
         text.no_runs(scene)
         return
-    record = records[st.selectbox("Run or blend", list(records), width=360)]
+    record = records[
+        st.selectbox("Run or blend", list(records), key=scene.key("judged"), width=360)
+    ]
     confusion = scene.once(
         "confusion", [record], lambda: scene.analysis.confusion(record.name, view=scene.view)
     )
@@ -35,8 +40,10 @@ def show(scene: Scene) -> None:
             ("classes", "Class", data.y),
             ("subjects", "Subject", data.groups),
         ]:
-            if worst := dict(list(confusion.accuracy_by(names).items())[:_MOST_BARS]):
-                charts.draw(f"The worst {title}", charts.bars(worst, column, "Accuracy", ".0%"))
+            worst = list(confusion.accuracy_by(names).items())[:_MOST_BARS]
+            if wrong_by := {name: 1 - accuracy for name, accuracy in worst if accuracy < 1}:
+                chart = charts.bars(wrong_by, column, "Share of clips wrong", ".0%", charts.RED)
+                charts.draw(f"The worst {title}", chart)
     pairs = st.container()
     _clips(scene, confusion)
     with pairs:  # drawn last, since it reads many clips
@@ -72,7 +79,7 @@ def _pairs(found: Mistakes) -> None:
             "B": pair.classes[1],
             "A taken for B": pair.confusions[0],
             "B taken for A": pair.confusions[1],
-            "Share of their clips": pair.rate,
+            "Share of their clips": 100 * pair.rate,
             "Template distance": pair.template_distance,
             "Silhouette": pair.silhouette,
         }
@@ -84,7 +91,7 @@ def _pairs(found: Mistakes) -> None:
         hide_index=True,
         placeholder="",
         column_config={
-            "Share of their clips": number(format="percent", step=0.001),
+            "Share of their clips": number(format="%.1f%%"),
             "Template distance": number(format="%.3f", help="Near 0, their mean clips are alike"),
             "Silhouette": number(
                 format="%.2f", help="Near 1, the model's embeddings keep them apart"
@@ -107,16 +114,18 @@ def _clips(scene: Scene, confusion: Confusion) -> None:
             st.dataframe([vars(example) for example in wrong], hide_index=True, placeholder="")
             return
         chosen = st.selectbox("Clip, surest first", wrong, format_func=_describe, width=360)
-    shown = [(f"{label}, taken for {other}", [chosen])]
-    shown += [(f"{name}, recognised", confusion.examples(name, name)) for name in (label, other)]
+    shown = [(f"Class {label}, taken for {other}", [chosen])]
+    shown += [
+        (f"Class {name}, recognised", confusion.examples(name, name)) for name in (label, other)
+    ]
     for column, (title, examples) in zip(st.columns(3, border=True), shown, strict=True):
         with column:
             st.markdown(f"**{text.literal(title)}**")
             st.caption(text.literal(_describe(examples[0])) if examples else "There is none.")
             for row in scene.data.clips.rows(example.id for example in examples[:1]):
-                drawing.show(scene.data.clips[row], scene.data.clips.sensors)
+                drawing.show(scene.data, scene.data.clips[row])
 
 
 def _describe(example: Example) -> str:
     subject = "" if example.subject is None else f" by {example.subject}"
-    return f"{example.id}{subject}, {example.confidence:.0%} sure"
+    return f"Clip {example.id}{subject}, {example.confidence:.0%} sure"

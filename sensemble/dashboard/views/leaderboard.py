@@ -39,7 +39,8 @@ def _headlines(scene: Scene) -> None:
         text.figure("Best run", f"{best.cv:.4f}", best.name, "Its CV, which being picked flatters.")
     with second:
         twin = best.cv_twin or best.run_id
-        rivals = (run for run in scene.runs if (run.cv_twin or run.run_id) != twin)
+        by_standing = sorted(scene.runs, key=lambda run: run.status != "complete")
+        rivals = (run for run in by_standing if (run.cv_twin or run.run_id) != twin)
         rival = next(
             (run for run in rivals if run.fold_scores.keys() & best.fold_scores.keys()), None
         )
@@ -85,8 +86,9 @@ def _side_by_side(scene: Scene, ticked: list[Run]) -> None:
     """At first, the best two of the ticked runs, or else of all."""
     st.markdown("**Two runs side by side**")
     runs = {run.name: run for run in [*ticked, *scene.runs]}
+    first_two = [run.run_id for run in ticked[:2]]
     first, second = (
-        runs[column.selectbox(label, list(runs), index)]
+        runs[column.selectbox(label, list(runs), index, key=scene.key(f"{label} of {first_two}"))]
         for index, (label, column) in enumerate(zip(["Run A", "Run B"], st.columns(2), strict=True))
     )
     if first is second:
@@ -96,14 +98,17 @@ def _side_by_side(scene: Scene, ticked: list[Run]) -> None:
         found = scene.compare(first, second)
         gain, (a, b) = found.difference, found.scores
         verdict = "Within noise" if gain.is_noise else f"{'A' if gain.gain > 0 else 'B'} is better"
-        st.markdown(f"**{verdict}.** A gains {gain.gain:+.4f} on B; {text.interval(gain)}.")
+        st.markdown(f"**{verdict}.** A leads B by {gain.gain:+.4f}; {text.interval(gain)}.")
         st.caption(
             f"A scores {a:.4f} and B {b:.4f} on the {found.rows:,} clips that both predicted."
         )
     except SensembleError as error:
         st.info(literal(str(error)))
     if differences := scene.analysis.differences(first, second):
-        rows = [{"Setting": key, "A": a or "", "B": b or ""} for key, (a, b) in differences.items()]
+        rows = [
+            {"Setting": key, "A": a or "not set", "B": b or "not set"}
+            for key, (a, b) in differences.items()
+        ]
         st.dataframe(rows, hide_index=True, height="content" if len(rows) < 8 else 300)
     else:
         st.caption("Their recorded settings are the same.")

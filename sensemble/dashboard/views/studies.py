@@ -101,7 +101,13 @@ def _importance(scene: Scene, study: StudyResult) -> None:
 
 def _against_settings(scene: Scene, study: StudyResult, scored: list[Trial]) -> None:
     usual = list(filter(_FIRST_SHOWN.fullmatch, study.keys)) or study.keys
-    keys = st.multiselect("**Score against**", study.keys, usual[:3], max_selections=4)
+    keys = st.multiselect(
+        "**Score against**",
+        study.keys,
+        usual[:3],
+        key=scene.key(f"against {study.name}"),
+        max_selections=4,
+    )
     for key, column in zip(keys, st.columns(max(len(keys), 2), gap="large"), strict=False):
         frame = pd.DataFrame(
             {
@@ -168,7 +174,9 @@ def _trials(scene: Scene, study: StudyResult) -> None:
     own = {trial.run.run_id for trial in study.trials if trial.run}
     if pruned := [run.name for run in scene.runs if run.run_id in own and run.status == "pruned"]:
         with st.container(horizontal=True, vertical_alignment="bottom"):
-            name = st.selectbox("Pruned trials, best first", pruned, width=320)
+            name = st.selectbox(
+                "Pruned trials, best first", pruned, key=scene.key("pruned"), width=320
+            )
             if st.button("Train its other folds", icon=":material/play_arrow:"):
                 scene.ws.background(scene.data).train(name)
                 st.toast(f"Completing {literal(name)}.")
