@@ -300,9 +300,7 @@ class Workspace:
 
     def champion(self, data: Data = None) -> SavedBlend | None:
         """The blend to ship."""
-        experiment = self.experiment(data)
-        run_id = experiment.registry.champion()
-        return next((blend for blend in experiment.blends() if blend.run_id == run_id), None)
+        return self.experiment(data).champion()
 
     def make_champion(self, name: str, data: Data = None) -> None:
         experiment = self.experiment(data)

@@ -22,12 +22,16 @@ PAGES = {
     "Errors": (errors.show, "troubleshoot"),
     "Data": (data.show, "sensors"),
 }
+_STYLE = """<style>
+[data-testid=stMainBlockContainer] { padding: 4.5rem 2.5rem 3rem }
+[data-testid=stLayoutWrapper]:has(> div > .st-key-heartbeat:only-child) { position: absolute }
+</style>"""
 
 
 def main() -> None:
     # An emoji, because the browser would fetch a Material page icon from Google.
     st.set_page_config(page_title="Sensemble", page_icon="📡", layout="wide")
-    st.html("<style>[data-testid=stMainBlockContainer] { padding: 4.5rem 2.5rem 3rem }</style>")
+    st.html(_STYLE)
     pages = [
         st.Page(
             partial(_page, title, show),
@@ -43,27 +47,28 @@ def main() -> None:
 
 
 def _page(title: str, show: Callable[[Scene], None]) -> None:
-    ws, scene = Workspace(), None
-    names = ws.datasets()
     try:
-        if names:
-            scene = _heading(ws, title)
-            picks.keep_in_address(scene)
-            show(scene)
-        else:
+        ws = Workspace()
+        if not ws.datasets():
             st.title("Sensemble", anchor=False)
             st.info("This workspace has no data yet. Add your own, or try the demo.")
             st.code("sensemble data add NAME PATH\nsensemble demo", language="shell")
+            heartbeat.watch(lambda: not ws.datasets())
+            return
+        scene = _heading(ws, title)
+        picks.keep_in_address(scene)
+        if show is not studies.show:  # which watches where its tasks are
+            heartbeat.watch(scene.is_current)
+        show(scene)
     except (SensembleError, OSError) as error:
         st.error(literal(str(error)))
-    if scene is not None or not names:
-        _redraw_on_change(ws, names, scene)
 
 
 def _heading(ws: Workspace, title: str) -> Scene:
     row = st.container(horizontal=True, vertical_alignment="bottom")
     words = row.container(gap=None)
-    chosen = address.choice(row, "Dataset", ws.datasets(), "data")
+    names = ws.datasets()
+    chosen = address.choice(row, "Dataset", names, "data")
     dataset = _dataset(
         str(ws.folder.root), chosen, (ws.folder.datasets / chosen).stat().st_mtime_ns
     )
@@ -75,24 +80,12 @@ def _heading(ws: Workspace, title: str) -> Scene:
     stamp = ws.stamp(dataset)
     others = {its.view for its in ws.outputs(dataset) if its.head == LABEL} - {ALL_SENSORS}
     view = address.choice(row, "Sensors", [ALL_SENSORS, *sorted(others)], "view")
-    return Scene(ws, dataset, view, stamp)
+    return Scene(ws, dataset, view, stamp, names)
 
 
 @st.cache_resource(max_entries=4, show_spinner=False)
 def _dataset(workspace: str, name: str, added: int) -> Dataset:
     return Workspace(workspace).data(name)
-
-
-@st.fragment
-def _redraw_on_change(ws: Workspace, names: list[str], scene: Scene | None) -> None:
-    """It comes last, so that a page is whole before it is drawn again."""
-    try:
-        has_changed = ws.datasets() != names or (scene and ws.stamp(scene.data) != scene.stamp)
-    except SensembleError:
-        has_changed = True
-    if has_changed:
-        st.rerun()
-    heartbeat.beat("page")
 
 
 main()

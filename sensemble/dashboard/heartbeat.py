@@ -1,13 +1,27 @@
 """Keeping a page up to date."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import streamlit as st
 
+from sensemble import SensembleError
+
 _SCRIPT = Path(__file__).with_suffix(".js").read_text(encoding="utf-8")
 
 
-def beat(key: str) -> None:
-    """Has the fragment that calls it run again every few seconds."""
+@st.fragment
+def watch(is_current: Callable[[], bool], live_part: Callable[[], None] | None = None) -> None:
+    """Every few seconds, draw `live_part` again, and the whole page if it is out of date.
+
+    A page can have only one, since two would beat at once and one beat would be lost.
+    """
+    if live_part is not None:
+        live_part()
     component = st.components.v2.component("heartbeat", js=_SCRIPT)
-    component(key=f"heartbeat/{key}", height=1, on_beat_change=lambda: None)
+    if component(key="heartbeat", height=1, on_beat_change=lambda: None).get("beat"):
+        with suppress(SensembleError):  # which the whole page will then show
+            if is_current():
+                return
+        st.rerun()

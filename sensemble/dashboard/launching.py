@@ -6,7 +6,6 @@ import streamlit as st
 
 from sensemble import SensembleError, recipes
 from sensemble.core.settings import parse_assignments
-from sensemble.dashboard import heartbeat
 from sensemble.dashboard.scene import Scene
 from sensemble.dashboard.text import literal
 
@@ -42,7 +41,6 @@ def form(scene: Scene, expanded: bool) -> None:
                 st.error(literal(str(error)))
 
 
-@st.fragment
 def tasks(scene: Scene) -> None:
     found = scene.ws.background(scene.data).tasks()
     ended = [task for task in found if not task.is_active][:_MOST_ENDED]
@@ -61,8 +59,6 @@ def tasks(scene: Scene) -> None:
                     width="stretch",
                 )
                 st.button("Dismiss", key=f"forget/{key}", on_click=task.forget, type="tertiary")
-    if any(task.is_active for task in found):
-        heartbeat.beat("tasks")
 
 
 def _assignments(text: str) -> list[str]:

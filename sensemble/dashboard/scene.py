@@ -24,6 +24,10 @@ class Scene:
     data: Dataset
     view: str
     stamp: str
+    datasets: list[str]
+
+    def is_current(self) -> bool:
+        return (self.ws.datasets(), self.ws.stamp(self.data)) == (self.datasets, self.stamp)
 
     @cached_property
     def runs(self) -> list[Run]:
@@ -53,7 +57,9 @@ class Scene:
     def once(self, question: object, about: list[Any], answer: Callable[[], _Answer]) -> _Answer:
         """Ask once for as long as these runs or blends keep their names and folds."""
         state = [(its.run_id, its.name, len(getattr(its, "fold_scores", ()))) for its in about]
-        return _remembered(repr((question, self.view, state)), answer)
+        return _remembered(
+            repr((str(self.ws.folder.root), self.data.name, self.view, question, state)), answer
+        )
 
     def key(self, name: str) -> str:
         """For a widget whose value means nothing to another dataset."""

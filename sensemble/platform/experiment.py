@@ -4,7 +4,7 @@ import re
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -17,24 +17,13 @@ from sensemble.core.dataset import Dataset
 from sensemble.core.errors import SensembleError, listing, unknown
 from sensemble.core.outputs import MAIN, Output
 from sensemble.ensemble.tree import Member
+from sensemble.platform import listings
 from sensemble.platform.folder import Folder
-from sensemble.platform.records import Record, Run, SavedBlend, Tag, fold_runs
+from sensemble.platform.records import Record, Run, SavedBlend, Tag, fold_runs, keyed
 from sensemble.platform.registry import CHAMPION, Registry, Version, check_name
-from sensemble.platform.store import every_page, open_store, stamp
+from sensemble.platform.store import every_page, open_store
 
 _NOT_IN_KEYS = re.compile(r"[^\w .-]")
-
-
-@dataclass(frozen=True)
-class _Listing:
-    stamp: str
-    runs: list[tuple[MlflowRun, set[Output]]]
-    """Without the folds, oldest first, each with the outputs that it has."""
-    versions: list[Version]
-
-
-_latest: dict[str, _Listing] = {}
-"""For each dataset's name, good for as long as its stamp holds."""
 
 
 class Experiment:
@@ -43,6 +32,7 @@ class Experiment:
         self.client: MlflowClient = open_store(folder)
         self.id = self._get_or_create()
         self.registry = Registry(folder, self.client, data.name, self.id)
+        self._listed: dict[str, MlflowRun] = {}
 
     def runs(self, output: Output | None = MAIN) -> list[Run]:
         """The configurations that have this output, or all; oldest first, failed ones included."""
@@ -62,7 +52,7 @@ class Experiment:
             if record := known.get(version.run_id):  # a renamed run answers to its old name too
                 known[version.name] = known[f"{version.name}@{version.number}"] = record
         known |= {record.name: record for record in records}
-        if CHAMPION in names and (champion := known.get(self.registry.champion() or "")):
+        if CHAMPION in names and (champion := known.get(self._listing().champion or "")):
             known[CHAMPION] = champion
         for name in names:
             if name in known:
@@ -90,11 +80,18 @@ class Experiment:
 
     def member(self, member: Member) -> Run:
         """The run behind a pinned member."""
+        run = self._listed.get(str(member.run_id))
+        if run and keyed(Tag.COMPLETE, member.output) in run.data.tags:  # so it is final
+            return Run(run.info.run_name, None, run, self.client.get_run, member.output)
         return self.run(str(member.run_id)).for_output(member.output)
+
+    def champion(self) -> SavedBlend | None:
+        run_id = self._listing().champion
+        return next((blend for blend in self.blends() if blend.run_id == run_id), None)
 
     def stamp(self) -> str:
         """Stays the same for as long as the runs and blends do."""
-        return stamp(self.folder, self.id)
+        return listings.State.read(self.folder, self.id).stamp
 
     def run_with_key(self, key: str, tag: str = Tag.KEY) -> Run | None:
         found = self._search(f"tags.`{tag}` = '{key}'")
@@ -173,18 +170,24 @@ class Experiment:
         )
         return list(pages)
 
-    def _listing(self) -> _Listing:
-        known, now = _latest.get(self.data.name), self.stamp()  # first, so no change is missed
-        if known is None or known.stamp != now:
-            found = self._search(f"tags.`{Tag.KIND}` != 'fold'")
-            runs = [(run, set(fold_runs(run))) for run in found]
-            known = _latest[self.data.name] = _Listing(now, runs, self.registry.versions())
-        return known
+    def _listing(self) -> listings.Listing:
+        search = partial(self._search, f"tags.`{Tag.KIND}` != 'fold'")
+        listed = listings.current(self.folder, self.id, self.registry, self.client.get_run, search)
+        self._listed = listed.runs
+        return listed
 
     def _records(self, output: Output | None) -> list[Run | SavedBlend]:
         """Every blend, and the runs that have this output or have none yet."""
         listed = self._listing()
-        found = [run for run, has in listed.runs if output is None or output in (has or [output])]
+        if output not in listed.derived:
+            listed.derived[output] = self._as_records(listed, output)
+        return listed.derived[output]
+
+    def _as_records(
+        self, listed: listings.Listing, output: Output | None
+    ) -> list[Run | SavedBlend]:
+        runs = listed.runs.values()
+        found = [run for run in runs if output is None or output in (fold_runs(run) or [output])]
         versions = {(version.name, version.run_id): version for version in listed.versions}
         records: list[Run | SavedBlend] = []
         for run, name, version in _label(found, versions):

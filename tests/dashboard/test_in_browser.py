@@ -16,7 +16,7 @@ ODD_NAME = "**a** <b>[x](y) :smile: $1$ -> :material/home:"
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 ONLY_THIS_MACHINE = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
 
-expect.set_options(timeout=90_000)
+expect.set_options(timeout=60_000)
 
 
 @pytest.fixture(scope="module")
@@ -29,6 +29,8 @@ def served(new_workspace):
         log(ws, data, name, values, test=values[:12], run={"family": f"kind{number % 2}"})
     with serving("dashboard", ws.folder.root, "_stcore/health") as url:
         yield ws, url
+    for task in ws.background().tasks():  # which would outlive a failed test
+        task.stop()
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +44,7 @@ def browser():
 @pytest.fixture
 def page(browser, served):
     context, asked = browser.new_context(viewport={"width": 1500, "height": 1300}), []
-    context.set_default_timeout(90_000)
+    context.set_default_timeout(60_000)
     page = context.new_page()
     page.on("request", lambda request: asked.append(request.url))
     page.goto(served[1])
@@ -77,7 +79,7 @@ def test_three_members_give_the_command_lines_blend(page, served, tmp_path):
         search.press("Enter")
         expect(page.get_by_role("row").get_by_role("checkbox")).to_have_count(shown)
         tick(page, second, 2)
-    page.get_by_role("button", name="Page 2").click()
+    page.get_by_role("button", name="Next page").click()
     tick(page, last, 3)
     expect(page).to_have_url(re.compile(r"ticked=\w+\W\w+\W\w+"))
     page.reload()
@@ -91,7 +93,7 @@ def test_three_members_give_the_command_lines_blend(page, served, tmp_path):
     page.keyboard.press("Escape")
     page.get_by_role("button", name="Save blend").click()
     expect(page.get_by_text("Saved picked, version 1.")).to_be_visible()
-    page.get_by_role("button", name="download Download").click()
+    page.get_by_test_id("stPopoverButton").filter(has_text="Download").click()
     with page.expect_download() as download:
         page.get_by_role("button", name="Test predictions").click()
 

@@ -111,7 +111,7 @@ def _clips(scene: Scene, confusion: Confusion) -> None:
         )
         wrong = confusion.examples(label, other)
         if not scene.data.clips.sensors:
-            st.dataframe([vars(example) for example in wrong], hide_index=True, placeholder="")
+            st.dataframe({"Clips, surest first": list(map(_describe, wrong))}, hide_index=True)
             return
         chosen = st.selectbox("Clip, surest first", wrong, format_func=_describe, width=360)
     shown = [(f"Class {label}, taken for {other}", [chosen])]

@@ -10,7 +10,7 @@ import streamlit as st
 
 from sensemble import SensembleError
 from sensemble.core.errors import counted
-from sensemble.dashboard import charts, launching, text
+from sensemble.dashboard import charts, heartbeat, launching, text
 from sensemble.dashboard.scene import Scene
 from sensemble.dashboard.text import literal
 from sensemble.search.results import StudyResult, Trial
@@ -22,7 +22,7 @@ _FIRST_SHOWN = re.compile(r"augment\.enabled|loss\.\w+\.weight")
 def show(scene: Scene) -> None:
     names = scene.ws.studies(scene.data)
     launching.form(scene, expanded=not names)
-    launching.tasks(scene)
+    heartbeat.watch(scene.is_current, lambda: launching.tasks(scene))
     if not names:
         return
     name = st.selectbox("Results of", names, width=320) if len(names) > 1 else names[0]
