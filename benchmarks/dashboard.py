@@ -19,7 +19,7 @@ from tempfile import TemporaryDirectory
 from urllib.request import urlopen
 
 import numpy as np
-from playwright.sync_api import Page, expect, sync_playwright
+from playwright.sync_api import Page, sync_playwright
 from selection import CLASSES, FAMILIES, ROWS, simulate, timed
 
 from sensemble import Workspace
@@ -61,13 +61,19 @@ def own_megabytes(pid: int) -> float:
 
 
 def browse(page: Page, url: str, ws: Workspace, pid: int) -> dict[str, float]:
+    def until(condition: str) -> None:
+        """Looks at every frame. A locator would look only twice a second."""
+        page.wait_for_function(condition, timeout=60_000)
+
     def leaderboard() -> None:
         page.goto(url)
-        page.get_by_role("checkbox").nth(TICKS).wait_for(timeout=60_000)
+        until(
+            "[...document.querySelectorAll('div')].some(it => it.shadowRoot?.querySelector('td'))"
+        )
 
     def tick(count: int) -> None:
-        page.get_by_role("checkbox").nth(count - 1).check()
-        page.get_by_text(f"Blend of {count} run").wait_for(timeout=60_000)
+        page.locator("td input").nth(count - 1).check()
+        until(f"document.querySelector('.stMetric')?.textContent.includes('Blend of {count} run')")
 
     found = {"first_leaderboard_seconds": timed(leaderboard)[0]}
     found["leaderboard_seconds"] = median(timed(leaderboard)[0] for _ in range(3))
@@ -82,8 +88,7 @@ def browse(page: Page, url: str, ws: Workspace, pid: int) -> dict[str, float]:
 
     page.get_by_role("link", name="Leaderboard").first.click()
     run_id = log(ws, "newcomer", "oracle", np.eye(CLASSES)[ws.data().labels])
-    shown = expect(page.get_by_role("checkbox", name="newcomer"))
-    found["new_run_seconds"] = timed(lambda: shown.to_be_visible(timeout=60_000))[0]
+    page.get_by_role("checkbox", name="newcomer").wait_for(timeout=10_000)  # without a reload
     ws.experiment().client.delete_run(run_id)
     return found | {
         "median_tick_seconds": median(ticks),
@@ -101,12 +106,14 @@ def main() -> None:
         words = ["dashboard", f"--port={port}", f"--workspace={ws.folder.root}"]
         server = subprocess.Popen([sys.executable, "-m", "sensemble", *words], stdout=sys.stderr)
         try:
+            start, _ = timed(lambda: wait_for(f"http://127.0.0.1:{port}/_stcore/health"))
             browser = playwright.chromium.launch(
                 executable_path=shutil.which("chromium"), args=QUIET
             )
             page = browser.new_page(viewport={"width": 1500, "height": 1000})
-            wait_for(f"http://127.0.0.1:{port}/_stcore/health")
-            found = browse(page, f"http://127.0.0.1:{port}", ws, server.pid)
+            found = {"start_seconds": start} | browse(
+                page, f"http://127.0.0.1:{port}", ws, server.pid
+            )
         finally:
             server.terminate()
             server.wait()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from sensemble.api import quotas
-from sensemble.api.picking import Pick, best_complete, find_usable
+from sensemble.api.picking import Pick, best_complete, best_first, find_usable
 from sensemble.api.rehearsal import Rehearsal, pool_of, report_members
 from sensemble.core.errors import SensembleError
 from sensemble.core.outputs import ALL_SENSORS, Output
@@ -69,6 +69,13 @@ class Analysis:
             pool_of(self._data, runs), range(len(self._data.folds))
         )
         return [run for run, weight in zip(runs, weights, strict=True) if weight]
+
+    def read_ahead(self) -> None:
+        """Read every complete run's answers now, so that suggestions and additions need not."""
+        runs = [run for run in self._experiment.runs() if run.status == "complete"]
+        pool = pool_of(self._data, best_first(self._data, runs))
+        for member in range(len(pool)):
+            pool.answers(member)
 
     def rehearse(self, method: str, **pick: Any) -> Rehearsal:
         """A blend that is not saved, with what it gains and what could be added to it."""

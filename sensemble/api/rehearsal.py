@@ -22,7 +22,7 @@ from sensemble.ensemble.tree import Mean, Member, Node
 from sensemble.platform.experiment import Experiment
 from sensemble.platform.records import Run
 
-_latest_pool: dict[tuple[Member, ...], Pool] = {}
+_last_pool: dict[str, tuple[tuple[Member, ...], Pool]] = {}
 
 
 class Rehearsal:
@@ -97,11 +97,18 @@ class Rehearsal:
 
 
 def pool_of(data: Dataset, runs: Sequence[Run]) -> Pool:
-    """The last pool is kept, since reading hundreds of runs' answers takes seconds."""
-    key = tuple(run.tree for run in runs)
-    if (pool := _latest_pool.get(key)) is None:
-        _latest_pool.clear()
-        pool = _latest_pool[key] = Pool(data, runs)
+    """What the last pool read is kept, since reading hundreds of runs takes seconds."""
+    members = tuple(run.tree for run in runs)
+    earlier, last = _last_pool.get(data.fingerprint, ((), None))
+    if last is not None and earlier == members:
+        return last
+    pool, position = Pool(data, runs), {member: at for at, member in enumerate(earlier)}
+    if last is not None:
+        pool.take_over(
+            last, {at: position[its] for at, its in enumerate(members) if its in position}
+        )
+    _last_pool.clear()
+    _last_pool[data.fingerprint] = members, pool
     return pool
 
 

@@ -1,13 +1,16 @@
 """Starts Streamlit on the app. `sensemble dashboard` runs this, with Streamlit's options."""
 
+import pkgutil
 import sys
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 
 from streamlit import net_util
 from streamlit.web import cli
 
 from sensemble import SensembleError, Workspace
+from sensemble.dashboard import views
 
 
 def keep_to_this_machine() -> None:
@@ -16,13 +19,13 @@ def keep_to_this_machine() -> None:
 
 
 def warm_up() -> None:
-    """Do the slow imports and the first listing now, so that the first page need not."""
-    import sensemble.dashboard.charts  # noqa: F401
-
-    with suppress(SensembleError):  # the page will say what is wrong
+    """Do the slow imports and reads now, so that the first page need not."""
+    for view in pkgutil.iter_modules(views.__path__):
+        import_module(f"{views.__name__}.{view.name}")
+    with suppress(SensembleError, OSError):  # the page will say what is wrong
         ws = Workspace()
         for name in ws.datasets()[:1]:
-            ws.leaderboard(name)
+            ws.analysis(name).read_ahead()
             ws.stamp(name)
 
 

@@ -25,7 +25,7 @@ def show(data: Dataset, clip: Clip) -> None:
     st.image(_picture(data, data.fingerprint, dict(clip)), width="stretch")
 
 
-@st.cache_data(max_entries=32, show_spinner=False)
+@st.cache_resource(max_entries=32, show_spinner=False)
 def _picture(_data: Dataset, fingerprint: str, clip: Clip) -> bytes:
     shown = [sensor for sensor in _data.clips.sensors if sensor.name in clip][:_MOST_SENSORS]
     heights = [2.4 if sensor.kind in ("map", "landmarks") else 1.6 for sensor in shown]

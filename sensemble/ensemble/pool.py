@@ -1,7 +1,7 @@
 """The runs that a blend may draw on, lined up with the dataset's rows and classes."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
@@ -87,6 +87,11 @@ class Pool:
                 decision.astype(np.int32), values[rows, decision], values[rows, self.data.labels]
             )
         return self._answers[member]
+
+    def take_over(self, other: "Pool", members: Mapping[int, int]) -> None:
+        """Keep what another pool has read. `members` maps this pool's numbers to that one's."""
+        known = other._answers
+        self._answers |= {own: known[its] for own, its in members.items() if its in known}
 
     def decisions(self, members: Sequence[int], rows: np.ndarray) -> np.ndarray:
         """members × rows."""

@@ -17,10 +17,9 @@ from sensemble.platform.folder import Folder, sqlite_uri
 from sensemble.platform.records import Tag
 from sensemble.platform.registry import Registry, Version
 
-# A run's metrics are always followed by a tag or by its end, so they need not be looked at.
+# A run's params and metrics are always followed by a tag or by its end, so they need not be looked at.
 _RUNS = """
     SELECT runs.run_uuid, name, status, end_time,
-        (SELECT count(*) FROM params WHERE run_uuid = runs.run_uuid),
         (SELECT sum(length(key) + length(value)) FROM tags WHERE run_uuid = runs.run_uuid),
         (SELECT value FROM tags WHERE run_uuid = runs.run_uuid AND key = :status)
     FROM runs JOIN tags AS kind ON kind.run_uuid = runs.run_uuid AND kind.key = :kind

@@ -23,6 +23,7 @@ def test_additions_and_contributions_equal_a_plain_recount(ws, metric):
     }
     for name, its in values.items():
         log(ws, data, name, its)
+        assert ws.analysis().suggest("greedy")  # so that each pool takes over from a smaller one
     rehearsal = ws.analysis().rehearse("cv", members=["a", "d"])
     weights = rehearsal.blend.members
 
