@@ -18,14 +18,16 @@ def dashboard(
     port: Port = 8501,
     mlflow_port: Annotated[
         int | None,
-        Option(min=1, max=65535, help="For the MLflow UI that runs link to.", show_default="any"),
+        Option(
+            min=1, max=65535, help="For the MLflow UI that runs link to.", show_default="the next"
+        ),
     ] = None,
     workspace: WorkspacePath = None,
 ) -> None:
     """Rank runs, pick ensemble members and launch studies in the browser."""
     from sensemble.platform import servers
 
-    ws, mlflow_port = open_workspace(workspace), mlflow_port or servers.spare_port()
+    ws, mlflow_port = open_workspace(workspace), mlflow_port or servers.spare_port(port + 1)
     pages = servers.dashboard(ws.folder, port, mlflow_port)
     mlflow = _mlflow(ws, mlflow_port)
     say(f"The dashboard is starting at {pages.url}  (Ctrl-C stops it)", "bold")

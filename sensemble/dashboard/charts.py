@@ -85,7 +85,9 @@ def heatmap(
 
 
 def score_axis(column: str) -> Any:
-    return alt.Y(field=column, type="quantitative", scale=alt.Scale(zero=False, padding=12))
+    return alt.Y(
+        field=column, type="quantitative", scale=alt.Scale(zero=False, nice=False, padding=16)
+    )
 
 
 def legend(column: str, colors: Mapping[str, str]) -> Any:

@@ -82,8 +82,13 @@ def serve(*servers: Server) -> int:
             process.wait()
 
 
-def spare_port() -> int:
-    with socket.create_server((HOST, 0)) as probe:
+def spare_port(wanted: int) -> int:
+    """That one if it is free, since a browser keeps a page's settings by its port."""
+    try:
+        probe = socket.create_server((HOST, wanted))
+    except (OSError, OverflowError):
+        probe = socket.create_server((HOST, 0))
+    with probe:
         return probe.getsockname()[1]
 
 

@@ -33,12 +33,15 @@ def show(scene: Scene) -> None:
 def _classes(data: Dataset) -> None:
     counts = np.bincount(data.labels)
     frame = pd.DataFrame({"Class": data.classes, "Clips": counts})
-    axis = alt.Axis(labelOverlap="greedy", labelLimit=160, labelAngle=charts.slant(data.classes))
-    chart = alt.Chart(frame).mark_bar(color=charts.BLUE).properties(height=300)
+    axis = alt.Axis(
+        labelOverlap=len(counts) > 40, labelLimit=200, labelAngle=charts.slant(data.classes)
+    )
+    chart = alt.Chart(frame).mark_bar(color=charts.BLUE).properties(height=360)
     chart = chart.encode(
         x=alt.X("Class:N", sort=None, axis=axis), y="Clips:Q", tooltip=["Class", "Clips"]
     )
-    charts.draw("Classes", chart, f"From {counts.min():,} to {counts.max():,} clips each.")
+    sizes = " to ".join(f"{size:,}" for size in sorted({counts.min(), counts.max()}))
+    charts.draw("Classes", chart, f"Each has {sizes} clips.")
 
 
 def _lengths(data: Dataset) -> None:

@@ -107,7 +107,6 @@ def _clips(scene: Scene, confusion: Confusion) -> None:
             "Mistake",
             confusion.commonest(),
             format_func=lambda its: f"{its[0]} taken for {its[1]} ({counted(its[2], 'clip')})",
-            width=360,
         )
         wrong = confusion.examples(label, other)
         if not scene.data.clips.sensors:
