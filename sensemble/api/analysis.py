@@ -55,7 +55,9 @@ class Analysis:
         def is_tied(run: Run) -> bool:
             if not run.fold_scores.keys() & best.fold_scores.keys():
                 return False
-            found = compare(data, (run.name, best.name), run.predictions(), reference)
+            # On the two or three subjects of one fold, any gap at all would pass for noise.
+            by_subject = run.status == "complete"
+            found = compare(data, (run.name, best.name), run.predictions(), reference, by_subject)
             return found.difference.interval[1] >= 0
 
         asked = ranked if among is None else among

@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 import streamlit as st
 
 from sensemble.dashboard.scene import Scene
+from sensemble.dashboard.text import attempt
 from sensemble.platform.records import SavedBlend
 
 
@@ -40,8 +41,8 @@ def show(scene: Scene) -> None:
             "Make champion",
             icon=":material/trophy:",
             disabled=champion is not None and champion.run_id == record.run_id,
-            on_click=ws.make_champion,
-            args=(record.run_id, data),
+            on_click=attempt,
+            args=(ws.make_champion, record.run_id, data),
         )
         downloads = st.popover("Download", icon=":material/download:")
         for label, is_test in {"Test predictions": True, "OOF probabilities": False}.items():

@@ -2,9 +2,11 @@
 
 import re
 import shlex
+from collections.abc import Callable
 
 import streamlit as st
 
+from sensemble import SensembleError
 from sensemble.core.uncertainty import Difference
 from sensemble.dashboard.scene import Scene
 
@@ -31,6 +33,14 @@ def figure(label: str, value: str, note: str, help: str | None = None) -> None:
     with st.container(border=True, height="stretch", gap=None):
         st.metric(label, value, help=help)
         st.caption(literal(note))
+
+
+def attempt(action: Callable[..., object], *arguments: object) -> None:
+    """For a button, whose action runs before the page that could show its error."""
+    try:
+        action(*arguments)
+    except (SensembleError, OSError) as error:
+        st.toast(literal(str(error)), icon=":material/error:", duration="long")
 
 
 def no_runs(scene: Scene) -> None:

@@ -42,14 +42,18 @@ class Comparison:
 
 
 def compare(
-    data: Dataset, names: tuple[str, str], first: Predictions, second: Predictions
+    data: Dataset,
+    names: tuple[str, str],
+    first: Predictions,
+    second: Predictions,
+    by_subject: bool = True,
 ) -> Comparison:
     """On the rows that both predicted."""
     first = first.among(second.ids)
     if not len(first):
         raise SensembleError(f"'{names[0]}' and '{names[1]}' have no fold in common.")
     rows = data.rows(first)
-    labels, groups = data.labels[rows], data.groups_of(rows)
+    labels, groups = data.labels[rows], data.groups_of(rows) if by_subject else None
     a, b = (part.in_class_order(data.classes) for part in (first, second.select(first.ids)))
     return Comparison(
         names,

@@ -17,7 +17,7 @@ from sensemble.platform.folder import Folder, sqlite_uri
 from sensemble.platform.records import Tag
 from sensemble.platform.registry import Registry, Version
 
-# A run's params and metrics are always followed by a tag or by its end, so they need not be looked at.
+# A run's params and metrics are always followed by a tag or by its end, so those will do.
 _RUNS = """
     SELECT runs.run_uuid, name, status, end_time,
         (SELECT sum(length(key) + length(value)) FROM tags WHERE run_uuid = runs.run_uuid),

@@ -92,7 +92,7 @@ def _find_keys(table: Table, reading: Reading) -> Keys:
             f"{origin} has one row a frame, but no column 'sequence_id' says whose. "
             f"Name the column of clips with --id. It has {listing(columns, most=8)}."
         )
-    ignored = set(map(plain_name, [*reading.schema.ignore, *reading.unused]))
+    ignored = set(map(plain_name, [*reading.schema.ignore, *(() if like.time else reading.unused)]))
     time = find_column(origin, columns, asked.time, [*filter(None, [like.time])])
     time = time or _clock(column for column in columns if plain_name(column) not in ignored)
     has_axes = asked.label is None and "x" in map(plain_name, columns)  # so `y` is no label

@@ -53,7 +53,12 @@ def _suggestions(scene: Scene) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown("Start from", width="content")
         for label in _SUGGESTIONS:
-            st.button(label, on_click=take, args=(label,), disabled=scene.best.status != "complete")
+            st.button(
+                label,
+                on_click=text.attempt,
+                args=(take, label),
+                disabled=scene.best.status != "complete",
+            )
         st.button("Clear", type="tertiary", on_click=picks.replace, args=(scene, []))
 
 
