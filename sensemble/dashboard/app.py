@@ -88,4 +88,5 @@ def _dataset(workspace: str, name: str, added: int) -> Dataset:
     return Workspace(workspace).data(name)
 
 
-main()
+if __name__ == "__main__":
+    main()

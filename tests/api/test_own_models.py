@@ -43,7 +43,7 @@ def test_shuffling_rows_and_columns_changes_nothing(table, frame, load):
 
     assert run.predictions().probabilities.tobytes() == frame[[*table.classes]].to_numpy().tobytes()
     assert (files_of(again), again.fold_scores) == (files_of(run), run.fold_scores)
-    assert len(files_of(run)) == 4
+    assert len(files_of(run)) == 7
     assert (run.verified, run.status) == (True, "complete")
 
 

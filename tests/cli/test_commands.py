@@ -126,7 +126,7 @@ def test_a_printed_recipe_is_a_starting_point(cli, data):
     [
         ("sensemble.cli", {"numpy", "mlflow", "optuna", "streamlit", "torch", "pandas"}),
         ("sensemble.ensemble.evaluation", {"torch", "mlflow"}),
-        ("sensemble.dashboard.leaderboard_page", {"torch", "optuna"}),
+        ("sensemble.dashboard.app", {"torch"}),
     ],
 )
 def test_imports_stay_light(module, absent):

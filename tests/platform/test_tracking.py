@@ -27,6 +27,7 @@ def test_what_a_plain_mlflow_client_sees(trained):
     assert "version.torch" in parent.data.tags
     assert {file.path for file in client.list_artifacts(run.run_id)} == {
         "oof",
+        "plots",
         "test",
         "recipe.yaml",
     }
