@@ -36,8 +36,9 @@ _WITHOUT_GRAVITY = re.compile("lin|user|free|body")
 def is_long(table: Table, reading: Reading) -> bool:
     """Whether a clip has several rows. A few repeated ids are a mistake in a table of labels."""
     if reading.sensors is not None:
-        names = set(map(plain_name, table.columns))
-        return any(plain_name(its) in names for one in reading.sensors for its in one.channels)
+        needed = {plain_name(its) for sensor in reading.sensors for its in sensor.channels}
+        if not needed or not needed.isdisjoint(map(plain_name, table.columns)):
+            return bool(needed)
     if reading.keys.time is not None or reading.schema.sensors:
         return True
     time, has_sensors = _clock(table.columns), bool(infer_sensors(table.columns))

@@ -167,6 +167,8 @@ def test_what_is_ambiguous_is_refused_with_its_place(ws, table, column, value, m
 def test_later_files_need_the_training_channels_and_may_have_more(ws, table):
     with pytest.raises(SensembleError, match="lacks the training data's channels acc_z"):
         ws.add_data("less", table, test=table.drop(columns="acc_z"))
+    with pytest.raises(SensembleError, match="lacks the training data's channels acc_x"):
+        ws.add_data("other", table, test=table.rename(columns=lambda its: its.replace("acc", "a")))
     single_frames = table[table["frame"] == 0].assign(gyro_x=1.0)
     assert ws.add_data("more", table, test=single_frames).test.lengths.tolist() == [1] * 12
 
