@@ -138,7 +138,7 @@ def save(experiment: Experiment, draft: Draft, name: str, champion: bool = False
     experiment.registry.register(name, run_id, description=members)
 
     blends = {saved.run_id: saved for saved in experiment.blends()}
-    if champion or experiment.registry.champion() not in blends:
+    if champion or experiment.champion() is None:
         experiment.registry.crown(name, blends[run_id].version)
     return blends[run_id]
 

@@ -50,9 +50,7 @@ class Rehearsal:
         shares = {member.run_id: share for member, share in self.blend.tree.shares()}
         named = self._pick.members or ()
         taken = {
-            run.cv_twin or run.run_id  # a refit has its twin's rows
-            for run in self._ranked
-            if run.run_id in shares or run.name in named
+            run.oof_source for run in self._ranked if run.run_id in shares or run.name in named
         }
         runs = [run for run in self._ranked if run.status == "complete" or run.run_id in shares]
         pool = pool_of(self._experiment.data, runs)
@@ -62,7 +60,7 @@ class Rehearsal:
         return [
             (runs[at], gains[at])
             for at in sorted(gains, key=lambda at: -gains[at])
-            if gains[at] > 1e-9 and (runs[at].cv_twin or runs[at].run_id) not in taken
+            if gains[at] > 1e-9 and runs[at].oof_source not in taken
         ]
 
     def command(self, name: str, champion: bool = False) -> str:

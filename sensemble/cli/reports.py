@@ -27,10 +27,10 @@ def dataset(data: "Dataset") -> None:
         folds += ", not grouped: the data names no subjects"
     else:
         folds += f", which share values of '{data.group_column}'"
+    missing = [sensor["missing_in"] for sensor in facts["sensors"]]
     sensors = [
         f"{sensor}, missing in {counted(count, 'clip')}" if count else str(sensor)
-        for sensor in data.clips.sensors
-        for count in [int((~data.clips.has(sensor.name)).sum())]
+        for sensor, count in zip(data.clips.sensors, missing, strict=True)
     ]
     lines = {
         "clips": f"{len(data):,} to train on, {facts['test_samples']:,} to test",

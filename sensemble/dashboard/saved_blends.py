@@ -17,26 +17,25 @@ def show(scene: Scene) -> None:
         return
     champion = ws.champion(data)
     st.markdown("**Saved blends**")
-    blends = {name: record.blend for name, record in saved.items()}
     st.dataframe(
         [
             {
                 "Blend": name,
-                "Estimate": f"{blend.scores.estimate:.4f}",
-                "95% interval": blend.scores.interval_text,
-                "Members": len(blend.members),
-                "Weights": blend.method,
+                "Estimate": f"{record.estimate:.4f}",
+                "95% interval": record.blend.scores.interval_text,
+                "Members": len(record.members),
+                "Weights": record.blend.method,
                 "To ship": "champion" if champion and champion.name == name else "",
-                "Open": scene.link(saved[name]),
+                "Open": scene.link(record),
             }
-            for name, blend in blends.items()
+            for name, record in saved.items()
         ],
         hide_index=True,
         column_config={"Open": st.column_config.LinkColumn(display_text="MLflow ↗")},
     )
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = st.selectbox("Saved blend", list(saved), width=240)
-        record, lacks_test = saved[name], bool(blends[name].without_test_predictions)
+        record, lacks_test = saved[name], bool(saved[name].blend.without_test_predictions)
         st.button(
             "Make champion",
             icon=":material/trophy:",

@@ -40,12 +40,15 @@ class Confusion:
         cells = sorted(np.argwhere(errors).tolist(), key=lambda cell: -errors[*cell])
         return [(names[label], names[other], int(errors[label, other])) for label, other in cells]
 
+    def pairs(self) -> list[list[int]]:
+        """Pairs of classes that are taken for each other, in either direction; commonest first."""
+        both_ways = np.triu(self._errors + self._errors.T)
+        return sorted(np.argwhere(both_ways).tolist(), key=lambda pair: -both_ways[*pair])
+
     def most_confused(self, count: int) -> list[int]:
         """Classes from the pairs that are confused the most, with each beside its partner."""
-        both_ways = np.triu(self._errors + self._errors.T)
-        pairs = sorted(np.argwhere(both_ways).tolist(), key=lambda pair: -both_ways[*pair])
         order: list[int] = []
-        for pair in pairs:
+        for pair in self.pairs():
             new = [label for label in pair if label not in order]
             if len(order) + len(new) <= count:
                 partners = [order.index(label) + 1 for label in pair if label in order]

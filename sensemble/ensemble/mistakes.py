@@ -71,27 +71,26 @@ def mistakes(
         slices(data.y[rows]),
         slices(class_groups),
         slices(data.groups_of(rows)),
-        _confused_pairs(data, confusion.counts, embeddings, pairs),
+        _confused_pairs(data, confusion, embeddings, pairs),
     )
 
 
 def _confused_pairs(
     data: Dataset,
-    confusion: np.ndarray,
+    confusion: Confusion,
     embeddings: Sequence[FoldEmbeddings],
     most: int,
 ) -> list[ConfusedPair]:
-    both_ways = np.triu(confusion + confusion.T, k=1)
-    worst = sorted(np.argwhere(both_ways).tolist(), key=lambda pair: -both_ways[*pair])[:most]
+    counts = confusion.counts
     return [
         ConfusedPair(
             (data.classes[a], data.classes[b]),
-            (int(confusion[a, b]), int(confusion[b, a])),
-            float(both_ways[a, b] / confusion[[a, b]].sum()),
+            (int(counts[a, b]), int(counts[b, a])),
+            float((counts[a, b] + counts[b, a]) / counts[[a, b]].sum()),
             template_distance(data, a, b),
             _mean(silhouettes(data, embeddings, classes=(a, b))),
         )
-        for a, b in worst
+        for a, b in confusion.pairs()[:most]
     ]
 
 

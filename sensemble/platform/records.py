@@ -191,6 +191,11 @@ class Run(Record):
         return self.tags.get(Tag.CV_TWIN)
 
     @property
+    def oof_source(self) -> str:
+        """The id of the run that made its OOF predictions: its own, or a refit's twin's."""
+        return self.cv_twin or self.run_id
+
+    @property
     def verified(self) -> bool:
         """False where the predictions were imported without saying which folds made them."""
         return not self._own(Tag.UNVERIFIED)

@@ -38,9 +38,8 @@ def _headlines(scene: Scene) -> None:
     with first:
         text.figure("Best run", f"{best.cv:.4f}", best.name, "Its CV, which being picked flatters.")
     with second:
-        twin = best.cv_twin or best.run_id
         by_standing = sorted(scene.runs, key=lambda run: run.status != "complete")
-        rivals = (run for run in by_standing if (run.cv_twin or run.run_id) != twin)
+        rivals = (run for run in by_standing if run.oof_source != best.oof_source)
         rival = next(
             (run for run in rivals if run.fold_scores.keys() & best.fold_scores.keys()), None
         )
