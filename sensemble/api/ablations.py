@@ -16,6 +16,7 @@ from sensemble.core.progress import Progress
 from sensemble.ensemble.effects import Effects, effects
 from sensemble.platform.experiment import Experiment
 from sensemble.platform.training import Training
+from sensemble.platform.workers import Workers
 from sensemble.trainers.recipe import Recipe
 
 BASE = "base"
@@ -78,7 +79,7 @@ class Ablation:
                 raise SensembleError(f"{what}: '{name}' and '{other}' have different targets.")
         return cls(document.name, found, against, file.seeds)
 
-    def run(self, experiment: Experiment, progress: Progress) -> Effects:
+    def run(self, experiment: Experiment, workers: Workers, progress: Progress) -> Effects:
         """Nothing is pruned. Runs that the workspace already has are not trained again."""
         data, tasks = experiment.data, {}
         stride = max(recipe.seeds for recipe in self.recipes.values())  # no model serves twice
@@ -86,12 +87,13 @@ class Ablation:
             for name, recipe in self.recipes.items():
                 seeded = recipe.model_copy(update={"seed": recipe.seed + offset * stride})
                 words = "-".join(re.findall(r"[\w.=+-]+", f"{self.name} {name}"))[:100]
-                training = Training(experiment, seeded, progress)
+                training = Training(experiment, seeded, workers, progress)
                 tasks[name, offset] = Task(f"{words}-s{seeded.seed}", training, data.folds)
         for name, other in self.against.items():
             if tasks[name, 0].training.key == tasks[other, 0].training.key:
                 raise SensembleError(f"On '{data.name}', '{name}' is the same recipe as '{other}'.")
-        runs = dict(zip(tasks, run_all(experiment, list(tasks.values()), progress), strict=True))
+        trained = run_all(experiment, list(tasks.values()), workers, progress)
+        runs = dict(zip(tasks, trained, strict=True))
         seeds = {
             name: [runs[name, offset].predictions() for offset in range(self.seeds)]
             for name in self.recipes

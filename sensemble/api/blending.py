@@ -1,5 +1,7 @@
 """From the registry to a saved blend."""
 
+import math
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -13,6 +15,7 @@ from sensemble.core.predictions import Predictions
 from sensemble.core.progress import Progress
 from sensemble.core.settings import read_yaml, to_yaml
 from sensemble.ensemble.blend import Blend
+from sensemble.ensemble.costs import Cost
 from sensemble.ensemble.evaluation import Evaluation, among, evaluate, within
 from sensemble.ensemble.pool import Pool
 from sensemble.ensemble.selection import Selection
@@ -158,15 +161,30 @@ def _described(
         any(run.stopped_on_validation for run in runs) and "stopping on the validation fold",
         unverified and f"folds that nothing confirms ({listing(unverified)})",
     ]
+    cost = _cost_of(experiment, evaluation.tree)
     blend = Blend(
         method=method,
         automatic=automatic,
         scores=evaluation.scores.model_copy(update={"uncorrected": tuple(filter(None, caveats))}),
         tree=evaluation.tree,
+        latency_ms=cost.ms if math.isfinite(cost.ms) else None,
+        megabytes=cost.mb if math.isfinite(cost.mb) else None,
         cannot_predict_new_data=_names(run for run in runs if not run.has_models),
         without_test_predictions=_names(run for run in runs if run.test_source is None),
     )
     return Draft(blend, evaluation)
+
+
+def _cost_of(experiment: Experiment, tree: Node) -> Cost:
+    """A run counts once, however many of its heads and views serve, and only by the folds used."""
+    runs, folds = {}, defaultdict[object, set[int]](set)
+    for member, _ in tree.shares():
+        runs[member.run_id] = experiment.member(member)
+        folds[member.run_id].update(member.folds)
+    return Cost.total(
+        run.cost if run.cv_twin else run.cost.times(len(folds[key]) / len(run.fold_scores))
+        for key, run in runs.items()
+    )
 
 
 def _names(runs: Iterable[Run]) -> tuple[str, ...]:

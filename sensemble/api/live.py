@@ -68,12 +68,14 @@ def _run_models(
     """The mean of a member's models, loaded one at a time."""
     from sensemble.trainers.classifier import Classifier
     from sensemble.trainers.hardware import Hardware
+    from sensemble.trainers.machine import Machine
     from sensemble.trainers.recipe import Recipe
 
     run, data = experiment.member(member), experiment.data
     recipe = Recipe.from_settings(run.recipe(), run.name)
     parts: dict[str, list[Predictions]] = {}
-    with Hardware.detect().deterministic() as device:
+    machine = Machine.detect()
+    with Hardware(machine.device, machine.cores).deterministic() as device:
         for weights in run.weight_files(member.folds):
             model = Classifier.trained(recipe, data, weights).to(device)
             answers = model.predict(clips, np.arange(len(clips)), member.view)

@@ -10,6 +10,7 @@ from typing import Any
 from sensemble.core.dataset import Dataset
 from sensemble.core.errors import SensembleError, unknown
 from sensemble.core.outputs import ALL_SENSORS, Output
+from sensemble.ensemble.costs import Cost
 from sensemble.ensemble.pool import Pool, score_table
 from sensemble.ensemble.ranking import rank
 from sensemble.ensemble.selection import Selection
@@ -41,15 +42,22 @@ class Pick:
     top: int | None = None
     per_family: int | None = None
     min_score: float | None = None
+    max_ms: float | None = None
+    """For one clip to pass through all the members' models."""
+    max_mb: float | None = None
 
     @property
     def limits_the_count(self) -> bool:
         limits = (self.members, self.top, self.per_family, self.min_score)
         return any(limit is not None for limit in limits)
 
+    @property
+    def _limit(self) -> Cost:
+        return Cost.limit(self.max_ms, self.max_mb)
+
     def selection(self, method: str) -> Selection:
         """The limits that look at scores, which the estimate must redo."""
-        return Selection(method, self.top, self.per_family, self.min_score)
+        return Selection(method, self.top, self.per_family, self.min_score, self._limit)
 
     def candidates(self, experiment: Experiment) -> list[Run]:
         """The runs that pass the limits that do not look at scores, oldest first."""
@@ -60,6 +68,13 @@ class Pick:
             else _named(experiment, self.members, output)
         )
         data, runs = experiment.data, self.passing(runs)
+        if runs and not any(run.cost.within(self._limit) for run in runs):
+            cheapest = min(runs, key=lambda run: run.cost.ms if self.max_ms else run.cost.mb)
+            raise SensembleError(
+                f"No run's models stay within {self._limit}. The cheapest, '{cheapest.name}', "
+                f"costs {str(cheapest.cost) or 'what is not on record'}. A run trained with "
+                "refit=true has one model in place of one for each fold."
+            )
         if not runs or not self.selection("cv").shortlist(Pool(data, runs), range(len(data.folds))):
             raise SensembleError("No run passes these limits. See `sensemble leaderboard`.")
         return runs

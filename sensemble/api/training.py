@@ -1,8 +1,9 @@
 """Training a recipe, a plan, or the rest of an earlier run."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from sensemble.core.settings import flatten
 from sensemble.platform.experiment import Experiment
 from sensemble.platform.records import Run, SavedBlend
 from sensemble.platform.training import Training
+from sensemble.platform.workers import Workers
 from sensemble.trainers.recipe import Recipe
 from sensemble.trainers.suiting import column_problem
 
@@ -35,6 +37,11 @@ class Task:
     rename: bool = False
     """Whether an earlier run of the same recipe takes this name."""
 
+    def begun(self) -> Callable[[], Run]:
+        """Create the run, and give the rest of the work."""
+        self.training.reserve(self.name, self.folds)
+        return partial(self.training.complete, self.name, self.folds, self.rename)
+
 
 def train(
     experiment: Experiment,
@@ -42,6 +49,7 @@ def train(
     name: str | None,
     folds: Sequence[int] | None,
     overrides: Mapping[str, Any],
+    workers: Workers,
     progress: Progress,
 ) -> Run | SavedBlend:
     document, data = find_recipe(experiment, reference), experiment.data
@@ -50,13 +58,19 @@ def train(
     if command := _OTHER_COMMANDS.get(document.kind):
         raise SensembleError(f"'{document.name}' is {command}.")
     if document.kind == "plan":
-        return _train_plan(experiment, Plan.load(document, overrides), title, wanted, progress)
+        plan = Plan.load(document, overrides)
+        return _train_plan(experiment, plan, title, wanted, workers, progress)
     settings = recipes.resolve(overrides, base=recipes.resolve(document.settings, document.folder))
-    training = Training(experiment, Recipe.from_settings(settings, document.name), progress)
-    return run_all(experiment, [Task(title, training, wanted, name is not None)], progress)[0]
+    training = Training(
+        experiment, Recipe.from_settings(settings, document.name), workers, progress
+    )
+    task = Task(title, training, wanted, name is not None)
+    return run_all(experiment, [task], workers, progress)[0]
 
 
-def run_all(experiment: Experiment, tasks: Sequence[Task], progress: Progress) -> list[Run]:
+def run_all(
+    experiment: Experiment, tasks: Sequence[Task], workers: Workers, progress: Progress
+) -> list[Run]:
     """Say how much work there is, do it, and give each task's run."""
     for task in tasks:
         experiment.check_name(task.name, Run)
@@ -66,13 +80,19 @@ def run_all(experiment: Experiment, tasks: Sequence[Task], progress: Progress) -
     stored = sum(len(task.folds) - len(task.training.missing(task.folds)) for task in tasks)
     also = f"; {counted(stored, 'fold')} already on record" if stored else ""
     progress.note(f"{counted(fits, 'fit')} to run on {experiment.data.title}{also}.")
-    done = [task.training.complete(task.name, task.folds, task.rename) for task in tasks]
+    workers.expect(fits)
+    done = workers.together((task.begun() for task in tasks), at_most=workers.most)
     named = {run.run_id: run for run in experiment.runs(None)}
     return [named[run.run_id].for_output(run.output) for run in done]
 
 
 def _train_plan(
-    experiment: Experiment, plan: Plan, name: str, wanted: Sequence[Fold], progress: Progress
+    experiment: Experiment,
+    plan: Plan,
+    name: str,
+    wanted: Sequence[Fold],
+    workers: Workers,
+    progress: Progress,
 ) -> SavedBlend:
     experiment.check_name(name, SavedBlend)
     data, tasks = experiment.data, {}
@@ -81,12 +101,13 @@ def _train_plan(
         if member.optional and column_problem(data, member.recipe.target):
             progress.note(f"Left out '{member.name}', as the data has no {member.recipe.target}.")
         elif own:
-            training = Training(experiment, member.recipe, progress)
+            training = Training(experiment, member.recipe, workers, progress)
             tasks[member.name] = Task(f"{name}-{member.name}", training, own)
     if not tasks:
         raise SensembleError(f"No member of '{name}' trains these folds.")
     plan.tree_over(dict.fromkeys(tasks, ""))  # refuses now what would be refused after the training
-    runs = dict(zip(tasks, run_all(experiment, list(tasks.values()), progress), strict=True))
+    trained = run_all(experiment, list(tasks.values()), workers, progress)
+    runs = dict(zip(tasks, trained, strict=True))
     if tree := plan.tree_over({member: run.run_id for member, run in runs.items()}):
         draft = blending.from_tree(experiment, tree, plan.selection, progress)
     else:

@@ -1,5 +1,6 @@
 """The one object that a program needs."""
 
+import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -21,15 +22,18 @@ from sensemble.core.own_metric import MetricFunction
 from sensemble.core.progress import Progress
 from sensemble.core.schema import Schema
 from sensemble.ensemble.blend import Blend
+from sensemble.ensemble.costs import Cost
 from sensemble.platform.catalog import Catalog
 from sensemble.platform.experiment import Experiment
 from sensemble.platform.folder import Folder
 from sensemble.platform.logger import RunLogger
 from sensemble.platform.records import Run, SavedBlend, Split
 from sensemble.readers import Readable, Reading
+from sensemble.search.budget import Budget
 
 if TYPE_CHECKING:
     from sensemble.ensemble.effects import Effects
+    from sensemble.platform.workers import Workers
     from sensemble.search.results import StudyResult
 
 Data = Dataset | str | None
@@ -101,6 +105,7 @@ class Workspace:
         *,
         name: str | None = None,
         folds: Sequence[int] | None = None,
+        workers: int | None = None,
         overrides: Mapping[str, Any] | None = None,
         **keys: Any,
     ) -> Run | SavedBlend:
@@ -108,11 +113,13 @@ class Workspace:
 
         `recipe` is a shipped name, a YAML path, a mapping, or the name of an earlier run. Change
         its keys by keyword (`epochs=3`) or in `overrides` (`{"optimizer.lr": 1e-3}`).
+        `workers` is how many fits run at once; by default, as many as the machine has room for.
         """
         from sensemble.api.training import train
 
-        changes = {**(overrides or {}), **keys}
-        return train(self.experiment(data), recipe, name, folds, changes, self.progress)
+        changes, experiment = {**(overrides or {}), **keys}, self.experiment(data)
+        with _workers(workers) as pool:
+            return train(experiment, recipe, name, folds, changes, pool, self.progress)
 
     def search(
         self,
@@ -121,6 +128,7 @@ class Workspace:
         *,
         trials: int | None = None,
         pruning: str | None = None,
+        workers: int | None = None,
         overrides: Mapping[str, Any] | None = None,
         **keys: Any,
     ) -> "StudyResult":
@@ -131,7 +139,30 @@ class Workspace:
         asked = {"trials": trials, "pruning": pruning}
         changes = {key: value for key, value in asked.items() if value is not None}
         loaded = Study.load(recipes.find(study), {**(overrides or {}), **keys}, changes)
-        return Search(self.experiment(data), loaded, self.progress).run()
+        with _workers(workers) as pool:
+            return Search(self.experiment(data), loaded, pool, self.progress).run()
+
+    def auto(
+        self,
+        data: Data = None,
+        *,
+        budget: float,
+        name: str = "auto",
+        max_ms: float | None = None,
+        max_mb: float | None = None,
+        workers: int | None = None,
+        started: float | None = None,
+    ) -> SavedBlend:
+        """Train what suits the data for `budget` seconds, and register the blend of it.
+
+        The seconds count from `started`, a reading of `time.monotonic`, or else from now.
+        """
+        clock = Budget(time.monotonic() if started is None else started, budget)
+        limit, dataset = Cost.limit(max_ms, max_mb), self.data(data)
+        with _workers(workers, recipes=8) as pool:
+            from sensemble.api.auto import Auto
+
+            return Auto(self.experiment(dataset), name, clock, limit, pool, self.progress).run()
 
     def studies(self, data: Data = None) -> list[str]:
         """Their names, newest first."""
@@ -162,6 +193,7 @@ class Workspace:
         *,
         seeds: int | None = None,
         variants: Mapping[str, Mapping[str, Any]] | None = None,
+        workers: int | None = None,
         overrides: Mapping[str, Any] | None = None,
         **keys: Any,
     ) -> "Effects":
@@ -172,7 +204,8 @@ class Workspace:
         from sensemble.api.ablations import Ablation
 
         loaded = Ablation.load(ablation, seeds, variants or {}, {**(overrides or {}), **keys})
-        return loaded.run(self.experiment(data), self.progress)
+        with _workers(workers) as pool:
+            return loaded.run(self.experiment(data), pool, self.progress)
 
     def run(
         self,
@@ -291,7 +324,8 @@ class Workspace:
         """Choose, weight and score members, and register them as the newest version of `name`.
 
         `pick` limits the runs by `members`, `match`, `where`, `study`, `view`, `top`, `per_family`
-        and `min_score`. Or give a `tree`, as a mapping or a YAML path.
+        and `min_score`, and their cost together by `max_ms` and `max_mb`.
+        Or give a `tree`, as a mapping or a YAML path.
         """
         experiment = self.experiment(data)
         experiment.check_name(name, SavedBlend)
@@ -332,3 +366,9 @@ class Workspace:
         like = Reading(keys, sensors=trained_on.clips.sensors, unused=trained_on.unused_columns)
         source = None if input is None else readers.read_held_out(input, like)
         return predicting.predict(experiment, record, source, quota, self.progress)
+
+
+def _workers(count: int | None, recipes: int = 1) -> "Workers":
+    from sensemble.platform.workers import Workers
+
+    return Workers(count, recipes=recipes)

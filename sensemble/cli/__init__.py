@@ -14,6 +14,7 @@ from sensemble.core.errors import SensembleError
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, add_completion=False)
 app.command()(demo.demo)
 app.add_typer(data.app, name="data")
+app.command()(training.auto)
 app.command()(training.recipes)
 app.command()(training.train)
 app.command()(training.search)

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from sensemble.cli.console import print_json, print_table, say
-from sensemble.cli.options import AsJson, Assignments, WorkspacePath, open_workspace
+from sensemble.cli.options import AsJson, Assignments, Workers, WorkspacePath, open_workspace
 from sensemble.core.settings import parse_assignments
 
 
@@ -23,6 +23,7 @@ def ablate(
     output: Annotated[
         Path | None, Option("--output", "-o", help="Write the tables: .md, .tex or .csv.")
     ] = None,
+    workers: Workers = None,
     workspace: WorkspacePath = None,
     as_json: AsJson = False,
 ) -> None:
@@ -35,7 +36,9 @@ def ablate(
     variants = {change: parse_assignments([change]) for change in vary or ()}
     datasets = [ws.data(name) for name in data] if data else [ws.data()]
     results = [
-        ws.ablate(ablation, its, seeds=seeds, variants=variants, overrides=overrides)
+        ws.ablate(
+            ablation, its, seeds=seeds, variants=variants, workers=workers, overrides=overrides
+        )
         for its in datasets
     ]
     if output is not None:

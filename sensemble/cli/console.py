@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from threading import Lock
 from typing import Any, Protocol
 
 from rich import box
@@ -23,23 +24,37 @@ class Summarised(Protocol):
 
 
 class TerminalProgress(Progress):
-    def note(self, text: str) -> None:
-        stderr.print(text, style="dim", soft_wrap=True)
+    """Tasks that run side by side share one display, which is gone while there is none."""
 
-    @contextmanager
-    def task(self, title: str, steps: int) -> Iterator[Advance]:
-        bars = Bars(
+    def __init__(self) -> None:
+        self._lock = Lock()
+        self._bars = Bars(
             TextColumn("{task.description}", markup=False),
             BarColumn(),
             TimeRemainingColumn(),
             TextColumn("{task.fields[status]}", markup=False),
             console=stderr,
             transient=True,
+            refresh_per_second=4,
             disable=not stderr.is_terminal,
         )
-        with bars:
+
+    def note(self, text: str) -> None:
+        stderr.print(text, style="dim", soft_wrap=True)
+
+    @contextmanager
+    def task(self, title: str, steps: int) -> Iterator[Advance]:
+        bars = self._bars
+        with self._lock:
             bar = bars.add_task(title, total=steps, status="")
+            bars.start()
+        try:
             yield lambda status: bars.update(bar, advance=1, status=status)
+        finally:
+            with self._lock:
+                if len(bars.tasks) == 1:
+                    bars.stop()
+                bars.remove_task(bar)
 
 
 def say(text: str = "", style: str | None = None) -> None:

@@ -44,7 +44,8 @@ def blend(
     method: Annotated[
         str | None,
         Option(
-            help="cv, uniform, greedy, optuna, or auto: the best three, unless greedy clearly wins."
+            help="cv, uniform, broad, greedy, optuna, or auto: the best three, unless greedy "
+            "clearly wins."
         ),
     ] = None,
     tree: Annotated[Path | None, Option(help="A YAML tree of means, products and routes.")] = None,
@@ -56,6 +57,8 @@ def blend(
     where: options.Where = None,
     study: options.Study = None,
     view: View = ALL_SENSORS,
+    max_ms: options.MaxMs = None,
+    max_mb: options.MaxMb = None,
     champion: Annotated[bool, Option("--champion", help="Mark it as the blend to ship.")] = False,
     workspace: WorkspacePath = None,
     as_json: AsJson = False,
@@ -63,6 +66,7 @@ def blend(
     """Pick and weight runs, estimate their blend's score, and register it."""
     ws = open_workspace(workspace)
     pick = options.pick(members, top, per_family, min_score, match, where, study, view)
+    pick |= {"max_ms": max_ms, "max_mb": max_mb}
     saved = ws.blend(data, name=name, method=method, tree=tree, champion=champion, **pick)
     show(saved, as_json, lambda: reports.blend(ws.data(data), saved))
     reports.limits_of(saved.blend, has_test=ws.data(data).test is not None)

@@ -34,6 +34,10 @@ Assignments = Annotated[
     list[str] | None,
     Argument(metavar="[KEY=VALUE]...", help="Changes to the recipe, such as optimizer.lr=1e-3."),
 ]
+Workers = Annotated[
+    int | None,
+    Option(help="How many fits run at once.", show_default="as many as there is room for"),
+]
 IdColumn = Annotated[str | None, Option("--id", help="The array or column of ids.")]
 LabelColumn = Annotated[str | None, Option("--label", help="The array or column of labels.")]
 View = Annotated[str, Option(help="Names the sensors that the model was given, such as imu.")]
@@ -51,6 +55,11 @@ MinScore = Annotated[float | None, _limit("Those whose CV is at least this good.
 Match = Annotated[str | None, _limit("Those whose name fits, such as 'radar-*'.", "PATTERN")]
 Where = Annotated[list[str] | None, _limit("Those with, say, 'optimizer.lr<0.01'.", "CONDITION")]
 Study = Annotated[str | None, _limit("The trials of this study.", "NAME")]
+
+MaxMs = Annotated[
+    float | None, Option(help="The most milliseconds that all the models may take for a clip.")
+]
+MaxMb = Annotated[float | None, Option(help="The most megabytes of weights, of all the models.")]
 
 QUOTA_HELP = "Decode so that no class occurs more often than this in a bucket."
 By = Annotated[str | None, Option(help="The columns that make a quota's buckets.", metavar="A,B")]

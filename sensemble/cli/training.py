@@ -1,5 +1,6 @@
 """The commands that train."""
 
+import time
 from typing import Annotated
 
 from typer import Argument, Option
@@ -7,7 +8,16 @@ from typer import Argument, Option
 from sensemble import recipes as shipped_files
 from sensemble.cli import reports
 from sensemble.cli.console import print_json, print_table, show
-from sensemble.cli.options import AsJson, Assignments, DataName, WorkspacePath, open_workspace
+from sensemble.cli.options import (
+    AsJson,
+    Assignments,
+    DataName,
+    MaxMb,
+    MaxMs,
+    Workers,
+    WorkspacePath,
+    open_workspace,
+)
 from sensemble.core.errors import SensembleError
 from sensemble.core.settings import parse_assignments
 
@@ -43,6 +53,7 @@ def train(
     fold: Annotated[
         list[int] | None, Option(help="Train only this fold. A later call adds the others.")
     ] = None,
+    workers: Workers = None,
     workspace: WorkspacePath = None,
     as_json: AsJson = False,
 ) -> None:
@@ -50,7 +61,7 @@ def train(
     from sensemble.platform.records import Run
 
     ws, overrides = open_workspace(workspace), parse_assignments(assignments or ())
-    result = ws.train(recipe, data, name=name, folds=fold, overrides=overrides)
+    result = ws.train(recipe, data, name=name, folds=fold, workers=workers, overrides=overrides)
     if as_json:
         print_json(result.summary())
     elif isinstance(result, Run):
@@ -69,14 +80,42 @@ def search(
         int | None, Option(help="The study's total, so repeating a command resumes it.")
     ] = None,
     pruning: Annotated[str | None, Option(help="forgiving, strict or none.")] = None,
+    workers: Workers = None,
     workspace: WorkspacePath = None,
     as_json: AsJson = False,
 ) -> None:
     """Search recipe settings with Optuna, pruning weak trials after each fold."""
     ws, overrides = open_workspace(workspace), parse_assignments(assignments or ())
-    result = ws.search(study, data, trials=trials, pruning=pruning, overrides=overrides)
+    result = ws.search(
+        study, data, trials=trials, pruning=pruning, workers=workers, overrides=overrides
+    )
     show(result, as_json, lambda: reports.study(result))
     if all(trial.state == "FAIL" for trial in result.trials):
         raise SensembleError(
             f"Every trial failed. Mend the cause, then raise --trials. {result.trials[-1].error}"
         )
+
+
+def auto(
+    budget: Annotated[float, Option(help="How long it may take, in all.", metavar="SECONDS")],
+    data: DataName = None,
+    name: Annotated[str, Option(help="What to call the blend.")] = "auto",
+    max_ms: MaxMs = None,
+    max_mb: MaxMb = None,
+    workers: Workers = None,
+    workspace: WorkspacePath = None,
+    as_json: AsJson = False,
+) -> None:
+    """Train what suits the data for as long as you allow, and blend it. Call it again for more."""
+    started = time.monotonic()  # the imports take seconds
+    ws = open_workspace(workspace)
+    saved = ws.auto(
+        data,
+        budget=budget,
+        name=name,
+        max_ms=max_ms,
+        max_mb=max_mb,
+        workers=workers,
+        started=started,
+    )
+    show(saved, as_json, lambda: reports.blend(ws.data(data), saved))

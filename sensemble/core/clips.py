@@ -49,17 +49,21 @@ class Clips:
         self.with_gaps: list[str] = index["with_gaps"]
         """The sensors that some clip has in part."""
         self._lacking: dict[str, list[int]] = index["lacking"]
-        self._starts = np.concatenate([[0], np.cumsum(self.lengths)])
+        self.starts = np.concatenate([[0], np.cumsum(self.lengths)])
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def __getitem__(self, row: int) -> Clip:
-        frames = slice(self._starts[row], self._starts[row + 1])
+        frames = slice(self.starts[row], self.starts[row + 1])
         return {name: values[frames] for name, values in self._values.items()}
 
     def rows(self, ids: Iterable[str]) -> np.ndarray:
         return np.array([self._row_of[clip_id] for clip_id in ids], dtype=np.int64)
+
+    def frames(self, sensor: str) -> np.ndarray:
+        """Those of all the clips, end to end, as they are stored."""
+        return self._values[sensor]
 
     def padded(self, sensor: str, rows: np.ndarray) -> np.ndarray:
         """rows × frames × the sensor's shape, with NaN after each clip's end."""
@@ -87,9 +91,20 @@ class Clips:
     def _padded(self, frames: np.ndarray, rows: np.ndarray, fill: np.generic) -> np.ndarray:
         padded = np.full((len(rows), self.lengths[rows].max(), *frames.shape[1:]), fill)
         for slot, row in enumerate(rows.tolist()):
-            start, end = self._starts[row : row + 2].tolist()
+            start, end = self.starts[row : row + 2].tolist()
             padded[slot, : end - start] = frames[start:end]
         return padded
+
+    @cached_property
+    def trimmed_lengths(self) -> np.ndarray:
+        """Without the frames at each clip's end that repeat the one before, as padding does."""
+        lengths = np.ones(len(self), dtype=np.int64)
+        for row in range(len(self)):
+            for values in self[row].values():
+                frames = np.nan_to_num(values.reshape(len(values), -1))
+                if len(changes := np.flatnonzero((frames != frames[-1]).any(axis=1))):
+                    lengths[row] = max(lengths[row], changes[-1] + 2)
+        return lengths
 
     @cached_property
     def _row_of(self) -> dict[str, int]:
@@ -97,7 +112,7 @@ class Clips:
 
     @cached_property
     def _values(self) -> dict[str, np.ndarray]:
-        frames = int(self._starts[-1])
+        frames = int(self.starts[-1])
         return {
             sensor.name: np.memmap(
                 _sensor_file(self.folder, number), sensor.dtype, "r", shape=(frames, *sensor.shape)
@@ -170,7 +185,7 @@ class Clips:
         annotations = {
             name: [
                 found.values,
-                *(found.codes[self._starts[row] : self._starts[row + 1]].tolist() for row in order),
+                *(found.codes[self.starts[row] : self.starts[row + 1]].tolist() for row in order),
             ]
             for name, found in sorted(self.annotations.items())
         }

@@ -25,6 +25,7 @@ class Dataset:
     """A folder written by `write_dataset`. Every array has one entry a clip, in file order."""
 
     def __init__(self, folder: Path) -> None:
+        self.folder = folder
         self.facts = facts = json.loads((folder / "dataset.json").read_text(encoding="utf-8"))
         self.name: str = facts["name"]
         self.fingerprint: str = facts["fingerprint"]

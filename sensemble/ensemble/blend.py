@@ -34,6 +34,9 @@ class Blend(Options):
     """Whether `auto` took the method, in which case the estimate covers that choice too."""
     scores: Scores
     tree: AnyNode
+    latency_ms: float | None = None
+    """For one clip to pass through every model, where all were measured."""
+    megabytes: float | None = None
     cannot_predict_new_data: tuple[str, ...] = ()
     """Members that were imported without their models."""
     without_test_predictions: tuple[str, ...] = ()

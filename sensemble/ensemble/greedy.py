@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from sensemble.core.metrics import Accuracy, DecisionMetric, LogLoss
+from sensemble.ensemble.costs import NO_LIMIT, Cost
 from sensemble.ensemble.pool import Pool
 
 STEPS = 25
@@ -12,15 +13,20 @@ _ROUNDING = 1e-4  # far above float32's error in a sum of probabilities
 
 
 def greedy_weights(
-    pool: Pool, members: list[int], rows: np.ndarray, steps: int = STEPS
+    pool: Pool, members: list[int], rows: np.ndarray, steps: int = STEPS, limit: Cost = NO_LIMIT
 ) -> np.ndarray:
     """How often each of `members` is taken, with replacement, up to the step that scored best."""
-    taken, gains = greedy_path(pool, members, rows, steps, replace=True)
+    taken, gains = greedy_path(pool, members, rows, steps, replace=True, limit=limit)
     return np.bincount(taken[: int(np.argmax(gains)) + 1], minlength=len(members))
 
 
 def greedy_path(
-    pool: Pool, members: list[int], rows: np.ndarray, steps: int, replace: bool
+    pool: Pool,
+    members: list[int],
+    rows: np.ndarray,
+    steps: int,
+    replace: bool,
+    limit: Cost = NO_LIMIT,
 ) -> tuple[list[int], list[float]]:
     """Positions in `members` in the order taken, and the oriented score after each step.
 
@@ -43,6 +49,11 @@ def greedy_path(
         gains.append(max(trial))
         running.add(taken[-1])
         others = [choice for choice in range(len(members)) if choice not in taken]
+        if limit != NO_LIMIT:
+            inside = {members[choice] for choice in taken}
+            others = [
+                choice for choice in others if pool.affords({*inside, members[choice]}, limit)
+            ]
         choices = sorted(set(taken)) + others if replace else others
     return taken, gains
 

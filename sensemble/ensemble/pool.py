@@ -1,7 +1,7 @@
 """The runs that a blend may draw on, lined up with the dataset's rows and classes."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
@@ -11,6 +11,7 @@ import numpy as np
 from sensemble.core.dataset import Dataset
 from sensemble.core.errors import SensembleError
 from sensemble.core.predictions import Predictions
+from sensemble.ensemble.costs import NO_LIMIT, UNKNOWN_COST, Cost
 
 
 class Candidate(Protocol):
@@ -55,6 +56,11 @@ class Pool:
     @property
     def names(self) -> list[str]:
         return [candidate.name for candidate in self.candidates]
+
+    def affords(self, members: Iterable[int], limit: Cost) -> bool:
+        """A candidate says what it costs in a `cost`, if it knows."""
+        costs = (getattr(self.candidates[member], "cost", UNKNOWN_COST) for member in members)
+        return limit == NO_LIMIT or Cost.total(costs).within(limit)
 
     @cached_property
     def covered(self) -> np.ndarray:

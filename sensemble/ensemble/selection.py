@@ -9,12 +9,13 @@ import numpy as np
 from sensemble.core.errors import SensembleError, unknown
 from sensemble.core.metrics import Metric
 from sensemble.core.uncertainty import paired_difference
+from sensemble.ensemble.costs import NO_LIMIT, Cost
 from sensemble.ensemble.greedy import greedy_weights
 from sensemble.ensemble.pool import Pool
 from sensemble.ensemble.ranking import rank
 from sensemble.ensemble.tuning import tuned_weights
 
-METHODS = ("auto", "cv", "uniform", "greedy", "optuna")
+METHODS = ("auto", "cv", "uniform", "broad", "greedy", "optuna")
 BEST_FEW = 3
 
 
@@ -27,6 +28,8 @@ class Selection:
     per_family: int | None = None
     min_score: float | None = None
     """Of a loss, the most."""
+    limit: Cost = NO_LIMIT
+    """On the members' costs together."""
 
     def __post_init__(self) -> None:
         if self.method not in METHODS:
@@ -40,6 +43,8 @@ class Selection:
         scores, metric = pool.scores[:, folds], pool.data.metric
         members, families = [], Counter[str]()
         for member in rank(scores, metric):
+            if not pool.affords([member], self.limit):
+                continue
             family, known = (
                 pool.candidates[member].family,
                 scores[member][~np.isnan(scores[member])],
@@ -83,7 +88,10 @@ class Selection:
                 pool.choices[key] = self.settled(pool, folds).choose(pool, folds)
             else:
                 # On part of the folds, even the best member can fall short of `min_score`.
-                members = self.shortlist(pool, folds) or Selection(top=1).shortlist(pool, folds)
+                best = Selection(top=1, limit=self.limit)
+                members = self.shortlist(pool, folds) or best.shortlist(pool, folds)
+                if self.method != "greedy":
+                    members = self._affordable(pool, members)
                 weights = np.zeros(len(pool))
                 weights[members] = self._weigh(pool, members, folds)
                 pool.choices[key] = weights / weights.sum()
@@ -98,15 +106,48 @@ class Selection:
         rows, probabilities = zip(*parts, strict=True)
         return np.concatenate(rows), np.concatenate(probabilities)
 
+    def _affordable(self, pool: Pool, members: list[int]) -> list[int]:
+        """From the best down, each that the limit still has room for."""
+        taken: list[int] = []
+        for member in members:
+            if pool.affords([*taken, member], self.limit):
+                taken.append(member)
+        return taken
+
     def _weigh(self, pool: Pool, members: list[int], folds: Sequence[int]) -> np.ndarray:
         rows = pool.rows_of(members, folds)
         if self.method == "uniform" or not len(rows):
-            return np.ones(len(members))
+            return np.isin(members, self._affordable(pool, members)).astype(float)
+        if self.method == "broad":
+            return broad_weights(pool, members, rows)
         if self.method == "greedy":
-            return greedy_weights(pool, members, rows)
+            return greedy_weights(pool, members, rows, limit=self.limit)
         if self.method == "optuna":
             return tuned_weights(pool, members, rows)
         return cv_weights(pool.scores[members][:, folds], pool.data.metric)
+
+
+def broad_weights(pool: Pool, members: list[int], rows: np.ndarray) -> np.ndarray:
+    """Equal weights for as many of the best as stay within a standard error of the best number.
+
+    A few hundred rows cannot tell which members to drop, and more of them hold up better on people
+    unlike these.
+    """
+    labels, metric = pool.data.labels, pool.data.metric
+    sizes = np.unique(np.geomspace(1, len(members), 30).round().astype(int)).tolist()
+    rows = rows[pool.covered[members[0], rows]]
+    if not len(rows):
+        return np.ones(len(members))
+
+    def mean_of(size: int) -> np.ndarray:
+        return pool.mix(np.isin(np.arange(len(pool)), members[:size]).astype(float), rows)[1]
+
+    best = max(map(mean_of, sizes), key=lambda mean: metric.oriented(metric(labels[rows], mean)))
+    for size in reversed(sizes):
+        difference = paired_difference(metric, labels[rows], mean_of(size), best)
+        if difference.gain >= -difference.standard_error:
+            break
+    return (np.arange(len(members)) < size).astype(float)
 
 
 def without(folds: Sequence[int], left_out: int) -> list[int]:

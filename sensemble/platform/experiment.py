@@ -111,6 +111,10 @@ class Experiment:
             tags[Tag.SIMULATED] = "true"
         return self.client.create_run(self.id, tags=tags, run_name=name).info.run_id
 
+    def discard(self, blend: SavedBlend) -> None:
+        self.registry.withdraw(blend.registered_name, blend.version)
+        self.client.delete_run(blend.run_id)
+
     def log(
         self,
         run_id: str,

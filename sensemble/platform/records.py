@@ -17,6 +17,7 @@ from sensemble.core.outputs import MAIN, Output
 from sensemble.core.predictions import Predictions, average
 from sensemble.core.settings import Settings, read_yaml
 from sensemble.ensemble.blend import Blend
+from sensemble.ensemble.costs import UNKNOWN_COST, Cost
 from sensemble.ensemble.separation import FoldEmbeddings
 from sensemble.ensemble.tree import Member, Node
 
@@ -176,6 +177,10 @@ class Run(Record):
     def megabytes(self) -> float | None:
         """Of all the run's weights."""
         return self.mlflow.data.metrics.get("model_mb")
+
+    @property
+    def cost(self) -> Cost:
+        return Cost(self.latency_ms or UNKNOWN_COST.ms, self.megabytes or UNKNOWN_COST.mb)
 
     @property
     def error(self) -> str | None:

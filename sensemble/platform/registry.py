@@ -54,6 +54,9 @@ class Registry:
             if description:
                 self._client.update_registered_model(model, description)
 
+    def withdraw(self, name: str, version: int | None) -> None:
+        self._client.delete_model_version(self._model_name(name), str(version))
+
     def champion(self) -> str | None:
         """The run id of the blend to ship."""
         for model in self._champions():

@@ -5,16 +5,16 @@ validation fold. So a teacher leaves out two folds, the row's and the student's.
 """
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import combinations
 
 import numpy as np
 
 from sensemble.core.hashing import fingerprint
 from sensemble.core.predictions import Predictions, average
-from sensemble.core.progress import Progress
 from sensemble.core.settings import Settings
 from sensemble.platform.experiment import Experiment
-from sensemble.platform.fitting import fit_every_seed
+from sensemble.platform.fitting import Fitter
 from sensemble.platform.records import Run, Tag
 from sensemble.trainers.hardware import Hardware
 from sensemble.trainers.job import TRAINER_VERSION, Job
@@ -32,11 +32,9 @@ _PLAIN: Settings = {
 class Teachers:
     """Those of one recipe. Students that differ only in the teachers' weight share them."""
 
-    def __init__(self, experiment: Experiment, student: Recipe, progress: Progress) -> None:
-        self._experiment, self._data, self._progress = experiment, experiment.data, progress
+    def __init__(self, experiment: Experiment, student: Recipe, fitter: Fitter) -> None:
+        self._experiment, self._data, self._fitter = experiment, experiment.data, fitter
         self._recipe = student.model_copy(update=_PLAIN)
-        self.seconds = 0.0
-        """Spent on training them so far."""
 
     def pending(self, held_out: Sequence[int], hardware: Hardware) -> set[str]:
         """The keys of the teachers that a student without these folds still needs."""
@@ -45,10 +43,14 @@ class Teachers:
 
     def soft_labels(
         self, held_out: Sequence[int], ids: Sequence[str], student: Run, hardware: Hardware
-    ) -> np.ndarray:
-        """For each of `ids`, the mean of the teachers that saw neither it nor these folds."""
-        taught = [self._predictions(pair, student, hardware) for pair in self._pairs(held_out)]
-        return average(taught).select(np.array(ids)).probabilities
+    ) -> tuple[np.ndarray, float]:
+        """For each of `ids`, the mean of the teachers that saw neither it nor these folds.
+
+        With them come the seconds of the teachers that had to be trained.
+        """
+        tasks = [partial(self._taught, pair, student, hardware) for pair in self._pairs(held_out)]
+        taught, seconds = zip(*self._fitter.workers.together(tasks), strict=True)
+        return average(taught).select(np.array(ids)).probabilities, sum(seconds)
 
     def _pairs(self, held_out: Sequence[int]) -> list[tuple[int, ...]]:
         pairs = combinations(range(len(self._data.folds)), 2)
@@ -58,14 +60,16 @@ class Teachers:
         settings = self._recipe.settings()
         return fingerprint(settings, self._data.fingerprint, TRAINER_VERSION, pair, repr(hardware))
 
-    def _predictions(self, pair: tuple[int, ...], student: Run, hardware: Hardware) -> Predictions:
+    def _taught(
+        self, pair: tuple[int, ...], student: Run, hardware: Hardware
+    ) -> tuple[Predictions, float]:
         experiment, data, key = self._experiment, self._data, self._key(pair, hardware)
         with experiment.folder.lock("teacher", data.name, key):
             if stored := experiment.run_with_key(key, Tag.TEACHER):
-                return Predictions.load(stored.folder / "oof")
+                return Predictions.load(stored.folder / "oof"), 0.0
             job = Job.without(pair, self._recipe.settings(), data, hardware)
             title = f"{student.name} teacher without {job.name}"
-            result = fit_every_seed(job, data, title, self._progress)
+            result = self._fitter.every_seed(job, title)
             classes = data.for_head(self._recipe.target).classes
             values = result.valid[self._recipe.output]
             found = Predictions(np.array(job.valid_ids), classes, values, data.fingerprint, pair)
@@ -75,6 +79,5 @@ class Teachers:
             experiment.client.set_terminated(run_id)
             metrics = {"train_seconds": result.seconds}
             experiment.log(run_id, metrics=metrics, tags={Tag.TEACHER: key})
-            self.seconds += result.seconds
-            self._progress.note(f"{title} ({result.seconds:.0f} s)")
-            return found
+            self._fitter.progress.note(f"{title} ({result.seconds:.0f} s)")
+            return found, result.seconds

@@ -5,6 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from functools import partial
+from threading import Lock
+
+from filelock import BaseFileLock
 
 from sensemble.core.folds import Fold
 from sensemble.core.hashing import fingerprint
@@ -12,12 +15,14 @@ from sensemble.core.outputs import Output
 from sensemble.core.progress import Progress
 from sensemble.core.settings import to_yaml
 from sensemble.platform.experiment import Experiment
-from sensemble.platform.fitting import Curves, fit_every_seed
+from sensemble.platform.fitting import Curves, Fitter
 from sensemble.platform.logger import RunLogger
 from sensemble.platform.records import RECIPE_FILE, Run, Tag
 from sensemble.platform.teachers import Teachers
+from sensemble.platform.workers import Workers
 from sensemble.trainers.hardware import Hardware
 from sensemble.trainers.job import TRAINER_VERSION, Fit, Job
+from sensemble.trainers.machine import Demand
 from sensemble.trainers.recipe import Recipe
 from sensemble.trainers.suiting import suited
 
@@ -25,26 +30,35 @@ from sensemble.trainers.suiting import suited
 class Training:
     """One recipe on one dataset. Asking for it again finds the same run, under any name."""
 
-    def __init__(self, experiment: Experiment, recipe: Recipe, progress: Progress) -> None:
+    def __init__(
+        self, experiment: Experiment, recipe: Recipe, workers: Workers, progress: Progress
+    ) -> None:
         self._experiment, self._data, self._progress = experiment, experiment.data, progress
         self._recipe, self.left_out = suited(recipe, self._data)
         self._settings, self._output = self._recipe.settings(), self._recipe.output
         self.key = fingerprint(self._settings, self._data.fingerprint, TRAINER_VERSION)
-        self._teachers = Teachers(experiment, self._recipe, progress)
+        self._workers, self._demand = workers, Demand.of(self._recipe, self._data)
+        self._fitter = Fitter(self._data, self._demand, workers, progress)
+        self._teachers = Teachers(experiment, self._recipe, self._fitter)
+        self._writing = Lock()  # each fold adds to the run's summary
         self._twin = None
         if recipe.refit:
             twin = self._recipe.model_copy(update={"refit": False})
-            self._twin = Training(experiment, twin, progress)
+            self._twin = Training(experiment, twin, workers, progress)
+
+    def stored(self) -> Run | None:
+        run = self._experiment.run_with_key(self.key)
+        return run and run.for_output(self._output)
 
     def missing(self, folds: Sequence[Fold]) -> list[Fold]:
         if self._twin is not None:
             return self._twin.missing(folds)
-        run = self._stored()
+        run = self.stored()
         return [fold for fold in folds if run is None or fold.index not in run.fold_scores]
 
     def pending(self, folds: Sequence[Fold]) -> set[object]:
         """One token for each fit that `complete` would run, equal where trainings share a fit."""
-        run, fits = self._stored(), set()
+        run, fits = self.stored(), set()
         held_out: list[tuple[int, ...]] = [(fold.index,) for fold in self.missing(folds)]
         if self._twin is not None:
             fits = self._twin.pending(folds)
@@ -53,39 +67,55 @@ class Training:
         for its in held_out:
             fits |= {(self.key, its, seed) for seed in range(self._recipe.seeds)}
             if self._recipe.soft_labels:
-                fits |= self._teachers.pending(its, _hardware(run))
+                fits |= self._teachers.pending(its, self._hardware(run))
         return fits
 
-    def complete(self, name: str, folds: Sequence[Fold], rename: bool = False) -> Run:
-        """Fit what the run lacks. A refit waits for all its twin's folds, and till then is that."""
-        twin = None if self._twin is None else self._twin.complete(f"{name}-cv", folds)
+    def reserve(self, name: str, folds: Sequence[Fold]) -> Run:
+        """The run that `complete` gives, created now if it is new.
+
+        Ties between runs go to the older, so the order of their creation is not left to threads.
+        """
+        twin = None if self._twin is None else self._twin.reserve(f"{name}-cv", folds)
         if twin is not None and len(folds) < len(self._data.folds):
             return twin
-        with self.open(name, {} if twin is None else {Tag.CV_TWIN: twin.run_id}) as logger:
+        if (run := self.stored()) is None:
+            with self._lock():
+                tags = {} if twin is None else {Tag.CV_TWIN: twin.run_id}
+                run = self.stored() or self._create(name, tags).run
+        return run
+
+    def complete(self, name: str, folds: Sequence[Fold], rename: bool = False) -> Run:
+        """Fit what the run lacks. Short of all the folds, a refit is only its twin."""
+        if self._twin is not None and len(folds) < len(self._data.folds):
+            return self._twin.complete(f"{name}-cv", folds)
+        with self.open(name) as logger:
             if rename:
                 logger.rename(name)
-            if twin is None:
-                for fold in folds:
-                    self.train(logger, fold)
+            if self._twin is None:
+                self.train(logger, *folds)
             else:
-                self._refit(logger, twin)
+                twin = partial(self._twin.complete, f"{name}-cv", folds)
+                scored, _ = self._workers.together([twin, partial(self._refit, logger)])
+                self._copy_folds(logger, scored)
         return logger.run.for_output(self._output)
 
     @contextmanager
-    def open(self, name: str, tags: Mapping[str, str] | None = None) -> Iterator[RunLogger]:
-        """The recipe's run, which gets `name` and `tags` if it is new."""
-        with self._experiment.folder.lock("run", self._data.name, self.key):
-            run = self._stored()
-            logger = RunLogger(self._experiment, run.run_id) if run else self._create(name, tags)
-            with logger:
-                yield logger
+    def open(self, name: str) -> Iterator[RunLogger]:
+        """The recipe's run, which gets `name` if it is new."""
+        run = self.reserve(name, self._data.folds)
+        with self._lock(), RunLogger(self._experiment, run.run_id) as logger:
+            yield logger
 
-    def train(self, logger: RunLogger, fold: Fold) -> None:
-        """Fit the fold, unless the run has it."""
+    def train(self, logger: RunLogger, *folds: Fold) -> None:
+        """Fit those of the folds that the run lacks, side by side."""
+        self._workers.together([partial(self._train, logger, fold) for fold in folds])
+
+    def _train(self, logger: RunLogger, fold: Fold) -> None:
         run, target = logger.run.for_output(self._output), self._recipe.target
         if fold.index in run.fold_scores:
             return
-        job, result = self._fit(run, [fold.index], partial(logger.log_epoch, fold, head=target))
+        curves = partial(logger.log_epoch, fold, head=target)
+        job, result = self._fit(run, [fold.index], curves)
 
         def log(output: Output, **more: object) -> float:
             return logger.log_fold(
@@ -100,21 +130,23 @@ class Training:
             )
 
         # The main output comes last, since the fold counts as trained once that is stored.
-        for output in result.valid:
-            if output != self._output and fold.index not in run.outputs.get(output, ()):
-                log(output)
-        score = log(
-            self._output,
-            embeddings=result.embeddings,
-            weights=result.weights,
-            seconds=result.seconds,
-            latency_ms=result.latency_ms,
-        )
+        with self._writing:
+            for output in result.valid:
+                if output != self._output and fold.index not in run.outputs.get(output, ()):
+                    log(output)
+            curves(self._recipe.epochs, {"network_seconds": result.network_seconds})
+            score = log(
+                self._output,
+                embeddings=result.embeddings,
+                weights=result.weights,
+                seconds=result.seconds,
+                latency_ms=result.latency_ms,
+            )
         metric = self._data.for_head(target).metric.name
         self._progress.note(f"{run.name} {job.name}: {metric} {score:.4f} ({result.seconds:.0f} s)")
 
-    def _refit(self, logger: RunLogger, twin: Run) -> None:
-        """Models on all the rows, and then the twin's OOF predictions to score them by."""
+    def _refit(self, logger: RunLogger) -> Run:
+        """Models on all the rows."""
         run = logger.run
         if Tag.REFITTED not in run.tags:
             _, result = self._fit(run, [])
@@ -122,8 +154,13 @@ class Training:
                 if run.for_output(output).test_source is None:
                     classes = self._data.for_head(output.head).classes
                     logger.log_test(values, classes=classes, view=output.view, head=output.head)
-            logger.log_refit(result.weights, twin.seconds + result.seconds, result.latency_ms)
+            logger.log_refit(result.weights, result.seconds, result.latency_ms)
             self._progress.note(f"{run.name} refit ({result.seconds:.0f} s)")
+        return run
+
+    def _copy_folds(self, logger: RunLogger, twin: Run) -> None:
+        """The twin's OOF predictions, to score a refit by."""
+        run, seconds = logger.run, twin.seconds / len(self._data.folds)
         for fold in self._data.folds:
             for output in twin.outputs:
                 if fold.index not in run.outputs.get(output, ()):
@@ -135,27 +172,32 @@ class Training:
                         classes=oof.classes,
                         view=output.view,
                         head=output.head,
+                        seconds=seconds if output == self._output else 0.0,
                     )
 
     def _fit(self, run: Run, held_out: list[int], curves: Curves | None = None) -> tuple[Job, Fit]:
-        hardware, before = _hardware(run), self._teachers.seconds
+        hardware, teaching = self._hardware(run), 0.0
         job = Job.without(held_out, self._settings, self._data, hardware)
         if self._recipe.soft_labels:
-            soft = self._teachers.soft_labels(held_out, job.train_ids, run, hardware)
+            soft, teaching = self._teachers.soft_labels(held_out, job.train_ids, run, hardware)
             job = replace(job, soft_labels=soft)
-        result = fit_every_seed(job, self._data, f"{run.name} {job.name}", self._progress, curves)
-        return job, replace(result, seconds=result.seconds + self._teachers.seconds - before)
+        result = self._fitter.every_seed(job, f"{run.name} {job.name}", curves)
+        return job, replace(result, seconds=result.seconds + teaching)
 
-    def _stored(self) -> Run | None:
-        run = self._experiment.run_with_key(self.key)
-        return run and run.for_output(self._output)
+    def _hardware(self, run: Run | None) -> Hardware:
+        if run is None:
+            return self._workers.hardware_for(self._demand, self._data)
+        return Hardware(**json.loads(run.tags[Tag.HARDWARE]))
 
-    def _create(self, name: str, more_tags: Mapping[str, str] | None) -> RunLogger:
+    def _lock(self) -> BaseFileLock:
+        return self._experiment.folder.lock("run", self._data.name, self.key)
+
+    def _create(self, name: str, more_tags: Mapping[str, str]) -> RunLogger:
         tags = {
             Tag.FAMILY: self._recipe.model.family,
-            Tag.HARDWARE: json.dumps(asdict(Hardware.detect())),
+            Tag.HARDWARE: json.dumps(asdict(self._hardware(None))),
             "version.trainer": str(TRAINER_VERSION),
-            **(more_tags or {}),
+            **more_tags,
         }
         if self._recipe.early_stopping is not None:
             tags[Tag.STOPPED_ON_VALIDATION] = "true"
@@ -165,7 +207,3 @@ class Training:
             (folder / RECIPE_FILE).write_text(to_yaml(self._settings), encoding="utf-8")
         self._experiment.log(logger.run_id, tags={Tag.KEY: self.key})  # only now can it be found
         return logger
-
-
-def _hardware(run: Run | None) -> Hardware:
-    return Hardware.detect() if run is None else Hardware(**json.loads(run.tags[Tag.HARDWARE]))

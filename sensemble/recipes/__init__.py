@@ -12,6 +12,7 @@ from sensemble.core.settings import Settings, from_yaml, merge
 Kind = Literal["recipe", "study", "plan", "ablation"]
 
 _SHIPPED = Path(__file__).parent
+PORTFOLIO = _SHIPPED / "auto" / "portfolio.yaml"
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,13 @@
-"""Running a study. One driver owns it, because on SQLite two could claim the same trial."""
+"""Running a study. One driver owns it, because on SQLite two could claim the same trial.
 
-from itertools import count
+With W trials in flight, a trial's values and its pruning depend only on the trials at least W
+before it, which have ended. So no result depends on which worker was faster.
+"""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future
+from functools import partial
+from itertools import chain, count
 
 import optuna
 from filelock import Timeout
@@ -12,7 +19,8 @@ from sensemble.core.progress import Progress
 from sensemble.platform.experiment import Experiment
 from sensemble.platform.records import Run
 from sensemble.platform.training import Training
-from sensemble.search.pruning import should_prune
+from sensemble.platform.workers import Workers
+from sensemble.search.pruning import in_flight, last_known, should_prune
 from sensemble.search.results import StudyResult
 from sensemble.search.storage import ERROR, RUN_ID, TOTAL, driver_lock, open_storage, read_study
 from sensemble.search.study import Study
@@ -22,15 +30,22 @@ _KEY = "key"
 
 
 class Search:
-    def __init__(self, experiment: Experiment, study: Study, progress: Progress) -> None:
+    def __init__(
+        self, experiment: Experiment, study: Study, workers: Workers, progress: Progress
+    ) -> None:
         self._experiment, self._data = experiment, experiment.data
-        self._study, self._progress = study, progress
+        self._study, self._workers, self._progress = study, workers, progress
+        self._in_flight = in_flight(workers.usual_lanes(self._data))
+        self._under_way: dict[int, Future[None]] = {}
         self._storage = open_storage(experiment)
         with experiment.folder.lock("studies"):
             self.name, self._optuna = self._open()
 
-    def run(self) -> StudyResult:
-        """Bring the study up to its total of trials, finishing an interrupted one first."""
+    def run(self, has_time: Callable[[], bool] | None = None) -> StudyResult:
+        """Bring the study up to its total of trials, finishing the interrupted ones first.
+
+        With `has_time` there is no total, and trials start for as long as it says so.
+        """
         try:
             # A page that shows the study takes the lock for a moment, to see whether it is free.
             lock = driver_lock(self._experiment, self._optuna).acquire(timeout=0.5)
@@ -39,16 +54,31 @@ class Search:
                 f"Another command is running the study '{self.name}'. Wait for it, or stop it."
             ) from None
         with lock:
-            self._optuna.set_user_attr(TOTAL, self._study.trials)
-            interrupted = [trial.number for trial in self._trials(TrialState.RUNNING)]
-            numbers = [*interrupted, *range(len(self._trials()), self._study.trials)]
-            self._progress.note(
-                f"Study '{self.name}' on {self._data.title}: {counted(len(numbers), 'trial')} to "
-                f"run, at most {counted(len(numbers) * len(self._data.folds), 'fit')}."
+            numbers = (
+                self._announced() if has_time is None else self._due(count(len(self._trials())))
             )
-            for number in numbers:
-                self._run_trial(self._ask(number))
+            with self._workers.threads(self._in_flight) as begin:
+                for number in numbers:
+                    self._await(number - self._in_flight)
+                    if has_time is not None and not has_time():
+                        break
+                    trial = self._ask(number)
+                    if training := self._begin(trial):
+                        self._under_way[number] = begin(partial(self._run_trial, trial, training))
+            self._await(len(self._trials()))
         return read_study(self._experiment, self._optuna, self._study.values)
+
+    def _due(self, new: Iterable[int]) -> Iterable[int]:
+        return chain([trial.number for trial in self._trials(TrialState.RUNNING)], new)
+
+    def _announced(self) -> list[int]:
+        self._optuna.set_user_attr(TOTAL, self._study.trials)
+        numbers = list(self._due(range(len(self._trials()), self._study.trials)))
+        self._progress.note(
+            f"Study '{self.name}' on {self._data.title}: {counted(len(numbers), 'trial')} to "
+            f"run, at most {counted(len(numbers) * len(self._data.folds), 'fit')}."
+        )
+        return numbers
 
     def _open(self) -> tuple[str, optuna.Study]:
         """A study whose recipe or space has changed starts afresh, under the next free name."""
@@ -70,25 +100,48 @@ class Search:
     def _trials(self, *states: TrialState) -> list[FrozenTrial]:
         return self._optuna.get_trials(deepcopy=False, states=states or None)
 
+    def _await(self, last: int) -> list[FrozenTrial]:
+        """The trials up to this one, once they have ended."""
+        for number, future in list(self._under_way.items()):
+            if number <= last:
+                future.result()
+        return self._trials()[: max(0, last + 1)]
+
     def _ask(self, number: int) -> optuna.Trial:
-        # Seeded by trial: one seed for the study would repeat its first trials after each resume.
-        self._optuna.sampler = optuna.samplers.TPESampler(
-            seed=derive_seed(self._study.seed, number)
-        )
         if number == len(self._trials()):
-            return self._optuna.ask(self._study.distributions)
+            # Seeded by trial: one seed for the study would repeat its first trials after a resume.
+            sampler = optuna.samplers.TPESampler(seed=derive_seed(self._study.seed, number))
+            known = optuna.create_study(sampler=sampler, direction=self._optuna.direction)
+            known.add_trials(self._await(number - self._in_flight))
+            space = self._study.distributions
+            self._optuna.add_trial(
+                optuna.create_trial(
+                    state=TrialState.RUNNING, params=known.ask(space).params, distributions=space
+                )
+            )
         study_id = self._storage.get_study_id_from_name(self._optuna.study_name)
         trial_id = self._storage.get_trial_id_from_study_id_trial_number(study_id, number)
         return optuna.Trial(self._optuna, trial_id)
 
-    def _run_trial(self, trial: optuna.Trial) -> None:
+    def _begin(self, trial: optuna.Trial) -> Training | None:
         try:
-            run, pruned = self._train(trial)
+            recipe = self._study.recipe(trial.params)
+            training = Training(self._experiment, recipe, self._workers, self._progress)
+            run = training.reserve(self._name_of(trial), self._data.folds)
+        except Exception as error:
+            self._fail(trial, error)
+            return None
+        # Two trials that drew the same values share a run, which the earlier must get first.
+        twins = [its.number for its in self._trials() if its.user_attrs.get(RUN_ID) == run.run_id]
+        self._await(max((number for number in twins if number < trial.number), default=-1))
+        trial.set_user_attr(RUN_ID, run.run_id)
+        return training
+
+    def _run_trial(self, trial: optuna.Trial, training: Training) -> None:
+        try:
+            run, pruned = self._train(trial, training)
         except Exception as error:  # one bad trial must not end a night's search
-            cause = str(error) if isinstance(error, SensembleError) else repr(error)
-            trial.set_user_attr(ERROR, cause)
-            self._optuna.tell(trial, state=TrialState.FAIL)
-            self._progress.note(f"Trial {trial.number} failed: {cause}")
+            self._fail(trial, error)
             return
         if pruned:
             self._optuna.tell(trial, state=TrialState.PRUNED)
@@ -97,30 +150,39 @@ class Search:
             self._optuna.tell(trial, run.cv)
             self._progress.note(f"Trial {trial.number} is complete: CV {run.cv:.4f}")
 
-    def _train(self, trial: optuna.Trial) -> tuple[Run, bool]:
+    def _fail(self, trial: optuna.Trial, error: Exception) -> None:
+        cause = str(error) if isinstance(error, SensembleError) else repr(error)
+        trial.set_user_attr(ERROR, cause)
+        self._optuna.tell(trial, state=TrialState.FAIL)
+        self._progress.note(f"Trial {trial.number} failed: {cause}")
+
+    def _train(self, trial: optuna.Trial, training: Training) -> tuple[Run, bool]:
         """The trial's run, and whether it was pruned."""
-        training = Training(self._experiment, self._study.recipe(trial.params), self._progress)
-        best, folds = self._best(), self._data.folds
+        folds, rule = self._data.folds, self._study.pruning
         reported = self._trials()[trial.number].intermediate_values
-        with training.open(f"{self.name}-t{trial.number}") as logger:
-            trial.set_user_attr(RUN_ID, logger.run_id)
+        with training.open(self._name_of(trial)) as logger:
             logger.link_trial(self.name, trial.number)
             for fold in folds:
-                training.train(logger, fold)
-                run = logger.run
-                so_far = run.predictions(folds=range(fold.index + 1))
+                best = self._best_before(trial.number) if fold.index and rule != "none" else None
+                if best is not None:
+                    so_far = logger.run.predictions(folds=range(fold.index))
+                    if should_prune(rule, self._data, so_far, best.predictions()):
+                        logger.prune()
+                        return logger.run, True
+                is_safe = not trial.number or rule == "none" or (fold.index and best is None)
+                training.train(logger, *(folds[fold.index :] if is_safe else [fold]))
                 if fold.index not in reported:
+                    so_far = logger.run.predictions(folds=range(fold.index + 1))
                     trial.report(self._data.score(so_far), fold.index)
-                if (
-                    best is not None
-                    and fold is not folds[-1]
-                    and should_prune(self._study.pruning, self._data, so_far, best.predictions())
-                ):
-                    logger.prune()
-                    return run, True
-        return run, False
+            return logger.run, False
 
-    def _best(self) -> Run | None:
-        if not self._trials(TrialState.COMPLETE):
+    def _best_before(self, number: int) -> Run | None:
+        ended = self._await(last_known(number, self._in_flight))
+        complete = [trial for trial in ended if trial.state == TrialState.COMPLETE]
+        if not complete:
             return None
-        return self._experiment.run(self._optuna.best_trial.user_attrs[RUN_ID])
+        best = max(complete, key=lambda trial: self._data.metric.oriented(trial.values[0]))
+        return self._experiment.run(best.user_attrs[RUN_ID])
+
+    def _name_of(self, trial: optuna.Trial) -> str:
+        return f"{self.name}-t{trial.number}"

@@ -9,6 +9,16 @@ from sensemble.core.uncertainty import paired_difference
 Rule = Literal["forgiving", "strict", "none"]
 
 
+def in_flight(lanes: int) -> int:
+    """Trials at once: more than the lanes, which would idle while one trial outlasts others."""
+    return 2 * lanes - 1
+
+
+def last_known(number: int, trials_in_flight: int) -> int:
+    """The last trial that this one may be compared with. The first few have only trial 0."""
+    return max(number - trials_in_flight, min(number - 1, 0))
+
+
 def should_prune(rule: Rule, data: Dataset, trial: Predictions, best: Predictions) -> bool:
     """Whether the trial trails the best complete trial, on the rows that it has so far.
 

@@ -116,15 +116,9 @@ class Study:
         )
 
     def values(self, params: Mapping[str, Any]) -> Settings:
-        return {
-            key: dimension.value(params[key])
-            for key, dimension in self.space.items()
-            if key in params
-        }
+        return {key: dimension.value(params[key]) for key, dimension in self.space.items()}
 
     def recipe(self, params: Mapping[str, Any]) -> Recipe:
-        if len(params) < len(self.space):
-            raise SensembleError("It was interrupted while its values were being drawn.")
         return Recipe.from_settings(merge(self.base, self.values(params) | {"refit": False}))
 
 

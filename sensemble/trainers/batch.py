@@ -10,6 +10,7 @@ from torch import Tensor
 
 from sensemble.core.clips import UNKNOWN, Clips
 from sensemble.core.sensors import Sensor, select
+from sensemble.trainers.transfer import padded, sent
 
 
 @dataclass(frozen=True)
@@ -39,10 +40,7 @@ class Batch:
         annotations: Iterable[str] = (),
     ) -> "Batch":
         layout = {sensor.name: sensor for sensor in sensors or clips.sensors}
-        values = {
-            name: torch.from_numpy(clips.padded(name, rows)).to(device, non_blocking=True)
-            for name in layout
-        }
+        values = {name: padded(clips, name, rows, device) for name in layout}
         marks = {name: clips.padded_annotation(name, rows) for name in annotations}
         lengths, names = clips.lengths[rows], tuple(sensor.name for sensor in clips.sensors)
         return cls(values, layout, lengths, within(lengths), annotations=marks, names=names)
@@ -73,14 +71,15 @@ class Batch:
 
     def flat(self) -> Tensor:
         """clips × frames × every value of every sensor."""
-        return torch.cat([values.flatten(2) for values in self.sensors.values()], dim=2)
+        parts = [values.flatten(2) for values in self.sensors.values()]
+        return parts[0] if len(parts) == 1 else torch.cat(parts, dim=2)
 
     def tensor(self, array: np.ndarray, like: Tensor | None = None) -> Tensor:
         """Move a host array to the device, with axes added at the end to broadcast over `like`."""
         if like is not None:
             array = array.reshape(array.shape + (1,) * (like.ndim - array.ndim))
         dtype = torch.float32 if array.dtype.kind == "f" else None
-        return torch.as_tensor(array, dtype=dtype).to(self.device, non_blocking=True)
+        return sent(torch.as_tensor(array, dtype=dtype), self.device)
 
     def matching(self, selectors: Sequence[str]) -> list[Sensor]:
         return select(self.layout.values(), selectors, self.names)
@@ -101,14 +100,19 @@ class Batch:
         layout = self.layout | {sensor.name: replace(sensor, shape=tuple(values.shape[2:]))}
         return replace(self, sensors=self.sensors | {sensor.name: values}, layout=layout)
 
-    def select(self, rows: np.ndarray) -> "Batch":
-        """A copy of these clips, padded only as far as they need."""
-        frames, index = int(self.lengths[rows].max()), self.tensor(rows)
+    def select(self, rows: np.ndarray | slice) -> "Batch":
+        """These clips, padded only as far as they need. A slice shares their values."""
+        frames = int(self.lengths[rows].max())
+        index = rows if isinstance(rows, slice) else self.tensor(rows)
+
+        def of_rows(values: Tensor) -> Tensor:
+            return values[index] if isinstance(index, slice) else values.index_select(0, index)
+
         return replace(
-            self.map(lambda _, values: values[:, :frames].index_select(0, index)),
+            self.map(lambda _, values: of_rows(values[:, :frames])),
             lengths=self.lengths[rows],
             recorded=self.recorded[rows, :frames],
-            spreads={name: spread.index_select(0, index) for name, spread in self.spreads.items()},
+            spreads={name: of_rows(spread) for name, spread in self.spreads.items()},
             annotations={name: codes[rows, :frames] for name, codes in self.annotations.items()},
         )
 

@@ -1,13 +1,14 @@
 """The whole model of a recipe, from raw clips to probabilities."""
 
 import timeit
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import safetensors.torch
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from sensemble.core.clips import Clips
 from sensemble.core.dataset import Dataset
@@ -19,13 +20,14 @@ from sensemble.trainers.losses import AngularLoss, Outputs
 from sensemble.trainers.models import Inputs
 from sensemble.trainers.pipeline import Pipeline
 from sensemble.trainers.recipe import Recipe
+from sensemble.trainers.timing import Clock, Stopwatch
 
 
 @dataclass(frozen=True)
 class Answers:
     probabilities: dict[str, np.ndarray]
     """rows × classes, for the target and for each head that speaks of a whole clip."""
-    embeddings: np.ndarray
+    embeddings: np.ndarray | None
 
 
 class Classifier(nn.Module):
@@ -33,6 +35,8 @@ class Classifier(nn.Module):
         """`data` says which sensors and classes there are; nothing is learnt from it."""
         super().__init__()
         self.recipe = recipe
+        self.stopwatch = Stopwatch()
+        """Runs while the network does."""
         self.pipeline = Pipeline(recipe, data.clips.sensors)
         batch, features = self.pipeline.example(), recipe.features
         inputs = Inputs(tuple(batch.layout.values()), features.frames, features.resize)
@@ -65,25 +69,32 @@ class Classifier(nn.Module):
         """Always in full precision, so that batch mates have no say."""
         self.eval()
         size = self.recipe.batch_size
+        order = clips.lengths[rows].argsort(kind="stable")  # like lengths need less padding
+        logits, embeddings = defaultdict(list), []
         with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
-            chunks = [
-                self(self.pipeline.for_predicting(clips, rows[start : start + size], view))
-                for start in range(0, len(rows), size)
-            ]
-        logits = {self.recipe.target: [chunk.logits for chunk in chunks]} | {
-            name: [chunk.heads[name] for chunk in chunks]
-            for name, first in chunks[0].heads.items()
-            if first.ndim == 2
-        }
+            for start in range(0, len(rows), size):
+                batch = self.pipeline.for_predicting(clips, rows[order[start : start + size]], view)
+                with self.stopwatch:
+                    outputs = self(batch)
+                for name, values in {self.recipe.target: outputs.logits, **outputs.heads}.items():
+                    if values.ndim == 2:
+                        logits[name].append(values)
+                if self.recipe.model.has_embedding:
+                    embeddings.append(outputs.embeddings)
+
+        def in_order(values: Tensor) -> np.ndarray:
+            return values.cpu().numpy()[order.argsort()]
+
         return Answers(
-            {name: torch.cat(its).softmax(dim=1).cpu().numpy() for name, its in logits.items()},
-            torch.cat([chunk.embeddings for chunk in chunks]).cpu().numpy(),
+            {name: in_order(torch.cat(its).softmax(dim=1)) for name, its in logits.items()},
+            in_order(torch.cat(embeddings)) if embeddings else None,
         )
 
-    def latency_ms(self, clips: Clips) -> float:
+    def latency_ms(self, clips: Clips, clock: Clock) -> float:
         """The best of three predictions of one clip, whose length is the median."""
         row = clips.lengths.argsort()[[len(clips) // 2]]
-        return 1000 * min(timeit.repeat(lambda: self.predict(clips, row), number=1, repeat=3))
+        times = timeit.repeat(lambda: self.predict(clips, row), timer=clock, number=1, repeat=3)
+        return 1000 * min(times)
 
     def weights(self) -> bytes:
         """Every parameter and buffer, in the safetensors format."""

@@ -19,13 +19,6 @@ class Hardware:
     threads: int
     precision: Literal["fp32", "bf16"] = "fp32"
 
-    @classmethod
-    def detect(cls) -> "Hardware":
-        if not torch.cuda.is_available():
-            return cls("cpu", torch.get_num_threads())
-        native_bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
-        return cls("cuda", torch.get_num_threads(), "bf16" if native_bf16 else "fp32")
-
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device, torch.bfloat16, enabled=self.precision == "bf16")
 
@@ -45,13 +38,14 @@ class Hardware:
             )
         os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
         threads = torch.get_num_threads()
-        strict = torch.are_deterministic_algorithms_enabled()
         torch.set_num_threads(self.threads)
         # The CPU kernels repeat as they are, and the switch would slow every allocation.
-        torch.use_deterministic_algorithms(strict or self.device == "cuda")
+        if switches := self.device == "cuda" and not torch.are_deterministic_algorithms_enabled():
+            torch.use_deterministic_algorithms(True)
         try:
             with torch.random.fork_rng([0] if self.device == "cuda" else []):
                 yield torch.device(self.device)
         finally:
             torch.set_num_threads(threads)
-            torch.use_deterministic_algorithms(strict)
+            if switches:
+                torch.use_deterministic_algorithms(False)

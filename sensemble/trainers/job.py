@@ -7,11 +7,12 @@ from typing import Protocol
 import numpy as np
 
 from sensemble.core.dataset import Dataset
+from sensemble.core.hashing import derive_seed
 from sensemble.core.outputs import Output
 from sensemble.core.settings import Settings
 from sensemble.trainers.hardware import Hardware
 
-TRAINER_VERSION = 1
+TRAINER_VERSION = 2
 """Raise this whenever seeded losses change. Folds of another version are never reused."""
 
 
@@ -40,6 +41,12 @@ class Job:
         name = " and ".join(f"fold {index}" for index in folds) or "refit"
         return cls(name, recipe, data.fingerprint, train, valid, test, hardware)
 
+    def randomness(self, *moment: object) -> np.random.Generator:
+        """Seed torch and NumPy from the moment alone, so no step depends on an earlier draw."""
+        seed = derive_seed(self.recipe["seed"], self.name, *moment)
+        self.hardware.seed(seed)
+        return np.random.default_rng(seed)
+
 
 @dataclass(frozen=True)
 class Fit:
@@ -50,6 +57,8 @@ class Fit:
     weights: tuple[bytes, ...]
     """Of each model."""
     seconds: float
+    network_seconds: float
+    """Of those, in forward and backward passes and in the optimiser. On a GPU, in queuing them."""
     latency_ms: float
     """For one clip, from its raw values to probabilities."""
 
@@ -63,6 +72,7 @@ class Fit:
             {key: np.mean([fit.test[key] for fit in fits], axis=0) for key in first.test},
             tuple(weights for fit in fits for weights in fit.weights),
             sum(fit.seconds for fit in fits),
+            sum(fit.network_seconds for fit in fits),
             sum(fit.latency_ms for fit in fits),
         )
 

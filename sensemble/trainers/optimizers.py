@@ -8,10 +8,11 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import nn
 
 from sensemble.core.options import Options
+from sensemble.trainers.muon import Muon
 
 
 class Optimizer(Options):
-    algorithm: Literal["adamw", "adam", "radam"] = "adamw"
+    algorithm: Literal["adamw", "adam", "radam", "muon"] = "adamw"
     lr: PositiveFloat = 1e-3
     weight_decay: NonNegativeFloat = 0.05
     """Biases and normalisation layers are exempt. Only `adam` adds it to the gradient."""
@@ -28,6 +29,8 @@ class Optimizer(Options):
             {"params": [p for p in parameters if p.ndim > 1], "weight_decay": self.weight_decay},
             {"params": [p for p in parameters if p.ndim <= 1], "weight_decay": 0.0},
         ]
+        if self.algorithm == "muon":
+            return Muon(groups, self.lr)
         if self.algorithm == "radam":
             return torch.optim.RAdam(groups, self.lr, decoupled_weight_decay=True, foreach=True)
         adam = torch.optim.AdamW if self.algorithm == "adamw" else torch.optim.Adam

@@ -15,6 +15,7 @@ from sensemble.core.sensors import Sensor, select
 from sensemble.trainers.batch import Batch
 from sensemble.trainers.features.scaling import REST, Standardizer
 from sensemble.trainers.recipe import Recipe
+from sensemble.trainers.resampling import cut
 from sensemble.trainers.transforms.base import SensorTransform
 
 
@@ -46,7 +47,7 @@ class Pipeline(nn.Module):
         self, clips: Clips, rows: np.ndarray, annotations: Iterable[str], rng: np.random.Generator
     ) -> Batch:
         augment, features = self._recipe.augment, self._features
-        batch = augment.on_raw(self._load(clips, rows, annotations), rng)
+        batch = augment.on_raw(self._load(clips, rows, annotations), rng, features.resample)
         batch = augment(self.standardize(features.derived(batch)), rng)
         return features.sized(batch)
 
@@ -59,6 +60,10 @@ class Pipeline(nn.Module):
                 lambda name, its: its if name in shown else torch.full_like(its, math.nan)
             )
         return self._features.sized(self.standardize(self._features.derived(batch)))
+
+    def hides_sensors(self, view: str) -> bool:
+        """Whether the view lacks any of the sensors that the model reads."""
+        return any(sensor not in self._views[view] for sensor in self._sensors)
 
     def preview(self, clips: Clips, row: int, rng: np.random.Generator) -> Clip:
         """The recorded sensors of one augmented clip, in their own units. Blanks are NaN."""
@@ -74,6 +79,8 @@ class Pipeline(nn.Module):
 
     def _load(self, clips: Clips, rows: np.ndarray, annotations: Iterable[str] = ()) -> Batch:
         batch = Batch.load(clips, rows, next(self.buffers()).device, self._sensors, annotations)
+        if self._features.trim:
+            batch = cut(batch, clips.trimmed_lengths[rows])
         for correction in self._features.corrections.values():
             batch = correction(batch, clips, rows)
         return self._features.cleaned(batch, clips.with_gaps)

@@ -12,6 +12,7 @@ from pydantic import (
     model_validator,
 )
 
+from sensemble.core.errors import listing
 from sensemble.core.options import Options, Switchable
 from sensemble.core.outputs import ALL_SENSORS, LABEL, Output
 from sensemble.core.plugins import Plugin
@@ -19,13 +20,25 @@ from sensemble.core.sensors import Selectors
 from sensemble.core.settings import Settings
 from sensemble.trainers.features import Features
 from sensemble.trainers.heads import Head
-from sensemble.trainers.losses import LOSSES, AngularLoss, Loss
+from sensemble.trainers.losses import LOSSES, AngularLoss, CrossEntropy, Loss
 from sensemble.trainers.models import MODELS, Model
+from sensemble.trainers.models.rocket import Rocket
 from sensemble.trainers.optimizers import Optimizer
 from sensemble.trainers.stopping import EarlyStopping
 from sensemble.trainers.transforms.chain import Augment
 from sensemble.trainers.transforms.mixing import Mixing
 from sensemble.trainers.weights import Perturbation
+
+_FOR_DESCENT = (
+    "mixing",
+    "loss",
+    "heads",
+    "soft_labels",
+    "optimizer",
+    "ema",
+    "awp",
+    "early_stopping",
+)
 
 
 def _switched_on(entries: Any) -> Any:
@@ -39,6 +52,10 @@ def _switched_on(entries: Any) -> Any:
 class Recipe(Options):
     epochs: PositiveInt = 20
     batch_size: Annotated[int, Field(ge=2)] = 32
+    similar_lengths: bool = True
+    """Where clips keep their own lengths, batch those of a like length, to pad less."""
+    validations: PositiveInt = 10
+    """The most points on a fold's curves. Early stopping validates after every epoch."""
     seed: int = 42
     seeds: PositiveInt = 1
     """Train this many models for each fold, from `seed` upwards, and average them."""
@@ -73,7 +90,16 @@ class Recipe(Options):
             raise ValueError(f"The view '{ALL_SENSORS}' always exists. Choose another name.")
         if self.target in self.heads:
             raise ValueError(f"'{self.target}' is the target, so it needs no head.")
+        if isinstance(self.model, Rocket) and (
+            idle := [key for key in _FOR_DESCENT if self._differs_from_default(key)]
+        ):
+            raise ValueError(f"A rocket is solved, not trained in steps. Remove {listing(idle)}.")
         return self
+
+    def _differs_from_default(self, key: str) -> bool:
+        if key == "loss":
+            return self.loss != {"cross_entropy": CrossEntropy()}
+        return getattr(self, key) != Recipe.model_fields[key].default
 
     @field_validator("loss")
     @classmethod

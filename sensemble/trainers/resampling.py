@@ -27,12 +27,22 @@ class Timeline:
         source = centres.clip(0, old[:, None] - 1)
         return cls(source if start is None else source + start[:, None], new)
 
+    def then(self, later: "Timeline", batch: Batch) -> "Timeline":
+        """The one timeline that does both to `batch`, so that its values are read only once."""
+        shown, wanted = self._shown(batch.lengths), later._shown(self.lengths)
+        inside = np.nan_to_num(wanted)
+        below, above = (
+            np.take_along_axis(shown, edge(inside).astype(np.int64), axis=1)
+            for edge in (np.floor, np.ceil)
+        )
+        return Timeline(below + (above - below) * (wanted - np.floor(inside)), later.lengths)
+
     def recorded(self, batch: Batch) -> np.ndarray:
         """Which of the new frames show something that was recorded."""
-        return _nearest(batch.recorded, self._shown(batch), False)
+        return _nearest(batch.recorded, self._shown(batch.lengths), False)
 
     def apply(self, batch: Batch) -> Batch:
-        shown = self._shown(batch)
+        shown = self._shown(batch.lengths)
         return replace(
             batch.map(lambda _, values: interpolate(batch, values, shown, axis=1)),
             lengths=self.lengths,
@@ -42,8 +52,8 @@ class Timeline:
             },
         )
 
-    def _shown(self, batch: Batch) -> np.ndarray:
-        inside = (self.source >= 0) & (self.source <= batch.lengths[:, None] - 1)
+    def _shown(self, old: np.ndarray) -> np.ndarray:
+        inside = (self.source >= 0) & (self.source <= old[:, None] - 1)
         return np.where(inside & within(self.lengths, self.source.shape[1]), self.source, np.nan)
 
 
@@ -52,6 +62,13 @@ def stretched(batch: Batch, frames: int) -> Batch:
     if (batch.lengths == frames).all():
         return batch
     return Timeline.stretching(batch.lengths, np.full(len(batch), frames)).apply(batch)
+
+
+def cut(batch: Batch, lengths: np.ndarray) -> Batch:
+    """The first so many frames of each clip."""
+    if (batch.lengths == lengths).all():
+        return batch
+    return Timeline.stretching(lengths, lengths).apply(batch)
 
 
 def interpolate(batch: Batch, values: Tensor, source: np.ndarray, axis: int) -> Tensor:
@@ -79,7 +96,10 @@ def interpolate(batch: Batch, values: Tensor, source: np.ndarray, axis: int) -> 
     result = read(below)
     if (source != below).any():
         result = torch.lerp(result, read(np.ceil(source)), spread(source - below))
-    return result if inside.all() else result.masked_fill(spread(~inside), batch.blank)
+    if inside.all():
+        return result
+    # On a CPU, a product is several times faster than `masked_fill`.
+    return result * spread(np.where(inside, 1.0, batch.blank))
 
 
 def _nearest(values: np.ndarray, shown: np.ndarray, blank: int) -> np.ndarray:

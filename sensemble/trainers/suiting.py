@@ -15,8 +15,7 @@ from sensemble.trainers.recipe import Recipe
 
 def suited(recipe: Recipe, data: Dataset) -> tuple[Recipe, list[str]]:
     """The recipe without the optional parts that the data cannot serve, and their keys."""
-    if not data.clips.sensors:
-        raise SensembleError("This dataset has labels but no sensors, so nothing can train on it.")
+    require_sensors(data)
     left_out = []
 
     def keeps(key: str, optional: bool, problem: str | None) -> bool:
@@ -57,6 +56,11 @@ def suited(recipe: Recipe, data: Dataset) -> tuple[Recipe, list[str]]:
     recipe = recipe.model_copy(update={"heads": heads, "loss": loss, "features": features})
     Pipeline(recipe, data.clips.sensors)  # refuses features that cannot be derived
     return recipe, left_out
+
+
+def require_sensors(data: Dataset) -> None:
+    if not data.clips.sensors:
+        raise SensembleError("This dataset has labels but no sensors, so nothing can train on it.")
 
 
 def column_problem(data: Dataset, column: str) -> str | None:

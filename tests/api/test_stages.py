@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sensemble import SensembleError
-from sensemble.platform import fitting
+from sensemble.platform import workers
 from sensemble.platform.logger import RunLogger
 from tests.helpers import Notes
 from tests.layouts import wrist_table
@@ -21,8 +21,8 @@ def clips():
 def jobs(ws, clips, monkeypatch):
     """Every job that is run on a dataset of three folds."""
     ws.add_data("wrist", clips, test=clips)
-    ws.progress, seen, fit = Notes(), [], fitting.fit
-    monkeypatch.setattr(fitting, "fit", lambda job, *rest: seen.append(job) or fit(job, *rest))
+    ws.progress, seen, fit = Notes(), [], workers.fit
+    monkeypatch.setattr(workers, "fit", lambda job, *rest: seen.append(job) or fit(job, *rest))
     return seen
 
 

@@ -1,7 +1,7 @@
 from sensemble import recipes
+from sensemble.trainers.fitting import fit
 from sensemble.trainers.hardware import Hardware
 from sensemble.trainers.job import Job
-from sensemble.trainers.loop import fit
 from sensemble.trainers.recipe import Recipe
 from tests.helpers import QUICK
 

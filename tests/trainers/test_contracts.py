@@ -47,6 +47,12 @@ BASE = {
     "loss.triplet": {},
     "loss.cross_entropy": {},
 }
+SOLVED = {"rocket"}
+
+
+def base_for(kind):
+    of_descent = ("mixing", "heads", "loss.triplet") if kind in SOLVED else ()
+    return {key: its for key, its in BASE.items() if key not in of_descent} | {"model.kind": kind}
 
 
 @pytest.fixture(scope="module")
@@ -76,7 +82,7 @@ def awkward(tmp_path_factory):
     ("kind", "form"), [*((its, {}) for its in MODELS.available()), *OTHER_FORMS]
 )
 def test_model(awkward, tmp_path, kind, form):
-    base = recipe_with(NEEDS.get(kind, {}), BASE | {"model.kind": kind}).settings()
+    base = recipe_with(NEEDS.get(kind, {}), base_for(kind)).settings()
     result, _ = train(awkward, form, base=base)
     (tmp_path / "weights").write_bytes(result.weights[0])
     model = Classifier.trained(recipe_with(form, base), awkward, tmp_path / "weights")
@@ -95,7 +101,7 @@ def test_model(awkward, tmp_path, kind, form):
 @pytest.mark.parametrize("kind", [kind for kind in MODELS.available() if kind not in NEEDS])
 @pytest.mark.parametrize("rows", [[0], [0, 5, 9]])
 def test_padding_reaches_no_statistic_in_training(awkward, kind, rows):
-    recipe = recipe_with({}, BASE | {"model.kind": kind})
+    recipe = recipe_with({}, base_for(kind))
     model = Classifier(recipe, awkward).train()
     tight = model.pipeline.for_predicting(awkward.clips, np.array(rows))
     loose = tight.map(
@@ -109,7 +115,7 @@ def test_padding_reaches_no_statistic_in_training(awkward, kind, rows):
     torch.testing.assert_close(*logits, atol=1e-4, rtol=1e-4)
 
 
-@pytest.mark.parametrize("kind", MODELS.available())
+@pytest.mark.parametrize("kind", [kind for kind in MODELS.available() if kind not in SOLVED])
 def test_every_model_trains_in_half_precision(awkward, kind):
     base = BASE | {"model.kind": kind, "epochs": 1, "awp": True, "ema": 0.9}
     result, _ = train(awkward, NEEDS.get(kind, {}), Hardware("cpu", 1, "bf16"), base)

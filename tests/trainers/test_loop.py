@@ -9,10 +9,11 @@ from sensemble.api.plans import Plan
 from sensemble.core.outputs import MAIN
 from sensemble.core.sensors import Sensor
 from sensemble.readers.simulator import RadarSimulator
+from sensemble.trainers.batching import steps_per_epoch
 from sensemble.trainers.classifier import Classifier
+from sensemble.trainers.fitting import fit
 from sensemble.trainers.hardware import Hardware
 from sensemble.trainers.job import Job
-from sensemble.trainers.loop import fit, steps_per_epoch
 from tests.helpers import SMALL, store
 from tests.trainers.fitting import ONE_THREAD, Curves, recipe_with, train
 

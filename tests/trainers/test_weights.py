@@ -86,7 +86,7 @@ def test_late_parts_wait_for_their_epoch(wrist, key, early, late):
     ids=str,
 )
 def test_each_part_learns_in_a_short_run(wrist, changes):
-    _, curves = train(wrist, {"epochs": 15, "batch_size": 8, **changes}, base=SMALL_NET)
+    _, curves = train(wrist, {"epochs": 20, "batch_size": 8, **changes}, base=SMALL_NET)
     assert curves[-1]["valid_grouped_f1"] > 0.9
 
 

@@ -11,6 +11,7 @@ from sensemble.core.sensors import Selectors, Sensor
 from sensemble.trainers.batch import Batch
 from sensemble.trainers.device import point_number
 from sensemble.trainers.features.base import FEATURES, Feature
+from sensemble.trainers.gaps import mean_known
 
 
 class LandmarkFeature(Feature):
@@ -41,7 +42,7 @@ class Centre(LandmarkFeature):
         kept = values
         if self.points is not None:
             kept = values.index_select(2, batch.tensor(np.array(self._kept(sensor))))
-        centre = kept.nanmean(dim=(1, 2), keepdim=True)
+        centre = mean_known(kept, (1, 2))
         if self.reference is not None:
             anchor = values[:, :, point_number(sensor, self.reference), None]
             anchor = anchor.nanmean(dim=1, keepdim=True)
@@ -65,9 +66,9 @@ class Posture(LandmarkFeature):
     yields = "landmarks"
 
     def compute(self, values: Tensor, sensor: Sensor, batch: Batch) -> Tensor:
-        return _unit_spread(values - values.nanmean(dim=2, keepdim=True))
+        return _unit_spread(values - mean_known(values, (2,)))
 
 
 def _unit_spread(offsets: Tensor) -> Tensor:
-    spread = offsets.square().nanmean(dim=(1, 2, 3), keepdim=True).sqrt()
+    spread = mean_known(offsets.square(), (1, 2, 3)).sqrt()
     return offsets / spread.where(spread > 0, 1.0)

@@ -22,6 +22,8 @@ from sensemble.trainers.resampling import stretched
 class Features(Options):
     sensors: Selectors = (ALL,)
     """Those that the model reads."""
+    trim: bool = False
+    """Cut the frames off each clip's end that only repeat the one before: padding to one length."""
     upside_down: Switchable[UpsideDown] = None
     handedness: Switchable[Handedness] = None
     bridge_gaps: bool = True

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from sensemble.core.sensors import Sensor
 from sensemble.trainers.batch import Batch
+from sensemble.trainers.gaps import mean_known
 
 Mode = Literal["clip", "train", "none"]
 REST = "rest"
@@ -43,7 +44,7 @@ class Standardizer(nn.Module):
     def forward(self, batch: Batch) -> Batch:
         sensors, spreads = {}, {}
         for name, (mean, spread) in self.statistics(batch).items():
-            sensors[name] = ((batch.sensors[name] - mean) / spread).nan_to_num_(0.0)
+            sensors[name] = (batch.sensors[name] - mean).div_(spread).nan_to_num_(0.0)
             spreads[name] = spread.expand(len(batch), *spread.shape[1:])
         return replace(batch, sensors=sensors, spreads=spreads)
 
@@ -53,8 +54,8 @@ class Standardizer(nn.Module):
         for number, (name, values) in enumerate(batch.sensors.items()):
             if self._modes[number] == "clip":
                 axes = _within_a_clip(batch.layout[name])
-                mean = values.nanmean(axes, keepdim=True)
-                spread = (values - mean).square().nanmean(axes, keepdim=True).sqrt()
+                mean = mean_known(values, axes)
+                spread = mean_known((values - mean).square(), axes).sqrt()
             else:
                 mean, spread = (self.get_buffer(f"{part}_{number}") for part in ("mean", "spread"))
             # A constant channel has only rounding error for a spread; do not blow that up.

@@ -2,7 +2,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import Field, NonNegativeFloat, model_serializer
 from torch import Tensor, nn
@@ -40,6 +40,8 @@ class Encoded:
 
 
 class Model(Component):
+    has_embedding: ClassVar[bool] = True
+    """Whether its features are worth storing with the predictions."""
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
     """Applied to the embedding, before the classifying layer."""
     dropout_after: NonNegativeFloat = 0.0

@@ -1,13 +1,15 @@
 """A small convolutional network over time: the first model to try on any sequence."""
 
+import numpy as np
 import torch.nn.functional as F
 from pydantic import PositiveInt
-from timm.layers.drop import DropPath
 from torch import Tensor, nn
 
 from sensemble.trainers.batch import Batch
 from sensemble.trainers.models.base import MODELS, Encoded, Inputs, Model
-from sensemble.trainers.models.layers import BatchNorm, Conv, DropRate, Padding, Patches
+from sensemble.trainers.models.layers import BatchNorm, Conv, DropPath, DropRate, Padding, Patches
+
+_COSINES = 4
 
 
 @MODELS.register("conv1d")
@@ -20,6 +22,8 @@ class Conv1d(Model):
     patch: PositiveInt = 1
     """Frames to a step."""
     drop_path: DropRate = 0.0
+    timed: bool = False
+    """Tell each step how far through its clip it lies."""
 
     def build(self, inputs: Inputs, fresh: bool) -> nn.Module:
         return _Network(self, inputs.channels)
@@ -30,12 +34,17 @@ class _Network(nn.Module):
         super().__init__()
         self.stem = Patches(channels, options.width, options.patch, bias=False)
         self.norm = BatchNorm(options.width)
+        self.clock = nn.Linear(_COSINES, options.width, bias=False) if options.timed else None
         self.blocks = nn.ModuleList(_Block(options) for _ in range(options.depth))
         self.top = nn.Linear(options.width, 2 * options.width)
 
     def forward(self, batch: Batch) -> Encoded:
         x, padding = self.stem(batch)
         x = self.norm(x, padding)
+        if self.clock is not None:
+            progress = (np.arange(padding.steps) + 0.5) / padding.lengths[:, None]
+            cosines = np.cos(np.pi * progress[..., None] * np.arange(1, _COSINES + 1))
+            x = x + self.clock(batch.tensor(cosines))
         for block in self.blocks:
             x = block(x, padding)
         return Encoded(F.relu(self.top(x)), self.stem.frames)

@@ -4,7 +4,6 @@ from typing import Self
 
 import torch.nn.functional as F
 from pydantic import PositiveInt, model_validator
-from timm.layers.drop import DropPath
 from torch import Tensor, nn
 
 from sensemble.trainers.batch import Batch
@@ -12,6 +11,7 @@ from sensemble.trainers.models.base import MODELS, Encoded, Inputs, Model
 from sensemble.trainers.models.layers import (
     BatchNorm,
     Conv,
+    DropPath,
     DropRate,
     Padding,
     Patches,

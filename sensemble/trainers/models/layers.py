@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from sensemble.trainers.batch import Batch, within
+from sensemble.trainers.transfer import sent
 
 DropRate = Annotated[float, Field(ge=0, lt=1)]
 
@@ -36,13 +37,13 @@ class Padding:
         """clips × steps, true on real steps. None if all are."""
         if self.lengths.min() == self.steps:
             return None
-        return torch.from_numpy(within(self.lengths, self.steps)).to(self.device, non_blocking=True)
+        return sent(torch.from_numpy(within(self.lengths, self.steps)), self.device)
 
     @cached_property
     def real(self) -> Tensor:
         """The real steps' positions among all of the batch's."""
         positions = np.flatnonzero(within(self.lengths, self.steps))
-        return torch.from_numpy(positions).to(self.device, non_blocking=True)
+        return sent(torch.from_numpy(positions), self.device)
 
     def zeroed(self, x: Tensor) -> Tensor:
         return x if self.mask is None else x * self.mask[:, :, None]
@@ -100,6 +101,13 @@ class Conv(nn.Conv2d):
         x = F.pad(x, self._extra) if any(self._extra) else x
         picture = x.contiguous()[:, :, None].permute(0, 3, 1, 2)
         return super().forward(picture).permute(0, 2, 3, 1).flatten(2)
+
+
+class DropPath(nn.Dropout2d):
+    """Drops a residual branch for whole clips. timm has one, but takes two seconds to import."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(x[:, None])[:, 0]
 
 
 class Patches(nn.Linear):

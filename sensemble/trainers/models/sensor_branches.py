@@ -6,7 +6,6 @@ from typing import Annotated, Literal, Self
 import torch
 import torch.nn.functional as F
 from pydantic import Field, PositiveInt, model_validator
-from timm.layers.drop import DropPath
 from torch import Tensor, nn
 
 from sensemble.core.sensors import Sensor
@@ -15,6 +14,7 @@ from sensemble.trainers.models.base import MODELS, Encoded, Inputs, Model
 from sensemble.trainers.models.layers import (
     BatchNorm,
     Conv,
+    DropPath,
     DropRate,
     EncoderLayer,
     Padding,

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import timm
 import torch
 import torch.nn.functional as F
 from pydantic import NonNegativeInt, field_validator
@@ -11,6 +10,7 @@ from torch import Tensor, nn
 from sensemble.core.errors import SensembleError, unknown
 from sensemble.trainers.batch import Batch
 from sensemble.trainers.models.base import MODELS, Inputs, Model
+from sensemble.trainers.models.convolutions import fastest_safe_layout, speed_up_small_maps
 
 
 class Backbone(Model):
@@ -26,6 +26,8 @@ class Backbone(Model):
     @field_validator("backbone")
     @classmethod
     def _known_to_timm(cls, name: str) -> str:
+        import timm  # here, so that other models start two seconds sooner
+
         if not timm.is_model(name):
             raise ValueError(unknown("timm backbone", name, timm.list_models()))
         if "." in name and name not in timm.list_pretrained():
@@ -37,6 +39,8 @@ class Backbone(Model):
         return self.backbone.partition(".")[0]
 
     def create(self, channels: int, size: tuple[int, int], fresh: bool) -> "PictureNetwork":
+        import timm
+
         options = {"in_chans": channels, "num_classes": 0, **self.options}
         if getattr(timm.get_pretrained_cfg(self.backbone), "fixed_input_size", False):
             options.setdefault("img_size", size)
@@ -93,7 +97,8 @@ class PictureNetwork(nn.Module):
                 )
             self._last_stage = [stages - 1 - drop_stages]
             network.prune_intermediate_layers(self._last_stage, prune_norm=True)
-        self._layout = _fastest_safe_layout(network)
+        speed_up_small_maps(network)
+        self._layout = fastest_safe_layout(network)
         self.network = network.to(memory_format=self._layout)
 
     def forward(self, picture: Tensor) -> Tensor:
@@ -113,19 +118,3 @@ class PictureNetwork(nn.Module):
             picture, indices=self._last_stage, stop_early=True, intermediates_only=True
         )
         return features.mean(dim=(2, 3)), features
-
-
-def _fastest_safe_layout(network: nn.Module) -> torch.memory_format:
-    """Channels-last, unless the network has a strided 1 × 1 convolution on few channels.
-
-    There, as in MobileOne, oneDNN's backward pass writes past its buffer and crashes or gives wrong
-    gradients: https://github.com/uxlfoundation/oneDNN/issues/6035
-    """
-    unsafe = any(
-        isinstance(layer, nn.Conv2d)
-        and layer.kernel_size == (1, 1)
-        and layer.stride != (1, 1)
-        and layer.in_channels // layer.groups < 16
-        for layer in network.modules()
-    )
-    return torch.contiguous_format if unsafe else torch.channels_last

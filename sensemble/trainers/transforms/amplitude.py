@@ -6,7 +6,9 @@ from pydantic import NonNegativeFloat, PositiveFloat
 from torch import Tensor
 
 from sensemble.core.options import Range
+from sensemble.core.sensors import Selectors, Sensor
 from sensemble.trainers.batch import Batch
+from sensemble.trainers.gaps import mean_known
 from sensemble.trainers.transforms.base import TRANSFORMS, SensorTransform
 
 Drawn = dict[str, np.ndarray]
@@ -42,9 +44,41 @@ class ChannelOffset(SensorTransform):
 
     def apply(self, batch: Batch, drawn: Drawn) -> Batch:
         def add(name: str, values: Tensor) -> Tensor:
-            return _where_recorded(batch, values, values + batch.tensor(drawn[name], values))
+            return _added(batch, values, batch.tensor(drawn[name], values))
 
         return batch.map(add, of=list(drawn))
+
+
+@TRANSFORMS.register("channel_leak")
+class ChannelLeak(SensorTransform):
+    """Let a plain sensor's channels leak into each other, as the axes of a tilted device do."""
+
+    needs_raw = True
+    of: Selectors = ("plain",)
+    sigma: NonNegativeFloat = 0.2
+    """The spread of what a channel takes from all the others together."""
+
+    def sensors(self, batch: Batch) -> list[Sensor]:
+        return [sensor for sensor in super().sensors(batch) if sensor.kind == "plain"]
+
+    def draw(self, batch: Batch, rng: np.random.Generator) -> Drawn:
+        drawn = {}
+        for sensor in self.sensors(batch):
+            if (channels := sensor.shape[0]) > 1:
+                leaks = rng.normal(
+                    0, self.sigma / (channels - 1) ** 0.5, (len(batch), *[channels] * 2)
+                )
+                drawn[sensor.name] = leaks * (1 - np.eye(channels))
+        return drawn
+
+    def apply(self, batch: Batch, drawn: Drawn) -> Batch:
+        def leak(name: str, values: Tensor) -> Tensor:
+            # In each channel's own spread, since their units may differ.
+            signal = values - mean_known(values, (1,))
+            spread = mean_known(signal.square(), (1,)).sqrt()
+            return values + spread * ((signal / spread).nan_to_num(0.0) @ batch.tensor(drawn[name]))
+
+        return batch.map(leak, of=list(drawn))
 
 
 @TRANSFORMS.register("gain_offset")
@@ -59,7 +93,7 @@ class GainOffset(SensorTransform):
     def apply(self, batch: Batch, drawn: np.ndarray) -> Batch:
         def add(name: str, values: Tensor) -> Tensor:
             offset = batch.tensor(drawn, values) / batch.spreads.get(name, 1)
-            return _where_recorded(batch, values, values + offset)
+            return _added(batch, values, offset)
 
         return batch.map(add, of=[sensor.name for sensor in self.sensors(batch)])
 
@@ -90,7 +124,10 @@ class Noise(SensorTransform):
         return batch.map(add_noise, of=[sensor.name for sensor in self.sensors(batch)])
 
 
-def _where_recorded(batch: Batch, old: Tensor, new: Tensor) -> Tensor:
+def _added(batch: Batch, values: Tensor, offset: Tensor) -> Tensor:
     """Padding, blanked frames and missing sensors stay blank."""
-    was_worn = (old != 0).flatten(1).any(dim=1).view(-1, *[1] * (old.ndim - 1))
-    return new.where(batch.tensor(batch.recorded, old) & was_worn, old)
+    was_worn = values.abs().sum(tuple(range(1, values.ndim)), keepdim=True) != 0
+    offset = offset * was_worn
+    if not batch.recorded.all():
+        offset = offset * batch.tensor(batch.recorded, values)
+    return values + offset

@@ -1,5 +1,8 @@
 """Which transforms each clip gets, applied a transform at a time to the batch."""
 
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import takewhile
 from typing import Annotated
 
 import numpy as np
@@ -8,7 +11,9 @@ from pydantic import BeforeValidator, NonNegativeInt, SerializeAsAny, field_vali
 from sensemble.core.errors import listing
 from sensemble.core.options import Options
 from sensemble.trainers.batch import Batch
+from sensemble.trainers.resampling import Timeline
 from sensemble.trainers.transforms.base import TRANSFORMS, Transform
+from sensemble.trainers.transforms.time import TimeTransform
 
 NO_TRANSFORM = -1
 
@@ -46,14 +51,18 @@ class Augment(Options):
         steps = rng.integers(0, self.chain, (clips, 1), endpoint=True)
         return np.where(np.arange(order.shape[1]) < steps, order, NO_TRANSFORM)
 
-    def on_raw(self, batch: Batch, rng: np.random.Generator) -> Batch:
-        for transform in self.raw.values():
-            batch = transform(batch, rng)
-        return batch
+    def on_raw(self, batch: Batch, rng: np.random.Generator, frames: int | None = None) -> Batch:
+        """Clips that will be resampled to `frames` are so before any geometry at the list's end.
+
+        Geometry moves each frame alike, so it gives the same on fewer frames and no padding.
+        """
+        transforms = list(self.raw.values())
+        geometry = list(takewhile(lambda transform: transform.needs_raw, transforms[::-1]))[::-1]
+        batch = _in_turn(transforms[: len(transforms) - len(geometry)], batch, rng, frames)
+        return _in_turn(geometry, batch, rng)
 
     def __call__(self, batch: Batch, rng: np.random.Generator) -> Batch:
-        for transform in self.always.values():
-            batch = transform(batch, rng)
+        batch = _in_turn(self.always.values(), batch, rng)
         active = self.active
         chains = self.draw_chains(len(batch), rng)
         clip_at = np.arange(len(batch))  # each step regroups the clips by their transform
@@ -65,3 +74,28 @@ class Augment(Options):
                 parts.append(part if choice == NO_TRANSFORM else active[choice](part, rng))
             batch, clip_at = Batch.join(parts), clip_at[chosen.argsort(kind="stable")]
         return batch.select(clip_at.argsort()) if chains.size else batch
+
+
+def _in_turn(
+    transforms: Iterable[Transform],
+    batch: Batch,
+    rng: np.random.Generator,
+    frames: int | None = None,
+) -> Batch:
+    """Then resample to `frames`. Neighbouring changes of time are made in a single pass."""
+    pending: Timeline | None = None
+    bare = replace(batch, sensors={})  # follows the pending changes, at no cost
+
+    def postpone(timeline: Timeline) -> Timeline:
+        return timeline if pending is None else pending.then(timeline, batch)
+
+    for transform in transforms:
+        if isinstance(transform, TimeTransform) and transform.is_smooth and transform.chance == 1:
+            timeline = transform.draw(bare, rng)
+            pending, bare = postpone(timeline), timeline.apply(bare)
+        else:
+            batch = transform(batch if pending is None else pending.apply(batch), rng)
+            pending, bare = None, replace(batch, sensors={})
+    if frames is not None and (bare.lengths != frames).any():
+        pending = postpone(Timeline.stretching(bare.lengths, np.full(len(bare), frames)))
+    return batch if pending is None else pending.apply(batch)

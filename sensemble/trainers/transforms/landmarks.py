@@ -10,6 +10,7 @@ from torch import Tensor
 from sensemble.core.options import Probability, Range
 from sensemble.trainers import device, quaternions
 from sensemble.trainers.batch import Batch
+from sensemble.trainers.gaps import mean_known
 from sensemble.trainers.transforms.base import TRANSFORMS, Transform
 
 
@@ -59,11 +60,11 @@ class Affine(Transform):
         def move(_: str, values: Tensor) -> Tensor:
             axes, points = values.shape[3], values.flatten(1, 2)
             matrices, shifts = drawn[0][:, :axes, :axes], drawn[1][:, None, :axes]
-            centre = points.nanmean(dim=1, keepdim=True)
-            offsets = points - centre
-            # A point without a depth keeps its x and y.
-            moved = offsets.nan_to_num(0.0) @ batch.tensor(matrices) + centre + batch.tensor(shifts)
-            return moved.masked_fill(offsets.isnan(), math.nan).view_as(values)
+            centre = mean_known(values, (1, 2)).flatten(1, 2)
+            # A point without a depth keeps its x and y, and adding 0 × NaN keeps its gap.
+            offsets, target = points - centre, centre + batch.tensor(shifts)
+            moved = torch.baddbmm(target, offsets.nan_to_num(0.0), batch.tensor(matrices))
+            return (moved + 0 * offsets).view_as(values)
 
         return batch.map(move, of=["landmarks"])
 

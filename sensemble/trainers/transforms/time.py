@@ -1,7 +1,7 @@
 """Transforms of the time axis. They move every sensor of a clip together."""
 
 from abc import abstractmethod
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
@@ -13,6 +13,9 @@ from sensemble.trainers.transforms.base import TRANSFORMS, Transform
 
 
 class TimeTransform(Transform):
+    is_smooth: ClassVar[bool] = True
+    """Whether what lies between two neighbouring new frames lay between them before, too."""
+
     @abstractmethod
     def timeline(self, batch: Batch, rng: np.random.Generator) -> Timeline: ...
 
@@ -57,6 +60,7 @@ class Stretch(TimeTransform):
 class FrameDrop(TimeTransform):
     """Keep a random share of the frames, in their order."""
 
+    is_smooth = False
     keep: Range[Probability] = (0.8, 1.0)
 
     def timeline(self, batch: Batch, rng: np.random.Generator) -> Timeline:

@@ -1,0 +1,116 @@
+"""A process that fits one job after another, and the driver's end of the pipes to it."""
+
+import os
+import pickle
+import subprocess
+import sys
+import traceback
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from typing import IO, Any
+
+from sensemble.core.dataset import Dataset
+from sensemble.core.errors import SensembleError
+from sensemble.trainers.fitting import fit
+from sensemble.trainers.job import Fit, Job, Sink
+
+# By default glibc gives each large tensor back to the kernel, and faults it in again next step.
+_KEEP_MEMORY = (
+    "glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=17179869184:"
+    "glibc.malloc.top_pad=67108864:glibc.malloc.hugetlb=1"
+)
+
+
+class WorkerProcess:
+    """Unlike multiprocessing's, it never imports the user's script, which so needs no guard."""
+
+    def __init__(self, gpu: str | None) -> None:
+        self._gpu = gpu
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def start(self) -> subprocess.Popen[bytes]:
+        if self._process is None or self._process.poll() is not None:
+            self.close()
+            environment = {"GLIBC_TUNABLES": _KEEP_MEMORY, **os.environ}
+            environment["PYTHONPATH"] = os.pathsep.join(sys.path)
+            environment["OPENBLAS_NUM_THREADS"] = "1"  # NumPy's would crowd the other workers
+            if self._gpu is not None:
+                environment["CUDA_VISIBLE_DEVICES"] = self._gpu
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                env=environment,
+                start_new_session=True,  # Ctrl-C is for the driver to handle
+            )
+        return self._process
+
+    def fit(self, job: Job, data: Dataset, sink: Sink) -> Fit:
+        process = self.start()
+        assert process.stdin is not None
+        assert process.stdout is not None
+        try:
+            _send(process.stdin, (job, data.folder))
+            while isinstance(message := pickle.load(process.stdout), tuple):
+                getattr(sink, message[0])(*message[1:])
+        except (EOFError, BrokenPipeError, pickle.UnpicklingError):
+            raise SensembleError(
+                f"The worker of {job.name} died with status {process.wait()}. If memory ran out, "
+                "lower --workers or batch_size."
+            ) from None
+        except BaseException:
+            self.close()  # it is still at this job
+            raise
+        if isinstance(message, Exception):
+            raise message
+        return message
+
+    def kill(self) -> None:
+        if process := self._process:
+            process.kill()
+
+    def close(self) -> None:
+        if process := self._process:
+            with suppress(BrokenPipeError), process:
+                process.kill()
+        self._process = None
+
+
+@dataclass
+class _PipeSink:
+    pipe: IO[bytes]
+
+    def step(self, epoch: int) -> None:
+        _send(self.pipe, ("step", epoch))
+
+    def epoch(self, epoch: int, metrics: dict[str, float]) -> None:
+        _send(self.pipe, ("epoch", epoch, metrics))
+
+
+def _send(pipe: IO[bytes], message: Any) -> None:
+    pickle.dump(message, pipe)
+    pipe.flush()
+
+
+def _serve() -> None:
+    """Until a pipe breaks, which is also how a worker learns that its driver was killed."""
+    import torch._dynamo  # noqa: F401  the first optimiser would import it, inside a timed fit
+
+    replies, dataset_in = os.fdopen(os.dup(1), "wb"), cache(Dataset)
+    os.dup2(2, 1)  # a plug-in may print
+    with suppress(EOFError, BrokenPipeError), replies:
+        while True:
+            job, folder = pickle.load(sys.stdin.buffer)
+            try:
+                _send(replies, fit(job, dataset_in(folder), _PipeSink(replies)))
+            except SensembleError as error:
+                _send(replies, error)
+            except Exception as error:  # whose class may exist only in a plug-in
+                failure = RuntimeError(f"{type(error).__name__}: {error}")
+                failure.add_note(traceback.format_exc())
+                _send(replies, failure)
+
+
+if __name__ == "__main__":
+    _serve()

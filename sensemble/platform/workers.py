@@ -1,0 +1,185 @@
+"""Running fits side by side on this machine.
+
+The driver's logic stays sequential. Each fold, member or trial gets a thread of the driver, which
+waits for a lane, and then for the worker process on it.
+"""
+
+import math
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from itertools import count
+from threading import Condition
+from typing import Any, Self, TypeVar
+
+from sensemble.core.dataset import Dataset
+from sensemble.core.errors import SensembleError
+from sensemble.platform.worker_process import WorkerProcess
+from sensemble.trainers.fitting import fit
+from sensemble.trainers.hardware import Hardware
+from sensemble.trainers.job import Fit, Job, Sink
+from sensemble.trainers.machine import Demand, Machine
+
+Runner = Callable[[Job, Dataset, Sink], Fit]
+_Result = TypeVar("_Result")
+
+_REPAYS_A_PROCESS = 25
+"""Seconds of work, after which one more worker is worth its start-up."""
+
+
+class Stopped(BaseException):
+    """Ends a fit as Ctrl-C does: its run is left partial, and has not failed."""
+
+
+class Workers:
+    """Use it in a `with` block. With one lane there is no other process, and no other thread."""
+
+    def __init__(
+        self, asked: int | None = None, machine: Machine | None = None, recipes: int = 1
+    ) -> None:
+        """`recipes` is how many are worth training at once, which leaves fewer threads to each."""
+        if asked is not None and asked < 1:
+            raise SensembleError(f"--workers needs at least 1, not {asked}.")
+        self.machine, self._asked = machine or Machine.detect(), asked
+        self.most = asked or len(self.machine.gpus) or self.machine.cores
+        """Lanes, for the smallest fits."""
+        self.is_stopped, self._recipes = False, recipes
+        self._processes: list[WorkerProcess] = []
+        self._busy: set[int] = set()
+        self._queue: deque[object] = deque()
+        self._expected, self._started = 0, time.monotonic()
+        self._changed = Condition()
+
+    def __enter__(self) -> Self:
+        if self.most > 1:  # they import torch while the driver reads its recipes
+            for number in range(2):
+                self._process(number).start()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        for process in self._processes:
+            process.close()
+
+    def hardware_for(self, demand: Demand, data: Dataset) -> Hardware:
+        return self.machine.hardware_for(demand, self._recipes * len(data.folds), self._asked)
+
+    def lanes_for(self, demand: Demand, hardware: Hardware) -> int:
+        return self._asked or self.machine.lanes_for(demand, hardware)
+
+    def usual_lanes(self, data: Dataset) -> int:
+        """For fits that memory does not limit."""
+        small = Demand(memory=1, dense_pictures=False)
+        return self.lanes_for(small, self.hardware_for(small, data))
+
+    def expect(self, fits: int) -> None:
+        """Knowing how many are to come, the last ones can share the cores, so that none idles."""
+        self._expected = fits
+
+    def rounds(self, fits: int, demand: Demand, hardware: Hardware) -> float:
+        """How many times as long as one fit so many take, if they are expected."""
+        lanes = self.lanes_for(demand, hardware)
+        if self._may_share(hardware) and self.machine.room_for(demand) >= 2 * lanes - 1:
+            return max(1, fits / lanes)
+        return math.ceil(fits / lanes)
+
+    def stop(self) -> None:
+        """Abandon the fits that run, and refuse any more."""
+        with self._changed:
+            self.is_stopped = True
+            for process in self._processes:
+                process.kill()
+            self._changed.notify_all()
+
+    def require_going(self) -> None:
+        if self.is_stopped:
+            raise Stopped
+
+    @contextmanager
+    def lane(self, demand: Demand, hardware: Hardware) -> Iterator[Runner]:
+        """Wait for a turn. First come, first served."""
+        self.require_going()
+        if self.most == 1:
+            yield fit
+            return
+        with self._changed:
+            self._queue.append(turn := object())
+            self._changed.wait_for(
+                lambda: (
+                    self.is_stopped or (self._queue[0] is turn and self._admits(demand, hardware))
+                )
+            )
+            self.require_going()
+            self._queue.popleft()
+            self._busy.add(number := next(free for free in count() if free not in self._busy))
+            self._expected -= 1
+            process = self._process(number)
+            self._changed.notify_all()
+        try:
+            yield process.fit
+        except SensembleError:
+            self.require_going()  # then its worker was killed on purpose
+            raise
+        finally:
+            with self._changed:
+                self._busy.remove(number)
+                self._changed.notify_all()
+
+    def together(
+        self, tasks: Iterable[Callable[[], _Result]], at_most: int = 1000
+    ) -> list[_Result]:
+        """Run tasks that wait on lanes. The next is drawn only once there is room for it.
+
+        After an error no more are drawn, and it is raised when those under way have ended.
+        """
+        futures: list[Future[_Result]] = []
+        with self.threads(at_most) as begin:
+            running: set[Future[_Result]] = set()
+            for task in tasks:
+                futures.append(begin(task))
+                running.add(futures[-1])
+                if len(running) == at_most:
+                    done, running = wait(running, return_when=FIRST_COMPLETED)
+                    if any(future.exception() for future in done):
+                        break
+        return [future.result() for future in futures]
+
+    @contextmanager
+    def threads(self, count: int) -> Iterator[Callable[[Callable[[], Any]], Future[Any]]]:
+        """Gives a way to begin tasks, which end with the block. Ctrl-C stops them."""
+        futures: list[Future[Any]] = []
+
+        def begin(task: Callable[[], Any]) -> Future[Any]:
+            if self.most > 1:
+                futures.append(pool.submit(task))
+                return futures[-1]
+            done: Future[Any] = Future()
+            done.set_result(task())
+            return done
+
+        with ThreadPoolExecutor(count) as pool:
+            try:
+                yield begin
+                wait(futures)  # a thread's `join` could not be repeated after Ctrl-C
+            except (KeyboardInterrupt, SystemExit):
+                self.stop()
+                raise
+
+    def _admits(self, demand: Demand, hardware: Hardware) -> bool:
+        lanes, running = self.lanes_for(demand, hardware), len(self._busy)
+        # Five folds on two cores take two and a half rounds if the last three share them.
+        is_last_round = self._expected > 0 and running + self._expected < 2 * lanes
+        has_room = running < self.machine.room_for(demand)
+        return running < lanes or (self._may_share(hardware) and is_last_round and has_room)
+
+    def _may_share(self, hardware: Hardware) -> bool:
+        """Not with several threads, which would spin while they wait for each other."""
+        is_long = time.monotonic() - self._started > _REPAYS_A_PROCESS
+        return is_long and self._asked is None and (hardware.device, hardware.threads) == ("cpu", 1)
+
+    def _process(self, number: int) -> WorkerProcess:
+        gpus = self.machine.gpus
+        if number == len(self._processes):
+            self._processes.append(WorkerProcess(gpus[number % len(gpus)] if gpus else None))
+        return self._processes[number]

@@ -1,0 +1,82 @@
+"""How long a recipe will take on this machine, from timing a few of its steps."""
+
+import time
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from sensemble.core.dataset import Dataset
+from sensemble.ensemble.costs import Cost
+from sensemble.platform.workers import Workers
+from sensemble.trainers.batching import batches_at_once
+from sensemble.trainers.hardware import Hardware
+from sensemble.trainers.job import Job
+from sensemble.trainers.machine import Demand
+from sensemble.trainers.recipe import Recipe
+
+_PREDICTING = 0.4
+"""What predicting a row costs, beside training on it."""
+_AROUND_A_FIT = 0.3
+"""Seconds to build a model and to log it."""
+
+
+@dataclass(frozen=True)
+class Pace:
+    recipe: Recipe
+    data: Dataset
+    demand: Demand
+    hardware: Hardware
+    seconds_a_row: float
+    model: Cost
+    """Of one trained model."""
+
+    @classmethod
+    def measured(cls, recipe: Recipe, data: Dataset, workers: Workers) -> "Pace":
+        """Two epochs on a few batches, of which the second is timed."""
+        demand = Demand.of(recipe, data)
+        hardware, short = (
+            workers.hardware_for(demand, data),
+            recipe.model_copy(update={"epochs": 2}),
+        )
+        job = Job.without([0], short.settings(), data, hardware)
+        batches = np.clip(batches_at_once(recipe, data.clips), 3, 8)
+        ids = np.random.default_rng(0).permutation(job.train_ids)[: batches * recipe.batch_size]
+        job, ends = (
+            replace(job, train_ids=tuple(ids.tolist()), valid_ids=(), test_ids=()),
+            _Ends(workers),
+        )
+        with workers.lane(demand, hardware) as run:
+            fit = run(job, data, ends)
+        model = Cost(fit.latency_ms, len(fit.weights[0]) / 1e6)
+        return cls(recipe, data, demand, hardware, (ends.at[1] - ends.at[0]) / len(ids), model)
+
+    @property
+    def fits(self) -> int:
+        return len(self.data.folds) + self.recipe.refit
+
+    def seconds_a_fit(self, epochs: int) -> float:
+        folds, rows = len(self.data.folds), len(self.data)
+        trained = rows * (folds - 1 + self.recipe.refit) / self.fits
+        predicted = trained + 2 * rows / self.fits + len(self.data.test or ())  # and scalers fitted
+        return _AROUND_A_FIT + self.seconds_a_row * (epochs * trained + _PREDICTING * predicted)
+
+    def epochs_within(self, seconds_a_fit: float) -> int:
+        """At most the recipe's own, and 0 if not even one fits."""
+        fixed = self.seconds_a_fit(0)
+        affordable = (seconds_a_fit - fixed) / (self.seconds_a_fit(1) - fixed)
+        return int(np.clip(affordable, 0, self.recipe.epochs))
+
+
+@dataclass
+class _Ends:
+    """When each epoch's last step ended."""
+
+    workers: Workers
+    at: dict[int, float] = field(default_factory=dict)
+
+    def step(self, epoch: int) -> None:
+        self.workers.require_going()
+        self.at[epoch] = time.perf_counter()
+
+    def epoch(self, epoch: int, metrics: dict[str, float]) -> None:
+        pass

@@ -1,0 +1,38 @@
+"""Which rows make each of an epoch's batches, and which batches are prepared together."""
+
+import math
+
+import numpy as np
+
+from sensemble.core.clips import Clips
+from sensemble.trainers.recipe import Recipe
+
+_LENGTH_BLUR = 0.15
+"""A class often has its own length. Sorted exactly, a batch would hold few classes."""
+_VALUES_AT_ONCE = 2**19
+_MOST_AT_ONCE = 16
+
+
+def steps_per_epoch(rows: int, batch_size: int) -> int:
+    """Batches are evened out: no row is dropped, and batch norm never meets a batch of one."""
+    return max(1, min(math.ceil(rows / batch_size), rows // 2))
+
+
+def draw_batches(
+    recipe: Recipe, clips: Clips, rows: np.ndarray, rng: np.random.Generator
+) -> list[np.ndarray]:
+    rows, steps = rng.permutation(rows), steps_per_epoch(len(rows), recipe.batch_size)
+    if recipe.features.frames is not None or not recipe.similar_lengths:
+        return np.array_split(rows, steps)
+    blurred = clips.lengths[rows] * rng.lognormal(0, _LENGTH_BLUR, len(rows))
+    batches = np.array_split(rows[blurred.argsort()], steps)
+    return [rng.permutation(batches[index]) for index in rng.permutation(steps)]
+
+
+def batches_at_once(recipe: Recipe, clips: Clips) -> int:
+    """On small clips a transform costs more to call than to run, so batches share the call."""
+    if recipe.features.frames is None and recipe.similar_lengths and np.ptp(clips.lengths):
+        return 1  # together, all would be padded to the longest
+    channels = sum(math.prod(sensor.shape) for sensor in clips.sensors)
+    values = recipe.batch_size * int(clips.lengths.max()) * channels
+    return min(max(_VALUES_AT_ONCE // values, 1), _MOST_AT_ONCE)

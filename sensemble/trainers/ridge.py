@@ -1,0 +1,99 @@
+"""Solving a rocket's linear layer, with probabilities calibrated within the training rows."""
+
+import math
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from sensemble.core.dataset import Dataset
+from sensemble.trainers.classifier import Classifier
+from sensemble.trainers.job import Job, Sink
+from sensemble.trainers.models.rocket import RandomKernels
+
+_MOST_ROWS = 2048
+"""One solve is cubic in its rows. More are solved in parts, whose layers are averaged."""
+_PENALTIES = (0.01, 0.1, 1.0)
+
+
+@torch.no_grad()
+def solve(model: Classifier, job: Job, data: Dataset, sink: Sink) -> None:
+    """The first epoch shows each clip as it is, and each later one an augmented copy."""
+    recipe, clips, target = model.recipe, data.clips, data.for_head(model.recipe.target)
+    kernels, layer = model.encoder, model.heads.classify
+    assert isinstance(kernels, RandomKernels)
+    assert isinstance(layer, nn.Linear)
+    train = job.randomness("rows").permutation(clips.rows(job.train_ids))
+    kernels.draw_thresholds(model.pipeline.for_predicting(clips, train[:64]))
+
+    def features(rows: np.ndarray, *moment: int) -> Tensor:
+        if epoch := moment[0]:
+            batch = model.pipeline.for_training(clips, rows, (), job.randomness(*moment))
+        else:
+            batch = model.pipeline.for_predicting(clips, rows)
+        sink.step(epoch)
+        with model.stopwatch:
+            return kernels(batch)
+
+    count = min(math.ceil(len(train) * recipe.epochs / _MOST_ROWS), math.ceil(len(train) / 64))
+    # The dataset's folds keep subjects apart, and a clip's copies together.
+    block_of = data.fold_of if np.ptp(data.fold_of[train]) else np.arange(len(data)) % 4
+    blocks = np.unique(block_of[train])
+    layers = layer.weight.new_zeros(1 + len(blocks), layer.in_features + 1, layer.out_features)
+    for number, rows in enumerate(np.array_split(train, count)):
+        batches = np.array_split(rows, math.ceil(len(rows) / recipe.batch_size))
+        x = torch.cat(
+            [
+                features(batch, epoch, number, index)
+                for epoch in range(recipe.epochs)
+                for index, batch in enumerate(batches)
+            ]
+        )
+        labels = torch.from_numpy(target.labels[rows]).to(x.device)
+        held_out = torch.from_numpy(block_of[rows] == blocks[:, None]).to(x.device)
+        with model.stopwatch:
+            layers += _ridge(x, labels, layer.out_features, held_out) / count
+    best = layers[0] * _calibration(layers, x, labels, held_out)[1]
+    layer.weight.copy_(best[:-1].T)
+    layer.bias.copy_(best[-1])
+
+
+def _ridge(x: Tensor, labels: Tensor, classes: int, held_out: Tensor) -> Tensor:
+    """The layer for all the rows, then one without each block. Each is (features + bias) × classes.
+
+    `labels`, and the blocks × clips of `held_out`, are for the first rows of `x`. Copies follow.
+    """
+    copies, mean, spread = len(x) // len(labels), x.mean(dim=0), x.std(dim=0, correction=0)
+    scale = 1 / (spread + 0.1 * spread.mean() + 1e-6) / math.sqrt(x.shape[1])
+    scaled = (x - mean).mul_(scale)
+    wanted = F.one_hot(labels.repeat(copies), classes).double()
+    shares, gram = wanted.mean(dim=0), (scaled @ scaled.T).double()
+
+    def solved(penalty: float) -> Tensor:
+        regularised = gram.clone()
+        regularised.diagonal().add_(penalty * copies)
+        inverse = torch.cholesky_inverse(torch.linalg.cholesky(regularised))
+        duals = [inverse @ (wanted - shares)]
+        for block in held_out.repeat(1, copies):  # the solution without it, from the whole one
+            its = inverse[:, block]
+            duals.append(duals[0] - its @ torch.linalg.solve(its[block], duals[0][block]))
+        weights = (torch.stack(duals).mT.float() @ scaled * scale).mT
+        return torch.cat([weights, (shares.float() - mean @ weights)[:, None]], dim=1)
+
+    return min(map(solved, _PENALTIES), key=lambda its: _calibration(its, x, labels, held_out))
+
+
+def _calibration(
+    layers: Tensor, x: Tensor, labels: Tensor, held_out: Tensor
+) -> tuple[float, float]:
+    """The least log loss on rows that their layer did not see, and the sharpness that gives it."""
+    logits = x.new_empty(len(labels), layers.shape[2])
+    for layer, block in zip(layers[1:], held_out, strict=True):
+        logits[block] = x[: len(labels)][block] @ layer[:-1] + layer[-1]
+    # Platt's targets: without them, held-out rows that are all right would ask for certainty.
+    doubt = logits.shape[1] / sum(logits.shape) / 4
+    return min(
+        (F.cross_entropy(sharpness * logits, labels, label_smoothing=doubt).item(), sharpness)
+        for sharpness in np.geomspace(1, 100, 40).tolist()
+    )

@@ -1,0 +1,156 @@
+"""Each shortcut of the trainer against the slow and obvious way."""
+
+import copy
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch import nn
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from sensemble.core.source import Source
+from sensemble.trainers import TRANSFORMS
+from sensemble.trainers.batching import draw_batches
+from sensemble.trainers.fitting import fit
+from sensemble.trainers.gaps import mean_known
+from sensemble.trainers.job import Job
+from sensemble.trainers.machine import Demand
+from sensemble.trainers.models.convolutions import speed_up_small_maps
+from sensemble.trainers.muon import Muon
+from sensemble.trainers.resampling import stretched
+from sensemble.trainers.transfer import gathered
+from sensemble.trainers.transforms.chain import Augment
+from tests.helpers import SMALL, store
+from tests.trainers.batches import EVERY_KIND, raw_batch
+from tests.trainers.fitting import ONE_THREAD, Curves, recipe_with
+
+LENGTHS = st.lists(st.integers(1, 30), min_size=1, max_size=5)
+SEEDS = st.integers(0, 9999)
+IN_TIME = ["speed_up", "stretch", "time_mask", "time_crop", "time_shift", "time_warp", "zero_pad"]
+
+
+@pytest.fixture(scope="module")
+def every_kind(tmp_path_factory):
+    rng = np.random.default_rng(0)
+    clips = [
+        {sensor.name: rng.normal(size=(length, *sensor.shape)) for sensor in EVERY_KIND}
+        for length in rng.integers(5, 100, 120)
+    ]
+    ids, labels = [f"c{row}" for row in range(120)], list("abc" * 40)
+    source = Source("the test", ids, EVERY_KIND, lambda: iter(clips), labels)
+    return store(tmp_path_factory.mktemp("kinds"), source)
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+@pytest.mark.parametrize("size", [(1, 1), (2, 2), (3, 5), (7, 8)])
+def test_a_small_map_convolves_like_any_other(size, stride):
+    usual = nn.Conv2d(5, 7, 3, stride, padding=1).double()
+    speed_up_small_maps(fast := copy.deepcopy(usual))
+    x, found = torch.randn(3, 5, *size, dtype=torch.double, requires_grad=True), []
+    for layer in (usual, fast):
+        y = layer(x)
+        found.append((y, *torch.autograd.grad(y.sin().sum(), (x, layer.weight, layer.bias))))
+    assert type(fast) is not nn.Conv2d
+    torch.testing.assert_close(*found)
+
+
+@given(
+    lengths=LENGTHS, seed=SEEDS, names=st.lists(st.sampled_from(IN_TIME), max_size=3, unique=True)
+)
+def test_changes_of_time_in_one_pass_land_where_they_do_in_turn(lengths, seed, names):
+    """On a ramp, interpolating twice loses nothing."""
+    batch = raw_batch(lengths).map(
+        lambda _, its: its * 0 + torch.arange(its.shape[1]).view(-1, *[1] * (its.ndim - 2))
+    )
+    fused = Augment(raw=dict.fromkeys(names)).on_raw(batch, np.random.default_rng(seed), 12)
+    rng = np.random.default_rng(seed)
+    for name in names:
+        batch = TRANSFORMS.available()[name]()(batch, rng)
+    torch.testing.assert_close(
+        fused.sensors, stretched(batch, 12).sensors, equal_nan=True, atol=1e-3, rtol=0
+    )
+
+
+@given(lengths=LENGTHS, axes=st.sampled_from([(1,), (2,), (1, 2), (1, 2, 3)]))
+def test_the_mean_of_what_is_known(lengths, axes):
+    values = raw_batch(lengths, missing="body").sensors["body"]
+    expected = values.nanmean(axes, keepdim=True)
+    torch.testing.assert_close(mean_known(values, axes), expected, equal_nan=True)
+
+
+def test_clips_gathered_from_resident_frames_are_the_padded_ones(every_kind):
+    clips, rows = every_kind.clips, np.array([7, 0, 119, 7])
+    for sensor in clips.sensors:
+        frames = torch.tensor(clips.frames(sensor.name))
+        found = gathered(frames, clips.starts[rows], clips.lengths[rows])
+        np.testing.assert_array_equal(found, clips.padded(sensor.name, rows))
+
+
+def test_batches_of_similar_length_hold_every_row_once_and_pad_less(every_kind):
+    clips, padded = every_kind.clips, {}
+    for similar in (True, False):
+        recipe = recipe_with({"similar_lengths": similar, "batch_size": 8}, {"model.kind": "lstm"})
+        batches = draw_batches(recipe, clips, np.arange(120), np.random.default_rng(0))
+        assert sorted(np.concatenate(batches)) == list(range(120))
+        longest = [clips.lengths[rows].max() for rows in batches]
+        assert longest != sorted(longest)
+        padded[similar] = 8 * sum(longest) - clips.lengths.sum()
+    assert padded[True] < padded[False] / 2
+
+
+def test_muon_steps_along_the_gradients_singular_vectors():
+    torch.manual_seed(0)
+    wide, tall, bias = (nn.Parameter(torch.zeros(its)) for its in [(32, 96), (96, 4, 3, 3), (9,)])
+    optimizer = Muon([{"params": [wide, tall], "weight_decay": 0.0}, {"params": [bias]}], 1.0)
+    gradients = [torch.randn_like(its) for its in (wide, tall, bias)]
+    wide.grad, tall.grad, bias.grad = (its.clone() for its in gradients)
+    optimizer.step()
+    for weights, gradient in zip((wide, tall), gradients, strict=False):
+        left, _, right = torch.linalg.svd(gradient.flatten(1), full_matrices=False)
+        along = -left.T @ weights.detach().flatten(1) @ right.T / (0.2 * 96**0.5)
+        torch.testing.assert_close(along, along.diag().diag(), atol=1e-4, rtol=0)
+        assert 0.6 < along.diag().min() < along.diag().max() < 1.3
+    torch.testing.assert_close(bias.detach(), -gradients[2].sign())
+
+
+class HostReads(TorchDispatchMode, Curves):
+    """Notes what would make the host wait for a GPU, between the first step and the last."""
+
+    WAITING = ("_local_scalar_dense", "nonzero", "masked_select", "equal", "unique")
+
+    def __init__(self):
+        super().__init__()
+        self.seen, self.steps = [], []
+
+    def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+        masked = "index" in str(op) and any(
+            isinstance(its, list) and any(getattr(i, "dtype", None) == torch.bool for i in its)
+            for its in args
+        )
+        if masked or any(name in str(op) for name in self.WAITING):
+            self.seen.append(str(op))
+        return op(*args, **(kwargs or {}))
+
+    def step(self, epoch):
+        self.steps.append(len(self.seen))
+
+
+@pytest.mark.parametrize("name", ["conv1d-muon", "conv-transformer", "radar-tiny"])
+def test_no_step_reads_a_value_back(every_kind, name):
+    changes = {"epochs": 1, "batch_size": 16, "loss.triplet": {}, "awp": True, "ema": 0.9}
+    job = Job.without([0], recipe_with(changes, name).settings(), every_kind, ONE_THREAD)
+    with HostReads() as reads:
+        fit(job, every_kind, reads)
+    assert reads.seen[reads.steps[0] : reads.steps[-1]] == []
+    assert len(reads.seen) > reads.steps[-1], "the epoch's loss is read, and must be noticed"
+
+
+def test_the_demand_grows_with_the_batch_and_knows_dense_pictures(tmp_path):
+    data = store(tmp_path / "small", SMALL.source())
+    small, large = (Demand.of(recipe_with({"batch_size": size}), data) for size in (2, 2000))
+    assert small.memory < large.memory
+    assert small.dense_pictures
+    for other in ({"model": {"backbone": "test_efficientnet"}}, {"model": {"kind": "conv1d"}}):
+        assert not Demand.of(recipe_with(other), data).dense_pictures

@@ -1,0 +1,67 @@
+import numpy as np
+import pytest
+import torch
+from sklearn.linear_model import Ridge
+
+from sensemble import SensembleError
+from sensemble.core.outputs import MAIN
+from sensemble.core.sensors import Sensor
+from sensemble.core.source import Source
+from sensemble.trainers import ridge
+from tests.helpers import store
+from tests.trainers.fitting import recipe_with, train
+
+
+def tones(folder, clips, noise, padded_to=None):
+    """Three pitches under noise, in clips of 30 to 60 frames."""
+    rng, labels = np.random.default_rng(0), np.arange(clips) % 3
+    waves = []
+    for label in labels:
+        time = np.linspace(0, 1, rng.integers(30, 60))[:, None]
+        wave = np.sin((12 + 8 * label) * time + rng.uniform(0, 7))
+        waves.append(wave + rng.normal(0, noise, wave.shape))
+    if padded_to:
+        waves = [np.pad(its, ((0, padded_to - len(its)), (0, 0)), "edge") for its in waves]
+    ids, sensors = [f"c{row}" for row in range(clips)], [Sensor("x", "plain", (1,))]
+    source = Source(
+        "the test", ids, sensors, lambda: ({"x": its} for its in waves), list(map(str, labels))
+    )
+    return store(folder, source, folds=2)
+
+
+@pytest.mark.parametrize("most_rows", [2048, 200])
+def test_its_confidence_is_its_accuracy(tmp_path, monkeypatch, most_rows):
+    monkeypatch.setattr(ridge, "_MOST_ROWS", most_rows)
+    data = tones(tmp_path, 1200, noise=2.0)
+    result, _ = train(data, {"model.groups": 16}, base="rocket")
+    labels = data.labels[data.clips.rows(sorted(data.ids[data.folds[0].valid]))]
+    accuracy = (result.valid[MAIN].argmax(axis=1) == labels).mean()
+    assert 0.55 < accuracy < 0.9
+    assert result.valid[MAIN].max(axis=1).mean() == pytest.approx(accuracy, abs=0.08)
+    assert result.embeddings is None
+
+
+def test_the_layers_are_scikit_learns_ridge_with_and_without_a_block(monkeypatch):
+    monkeypatch.setattr(ridge, "_PENALTIES", (0.1,))
+    torch.manual_seed(0)
+    x, labels = torch.randn(40, 60) * torch.rand(60) + 3, torch.arange(40) % 3
+    held_out = torch.arange(40) % 4 == torch.arange(4)[:, None]
+    layers = ridge._ridge(x, labels, 3, held_out)
+    spread, wanted = x.std(dim=0, correction=0), np.eye(3)[labels]
+    scaled = ((x - x.mean(dim=0)) / (spread + 0.1 * spread.mean()) / 60**0.5).numpy()
+    for layer, seen in zip(layers, [np.ones(40, bool), *~held_out.numpy()], strict=True):
+        model = Ridge(0.1, fit_intercept=False).fit(scaled[seen], (wanted - wanted.mean(0))[seen])
+        expected = model.predict(scaled) + wanted.mean(0)
+        np.testing.assert_allclose(x @ layer[:-1] + layer[-1], expected, atol=1e-3)
+
+
+def test_padding_to_one_length_is_trimmed_away(tmp_path):
+    clean, padded = tones(tmp_path / "a", 30, 0.5), tones(tmp_path / "b", 30, 0.5, padded_to=80)
+    np.testing.assert_array_equal(padded.clips.trimmed_lengths, clean.clips.lengths)
+    found = [train(data, {}, base="rocket")[0].valid[MAIN] for data in (clean, padded)]
+    np.testing.assert_allclose(*found, atol=1e-4)
+
+
+def test_what_it_would_ignore_is_refused():
+    with pytest.raises(SensembleError, match="Remove mixing, loss"):
+        recipe_with({"mixing.mixup": 0.5, "loss.focal": {}}, "rocket")
