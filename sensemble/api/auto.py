@@ -92,10 +92,10 @@ class Auto:
         room = budget.left / budget.slowness / rounds(sum(pace.fits for _, pace in wave))
         # More members at half their epochs beat fewer at all of them.
         half = max(pace.seconds_a_fit(math.ceil(pace.recipe.epochs / 2)) for _, pace in wave)
-        share = room / min(1 + later_waves, max(1, room // half))
+        waves = min(1 + later_waves, max(1, room // half))
         tasks, fits, longest = [], 0, 0.0
         for contender, pace in wave:
-            if epochs := self._epochs(contender, pace, pace.epochs_within(share)):
+            if epochs := self._epochs(contender, pace, pace.epochs_within(room / waves)):
                 tasks.append(task := self._task(contender, epochs))
                 fits += len(task.training.pending(task.folds))
                 longest = max(longest, pace.seconds_a_fit(epochs))
@@ -106,8 +106,9 @@ class Auto:
         if tasks:
             began = budget.spent
             try:
-                run_all(self.experiment, tasks, self.workers, Progress())
-            except SensembleError as error:  # the other members may do better
+                for run in run_all(self.experiment, tasks, self.workers, Progress()):
+                    self._require_within_limit(run.cost)
+            except Exception as error:  # the other members may do better
                 self._leave_out(" or ".join(task.name for task in tasks), error)
             else:
                 budget.record(rounds(fits) * longest, budget.spent - began)
@@ -116,9 +117,8 @@ class Auto:
     def _pace(self, contender: Contender) -> Pace | None:
         try:
             pace = Pace.measured(contender.recipe, self.experiment.data, self.workers)
-            if not pace.model.within(self.limit):
-                raise SensembleError(f"One model of it costs {pace.model}, above {self.limit}.")
-        except SensembleError as error:
+            self._require_within_limit(pace.model)
+        except Exception as error:
             self._leave_out(PREFIX + contender.name, error)
             return None
         return pace
@@ -131,25 +131,28 @@ class Auto:
         if self._has(contender, epochs):
             return 0
         if earlier := self._earlier(contender):  # whose folds need not be trained again
-            before = int(earlier.params["epochs"])
+            before = int(earlier[-1].params["epochs"])
             rest = self._task(contender, before).training.pending(self.experiment.data.folds)
-            if before * _WORTH_REDOING > epochs >= before * len(rest) / pace.fits:
+            is_affordable = before * len(rest) <= epochs * pace.fits
+            if is_affordable and before * _WORTH_REDOING > epochs:
                 return before
         return epochs
 
-    def _earlier(self, contender: Contender) -> Run | None:
-        name, runs = PREFIX + contender.name, self.experiment.runs()[::-1]
-        return next((run for run in runs if run.registered_name == name and run.has_models), None)
+    def _earlier(self, contender: Contender) -> list[Run]:
+        """From earlier calls, oldest first."""
+        name = PREFIX + contender.name
+        return [
+            run for run in self.experiment.runs() if run.registered_name == name and run.has_models
+        ]
 
     def _has(self, contender: Contender, epochs: int) -> bool:
         """Whether an earlier call's member is as good as one of so many epochs would be."""
-        run = self._earlier(contender)
-        return (
-            run is not None
-            and run.status == "complete"
+        return any(
+            run.status == "complete"
             and run.cost.within(self.limit)
-            and (bool(run.cv_twin) or not contender.recipe.refit)
+            and (run.cv_twin or not contender.recipe.refit)
             and int(run.params["epochs"]) * _WORTH_REDOING > epochs
+            for run in self._earlier(contender)
         )
 
     def _task(self, contender: Contender, epochs: int) -> Task:
@@ -157,7 +160,11 @@ class Auto:
         training = Training(self.experiment, recipe, self.workers, self.progress)
         return Task(PREFIX + contender.name, training, self.experiment.data.folds)
 
-    def _leave_out(self, name: str, error: SensembleError) -> None:
+    def _require_within_limit(self, model: Cost) -> None:
+        if not model.within(self.limit):
+            raise SensembleError(f"One model of it costs {model}, above {self.limit}.")
+
+    def _leave_out(self, name: str, error: Exception) -> None:
         self.progress.note(f"Left out {name}: {error}")
         self._left_out.append(f"{name}: {error}")
 

@@ -50,6 +50,7 @@ class Clips:
         """The sensors that some clip has in part."""
         self._lacking: dict[str, list[int]] = index["lacking"]
         self.starts = np.concatenate([[0], np.cumsum(self.lengths)])
+        self._trimmed = np.zeros_like(self.lengths)  # 0 until it is asked for
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -71,6 +72,15 @@ class Clips:
 
     def padded_annotation(self, name: str, rows: np.ndarray) -> np.ndarray:
         return self._padded(self.annotations[name].codes, rows, np.int64(UNKNOWN))
+
+    def trimmed_lengths(self, rows: np.ndarray) -> np.ndarray:
+        """Without the frames at each clip's end that repeat the one before, as padding does."""
+        for row in rows[self._trimmed[rows] == 0].tolist():
+            frames = np.hstack([its.reshape(len(its), -1) for its in self[row].values()])
+            frames = np.nan_to_num(frames)
+            unlike_the_last = np.flatnonzero((frames != frames[-1]).any(axis=1))
+            self._trimmed[row] = unlike_the_last.max(initial=-1) + 2
+        return self._trimmed[rows]
 
     def has(self, selector: str) -> np.ndarray:
         """For each clip, whether any of the sensors so called recorded anything."""
@@ -94,17 +104,6 @@ class Clips:
             start, end = self.starts[row : row + 2].tolist()
             padded[slot, : end - start] = frames[start:end]
         return padded
-
-    @cached_property
-    def trimmed_lengths(self) -> np.ndarray:
-        """Without the frames at each clip's end that repeat the one before, as padding does."""
-        lengths = np.ones(len(self), dtype=np.int64)
-        for row in range(len(self)):
-            for values in self[row].values():
-                frames = np.nan_to_num(values.reshape(len(values), -1))
-                if len(changes := np.flatnonzero((frames != frames[-1]).any(axis=1))):
-                    lengths[row] = max(lengths[row], changes[-1] + 2)
-        return lengths
 
     @cached_property
     def _row_of(self) -> dict[str, int]:

@@ -15,12 +15,15 @@ Curves = Callable[[int, dict[str, float]], None]
 """Takes an epoch's number, from 1, and its metrics."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Fitter:
+    """Runs one recipe's jobs. Once one has failed, those still waiting fail with it."""
+
     data: Dataset
     demand: Demand
     workers: Workers
     progress: Progress
+    _failure: Exception | None = None
 
     def every_seed(self, job: Job, title: str, curves: Curves | None = None) -> Fit:
         """One job for each of the recipe's seeds. The curves are the first one's."""
@@ -36,7 +39,13 @@ class Fitter:
             self.workers.lane(self.demand, job.hardware) as run,
             self.progress.task(title, steps) as advance,
         ):
-            return run(job, self.data, _Sink(epochs, advance, curves, self.workers))
+            if self._failure is not None:
+                raise self._failure
+            try:
+                return run(job, self.data, _Sink(epochs, advance, curves, self.workers))
+            except Exception as error:
+                self._failure = error
+                raise
 
 
 @dataclass

@@ -26,10 +26,12 @@ class WorkerProcess:
     """Unlike multiprocessing's, it never imports the user's script, which so needs no guard."""
 
     def __init__(self, gpu: str | None) -> None:
-        self._gpu = gpu
+        self._gpu, self._is_killed = gpu, False
         self._process: subprocess.Popen[bytes] | None = None
 
     def start(self) -> subprocess.Popen[bytes]:
+        if self._is_killed:
+            raise SensembleError("The worker was stopped.")
         if self._process is None or self._process.poll() is not None:
             self.close()
             environment = {"GLIBC_TUNABLES": _KEEP_MEMORY, **os.environ}
@@ -67,6 +69,8 @@ class WorkerProcess:
         return message
 
     def kill(self) -> None:
+        """For good, and from any thread."""
+        self._is_killed = True
         if process := self._process:
             process.kill()
 

@@ -9,7 +9,7 @@ features:
     posture:
     gravity_free:
     angular_velocity:
-    difference:
+    difference: {of: [vector, quaternion, landmarks, plain]}
   standardize: train
 augment:
   raw:

@@ -34,17 +34,11 @@ class Pace:
     def measured(cls, recipe: Recipe, data: Dataset, workers: Workers) -> "Pace":
         """Two epochs on a few batches, of which the second is timed."""
         demand = Demand.of(recipe, data)
-        hardware, short = (
-            workers.hardware_for(demand, data),
-            recipe.model_copy(update={"epochs": 2}),
-        )
-        job = Job.without([0], short.settings(), data, hardware)
+        hardware, ends = workers.hardware_for(demand, data), _Ends(workers)
+        job = Job.without([0], recipe.settings() | {"epochs": 2}, data, hardware)
         batches = np.clip(batches_at_once(recipe, data.clips), 3, 8)
         ids = np.random.default_rng(0).permutation(job.train_ids)[: batches * recipe.batch_size]
-        job, ends = (
-            replace(job, train_ids=tuple(ids.tolist()), valid_ids=(), test_ids=()),
-            _Ends(workers),
-        )
+        job = replace(job, train_ids=tuple(ids.tolist()), valid_ids=(), test_ids=())
         with workers.lane(demand, hardware) as run:
             fit = run(job, data, ends)
         model = Cost(fit.latency_ms, len(fit.weights[0]) / 1e6)

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import NonNegativeInt, PositiveInt
 
 from sensemble import recipes
+from sensemble.core.clips import Clips
 from sensemble.core.dataset import Dataset
 from sensemble.core.options import Options
 from sensemble.core.sensors import SensorKind
@@ -18,12 +19,14 @@ from sensemble.trainers.recipe import Recipe
 _FEW_ROWS_A_CLASS = 100
 _MANY_ROWS = 10_000
 _MANY_CHANNELS = 48
-_STEPS = 32
+_WHOLE_PATCHES = 32
 
 
 class _Entry(Options):
     recipe: dict[str, Any]
     needs: SensorKind | None = None
+    longer_than: NonNegativeInt = 0
+    """It is only for data whose median clip has more frames."""
     epochs: PositiveInt = 16
     steps: NonNegativeInt = 600
     own_frames: PositiveInt | None = None
@@ -57,31 +60,53 @@ class Portfolio:
         contenders = [
             Contender(name, _fitted(entry, data, {"seed": seed, "refit": refit, "validations": 2}))
             for seed, (name, entry) in enumerate(file.members.items())
-            if entry.needs in kinds
+            if entry.needs in kinds and np.median(data.clips.lengths) > entry.longer_than
         ]
         return cls(contenders, file.space)
 
 
 def _fitted(entry: _Entry, data: Dataset, changes: Settings) -> Recipe:
-    settings, sensors = merge(recipes.resolve(entry.recipe), changes), data.clips.sensors
-    frames, patch = settings["features"].get("resample"), settings["model"].get("patch")
-    if frames is not None:
-        if entry.own_frames is not None:
-            median = math.ceil(np.median(data.clips.lengths) / _STEPS) * _STEPS
-            frames = min(max(frames, median), entry.own_frames)
-            patch = patch and frames // _STEPS
-        elif sum(math.prod(sensor.shape) for sensor in sensors) > _MANY_CHANNELS:
-            frames, patch = frames // 2, patch and patch // 2  # such frames cost more than steps
-        settings = merge(
-            settings, {"features.resample": frames, **({"model.patch": patch} if patch else {})}
-        )
-    if bins := max((sensor.shape[1] for sensor in sensors if sensor.kind == "map"), default=0):
-        if frames is not None and bins > entry.bins:
-            settings = merge(settings, {"features.resize": [frames, entry.bins]})
-        if "range_shift" in settings["augment"]["always"]:
-            settings = merge(settings, {"augment.always.range_shift.bins": max(1, bins // 10)})
+    settings = merge(recipes.resolve(entry.recipe), changes)
+    for sized in (_for_channels, _for_length, _for_maps):
+        if settings["features"].get("resample"):
+            settings = merge(settings, sized(entry, data.clips, settings))
     recipe = Recipe.from_settings(settings)
     batch_size = recipe.batch_size * (4 if len(data) > _MANY_ROWS else 1)
     steps = steps_per_epoch(len(data.folds[0].train), batch_size)
     epochs = max(entry.epochs, math.ceil(entry.steps / steps))
     return recipe.model_copy(update={"batch_size": batch_size, "epochs": epochs})
+
+
+def _for_channels(entry: _Entry, clips: Clips, settings: Settings) -> Settings:
+    """Wide frames cost more than the network's steps, and a leak costs their square."""
+    if sum(math.prod(sensor.shape) for sensor in clips.sensors) <= _MANY_CHANNELS:
+        return {}
+    changes: Settings = {"augment.raw.channel_leak": False}
+    if entry.own_frames is None:
+        changes |= _at(settings["features"]["resample"] // 2, settings)
+    return changes
+
+
+def _for_length(entry: _Entry, clips: Clips, settings: Settings) -> Settings:
+    if entry.own_frames is None:
+        return {}
+    median = math.ceil(np.median(clips.lengths) / _WHOLE_PATCHES) * _WHOLE_PATCHES
+    return _at(min(max(settings["features"]["resample"], median), entry.own_frames), settings)
+
+
+def _for_maps(entry: _Entry, clips: Clips, settings: Settings) -> Settings:
+    bins = max((sensor.shape[1] for sensor in clips.sensors if sensor.kind == "map"), default=0)
+    changes: Settings = {}
+    if bins > entry.bins:
+        changes["features.resize"] = [settings["features"]["resample"], entry.bins]
+    if bins and "range_shift" in settings["augment"]["always"]:
+        changes["augment.always.range_shift.bins"] = max(1, bins // 10)
+    return changes
+
+
+def _at(frames: int, settings: Settings) -> Settings:
+    """Another number of frames, in as many steps of the network as before."""
+    changes, before = {"features.resample": frames}, settings["features"]["resample"]
+    if patch := settings["model"].get("patch"):
+        changes["model.patch"] = max(1, patch * frames // before)
+    return changes

@@ -80,7 +80,7 @@ class Pipeline(nn.Module):
     def _load(self, clips: Clips, rows: np.ndarray, annotations: Iterable[str] = ()) -> Batch:
         batch = Batch.load(clips, rows, next(self.buffers()).device, self._sensors, annotations)
         if self._features.trim:
-            batch = cut(batch, clips.trimmed_lengths[rows])
+            batch = cut(batch, clips.trimmed_lengths(rows))
         for correction in self._features.corrections.values():
             batch = correction(batch, clips, rows)
         return self._features.cleaned(batch, clips.with_gaps)

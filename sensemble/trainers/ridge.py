@@ -27,9 +27,9 @@ def solve(model: Classifier, job: Job, data: Dataset, sink: Sink) -> None:
     train = job.randomness("rows").permutation(clips.rows(job.train_ids))
     kernels.draw_thresholds(model.pipeline.for_predicting(clips, train[:64]))
 
-    def features(rows: np.ndarray, *moment: int) -> Tensor:
-        if epoch := moment[0]:
-            batch = model.pipeline.for_training(clips, rows, (), job.randomness(*moment))
+    def features(rows: np.ndarray, epoch: int, *place: int) -> Tensor:
+        if epoch:
+            batch = model.pipeline.for_training(clips, rows, (), job.randomness(epoch, *place))
         else:
             batch = model.pipeline.for_predicting(clips, rows)
         sink.step(epoch)
@@ -54,6 +54,7 @@ def solve(model: Classifier, job: Job, data: Dataset, sink: Sink) -> None:
         held_out = torch.from_numpy(block_of[rows] == blocks[:, None]).to(x.device)
         with model.stopwatch:
             layers += _ridge(x, labels, layer.out_features, held_out) / count
+    # The last part's rows calibrate the mean of all the parts.
     best = layers[0] * _calibration(layers, x, labels, held_out)[1]
     layer.weight.copy_(best[:-1].T)
     layer.bias.copy_(best[-1])

@@ -92,6 +92,13 @@ def test_an_interruption_leaves_a_blend_and_loses_no_fold(ws, data, clock):
     assert clock.fits == 3 * 4
 
 
+def test_a_short_call_does_not_replace_a_longer_member(ws, data, clock):
+    auto(ws, clock, 500)
+    longest = ws.find("auto-first")
+    ws.train("auto-first", name="auto-first", epochs=99, refit=False, folds=[0])
+    assert longest.run_id in {member.run_id for member, _ in auto(ws, clock, 150)[0].tree.shares()}
+
+
 def test_the_deadline_stops_a_fit_and_blends_the_folds_there_are(ws, data, clock, monkeypatch):
     class Deadline(Notes):
         def note(self, text):

@@ -57,7 +57,7 @@ def test_the_layers_are_scikit_learns_ridge_with_and_without_a_block(monkeypatch
 
 def test_padding_to_one_length_is_trimmed_away(tmp_path):
     clean, padded = tones(tmp_path / "a", 30, 0.5), tones(tmp_path / "b", 30, 0.5, padded_to=80)
-    np.testing.assert_array_equal(padded.clips.trimmed_lengths, clean.clips.lengths)
+    np.testing.assert_array_equal(padded.clips.trimmed_lengths(np.arange(30)), clean.clips.lengths)
     found = [train(data, {}, base="rocket")[0].valid[MAIN] for data in (clean, padded)]
     np.testing.assert_allclose(*found, atol=1e-4)
 

@@ -2,13 +2,19 @@
 # than one long one, so each stops at `epochs`, or on few rows at `steps`.
 members:
   rocket:
-    recipe: {extends: rocket, features.derive.difference.of: [vector, quaternion, landmarks, plain]}
+    recipe: {extends: rocket}
     epochs: 1
     steps: 0
     own_frames: 256
   conv:
     recipe: {extends: conv1d-muon}
     bins: 32
+  rocket-long:  # what the others lose by resampling
+    recipe: {extends: rocket, model.dilations: 8}
+    epochs: 1
+    steps: 0
+    own_frames: 4096
+    longer_than: 512
   timed:
     recipe: {extends: conv1d-muon, model: {timed: true, patch: 4, width: 96, kernel: 7}}
   fine:
@@ -42,7 +48,7 @@ members:
   deep:
     recipe: {extends: conv1d-muon, model: {depth: 6, kernel: 5, patch: 4}}
   picture:
-    recipe: {extends: radar-cnn}
+    recipe: {extends: radar-cnn, model.pretrained: false}  # nobody asked for a download
     needs: map
     epochs: 8
 
