@@ -4,13 +4,12 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
-import torch
 
 from sensemble.core.dataset import Dataset
 from sensemble.core.errors import SensembleError
 from sensemble.core.metrics import LogLoss
 from sensemble.trainers.batch import Batch
-from sensemble.trainers.batching import batches_at_once, draw_batches, steps_per_epoch
+from sensemble.trainers.batching import draw_groups, split_group, steps_per_epoch
 from sensemble.trainers.classifier import Answers, Classifier
 from sensemble.trainers.job import Job, Sink
 from sensemble.trainers.losses import Outputs
@@ -24,7 +23,7 @@ def descend(
     """The model after its last epoch, and its answers for the job's validation rows."""
     recipe, clips = model.recipe, data.clips
     train, valid = clips.rows(job.train_ids), clips.rows(job.valid_ids)
-    steps, at_once = steps_per_epoch(len(train), recipe.batch_size), batches_at_once(recipe, clips)
+    steps = steps_per_epoch(len(train), recipe.batch_size)
     objective, target = Objective(recipe, data, job), data.for_head(recipe.target)
     report_every = 1 if recipe.early_stopping else math.ceil(recipe.epochs / recipe.validations)
     optimizer, parameters = recipe.optimizer.build(model), list(model.parameters())
@@ -34,14 +33,12 @@ def descend(
     scores, answers = [], None
 
     def augmented_batches(epoch: int) -> Iterator[tuple[np.ndarray, Batch]]:
-        batches = draw_batches(recipe, clips, train, job.randomness(epoch))
-        for first in range(0, steps, at_once):
-            group, rng = batches[first : first + at_once], job.randomness(epoch, first, "augment")
-            together = model.pipeline.for_training(
-                clips, np.concatenate(group), objective.annotations, rng
-            )
-            for rows, end in zip(group, np.cumsum([len(rows) for rows in group]), strict=True):
-                yield rows, together.select(slice(end - len(rows), end))
+        groups = draw_groups(recipe, clips, train, job.randomness(epoch))
+        for number, (rows, count) in enumerate(groups):
+            rng = job.randomness(epoch, number, "augment")
+            group = model.pipeline.for_training(clips, rows, objective.annotations, rng)
+            for part in split_group(recipe, group.lengths, count, rng):
+                yield rows[part], group.select(part)
 
     def forward(batch: Batch) -> Outputs:
         with job.hardware.autocast():
@@ -72,8 +69,7 @@ def descend(
                 if recipe.awp is not None and epoch >= recipe.awp.after:
                     with recipe.awp.uphill(model):
                         loss_of(forward(batch)).backward()
-                if recipe.optimizer.clip is not None:
-                    torch.nn.utils.clip_grad_norm_(parameters, recipe.optimizer.clip, foreach=True)
+                recipe.optimizer.clip_gradients(parameters)
                 optimizer.step()
                 optimizer.zero_grad()
                 lookahead.update(step)

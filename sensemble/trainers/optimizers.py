@@ -36,6 +36,17 @@ class Optimizer(Options):
         adam = torch.optim.AdamW if self.algorithm == "adamw" else torch.optim.Adam
         return adam(groups, self.lr, fused=True)
 
+    def clip_gradients(self, parameters: list[nn.Parameter]) -> None:
+        if self.clip is not None:
+            gradients = [its.grad for its in parameters if its.grad is not None]
+            # In the order of their memory: the norm of a channels-last tensor would copy it first.
+            stored = [
+                its.permute(0, 2, 3, 1) if its.ndim == 4 and not its.is_contiguous() else its
+                for its in gradients
+            ]
+            norm = nn.utils.get_total_norm(stored, foreach=True)
+            nn.utils.clip_grads_with_norm_(parameters, self.clip, norm, foreach=True)
+
     def rate(self, step: int, steps_per_epoch: int, epochs: int) -> float:
         steps = steps_per_epoch * epochs
         warmup = int(min(self.warmup_epochs * steps_per_epoch, steps / 3))

@@ -4,6 +4,7 @@ import copy
 
 import numpy as np
 import pytest
+import timm
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
@@ -12,12 +13,12 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from sensemble.core.source import Source
 from sensemble.trainers import TRANSFORMS
-from sensemble.trainers.batching import draw_batches
+from sensemble.trainers.batching import draw_groups, split_group
 from sensemble.trainers.fitting import fit
 from sensemble.trainers.gaps import mean_known
 from sensemble.trainers.job import Job
 from sensemble.trainers.machine import Demand
-from sensemble.trainers.models.convolutions import speed_up_small_maps
+from sensemble.trainers.models.tuning import tune
 from sensemble.trainers.muon import Muon
 from sensemble.trainers.resampling import stretched
 from sensemble.trainers.transfer import gathered
@@ -43,17 +44,38 @@ def every_kind(tmp_path_factory):
     return store(tmp_path_factory.mktemp("kinds"), source)
 
 
-@pytest.mark.parametrize("stride", [1, 2])
-@pytest.mark.parametrize("size", [(1, 1), (2, 2), (3, 5), (7, 8)])
-def test_a_small_map_convolves_like_any_other(size, stride):
-    usual = nn.Conv2d(5, 7, 3, stride, padding=1).double()
-    speed_up_small_maps(fast := copy.deepcopy(usual))
-    x, found = torch.randn(3, 5, *size, dtype=torch.double, requires_grad=True), []
-    for layer in (usual, fast):
-        y = layer(x)
-        found.append((y, *torch.autograd.grad(y.sin().sum(), (x, layer.weight, layer.bias))))
-    assert type(fast) is not nn.Conv2d
-    torch.testing.assert_close(*found)
+def assert_tuning_changes_nothing(usual, x):
+    tune(fast := copy.deepcopy(usual.double()))
+    x, found = x.double().contiguous(memory_format=torch.channels_last).requires_grad_(), []
+    for network in (usual, fast):
+        y = network(x)
+        found.append((y, *torch.autograd.grad(y.sin().sum(), (x, *network.parameters()))))
+    assert list(map(type, fast.modules())) != list(map(type, usual.modules()))
+    for own, expected in zip(*found, strict=True):
+        torch.testing.assert_close(
+            own, expected, rtol=0, atol=1e-4 * expected.abs().max().item() + 1e-6
+        )
+
+
+@pytest.mark.parametrize("size", [(1, 1), (2, 2), (3, 5), (7, 8), (16, 24)])
+@pytest.mark.parametrize(
+    "form",
+    [
+        (64, 7, 1),
+        (64, 7, 3, 1, 1, 1, 1, False),
+        (5, 7, 3, 2, 1, 1, 1, False),
+        (6, 6, 5, 1, 2, 1, 6, False),
+        (6, 6, 5, 2, 2, 1, 6, False),
+    ],
+)
+def test_a_tuned_convolution_gives_the_same_values_and_gradients(form, size):
+    torch.manual_seed(0)
+    assert_tuning_changes_nothing(nn.Conv2d(*form), torch.randn(3, form[0], *size))
+
+
+def test_so_does_a_whole_efficientnet():
+    torch.manual_seed(0)
+    assert_tuning_changes_nothing(timm.create_model("test_efficientnet"), torch.randn(4, 3, 64, 64))
 
 
 @given(
@@ -92,7 +114,13 @@ def test_batches_of_similar_length_hold_every_row_once_and_pad_less(every_kind):
     clips, padded = every_kind.clips, {}
     for similar in (True, False):
         recipe = recipe_with({"similar_lengths": similar, "batch_size": 8}, {"model.kind": "lstm"})
-        batches = draw_batches(recipe, clips, np.arange(120), np.random.default_rng(0))
+        rng = np.random.default_rng(0)
+        batches = [
+            rows[part]
+            for rows, count in draw_groups(recipe, clips, np.arange(120), rng)
+            for part in split_group(recipe, clips.lengths[rows], count, rng)
+        ]
+        assert set(map(len, batches)) == {8}
         assert sorted(np.concatenate(batches)) == list(range(120))
         longest = [clips.lengths[rows].max() for rows in batches]
         assert longest != sorted(longest)

@@ -1,60 +1,128 @@
-"""Running an image network's convolutions in the way that is fastest, with the same weights."""
+"""Convolutions that give what `nn.Conv2d` gives, where oneDNN's own are slow on a CPU."""
 
 from functools import cache
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+# Winograd's F(4, 3), from Lavin and Gray (2016): Y = Aᵀ [(G g Gᵀ) ⊙ (Bᵀ d B)] A.
+_B = torch.tensor([
+    [4.0, 0, -5, 0, 1, 0],
+    [0, -4, -4, 1, 1, 0],
+    [0, 4, -4, -1, 1, 0],
+    [0, -2, -1, 2, 1, 0],
+    [0, 2, -1, -2, 1, 0],
+    [0, 4, 0, -5, 0, 1],
+])  # fmt: skip
+_G = torch.tensor([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]) / 24
+_A = torch.tensor([
+    [1.0, 1, 1, 1, 1, 0],
+    [0, 1, -1, 2, -2, 0],
+    [0, 1, 1, 4, 4, 0],
+    [0, 1, -1, 8, -8, 1],
+])  # fmt: skip
+_TILES_IN, _KERNELS_IN, _TILES_OUT = (torch.kron(its, its) for its in (_B, _G, _A))
+
 _FEW_PIXELS = 16
+_WINOGRAD_CHANNELS = 64
 
 
-def fastest_safe_layout(network: nn.Module) -> torch.memory_format:
-    """Channels-last, unless the network has a strided 1 × 1 convolution on few channels.
-
-    There, as in MobileOne, oneDNN's backward pass writes past its buffer and crashes or gives wrong
-    gradients: https://github.com/uxlfoundation/oneDNN/issues/6035
-    """
-    unsafe = any(
-        isinstance(layer, nn.Conv2d)
-        and layer.kernel_size == (1, 1)
-        and layer.stride != (1, 1)
-        and layer.in_channels // layer.groups < 16
-        for layer in network.modules()
-    )
-    return torch.contiguous_format if unsafe else torch.channels_last
+def _is_plain_cpu(x: Tensor) -> bool:
+    return x.is_cpu and not torch.is_autocast_enabled("cpu")
 
 
-def speed_up_small_maps(network: nn.Module) -> None:
-    for layer in network.modules():
-        if (
-            type(layer) is nn.Conv2d
-            and (layer.kernel_size, layer.padding, layer.dilation) == ((3, 3), (1, 1), (1, 1))
-            and (layer.groups, layer.padding_mode) == (1, "zeros")
-        ):
-            layer.__class__ = _SmallMapConv
-
-
-class _SmallMapConv(nn.Conv2d):
-    """One matrix product where few pixels come out, as in the last stages on a small picture.
-
-    There oneDNN spends more time rearranging the weights than multiplying by them.
-    """
+class Pointwise(nn.Conv2d):
+    """1 × 1, as the matrix product that it is."""
 
     def forward(self, x: Tensor) -> Tensor:
-        clips, _, height, width = x.shape
-        rows, columns = -(-height // self.stride[0]), -(-width // self.stride[1])
-        if not x.is_cpu or rows * columns > _FEW_PIXELS:
+        if not _is_plain_cpu(x):
             return super().forward(x)
+        return F.linear(x.permute(0, 2, 3, 1), self.weight.flatten(1), self.bias).permute(
+            0, 3, 1, 2
+        )
+
+
+class ThreeByThree(nn.Conv2d):
+    """With a padding of 1, and no bias."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        _, channels, height, width = x.shape
+        rows, columns = -(-height // self.stride[0]), -(-width // self.stride[1])
+        has_tiles = self.stride == (1, 1) and height % 4 == width % 4 == 0
+        if not _is_plain_cpu(x):
+            return super().forward(x)
+        # Its rounding error is ten times larger, which training does not feel.
+        tiles = len(x) * height * width // 16  # with few, transforming the kernels costs too much
+        if self.training and has_tiles and 8 * tiles >= channels >= _WINOGRAD_CHANNELS:
+            return self._winograd(x)
+        if rows * columns <= _FEW_PIXELS:
+            return self._patch_by_patch(x, rows, columns)
+        return super().forward(x)
+
+    def _patch_by_patch(self, x: Tensor, rows: int, columns: int) -> Tensor:
+        """For few pixels, oneDNN spends longer rearranging the weights than multiplying by them."""
         pixels = F.pad(x.permute(0, 2, 3, 1), (0, 0, 1, 1, 1, 1)).flatten(1, 2)
-        patches = pixels.index_select(1, _patches(height, width, self.stride))
+        patches = pixels.index_select(1, _windows(*x.shape[2:], 3, self.stride).flatten())
         kernels = self.weight.permute(0, 2, 3, 1).flatten(1)
-        products = F.linear(patches.view(clips * rows * columns, -1), kernels, self.bias)
-        return products.view(clips, rows, columns, -1).permute(0, 3, 1, 2)
+        products = F.linear(patches.view(len(x) * rows * columns, -1), kernels)
+        return products.view(len(x), rows, columns, -1).permute(0, 3, 1, 2)
+
+    def _winograd(self, x: Tensor) -> Tensor:
+        """Each 4 × 4 tile of the result takes 36 products for each pair of channels, not 144."""
+        clips, channels, height, width = x.shape
+        pixels = F.pad(x.permute(2, 3, 0, 1), (0, 0, 0, 0, 1, 1, 1, 1)).reshape(
+            -1, clips * channels
+        )
+        tiles = pixels.index_select(0, _windows(height, width, 6, (4, 4)).T.flatten())
+        tiles = (_TILES_IN.to(x.dtype) @ tiles.view(36, -1)).view(36, -1, channels)
+        kernels = _KERNELS_IN.to(x.dtype) @ self.weight.permute(2, 3, 1, 0).reshape(9, -1)
+        products = tiles @ kernels.view(36, channels, -1)
+        y = (_TILES_OUT.to(x.dtype) @ products.flatten(1)).view(
+            4, 4, height // 4, width // 4, clips, -1
+        )
+        return y.permute(4, 2, 0, 3, 1, 5).reshape(clips, height, width, -1).permute(0, 3, 1, 2)
 
 
 @cache
-def _patches(height: int, width: int, stride: tuple[int, ...]) -> Tensor:
-    """The numbers of a padded picture's pixels, patch after patch."""
+def _windows(height: int, width: int, size: int, stride: tuple[int, ...]) -> Tensor:
+    """windows × their pixels, by number in a picture that is padded by 1."""
     numbers = torch.arange((height + 2) * (width + 2)).view(height + 2, width + 2)
-    return numbers.unfold(0, 3, stride[0]).unfold(1, 3, stride[1]).flatten()
+    return numbers.unfold(0, size, stride[0]).unfold(1, size, stride[1]).reshape(-1, size * size)
+
+
+class DepthwiseFive(nn.Conv2d):
+    """5 × 5, with a padding of 2 and no bias."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not _is_plain_cpu(x):
+            return super().forward(x)
+        return _GradientInHalves.apply(x, self.weight, self.stride)
+
+
+class _GradientInHalves(torch.autograd.Function):
+    """oneDNN has a fast gradient only for depthwise kernels up to 3 wide, so take two of those."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor, weight: Tensor, stride: tuple[int, int]) -> Tensor:
+        context.save_for_backward(x, weight)
+        context.stride = stride
+        return F.conv2d(x, weight, None, stride, 2, 1, len(weight))
+
+    @staticmethod
+    def backward(context: Any, upstream: Tensor) -> tuple[Tensor, Tensor, None]:  # type: ignore[override]
+        x, weight = context.saved_tensors
+
+        def gradient(x: Tensor, weight: Tensor, padding: list[int], which: int) -> Tensor:
+            wanted = [number == which for number in range(3)]
+            geometry = context.stride, padding, [1, 1], False, [0, 0], len(weight)
+            return torch.ops.aten.convolution_backward(
+                upstream, x, weight, None, *geometry, wanted
+            )[which]
+
+        narrow = weight[..., :3].contiguous()
+        left, right = (
+            gradient(F.pad(x, (*edge, 2, 2)), narrow, [0, 0], 1) for edge in ((2, 0), (0, 2))
+        )
+        return gradient(x, weight, [2, 2], 0), torch.cat([left, right[..., 1:]], dim=3), None

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from sensemble.core.errors import SensembleError, unknown
 from sensemble.trainers.batch import Batch
 from sensemble.trainers.models.base import MODELS, Inputs, Model
-from sensemble.trainers.models.convolutions import fastest_safe_layout, speed_up_small_maps
+from sensemble.trainers.models.tuning import tune
 
 
 class Backbone(Model):
@@ -97,9 +97,7 @@ class PictureNetwork(nn.Module):
                 )
             self._last_stage = [stages - 1 - drop_stages]
             network.prune_intermediate_layers(self._last_stage, prune_norm=True)
-        speed_up_small_maps(network)
-        self._layout = fastest_safe_layout(network)
-        self.network = network.to(memory_format=self._layout)
+        self.network, self._layout = network, tune(network)
 
     def forward(self, picture: Tensor) -> Tensor:
         if self._last_stage is None:
