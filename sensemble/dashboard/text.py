@@ -45,9 +45,9 @@ def attempt(action: Callable[..., object], *arguments: object) -> None:
 
 def no_runs(scene: Scene) -> None:
     st.info("No run has finished a fold yet. This page will fill as soon as one has.")
-    kinds, data = {sensor.kind for sensor in scene.data.clips.sensors}, shlex.quote(scene.data.name)
-    if kinds:
-        command = f"sensemble train {'radar-cnn' if 'map' in kinds else 'conv1d'} --data {data}"
+    data = shlex.quote(scene.data.name)
+    if scene.data.clips.sensors:
+        command = f"sensemble auto --budget 300 --data {data}"
     else:
         command = f"sensemble import oof.csv --name NAME --data {data}"
     st.code(command, language="shell")

@@ -9,7 +9,7 @@ from sensemble.core.dataset import Dataset
 from sensemble.core.errors import SensembleError
 from sensemble.core.metrics import LogLoss
 from sensemble.trainers.batch import Batch
-from sensemble.trainers.batching import draw_groups, split_group, steps_per_epoch
+from sensemble.trainers.batching import batches_at_once, draw_batches, steps_per_epoch
 from sensemble.trainers.classifier import Answers, Classifier
 from sensemble.trainers.job import Job, Sink
 from sensemble.trainers.losses import Outputs
@@ -33,12 +33,15 @@ def descend(
     scores, answers = [], None
 
     def augmented_batches(epoch: int) -> Iterator[tuple[np.ndarray, Batch]]:
-        groups = draw_groups(recipe, clips, train, job.randomness(epoch))
-        for number, (rows, count) in enumerate(groups):
-            rng = job.randomness(epoch, number, "augment")
-            group = model.pipeline.for_training(clips, rows, objective.annotations, rng)
-            for part in split_group(recipe, group.lengths, count, rng):
-                yield rows[part], group.select(part)
+        batches = draw_batches(recipe, clips, train, job.randomness(epoch))
+        at_once = batches_at_once(recipe, clips)
+        for first in range(0, steps, at_once):
+            group, rng = batches[first : first + at_once], job.randomness(epoch, first, "augment")
+            together = model.pipeline.for_training(
+                clips, np.concatenate(group), objective.annotations, rng
+            )
+            for rows, end in zip(group, np.cumsum([len(rows) for rows in group]), strict=True):
+                yield rows, together.select(slice(end - len(rows), end))
 
     def forward(batch: Batch) -> Outputs:
         with job.hardware.autocast():

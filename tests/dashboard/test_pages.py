@@ -66,7 +66,7 @@ def test_every_page_helps_from_no_run_to_a_deleted_one(page, ws, data):
     def every_page(ticked=()):
         return {name: page(ws, name, ticked) for name in PAGES}
 
-    assert "sensemble train radar-cnn" in every_page()["errors"].code[0].value
+    assert "sensemble auto --budget" in every_page()["errors"].code[0].value
 
     with pytest.raises(ZeroDivisionError), ws.run(data, name="broken"):
         raise ZeroDivisionError("no luck")

@@ -13,7 +13,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from sensemble.core.source import Source
 from sensemble.trainers import TRANSFORMS
-from sensemble.trainers.batching import draw_groups, split_group
+from sensemble.trainers.batching import draw_batches
 from sensemble.trainers.fitting import fit
 from sensemble.trainers.gaps import mean_known
 from sensemble.trainers.job import Job
@@ -114,18 +114,13 @@ def test_batches_of_similar_length_hold_every_row_once_and_pad_less(every_kind):
     clips, padded = every_kind.clips, {}
     for similar in (True, False):
         recipe = recipe_with({"similar_lengths": similar, "batch_size": 8}, {"model.kind": "lstm"})
-        rng = np.random.default_rng(0)
-        batches = [
-            rows[part]
-            for rows, count in draw_groups(recipe, clips, np.arange(120), rng)
-            for part in split_group(recipe, clips.lengths[rows], count, rng)
-        ]
+        batches = draw_batches(recipe, clips, np.arange(120), np.random.default_rng(0))
         assert set(map(len, batches)) == {8}
         assert sorted(np.concatenate(batches)) == list(range(120))
         longest = [clips.lengths[rows].max() for rows in batches]
         assert longest != sorted(longest)
         padded[similar] = 8 * sum(longest) - clips.lengths.sum()
-    assert padded[True] < padded[False] / 2
+    assert 0.25 < padded[True] / padded[False] < 0.75, "sorted exactly, batches hold few classes"
 
 
 def test_muon_steps_along_the_gradients_singular_vectors():

@@ -111,7 +111,7 @@ class _GradientInHalves(torch.autograd.Function):
         return F.conv2d(x, weight, None, stride, 2, 1, len(weight))
 
     @staticmethod
-    def backward(context: Any, upstream: Tensor) -> tuple[Tensor, Tensor, None]:  # type: ignore[override]
+    def backward(context: Any, upstream: Tensor) -> tuple[Tensor, Tensor, None]:
         x, weight = context.saved_tensors
 
         def gradient(x: Tensor, weight: Tensor, padding: list[int], which: int) -> Tensor:

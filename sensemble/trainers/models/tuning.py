@@ -11,11 +11,11 @@ def tune(network: nn.Module) -> torch.memory_format:
     from timm.models._efficientnet_blocks import SqueezeExcite
 
     layout = _fastest_safe_layout(network)
-    for layer in network.to(memory_format=layout).modules():  # type: ignore[call-overload]
+    for layer in network.to(memory_format=layout).modules():
         if isinstance(layer, nn.SiLU):
             layer.inplace = False  # its gradient needs its input, which would be copied first
         elif type(layer) is SqueezeExcite:
-            layer.__class__ = _SqueezeExcite
+            layer.__class__ = _SqueezeExcite  # type: ignore[assignment]
         elif type(layer) is nn.Conv2d and layout == torch.channels_last:
             layer.__class__ = _fastest_kind(layer)
     return layout
