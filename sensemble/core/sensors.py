@@ -1,5 +1,6 @@
 """What a sensor is, and the words by which recipes and routes choose among sensors."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, get_args
@@ -65,6 +66,10 @@ class Sensor:
             return True
         family = IMU if self.kind in ("vector", "quaternion") else EXTRAS
         return self.source is None and selector in (ALL, family)
+
+
+def values_a_frame(sensors: Iterable[Sensor]) -> int:
+    return sum(math.prod(sensor.shape) for sensor in sensors)
 
 
 def select(

@@ -37,28 +37,26 @@ class Training:
         self._recipe, self.left_out = suited(recipe, self._data)
         self._settings, self._output = self._recipe.settings(), self._recipe.output
         self.key = fingerprint(self._settings, self._data.fingerprint, TRAINER_VERSION)
-        self._workers, self._demand = workers, Demand.of(self._recipe, self._data)
-        self._fitter = Fitter(self._data, self._demand, workers, progress)
-        self._teachers = Teachers(experiment, self._recipe, self._fitter)
-        self._writing = Lock()  # each fold adds to the run's summary
-        self._twin = None
+        self._workers, self._twin = workers, None
         if recipe.refit:
             twin = self._recipe.model_copy(update={"refit": False})
             self._twin = Training(experiment, twin, workers, progress)
-
-    def stored(self) -> Run | None:
-        run = self._experiment.run_with_key(self.key)
-        return run and run.for_output(self._output)
+        self._demand: Demand = (
+            self._twin._demand if self._twin else Demand.of(self._recipe, self._data)
+        )
+        self._fitter = Fitter(self._data, self._demand, workers, progress)
+        self._teachers = Teachers(experiment, self._recipe, self._fitter)
+        self._writing = Lock()  # each fold adds to the run's summary
 
     def missing(self, folds: Sequence[Fold]) -> list[Fold]:
         if self._twin is not None:
             return self._twin.missing(folds)
-        run = self.stored()
+        run = self._stored()
         return [fold for fold in folds if run is None or fold.index not in run.fold_scores]
 
     def pending(self, folds: Sequence[Fold]) -> set[object]:
         """One token for each fit that `complete` would run, equal where trainings share a fit."""
-        run, fits = self.stored(), set()
+        run, fits = self._stored(), set()
         held_out: list[tuple[int, ...]] = [(fold.index,) for fold in self.missing(folds)]
         if self._twin is not None:
             fits = self._twin.pending(folds)
@@ -78,10 +76,10 @@ class Training:
         twin = None if self._twin is None else self._twin.reserve(f"{name}-cv", folds)
         if twin is not None and len(folds) < len(self._data.folds):
             return twin
-        if (run := self.stored()) is None:
+        if (run := self._stored()) is None:
             with self._lock():
                 tags = {} if twin is None else {Tag.CV_TWIN: twin.run_id}
-                run = self.stored() or self._create(name, tags).run
+                run = self._stored() or self._create(name, tags).run
         return run
 
     def complete(self, name: str, folds: Sequence[Fold], rename: bool = False) -> Run:
@@ -183,6 +181,10 @@ class Training:
             job = replace(job, soft_labels=soft)
         result = self._fitter.every_seed(job, f"{run.name} {job.name}", curves)
         return job, replace(result, seconds=result.seconds + teaching)
+
+    def _stored(self) -> Run | None:
+        run = self._experiment.run_with_key(self.key)
+        return run and run.for_output(self._output)
 
     def _hardware(self, run: Run | None) -> Hardware:
         if run is None:

@@ -11,7 +11,7 @@ from sensemble import recipes
 from sensemble.core.clips import Clips
 from sensemble.core.dataset import Dataset
 from sensemble.core.options import Options
-from sensemble.core.sensors import SensorKind
+from sensemble.core.sensors import SensorKind, values_a_frame
 from sensemble.core.settings import Settings, merge
 from sensemble.trainers.batching import steps_per_epoch
 from sensemble.trainers.recipe import Recipe
@@ -79,7 +79,7 @@ def _fitted(entry: _Entry, data: Dataset, changes: Settings) -> Recipe:
 
 def _for_channels(entry: _Entry, clips: Clips, settings: Settings) -> Settings:
     """Wide frames cost more than the network's steps, and a leak costs their square."""
-    if sum(math.prod(sensor.shape) for sensor in clips.sensors) <= _MANY_CHANNELS:
+    if values_a_frame(clips.sensors) <= _MANY_CHANNELS:
         return {}
     changes: Settings = {"augment.raw.channel_leak": False}
     if entry.own_frames is None:

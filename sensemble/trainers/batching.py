@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from sensemble.core.clips import Clips
+from sensemble.core.sensors import values_a_frame
 from sensemble.trainers.recipe import Recipe
 
 _LENGTH_BLUR = 0.3
@@ -33,8 +34,7 @@ def batches_at_once(recipe: Recipe, clips: Clips) -> int:
     """On small clips a transform costs more to call than to run, so batches share the call."""
     if _by_length(recipe, clips):
         return 1  # together, all would be padded to the longest
-    channels = sum(math.prod(sensor.shape) for sensor in clips.sensors)
-    values = recipe.batch_size * int(clips.lengths.max()) * channels
+    values = recipe.batch_size * int(clips.lengths.max()) * values_a_frame(clips.sensors)
     return min(max(_VALUES_AT_ONCE // values, 1), _MOST_AT_ONCE)
 
 

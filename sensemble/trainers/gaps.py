@@ -7,7 +7,7 @@ from torch import Tensor
 
 
 def mean_known(values: Tensor, axes: tuple[int, ...]) -> Tensor:
-    """`nanmean` with its axes kept, at a third of the cost on a CPU."""
+    """`nanmean` with its axes kept, and without its boolean passes, which are slow on a CPU."""
     total, count = values.nan_to_num(0.0), (values * 0 + 1).nan_to_num_(0.0)
     for axis in axes:
         total, count = total.sum(axis, keepdim=True), count.sum(axis, keepdim=True)

@@ -24,6 +24,7 @@ def descend(
     recipe, clips = model.recipe, data.clips
     train, valid = clips.rows(job.train_ids), clips.rows(job.valid_ids)
     steps = steps_per_epoch(len(train), recipe.batch_size)
+    at_once = batches_at_once(recipe, clips)
     objective, target = Objective(recipe, data, job), data.for_head(recipe.target)
     report_every = 1 if recipe.early_stopping else math.ceil(recipe.epochs / recipe.validations)
     optimizer, parameters = recipe.optimizer.build(model), list(model.parameters())
@@ -34,7 +35,6 @@ def descend(
 
     def augmented_batches(epoch: int) -> Iterator[tuple[np.ndarray, Batch]]:
         batches = draw_batches(recipe, clips, train, job.randomness(epoch))
-        at_once = batches_at_once(recipe, clips)
         for first in range(0, steps, at_once):
             group, rng = batches[first : first + at_once], job.randomness(epoch, first, "augment")
             together = model.pipeline.for_training(

@@ -98,7 +98,7 @@ def interpolate(batch: Batch, values: Tensor, source: np.ndarray, axis: int) -> 
         result = torch.lerp(result, read(np.ceil(source)), spread(source - below))
     if inside.all():
         return result
-    # On a CPU, a product is several times faster than `masked_fill`.
+    # A product, because `masked_fill` is slow on a CPU.
     return result * spread(np.where(inside, 1.0, batch.blank))
 
 

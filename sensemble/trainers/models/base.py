@@ -1,4 +1,3 @@
-import math
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,7 +6,7 @@ from typing import Annotated, Any, ClassVar
 from pydantic import Field, NonNegativeFloat, model_serializer
 from torch import Tensor, nn
 
-from sensemble.core.sensors import Sensor
+from sensemble.core.sensors import Sensor, values_a_frame
 from sensemble.trainers.components import Component, Registry
 
 
@@ -24,7 +23,7 @@ class Inputs:
 
     @property
     def channels(self) -> int:
-        return sum(math.prod(sensor.shape) for sensor in self.sensors)
+        return values_a_frame(self.sensors)
 
 
 @dataclass(frozen=True)

@@ -53,7 +53,7 @@ class ThreeByThree(nn.Conv2d):
         has_tiles = self.stride == (1, 1) and height % 4 == width % 4 == 0
         if not _is_plain_cpu(x):
             return super().forward(x)
-        # Its rounding error is ten times larger, which training does not feel.
+        # It rounds more coarsely, so predictions do not use it.
         tiles = len(x) * height * width // 16  # with few, transforming the kernels costs too much
         if self.training and has_tiles and 8 * tiles >= channels >= _WINOGRAD_CHANNELS:
             return self._winograd(x)
