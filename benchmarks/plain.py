@@ -15,14 +15,13 @@ import numpy as np
 import plain_transforms
 import torch
 import torch.nn.functional as F
+from plain_conv_transformer import ConvTransformer
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import DataLoader
 
 from sensemble.core.dataset import Dataset
-from sensemble.core.sensors import Sensor
-from sensemble.trainers import MODELS, Batch, Inputs
-from sensemble.trainers.batch import within
+from sensemble.trainers.models.layers import Padding
 
 
 class Clips(torch.utils.data.Dataset):
@@ -69,8 +68,6 @@ def reseed(worker: int) -> None:
 
 
 class Network(nn.Module):
-    """The conv-transformer is Sensemble's own module, so this script gains from its tuning too."""
-
     def __init__(self, options: dict, example: Tensor, classes: int) -> None:
         super().__init__()
         self.on_pictures = options["kind"] == "timm"
@@ -82,9 +79,7 @@ class Network(nn.Module):
             )
             width = self.body.num_features
         else:
-            own = {key: value for key, value in options.items() if key != "kind"}
-            inputs = Inputs((Sensor("x", "plain", tuple(example.shape[1:])),), None, None)
-            self.body = MODELS.available()[options["kind"]](**own).build(inputs, True)
+            self.body = ConvTransformer(example.shape[1], options)
             width = 2 * options["width"]
         self.head = nn.Sequential(nn.Dropout(options["dropout"]), nn.Linear(width, classes))
 
@@ -92,9 +87,8 @@ class Network(nn.Module):
         if self.on_pictures:
             embeddings = self.body(x)
         else:
-            batch = Batch({"x": x}, {}, lengths, within(lengths))
-            mask = batch.mask[:, :, None]
-            embeddings = (self.body(batch).steps * mask).sum(dim=1) / mask.sum(dim=1)
+            padding = Padding(lengths, x.shape[1], x.device)
+            embeddings = padding.mean(self.body(x, padding))
         return self.head(embeddings), embeddings
 
 

@@ -174,14 +174,13 @@ class Auto:
         if not networks:
             return
         best = max(networks, key=lambda run: data.metric.oriented(run.cv))
-        # A trial's folds follow one another, but other trials fill the lanes meanwhile.
-        a_trial = best.seconds * self.budget.slowness
+        a_trial = best.seconds * self.budget.slowness / self.workers.usual_lanes(data)
         if self.budget.left < a_trial:
             return
         document = {"recipe": best.recipe(), "space": portfolio.space}
         study = Study.load(recipes.Document(f"{PREFIX}search", document), {}, {})
         search = Search(self.experiment, study, self.workers, self.progress)
-        search.run(has_time=lambda: self.budget.left > a_trial / 2)
+        search.run(has_time=lambda: self.budget.left > a_trial)
 
     def _members(self) -> list[Run]:
         """The newest of each name, from any call. A refit and its twin's folds count alike."""

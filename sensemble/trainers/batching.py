@@ -23,7 +23,7 @@ def draw_batches(
     recipe: Recipe, clips: Clips, rows: np.ndarray, rng: np.random.Generator
 ) -> list[np.ndarray]:
     rows, steps = rng.permutation(rows), steps_per_epoch(len(rows), recipe.batch_size)
-    if not _by_length(recipe, clips):
+    if not (recipe.similar_lengths and recipe.model.pads and _is_padded(recipe, clips)):
         return np.array_split(rows, steps)
     blurred = clips.lengths[rows] * rng.lognormal(0, _LENGTH_BLUR, len(rows))
     batches = np.array_split(rows[blurred.argsort()], steps)
@@ -32,12 +32,11 @@ def draw_batches(
 
 def batches_at_once(recipe: Recipe, clips: Clips) -> int:
     """On small clips a transform costs more to call than to run, so batches share the call."""
-    if _by_length(recipe, clips):
+    if _is_padded(recipe, clips):
         return 1  # together, all would be padded to the longest
     values = recipe.batch_size * int(clips.lengths.max()) * values_a_frame(clips.sensors)
     return min(max(_VALUES_AT_ONCE // values, 1), _MOST_AT_ONCE)
 
 
-def _by_length(recipe: Recipe, clips: Clips) -> bool:
-    is_padded = recipe.features.frames is None and bool(np.ptp(clips.lengths))
-    return recipe.similar_lengths and is_padded
+def _is_padded(recipe: Recipe, clips: Clips) -> bool:
+    return recipe.features.frames is None and bool(np.ptp(clips.lengths))

@@ -12,7 +12,7 @@ from sensemble.core.outputs import Output
 from sensemble.core.settings import Settings
 from sensemble.trainers.hardware import Hardware
 
-TRAINER_VERSION = 2
+TRAINER_VERSION = 3
 """Raise this whenever seeded losses change. Folds of another version are never reused."""
 
 

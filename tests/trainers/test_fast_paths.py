@@ -11,13 +11,17 @@ from hypothesis import strategies as st
 from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from benchmarks.plain_conv_transformer import ConvTransformer as PaddedConvTransformer
 from sensemble.core.source import Source
-from sensemble.trainers import TRANSFORMS
+from sensemble.trainers import TRANSFORMS, Inputs
 from sensemble.trainers.batching import draw_batches
 from sensemble.trainers.fitting import fit
 from sensemble.trainers.gaps import mean_known
 from sensemble.trainers.job import Job
 from sensemble.trainers.machine import Demand
+from sensemble.trainers.models.conv_transformer import ConvTransformer
+from sensemble.trainers.models.layers import Padding
+from sensemble.trainers.models.packing import Packing
 from sensemble.trainers.models.tuning import tune
 from sensemble.trainers.muon import Muon
 from sensemble.trainers.resampling import stretched
@@ -177,3 +181,27 @@ def test_the_demand_grows_with_the_batch_and_knows_dense_pictures(tmp_path):
     assert small.dense_pictures
     for other in ({"model": {"backbone": "test_efficientnet"}}, {"model": {"kind": "conv1d"}}):
         assert not Demand.of(recipe_with(other), data).dense_pictures
+
+
+@given(lengths=LENGTHS, training=st.booleans())
+def test_the_packed_conv_transformer_is_the_padded_one(lengths, training):
+    options = ConvTransformer(width=8, heads=2, kernel=5, convs=2, drop_path=0)
+    batch = raw_batch(lengths).map(lambda _, its: its.nan_to_num().double())
+    inputs = Inputs(tuple(batch.layout.values()), None, None)
+    torch.manual_seed(0)
+    packed = options.build(inputs, True).double().train(training)
+    padded = PaddedConvTransformer(inputs.channels, options.model_dump()).double().train(training)
+    padded.load_state_dict(packed.state_dict())
+    padding = Padding.of(batch)
+    expected = padding.zeroed(padded(batch.flat(), padding))
+    torch.testing.assert_close(packed(batch).steps, expected, atol=1e-4, rtol=0)
+
+
+def test_a_clip_that_drops_a_branch_passes_it_unchanged_and_the_others_make_up_for_it():
+    network = ConvTransformer(width=8, drop_path=0.25).build(Inputs(EVERY_KIND, None, None), True)
+    packing = Packing(Padding(lengths := np.arange(400) % 5 + 1, 5, torch.device("cpu")))
+    torch.manual_seed(0)
+    found = network._with_branch(torch.ones(lengths.sum(), 1), lambda x, _: 3 * x, packing)
+    by_clip = packing.mean(found)
+    assert set(by_clip.flatten().tolist()) == {1, 5}
+    assert by_clip.mean() == pytest.approx(4, abs=0.2)

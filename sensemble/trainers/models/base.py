@@ -41,6 +41,8 @@ class Encoded:
 class Model(Component):
     has_embedding: ClassVar[bool] = True
     """Whether its features are worth storing with the predictions."""
+    pads: ClassVar[bool] = True
+    """Whether padding costs it time, so that it gains from batches of similar length."""
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
     """Applied to the embedding, before the classifying layer."""
     dropout_after: NonNegativeFloat = 0.0

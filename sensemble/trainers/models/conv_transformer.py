@@ -1,7 +1,8 @@
 """Causal convolution blocks with a transformer block after every few: the landmark model."""
 
-from typing import Self
+from typing import ClassVar, Self
 
+import torch
 import torch.nn.functional as F
 from pydantic import PositiveInt, model_validator
 from torch import Tensor, nn
@@ -10,20 +11,20 @@ from sensemble.trainers.batch import Batch
 from sensemble.trainers.models.base import MODELS, Encoded, Inputs, Model
 from sensemble.trainers.models.layers import (
     BatchNorm,
-    Conv,
-    DropPath,
     DropRate,
     Padding,
     Patches,
     SelfAttention,
     require_whole_heads,
 )
+from sensemble.trainers.models.packing import Packing
 
 
 @MODELS.register("conv-transformer")
 class ConvTransformer(Model):
     """It has no position encoding: the convolutions carry the order."""
 
+    pads: ClassVar[bool] = False
     width: PositiveInt = 192
     stages: PositiveInt = 2
     convs: PositiveInt = 3
@@ -48,45 +49,62 @@ class _Network(nn.Module):
         super().__init__()
         self.stem = Patches(channels, options.width, options.patch, bias=False)
         self.norm = BatchNorm(options.width)
-        stage = [_ConvBlock] * options.convs + [_TransformerBlock]
-        self.blocks = nn.ModuleList(block(options) for block in stage * options.stages)
+        stage = [_Convolution] * options.convs + [_Attention, _FeedForward]
+        self.branches = nn.ModuleList(branch(options) for branch in stage * options.stages)
         self.top = nn.Linear(options.width, 2 * options.width)
+        self._drop_path = options.drop_path
 
     def forward(self, batch: Batch) -> Encoded:
-        x, padding = self.stem(batch)
-        x = self.norm(x, padding)
-        for block in self.blocks:
-            x = block(x, padding)
-        return Encoded(self.top(x), self.stem.frames)
+        packing = Packing(Padding.of(batch).strided(self.stem.frames))
+        x = self.norm.of_rows(F.linear(packing.packed(self.stem.cut(batch)), self.stem.weight))
+        for branch in self.branches:
+            x = self._with_branch(x, branch, packing)
+        return Encoded(packing.padded(self.top(x)), self.stem.frames)
+
+    def _with_branch(self, x: Tensor, branch: nn.Module, packing: Packing) -> Tensor:
+        """The clips that drop a branch never enter it, which saves their share of its work."""
+        if not (self.training and self._drop_path):
+            return x + branch(x, packing)
+        kept = torch.rand(packing.clips).numpy() >= self._drop_path
+        if not kept.any():
+            return x
+        rows, fewer = packing.only(kept)
+        found = branch(x.index_select(0, rows), fewer).to(x.dtype)
+        return x.index_add(0, rows, found / (1 - self._drop_path))
 
 
-class _ConvBlock(nn.Module):
+class _Convolution(nn.Module):
     def __init__(self, options: ConvTransformer) -> None:
         super().__init__()
         inner = options.expand * options.width
         self.expand, self.project = nn.Linear(options.width, inner), nn.Linear(inner, options.width)
-        self.conv = Conv(inner, inner, options.kernel, depthwise=True, causal=True)
+        self.conv = nn.Conv2d(inner, inner, (options.kernel, 1), groups=inner, bias=False)
         self.norm = BatchNorm(inner)
         self.channel_attention = nn.Conv1d(1, 1, 5, padding=2, bias=False)
-        self.drop = DropPath(options.drop_path)
 
-    def forward(self, x: Tensor, padding: Padding) -> Tensor:
-        y = self.norm(self.conv(F.silu(self.expand(x)), padding), padding)
-        y = y * self.channel_attention(padding.mean(y)[:, None]).sigmoid()
-        return x + self.drop(self.project(y))
+    def forward(self, x: Tensor, packing: Packing) -> Tensor:
+        y = self.norm.of_rows(packing.causal(self.conv, F.silu(self.expand(x))))
+        gates = self.channel_attention(packing.mean(y)[:, None])[:, 0].sigmoid()
+        return self.project(packing.scaled(y, gates))
 
 
-class _TransformerBlock(nn.Module):
+class _Attention(nn.Module):
+    def __init__(self, options: ConvTransformer) -> None:
+        super().__init__()
+        self.norm = BatchNorm(options.width)
+        self.attend = SelfAttention(options.width, options.heads, bias=False)
+
+    def forward(self, x: Tensor, packing: Packing) -> Tensor:
+        return packing.attended(self.attend, self.norm.of_rows(x))
+
+
+class _FeedForward(nn.Module):
     def __init__(self, options: ConvTransformer) -> None:
         super().__init__()
         width, inner = options.width, options.expand * options.width
-        self.attend = SelfAttention(width, options.heads, bias=False)
-        self.feed = nn.Sequential(
-            nn.Linear(width, inner, bias=False), nn.SiLU(), nn.Linear(inner, width, bias=False)
-        )
-        self.norms = nn.ModuleList([BatchNorm(width), BatchNorm(width)])
-        self.drop = DropPath(options.drop_path)
+        self.norm = BatchNorm(width)
+        self.expand = nn.Linear(width, inner, bias=False)
+        self.project = nn.Linear(inner, width, bias=False)
 
-    def forward(self, x: Tensor, padding: Padding) -> Tensor:
-        x = x + self.drop(self.attend(self.norms[0](x, padding), padding))
-        return x + self.drop(self.feed(self.norms[1](x, padding)))
+    def forward(self, x: Tensor, packing: Packing) -> Tensor:
+        return self.project(F.silu(self.expand(self.norm.of_rows(x))))

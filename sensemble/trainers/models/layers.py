@@ -60,11 +60,11 @@ class BatchNorm(nn.BatchNorm1d):
     def forward(self, x: Tensor, padding: Padding) -> Tensor:  # type: ignore[override]
         rows = x.flatten(0, 1)
         if padding.mask is None:
-            return self._normalise(rows).view_as(x)
-        real = self._normalise(rows.index_select(0, padding.real))
+            return self.of_rows(rows).view_as(x)
+        real = self.of_rows(rows.index_select(0, padding.real))
         return real.new_zeros(rows.shape).index_copy(0, padding.real, real).view_as(x)
 
-    def _normalise(self, rows: Tensor) -> Tensor:
+    def of_rows(self, rows: Tensor) -> Tensor:
         learns = self.training and len(rows) > 1  # one step has no spread
         statistics = self.running_mean, self.running_var
         return F.batch_norm(rows, *statistics, self.weight, self.bias, learns, 0.1, self.eps)
@@ -80,25 +80,21 @@ class Conv(nn.Conv2d):
         kernel: int,
         *,
         depthwise: bool = False,
-        causal: bool = False,
         stride: int = 1,
     ) -> None:
-        before = kernel - 1 if causal else (kernel - 1) // 2
-        after = kernel - 1 - before
         super().__init__(
             inputs,
             outputs,
             (kernel, 1),
             stride=(stride, 1),
-            padding=(min(before, after), 0),
+            padding=((kernel - 1) // 2, 0),
             groups=inputs if depthwise else 1,
             bias=False,
         )
-        self._extra = (0, 0, max(before - after, 0), max(after - before, 0))
 
     def forward(self, x: Tensor, padding: Padding) -> Tensor:  # type: ignore[override]
         x = padding.zeroed(x)
-        x = F.pad(x, self._extra) if any(self._extra) else x
+        x = x if self.kernel_size[0] % 2 else F.pad(x, (0, 0, 0, 1))
         picture = x.contiguous()[:, :, None].permute(0, 3, 1, 2)
         return super().forward(picture).permute(0, 2, 3, 1).flatten(2)
 
@@ -118,10 +114,12 @@ class Patches(nn.Linear):
         self.frames = frames
 
     def forward(self, batch: Batch) -> tuple[Tensor, Padding]:  # type: ignore[override]
+        return super().forward(self.cut(batch)), Padding.of(batch).strided(self.frames)
+
+    def cut(self, batch: Batch) -> Tensor:
         x = batch.flat()
         x = F.pad(x, (0, 0, 0, -x.shape[1] % self.frames))
-        steps = x.reshape(len(x), -1, self.in_features)
-        return super().forward(steps), Padding.of(batch).strided(self.frames)
+        return x.reshape(len(x), -1, self.in_features)
 
 
 class SelfAttention(nn.Module):
@@ -132,9 +130,12 @@ class SelfAttention(nn.Module):
         self._heads = heads
 
     def forward(self, x: Tensor, padding: Padding) -> Tensor:
-        q, k, v = self.qkv(x).unflatten(2, (3, self._heads, -1)).permute(2, 0, 3, 1, 4)
-        visible = None if padding.mask is None else padding.mask[:, None, None]
-        return self.out(F.scaled_dot_product_attention(q, k, v, visible).transpose(1, 2).flatten(2))
+        return self.out(self.mixed(self.qkv(x), padding.mask))
+
+    def mixed(self, qkv: Tensor, mask: Tensor | None) -> Tensor:
+        q, k, v = qkv.unflatten(2, (3, self._heads, -1)).permute(2, 0, 3, 1, 4)
+        visible = None if mask is None else mask[:, None, None]
+        return F.scaled_dot_product_attention(q, k, v, visible).transpose(1, 2).flatten(2)
 
 
 class EncoderLayer(nn.Module):
