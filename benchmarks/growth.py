@@ -21,25 +21,22 @@ from sensemble.core.progress import Progress
 from sensemble.readers.simulator import RadarSimulator
 from sensemble.trainers.fitting import fit
 from sensemble.trainers.hardware import Hardware
-from sensemble.trainers.job import Job
+from sensemble.trainers.job import Job, Sink
 from sensemble.trainers.recipe import Recipe
 
 ROWS = (2_500, 25_000)
 RECIPES = ("conv1d-muon", "rocket")
 
 
-class Watch:
+class Watch(Sink):
     """Times from the first step, so that imports do not flatter the ratio."""
 
     def __init__(self) -> None:
         self.started, self.peak_kb = 0.0, 0
         Thread(target=self._sample, daemon=True).start()
 
-    def step(self, epoch: int) -> None:
+    def step(self, epoch: int, done: int, seconds: float) -> None:
         self.started = self.started or time.perf_counter()
-
-    def epoch(self, epoch: int, metrics: dict[str, float]) -> None:
-        pass
 
     def _sample(self) -> None:
         while True:

@@ -24,7 +24,7 @@ from sensemble.core.settings import to_yaml
 from sensemble.readers.simulator import RadarSimulator
 from sensemble.trainers.classifier import Classifier
 from sensemble.trainers.fitting import fit
-from sensemble.trainers.job import Job
+from sensemble.trainers.job import Job, Sink
 from sensemble.trainers.machine import Demand, Machine
 from sensemble.trainers.recipe import Recipe
 
@@ -95,7 +95,7 @@ def on_cpu(source: object, recipe: Recipe, scratch: Path) -> dict:
     folds = [client.get_run(child).data.metrics for child in run.outputs[MAIN].values()]
     threads = json.loads(run.tags["sensemble.hardware"])["threads"]
     in_network = sum(fold["network_seconds"] for fold in folds) * threads / Machine.detect().cores
-    run_seconds = (run.mlflow.info.end_time - run.mlflow.info.start_time) / 1000
+    run_seconds = (client.get_run(run.run_id).info.end_time - run.entry.started) / 1000
     gaps = [own - other for own, other in zip(ours["folds"], theirs["folds"], strict=True)]
     return {
         "seconds": round(seconds, 1),
@@ -109,19 +109,11 @@ def on_cpu(source: object, recipe: Recipe, scratch: Path) -> dict:
     }
 
 
-class Silent:
-    def step(self, epoch: int) -> None:
-        pass
-
-    def epoch(self, epoch: int, metrics: dict[str, float]) -> None:
-        pass
-
-
 def one_fold(folder: Path) -> dict:
     """Of the published recipe, on the trainer alone."""
     data, recipe = Dataset(folder), Recipe.from_settings(recipes.resolve(PUBLISHED))
     hardware = Machine.detect().hardware_for(Demand.of(recipe, data), 1)
-    result = fit(Job.without([0], recipe.settings(), data, hardware), data, Silent())
+    result = fit(Job.without([0], recipe.settings(), data, hardware), data, Sink())
     return {
         "hardware": repr(hardware),
         "digest": sha256(result.valid[MAIN].tobytes() + result.weights[0]).hexdigest(),

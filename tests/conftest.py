@@ -5,24 +5,33 @@ import pytest
 from hypothesis import settings
 
 from sensemble import Workspace
-from sensemble.platform.store import open_store
 from tests.helpers import QUICK, SMALL
 
 # The tests run in parallel and talk to nothing beyond this machine.
 os.environ["OMP_NUM_THREADS"] = "1"
 os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ["HF_HOME"] = os.devnull  # no cached weights either
-os.environ.pop("SENSEMBLE_WORKSPACE", None)
+for name in ("SENSEMBLE_WORKSPACE", "MLFLOW_TRACKING_URI", "SENSEMBLE_STUDIES_URI"):
+    os.environ.pop(name, None)
 
 settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def one_lane_is_inline():
+    """A worker takes seconds to start. Tests that want one ask for two, or run a command."""
+    from sensemble.platform.workers import Workers
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Workers, "is_inline", property(lambda self: self.most == 1))
+        yield
+
+
 @pytest.fixture(scope="session")
 def new_workspace(tmp_path_factory):
     """Makes workspaces from one empty store, since creating a store takes seconds."""
-    template = Workspace(tmp_path_factory.mktemp("template")).folder
-    open_store(template)
+    template = Workspace(tmp_path_factory.mktemp("template")).store().folder
 
     def make():
         ws = Workspace(tmp_path_factory.mktemp("workspace"))

@@ -23,6 +23,30 @@ from sensemble.readers.simulator import RadarSimulator
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 SMALL = RadarSimulator(clips=72, test_clips=12, classes=4, subjects=6, bins=16)
 QUICK = {"extends": "radar-tiny", "epochs": 1, "batch_size": 16, "features.resize": [16, 16]}
+TINY = {"extends": "conv1d", "epochs": 2, "features.resample": 16, "model.width": 8}
+MISBEHAVING = """
+import os, time
+from sensemble.trainers import TRANSFORMS, Transform
+
+@TRANSFORMS.register("misbehave")
+class Misbehave(Transform):
+    how: str = "print"
+    def draw(self, batch, rng):
+        print("a plug-in's print must not garble the worker's replies")
+        if self.how == "die":
+            os._exit(9)
+        if self.how == "raise":
+            raise KeyError("mine")
+        if self.how == "dawdle":
+            time.sleep(0.1)
+    def apply(self, batch, drawn):
+        return batch
+"""
+
+
+def misbehaving(how, **keys):
+    plugins = [{"file": "bad.py", "source": MISBEHAVING}]
+    return TINY | {"plugins": plugins, "augment.always.misbehave.how": how, **keys}
 
 
 def store(folder, source, **validation):
@@ -116,21 +140,46 @@ def in_new_process(*words, **options):
     return subprocess.run(command(*words), capture_output=True, text=True, **options)
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def wait_until(condition, process=None, seconds=180):
+    """Gives what `condition` gives, once that is true. `process` must live until then."""
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert process is None or process.poll() is None, "the process has ended"
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return found
+
+
+def answers(url):
+    try:
+        urllib.request.urlopen(url, timeout=5).close()
+    except OSError:
+        return False
+    return True
+
+
 @contextmanager
 def serving(name, workspace, health):
     """Start `sensemble NAME` on a free port of 127.0.0.1, and yield its address."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    url = f"http://127.0.0.1:{(port := free_port())}"
     process = subprocess.Popen(command(name, "--port", port, "--workspace", workspace))
     try:
-        for _ in range(240):
-            try:
-                urllib.request.urlopen(f"http://127.0.0.1:{port}/{health}", timeout=5).close()
-                break
-            except OSError:
-                assert process.poll() is None, "the server stopped"
-                time.sleep(0.5)
-        yield f"http://127.0.0.1:{port}"
+        wait_until(lambda: answers(f"{url}/{health}"), process)
+        yield url
     finally:
         process.terminate()
         process.wait(30)
+
+
+def same_bytes(first, second, split="oof"):
+    a, b = (its.predictions(split) for its in (first, second))
+    return np.array_equal(a.ids, b.ids) and a.probabilities.tobytes() == b.probabilities.tobytes()
+
+
+def contents(folder):
+    return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}

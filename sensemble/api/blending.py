@@ -23,7 +23,9 @@ from sensemble.ensemble.tree import Context, Member, Node, TreeFile
 from sensemble.platform import plots
 from sensemble.platform.experiment import Experiment
 from sensemble.platform.provenance import provenance_tags
-from sensemble.platform.records import BLEND_FILE, CROSS_FITTED, Run, SavedBlend, Split
+from sensemble.platform.records import Run, SavedBlend, Split
+from sensemble.platform.store import weights_lock
+from sensemble.platform.tags import BLEND_FILE, CROSS_FITTED, Kind
 
 Tree = str | Path | Mapping[str, Any]
 
@@ -116,13 +118,33 @@ def stored(experiment: Experiment, split: Split) -> Context:
     return Context(data, clips, load)
 
 
-def save(experiment: Experiment, draft: Draft, name: str, champion: bool = False) -> SavedBlend:
+def save(
+    experiment: Experiment,
+    draft: Draft,
+    name: str,
+    champion: bool = False,
+    tags: Mapping[str, str] | None = None,
+) -> SavedBlend:
     """Register the blend. A dataset's first blend is its champion until another is made so."""
-    blend, scores = draft.blend, draft.blend.scores
+    with experiment.store.locks.holding(weights_lock(experiment.id)):
+        run_id = _store(experiment, draft, name, tags or {})
+    blends = {saved.run_id: saved for saved in experiment.blends()}
+    if champion or experiment.champion() is None:
+        experiment.registry.crown(name, blends[run_id].version)
+    return blends[run_id]
+
+
+def _store(experiment: Experiment, draft: Draft, name: str, tags: Mapping[str, str]) -> str:
+    runs = [
+        experiment.run(str(its.run_id)).for_output(its.output)
+        for its, _ in draft.blend.tree.shares()
+    ]
+    without_models = {"cannot_predict_new_data": _names(run for run in runs if not run.has_models)}
+    blend, scores = draft.blend.model_copy(update=without_models), draft.blend.scores
     test = None if blend.without_test_predictions else _test_predictions(experiment, blend.tree)
     members = "\n".join(f"    {share:.3f}  {member}" for member, share in blend.members.items())
     run_id = experiment.create_run(
-        name, "blend", {**provenance_tags(), "mlflow.note.content": members}
+        name, Kind.BLEND, {**provenance_tags(), "mlflow.note.content": members, **tags}
     )
     with experiment.artifacts(run_id) as folder:
         (folder / BLEND_FILE).write_text(to_yaml(blend.settings()), encoding="utf-8")
@@ -138,12 +160,8 @@ def save(experiment: Experiment, draft: Draft, name: str, champion: bool = False
         run_id, metrics=metrics, params={"method": blend.method, "members": len(blend.members)}
     )
     experiment.client.set_terminated(run_id)
-    experiment.registry.register(name, run_id, description=members)
-
-    blends = {saved.run_id: saved for saved in experiment.blends()}
-    if champion or experiment.champion() is None:
-        experiment.registry.crown(name, blends[run_id].version)
-    return blends[run_id]
+    experiment.registry.register(experiment.entry(run_id), description=members)
+    return run_id
 
 
 def _described(

@@ -10,7 +10,8 @@ from sensemble.core.dataset import Dataset
 from sensemble.core.outputs import Output
 from sensemble.platform.experiment import Experiment
 from sensemble.platform.logger import RunLogger
-from sensemble.platform.records import Run, SavedBlend, Split, Tag
+from sensemble.platform.records import Run, SavedBlend, Split
+from sensemble.platform.tags import Tag
 from sensemble.readers.probabilities import read_oof, read_test
 from sensemble.readers.table import read_table
 
@@ -67,6 +68,6 @@ def _namesake_without(experiment: Experiment, name: str, output: Output) -> RunL
     namesakes = [
         run for run in experiment.runs(None) if run.registered_name == name and run.version
     ]
-    if namesakes and not namesakes[-1].has_models and output not in namesakes[-1].outputs:
+    if namesakes and not namesakes[-1].has_recipe and output not in namesakes[-1].outputs:
         return RunLogger(experiment, namesakes[-1].run_id)
     return None

@@ -29,8 +29,8 @@ def running(
     runs = {_models(member): experiment.member(member) for member, _ in record.tree.shares()}
     imported = sorted({run.registered_name for run in runs.values() if not run.has_models})
     refusal = SensembleError(
-        f"These members were imported without their models, so they cannot predict "
-        f"{source.origin}: {listing(imported, most=20)}."
+        f"These members were imported without their models, or `gc` freed those, so they cannot "
+        f"predict {source.origin}: {listing(imported, most=20)}."
     )
     if imported and (data.test is None or not data.test.sensors):
         raise refusal

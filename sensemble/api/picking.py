@@ -153,7 +153,7 @@ def _named(experiment: Experiment, names: Sequence[str], output: Output) -> list
     if not names:
         raise SensembleError("Name at least one member.")
     runs = {run.run_id: require_usable(run) for run in experiment.find_all(list(names), output)}
-    return sorted(runs.values(), key=lambda run: run.mlflow.info.start_time)
+    return sorted(runs.values(), key=lambda run: run.entry.started)
 
 
 def _search(term: str, runs: Sequence[Run]) -> Callable[[Run], bool]:

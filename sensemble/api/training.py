@@ -61,9 +61,8 @@ def train(
         plan = Plan.load(document, overrides)
         return _train_plan(experiment, plan, title, wanted, workers, progress)
     settings = recipes.resolve(overrides, base=recipes.resolve(document.settings, document.folder))
-    training = Training(
-        experiment, Recipe.from_settings(settings, document.name), workers, progress
-    )
+    recipe = Recipe.from_settings(settings, document.name)
+    training = Training(experiment, recipe, workers, progress, needs_weights=True)
     task = Task(title, training, wanted, name is not None)
     return run_all(experiment, [task], workers, progress)[0]
 
@@ -101,7 +100,7 @@ def _train_plan(
         if member.optional and column_problem(data, member.recipe.target):
             progress.note(f"Left out '{member.name}', as the data has no {member.recipe.target}.")
         elif own:
-            training = Training(experiment, member.recipe, workers, progress)
+            training = Training(experiment, member.recipe, workers, progress, needs_weights=True)
             tasks[member.name] = Task(f"{name}-{member.name}", training, own)
     if not tasks:
         raise SensembleError(f"No member of '{name}' trains these folds.")

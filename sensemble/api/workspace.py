@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +15,7 @@ from sensemble.api.quotas import Quota
 from sensemble.core.clips import Clip
 from sensemble.core.columns import Keys
 from sensemble.core.dataset import Dataset
-from sensemble.core.errors import SensembleError
+from sensemble.core.errors import SensembleError, lacks_extra
 from sensemble.core.hashing import fingerprint
 from sensemble.core.ingest import Validation
 from sensemble.core.outputs import ALL_SENSORS, LABEL, Output
@@ -23,15 +24,20 @@ from sensemble.core.progress import Progress
 from sensemble.core.schema import Schema
 from sensemble.ensemble.blend import Blend
 from sensemble.ensemble.costs import Cost
+from sensemble.platform.addresses import Addresses
 from sensemble.platform.catalog import Catalog
 from sensemble.platform.experiment import Experiment
 from sensemble.platform.folder import Folder
 from sensemble.platform.logger import RunLogger
 from sensemble.platform.records import Run, SavedBlend, Split
+from sensemble.platform.store import Store
 from sensemble.readers import Readable, Reading
 from sensemble.search.budget import Budget
 
 if TYPE_CHECKING:
+    from sensemble.api.doctor import Finding
+    from sensemble.api.garbage import Garbage
+    from sensemble.api.pulling import Pulled
     from sensemble.ensemble.effects import Effects
     from sensemble.platform.workers import Workers
     from sensemble.search.results import StudyResult
@@ -50,6 +56,7 @@ class Workspace:
     def __init__(self, path: str | Path | None = None, progress: Progress | None = None) -> None:
         self.folder = Folder(path)
         self.progress = progress or Progress()
+        self.addresses = Addresses.from_environment(self.folder)
         self._catalog = Catalog(self.folder)
 
     def __repr__(self) -> str:
@@ -94,9 +101,13 @@ class Workspace:
     def data(self, data: Data = None) -> Dataset:
         return data if isinstance(data, Dataset) else self._catalog.get(data)
 
+    def store(self) -> Store:
+        return Store(self.folder, self.addresses)
+
     def experiment(self, data: Data = None) -> Experiment:
         """The dataset's runs in MLflow."""
-        return Experiment(self.folder, self.data(data))
+        dataset = self.data(data)  # first, so that a mistyped workspace creates nothing
+        return Experiment(self.store(), dataset)
 
     def train(
         self,
@@ -106,6 +117,7 @@ class Workspace:
         name: str | None = None,
         folds: Sequence[int] | None = None,
         workers: int | None = None,
+        cluster: str | None = None,
         overrides: Mapping[str, Any] | None = None,
         **keys: Any,
     ) -> Run | SavedBlend:
@@ -114,11 +126,12 @@ class Workspace:
         `recipe` is a shipped name, a YAML path, a mapping, or the name of an earlier run. Change
         its keys by keyword (`epochs=3`) or in `overrides` (`{"optimizer.lr": 1e-3}`).
         `workers` is how many fits run at once; by default, as many as the machine has room for.
+        With `cluster`, the address of a Dask scheduler, they run on its workers.
         """
         from sensemble.api.training import train
 
         changes, experiment = {**(overrides or {}), **keys}, self.experiment(data)
-        with _workers(workers) as pool:
+        with self._workers(workers, cluster) as pool:
             return train(experiment, recipe, name, folds, changes, pool, self.progress)
 
     def search(
@@ -129,6 +142,7 @@ class Workspace:
         trials: int | None = None,
         pruning: str | None = None,
         workers: int | None = None,
+        cluster: str | None = None,
         overrides: Mapping[str, Any] | None = None,
         **keys: Any,
     ) -> "StudyResult":
@@ -139,7 +153,7 @@ class Workspace:
         asked = {"trials": trials, "pruning": pruning}
         changes = {key: value for key, value in asked.items() if value is not None}
         loaded = Study.load(recipes.find(study), {**(overrides or {}), **keys}, changes)
-        with _workers(workers) as pool:
+        with self._workers(workers, cluster, isolated=True) as pool:
             return Search(self.experiment(data), loaded, pool, self.progress).run()
 
     def auto(
@@ -151,6 +165,7 @@ class Workspace:
         max_ms: float | None = None,
         max_mb: float | None = None,
         workers: int | None = None,
+        cluster: str | None = None,
         started: float | None = None,
     ) -> SavedBlend:
         """Train what suits the data for `budget` seconds, and register the blend of it.
@@ -159,22 +174,22 @@ class Workspace:
         """
         clock = Budget(time.monotonic() if started is None else started, budget)
         limit, dataset = Cost.limit(max_ms, max_mb), self.data(data)
-        with _workers(workers, recipes=8) as pool:
+        with self._workers(workers, cluster, recipes=8, isolated=True) as pool:
             from sensemble.api.auto import Auto
 
             return Auto(self.experiment(dataset), name, clock, limit, pool, self.progress).run()
 
     def studies(self, data: Data = None) -> list[str]:
         """Their names, newest first."""
-        from sensemble.search.storage import study_names
+        from sensemble.search.storage import Studies
 
-        return study_names(self.experiment(data))
+        return Studies(self.experiment(data)).names()
 
     def study(self, name: str, data: Data = None) -> "StudyResult":
         """A study as it stands, even while it runs."""
-        from sensemble.search.storage import find_study
+        from sensemble.search.storage import Studies
 
-        return find_study(self.experiment(data), name)
+        return Studies(self.experiment(data)).find(name)
 
     def background(self, data: Data = None) -> Background:
         """Studies and training that go on after this process has ended."""
@@ -194,6 +209,7 @@ class Workspace:
         seeds: int | None = None,
         variants: Mapping[str, Mapping[str, Any]] | None = None,
         workers: int | None = None,
+        cluster: str | None = None,
         overrides: Mapping[str, Any] | None = None,
         **keys: Any,
     ) -> "Effects":
@@ -204,7 +220,7 @@ class Workspace:
         from sensemble.api.ablations import Ablation
 
         loaded = Ablation.load(ablation, seeds, variants or {}, {**(overrides or {}), **keys})
-        with _workers(workers) as pool:
+        with self._workers(workers, cluster) as pool:
             return loaded.run(self.experiment(data), pool, self.progress)
 
     def run(
@@ -267,7 +283,7 @@ class Workspace:
         experiment = self.experiment(data)
         usable = [run for run in experiment.runs(Output(view, head)) if run.is_usable]
         ranked = searched(best_first(experiment.data.for_head(head), usable), search)
-        chosen = Pick(study=study).passing(usable)
+        chosen = set(Pick(study=study).passing(usable))
         return [run for run in ranked if run in chosen and family in (None, run.family)]
 
     def unranked(self, data: Data = None) -> list[Run]:
@@ -277,10 +293,10 @@ class Workspace:
 
     def stamp(self, data: Data = None) -> str:
         """Stays the same for as long as the dataset's runs, blends and studies do."""
-        from sensemble.search import storage
+        from sensemble.search.storage import Studies
 
         experiment = self.experiment(data)
-        return fingerprint(experiment.stamp(), storage.stamp(experiment))
+        return fingerprint(experiment.stamp(), Studies(experiment).stamp())
 
     def outputs(self, data: Data = None) -> list[Output]:
         """The views and heads that have a leaderboard."""
@@ -367,8 +383,42 @@ class Workspace:
         source = None if input is None else readers.read_held_out(input, like)
         return predicting.predict(experiment, record, source, quota, self.progress)
 
+    def pull(
+        self,
+        workspace: str | Path,
+        names: Sequence[str] = (),
+        data: str | None = None,
+        *,
+        trust_plugins: bool = False,
+    ) -> list["Pulled"]:
+        """Copy another workspace's runs and blends, or those so named, with their datasets."""
+        from sensemble.api.pulling import pull
 
-def _workers(count: int | None, recipes: int = 1) -> "Workers":
-    from sensemble.platform.workers import Workers
+        return pull(self.store(), Folder(workspace), names, data, trust_plugins, self.progress)
 
-    return Workers(count, recipes=recipes)
+    def doctor(self, data: Data = None, *, fix: bool = False) -> list["Finding"]:
+        """Check every stored file. `fix` drops orphaned versions, and folds that can be redone."""
+        from sensemble.api.doctor import examine
+
+        names = self._one_or_all(data)
+        return examine(self.store(), names, fix, self.progress)
+
+    def gc(self, data: Data = None, *, keep: int = 5) -> "Garbage":
+        """The weights that no saved blend and none of the best runs needs. `free` deletes them."""
+        from sensemble.api.garbage import Garbage
+
+        return Garbage.find([self.experiment(name) for name in self._one_or_all(data)], keep)
+
+    def _one_or_all(self, data: Data) -> list[str]:
+        return (data is None and self.datasets()) or [self.data(data).name]
+
+    def _workers(self, count: int | None, cluster: str | None, **local: Any) -> "Workers":
+        if cluster is None:
+            from sensemble.platform.workers import Workers
+
+            return Workers(count, **local)
+        if find_spec("distributed") is None:
+            raise lacks_extra("--cluster")
+        from sensemble.platform.cluster import Cluster
+
+        return Cluster(cluster, count, self.progress)

@@ -1,15 +1,26 @@
 """The `sensemble` command. Heavy imports wait inside the commands, so that help comes at once."""
 
 import os
+import signal
 import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from sensemble.cli import ablation, analysis, data, demo, ensembling, exchange, pages, training
+from sensemble.cli import (
+    ablation,
+    analysis,
+    data,
+    demo,
+    ensembling,
+    exchange,
+    pages,
+    training,
+    upkeep,
+)
 from sensemble.cli.console import stderr
-from sensemble.core.errors import SensembleError
+from sensemble.core.errors import SensembleError, redacted
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, add_completion=False)
 app.command()(demo.demo)
@@ -27,6 +38,9 @@ app.command()(ensembling.blend)
 app.command()(analysis.scaling)
 app.add_typer(analysis.app, name="analyze")
 app.command()(ensembling.predict)
+app.command()(upkeep.pull)
+app.command()(upkeep.doctor)
+app.command()(upkeep.gc)
 app.command()(pages.dashboard)
 app.command()(pages.ui)
 
@@ -44,8 +58,9 @@ def _before_any_command(
 
 def main() -> None:
     os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "WARNING")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app()
     except (SensembleError, OSError) as error:
-        stderr.print(f"Error: {error}", style="red", soft_wrap=True)
+        stderr.print(redacted(f"Error: {error}"), style="red", soft_wrap=True)
         sys.exit(1)

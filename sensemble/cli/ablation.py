@@ -6,7 +6,14 @@ from typing import Annotated
 from typer import Argument, Option
 
 from sensemble.cli.console import print_json, print_table, say
-from sensemble.cli.options import AsJson, Assignments, Workers, WorkspacePath, open_workspace
+from sensemble.cli.options import (
+    AsJson,
+    Assignments,
+    Cluster,
+    Workers,
+    WorkspacePath,
+    open_workspace,
+)
 from sensemble.core.settings import parse_assignments
 
 
@@ -24,6 +31,7 @@ def ablate(
         Path | None, Option("--output", "-o", help="Write the tables: .md, .tex or .csv.")
     ] = None,
     workers: Workers = None,
+    cluster: Cluster = None,
     workspace: WorkspacePath = None,
     as_json: AsJson = False,
 ) -> None:
@@ -37,7 +45,13 @@ def ablate(
     datasets = [ws.data(name) for name in data] if data else [ws.data()]
     results = [
         ws.ablate(
-            ablation, its, seeds=seeds, variants=variants, workers=workers, overrides=overrides
+            ablation,
+            its,
+            seeds=seeds,
+            variants=variants,
+            workers=workers,
+            cluster=cluster,
+            overrides=overrides,
         )
         for its in datasets
     ]

@@ -17,6 +17,8 @@ from sensemble.core.progress import Advance, Progress
 # Without markup and emoji codes, a name such as [b] or :x: shows as typed.
 stdout = Console(markup=False, emoji=False, highlight=False)
 stderr = Console(markup=False, emoji=False, highlight=False, stderr=True)
+_MOST_DRAWN = 200
+"""Rows of a table. Rich takes over a millisecond for each."""
 
 
 class Summarised(Protocol):
@@ -76,6 +78,11 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     """Columns that are empty throughout are left out."""
     cells = [[str(cell) for cell in row] for row in rows]
     filled = [at for at in range(len(header)) if any(row[at] for row in cells)]
+    if len(cells) > _MOST_DRAWN:
+        widths = [max(len(row[at]) for row in (header, *cells)) for at in range(len(header))]
+        for row in (header, *cells):
+            print("  ".join(row[at].ljust(widths[at]) for at in filled).rstrip())
+        return
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for at in filled:
         table.add_column(header[at], overflow="fold")  # a name cut short could not be typed

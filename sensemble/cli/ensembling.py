@@ -11,6 +11,9 @@ from sensemble.cli.options import AsJson, DataName, Output, View, WorkspacePath,
 from sensemble.core.errors import SensembleError
 from sensemble.core.outputs import ALL_SENSORS, LABEL
 
+_MOST_TESTED = 100
+"""For a tie with the best, which takes a read of the predictions."""
+
 
 def leaderboard(
     data: DataName = None,
@@ -23,15 +26,20 @@ def leaderboard(
     ws = open_workspace(workspace)
     dataset = ws.data(data)
     runs = ws.leaderboard(dataset, view=view, head=head)
-    tied = ws.analysis(dataset).tied_with_best(runs)
+    tested = runs[:_MOST_TESTED]
+    tied = set(ws.analysis(dataset).tied_with_best(runs, tested))
     if as_json:
-        print_json([{**run.summary(), "tied_with_best": run in tied} for run in runs])
+        verdicts = {run: run in tied for run in tested}
+        print_json([{**run.summary(), "tied_with_best": verdicts.get(run)} for run in runs])
         return
     others = [other for other in ws.outputs(dataset) if (other.view, other.head) != (view, head)]
     if runs:
         reports.runs(dataset, runs, tied)
+        if len(tested) < len(runs):
+            say(f"Only the first {len(tested)} were compared with the best.", "dim")
     else:
         say(f"{dataset.title} has no such runs yet. Add one with `sensemble train` or `import`.")
+    reports.unranked(ws.unranked(dataset))
     reports.other_leaderboards(others)
     if saved := ws.blends(dataset):
         say()

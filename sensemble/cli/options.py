@@ -38,6 +38,9 @@ Workers = Annotated[
     int | None,
     Option(help="How many fits run at once.", show_default="as many as there is room for"),
 ]
+Cluster = Annotated[
+    str | None, Option(help="Run the fits on this Dask scheduler.", metavar="tcp://HOST:PORT")
+]
 IdColumn = Annotated[str | None, Option("--id", help="The array or column of ids.")]
 LabelColumn = Annotated[str | None, Option("--label", help="The array or column of labels.")]
 View = Annotated[str, Option(help="Names the sensors that the model was given, such as imu.")]
@@ -70,7 +73,10 @@ Online = Annotated[bool, Option("--online", help="Decode each sample as it arriv
 def open_workspace(path: Path | None) -> "Workspace":
     from sensemble.api.workspace import Workspace
 
-    return Workspace(path, TerminalProgress())
+    ws = Workspace(path, TerminalProgress())
+    if ws.addresses.runs or ws.addresses.studies:
+        ws.progress.note(ws.addresses.described(ws.folder))
+    return ws
 
 
 def pick(

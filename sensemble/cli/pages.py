@@ -9,7 +9,6 @@ from sensemble.cli.options import WorkspacePath, open_workspace
 
 if TYPE_CHECKING:
     from sensemble.api.workspace import Workspace
-    from sensemble.platform.servers import Server
 
 Port = Annotated[int, Option(min=1, max=65535)]
 
@@ -27,27 +26,30 @@ def dashboard(
     """Rank runs, pick ensemble members and launch studies in the browser."""
     from sensemble.platform import servers
 
-    ws, mlflow_port = open_workspace(workspace), mlflow_port or servers.spare_port(port + 1)
-    pages = servers.dashboard(ws.folder, port, mlflow_port)
-    mlflow = _mlflow(ws, mlflow_port)
+    ws = open_workspace(workspace)
+    address, mlflow = ws.addresses.server_page, []
+    if address is None:
+        mlflow = [servers.mlflow_ui(ws.store(), mlflow_port or servers.spare_port(port + 1))]
+        address = mlflow[0].url
+    pages = servers.dashboard(ws.folder, port, address)
     say(f"The dashboard is starting at {pages.url}  (Ctrl-C stops it)", "bold")
-    say(f"Its links lead to MLflow at {mlflow.url}", "dim")
-    raise Exit(servers.serve(pages, mlflow))
+    say(f"Its links lead to MLflow at {_front_page(ws, address)}", "dim")
+    raise Exit(servers.serve(pages, *mlflow))
 
 
 def ui(port: Port = 5000, workspace: WorkspacePath = None) -> None:
     """Open the MLflow UI on this workspace's runs."""
     from sensemble.platform import servers
 
-    mlflow = _mlflow(open_workspace(workspace), port)
-    say(f"MLflow is starting at {mlflow.url}  (Ctrl-C stops it)")
+    ws = open_workspace(workspace)
+    if address := ws.addresses.server_page:
+        say(f"The tracking server has its own: {_front_page(ws, address)}")
+        return
+    mlflow = servers.mlflow_ui(ws.store(), port)
+    say(f"MLflow is starting at {_front_page(ws, mlflow.url)}  (Ctrl-C stops it)")
     raise Exit(servers.serve(mlflow))
 
 
-def _mlflow(ws: "Workspace", port: int) -> "Server":
-    from sensemble.platform import servers
-    from sensemble.platform.store import open_store
-
-    open_store(ws.folder)
-    only = ws.experiment().id if len(ws.datasets()) == 1 else None
-    return servers.mlflow_ui(ws.folder, port, only)
+def _front_page(ws: "Workspace", address: str) -> str:
+    page = f"experiments/{ws.experiment().id}/runs" if len(ws.datasets()) == 1 else "experiments"
+    return f"{address}/#/{page}?workflowType=machine_learning"

@@ -1,6 +1,6 @@
 """How datasets, runs, studies and blends read in the terminal."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
@@ -55,7 +55,7 @@ def dataset(data: "Dataset") -> None:
             say(f"  {title:<8} {text}")
 
 
-def runs(data: "Dataset", ranked: Sequence["Run"], tied: Sequence["Run"] = ()) -> None:
+def runs(data: "Dataset", ranked: Sequence["Run"], tied: Collection["Run"] = ()) -> None:
     output = ranked[0].output
     metric = data.for_head(output.head).metric.name
     say(f"{output.qualify(data.title)}: {metric} on {data.population}", "bold")
@@ -69,6 +69,7 @@ def runs(data: "Dataset", ranked: Sequence["Run"], tied: Sequence["Run"] = ()) -
             "refitted on all the rows; the score is that of its cross-validated twin",
             lambda run: run.cv_twin is not None,
         ),
+        "∅": ("its weights were freed by gc", lambda run: run.has_recipe and not run.has_models),
         "?": (
             "unverified: no fold column confirms that it was made on these folds",
             lambda run: not run.verified,
@@ -95,6 +96,12 @@ def runs(data: "Dataset", ranked: Sequence["Run"], tied: Sequence["Run"] = ()) -
             say(f"{mark} {meaning}", "dim")
     if len(ranked) > 1 and any(run.status != "complete" for run in ranked):
         say("A run that lacks folds is ranked on the folds that it has.", "dim")
+
+
+def unranked(found: Sequence["Run"]) -> None:
+    for status in ("running", "interrupted", "failed"):
+        if names := [run.name for run in found if run.status == status]:
+            say(f"Without a score, and {status}: {listing(names)}", "dim")
 
 
 def other_leaderboards(outputs: Sequence["Output"]) -> None:
@@ -135,9 +142,7 @@ def blend(data: "Dataset", record: "SavedBlend") -> None:
 
 def limits_of(blend: "Blend", has_test: bool) -> None:
     """On stderr, so that they are seen even beside --json."""
-    limits = {
-        "Imported without models, so they cannot predict new data": blend.cannot_predict_new_data
-    }
+    limits = {"Without models, so they cannot predict new data": blend.cannot_predict_new_data}
     if has_test or blend.cannot_predict_new_data:
         limits["Without test predictions"] = blend.without_test_predictions
     for limit, names in limits.items():

@@ -11,6 +11,7 @@ from sensemble.cli.console import print_json, print_table, show
 from sensemble.cli.options import (
     AsJson,
     Assignments,
+    Cluster,
     DataName,
     MaxMb,
     MaxMs,
@@ -54,6 +55,7 @@ def train(
         list[int] | None, Option(help="Train only this fold. A later call adds the others.")
     ] = None,
     workers: Workers = None,
+    cluster: Cluster = None,
     workspace: WorkspacePath = None,
     as_json: AsJson = False,
 ) -> None:
@@ -61,7 +63,9 @@ def train(
     from sensemble.platform.records import Run
 
     ws, overrides = open_workspace(workspace), parse_assignments(assignments or ())
-    result = ws.train(recipe, data, name=name, folds=fold, workers=workers, overrides=overrides)
+    result = ws.train(
+        recipe, data, name=name, folds=fold, workers=workers, cluster=cluster, overrides=overrides
+    )
     if as_json:
         print_json(result.summary())
     elif isinstance(result, Run):
@@ -81,13 +85,20 @@ def search(
     ] = None,
     pruning: Annotated[str | None, Option(help="forgiving, strict or none.")] = None,
     workers: Workers = None,
+    cluster: Cluster = None,
     workspace: WorkspacePath = None,
     as_json: AsJson = False,
 ) -> None:
     """Search recipe settings with Optuna, pruning weak trials after each fold."""
     ws, overrides = open_workspace(workspace), parse_assignments(assignments or ())
     result = ws.search(
-        study, data, trials=trials, pruning=pruning, workers=workers, overrides=overrides
+        study,
+        data,
+        trials=trials,
+        pruning=pruning,
+        workers=workers,
+        cluster=cluster,
+        overrides=overrides,
     )
     show(result, as_json, lambda: reports.study(result))
     if all(trial.state == "FAIL" for trial in result.trials):
@@ -103,6 +114,7 @@ def auto(
     max_ms: MaxMs = None,
     max_mb: MaxMb = None,
     workers: Workers = None,
+    cluster: Cluster = None,
     workspace: WorkspacePath = None,
     as_json: AsJson = False,
 ) -> None:
@@ -116,6 +128,7 @@ def auto(
         max_ms=max_ms,
         max_mb=max_mb,
         workers=workers,
+        cluster=cluster,
         started=started,
     )
     show(saved, as_json, lambda: reports.blend(ws.data(data), saved))

@@ -145,7 +145,7 @@ class Clips:
                 for number in range(len(sensors))
             ]
             for clip_id, clip in zip(ids, clips, strict=True):
-                digest = hashlib.sha256()
+                stored = []
                 for sensor, file in zip(sensors, files, strict=True):
                     values = np.ascontiguousarray(clip[sensor.name], dtype=sensor.dtype)
                     if np.isinf(values).any():
@@ -158,14 +158,13 @@ class Clips:
                     elif missing.any():
                         with_gaps.add(sensor.name)
                     file.write(values.data)
-                    digest.update(values.astype("<f4", copy=False).data)
+                    stored.append(values)
                 lengths.append(max(map(len, clip.values()), default=0))
-                digests.append(digest.hexdigest())
+                digests.append(_digest(stored))
         for number, annotation in enumerate(annotations.values()):
             np.save(_annotation_file(folder, number), annotation.codes.astype(np.int32))
-        layout = [(sensor.name, sensor.kind, sensor.shape) for sensor in sensors]
         index = {
-            "fingerprint": fingerprint(layout, sorted(zip(ids, digests, strict=True))),
+            "fingerprint": _fingerprint(sensors, ids, digests),
             "sensors": [asdict(sensor) for sensor in sensors],
             "ids": list(ids),
             "lengths": lengths,
@@ -176,6 +175,11 @@ class Clips:
         }
         (folder / "clips.json").write_text(json.dumps(index), encoding="utf-8")
         return cls(folder)
+
+    def are_intact(self) -> bool:
+        """Whether the stored values still give the fingerprint."""
+        digests = [_digest(self[row].values()) for row in range(len(self))]
+        return _fingerprint(self.sensors, self.ids.tolist(), digests) == self.fingerprint
 
     def side_facts(self) -> str:
         """A fingerprint of what `fingerprint` leaves out: units, columns and annotations."""
@@ -190,6 +194,18 @@ class Clips:
         }
         units = [(sensor.measures, sensor.gravity, sensor.rate) for sensor in self.sensors]
         return fingerprint(units, columns, annotations)
+
+
+def _digest(clip: Iterable[np.ndarray]) -> str:
+    digest = hashlib.sha256()
+    for values in clip:
+        digest.update(values.astype("<f4", copy=False).data)
+    return digest.hexdigest()
+
+
+def _fingerprint(sensors: Sequence[Sensor], ids: Sequence[str], digests: Sequence[str]) -> str:
+    layout = [(sensor.name, sensor.kind, sensor.shape) for sensor in sensors]
+    return fingerprint(layout, sorted(zip(ids, digests, strict=True)))
 
 
 def _sensor_file(folder: Path, number: int) -> Path:

@@ -2,7 +2,7 @@
 
 import copy
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from sensemble.core.clips import Clips
 from sensemble.core.columns import Keys
 from sensemble.core.errors import SensembleError, unknown
 from sensemble.core.folds import Fold, encode, natural_order
+from sensemble.core.hashing import fingerprint
 from sensemble.core.metrics import METRICS, Accuracy, Metric, metric_named
 from sensemble.core.outputs import CLASS_GROUP, LABEL
 from sensemble.core.own_metric import OwnMetric
@@ -30,6 +31,8 @@ class Dataset:
         self.name: str = facts["name"]
         self.fingerprint: str = facts["fingerprint"]
         """Of the training clips, labels, groups and folds."""
+        self.identity: str = facts["identity"]
+        """Of those, and of all else that runs depend on: test clips, columns, units and metric."""
         self.simulated: bool = facts["simulated"]
         self.clips = Clips(folder / "train")
         self.test = Clips(folder / "test") if (folder / "test").exists() else None
@@ -139,6 +142,12 @@ class Dataset:
         labels = self.labels[self.rows(predictions)]
         return self.metric(labels, predictions.in_class_order(self.classes))
 
+    def is_intact(self) -> bool:
+        """Whether every stored value is still the one that was added."""
+        splits = [self.clips] if self.test is None else [self.clips, self.test]
+        found = fingerprints(self.facts, self.clips, self.test)
+        return found.items() <= self.facts.items() and all(map(Clips.are_intact, splits))
+
     def summary(self) -> dict[str, Any]:
         lengths = self.clips.lengths
         return {
@@ -173,3 +182,16 @@ class Dataset:
         if plugin is None:
             return metric_named(name, self.group_of_class)
         return OwnMetric(name, Plugin(**plugin), higher_is_better)
+
+
+def fingerprints(facts: Mapping[str, Any], train: Clips, test: Clips | None) -> dict[str, str]:
+    """A dataset's `fingerprint` and `identity`."""
+    group = facts["group_column"]
+    groups = [""] * len(train) if group is None else train.columns[group].tolist()
+    rows = sorted(zip(train.ids.tolist(), facts["labels"], groups, facts["folds"], strict=True))
+    own, held_out = (
+        fingerprint(train.fingerprint, rows),
+        test and (test.fingerprint, test.side_facts()),
+    )
+    rest = held_out, facts["metric"], facts["class_groups"], train.side_facts()
+    return {"fingerprint": own, "identity": fingerprint(own, *rest)}

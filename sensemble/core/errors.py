@@ -1,12 +1,28 @@
 """The error for mistakes that a user can mend, and the phrases that word it."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+_PASSWORDS = re.compile(r"(://[^:/@\s]*:)\S*(?=@)|((?i:password)=)[^&\s]+")
+
 
 class SensembleError(Exception):
     """Names a cause and its remedy. The command line prints it without a traceback."""
+
+
+class Outage(SensembleError):  # noqa: N818
+    """A disk, a server or a cluster gave out. The work is interrupted, and has not failed."""
+
+
+def lacks_extra(what: str) -> SensembleError:
+    return SensembleError(f"{what} needs more packages: pip install 'sensemble[cluster]'")
+
+
+def redacted(text: str) -> str:
+    """With stars for the passwords in any URIs."""
+    return _PASSWORDS.sub(r"\1\2***", text)
 
 
 def listing(items: Iterable[object], most: int = 5) -> str:

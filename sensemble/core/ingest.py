@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 
 from sensemble.core.columns import find_column
-from sensemble.core.dataset import Dataset
+from sensemble.core.dataset import Dataset, fingerprints
 from sensemble.core.errors import SensembleError
 from sensemble.core.folds import draw_folds, encode, natural_order
-from sensemble.core.hashing import fingerprint
 from sensemble.core.own_metric import MetricFunction, OwnMetric
 from sensemble.core.progress import Progress
 from sensemble.core.schema import Schema
@@ -68,16 +67,14 @@ def write_dataset(
     if test is not None:
         require_same_sensors(test.sensors, train.sensors, test.origin)
 
-    clips = train.store(folder / "train", progress)
+    clips, test_clips = train.store(folder / "train", progress), None
     if test is not None:
         about = [*_about_the_subject(train, labels, groups), *filter(None, [group_column])]
         kept = [find_column(test.origin, test.columns, None, [name]) for name in about]
         kept += [find_column(test.origin, test.columns, name) for name in schema.test_columns]
-        test.store(folder / "test", progress, only=list(filter(None, kept)))
-    rows = sorted(zip(train.ids, labels, groups or [""] * len(labels), folds, strict=True))
+        test_clips = test.store(folder / "test", progress, only=list(filter(None, kept)))
     facts = {
         "name": name,
-        "fingerprint": fingerprint(clips.fingerprint, rows),
         "simulated": train.simulated,
         "metric": metric,
         "class_groups": class_groups,
@@ -89,6 +86,7 @@ def write_dataset(
         "folds": folds,
         "unused_columns": list(train.unused),
     }
+    facts |= fingerprints(facts, clips, test_clips)
     (folder / "dataset.json").write_text(json.dumps(facts), encoding="utf-8")
     data = Dataset(folder)
     data.metric(data.labels, np.full((len(data), len(data.classes)), 1 / len(data.classes)))

@@ -50,7 +50,7 @@ class Scene:
         """To its page in MLflow, if that is being served."""
         if not (address := os.environ.get("SENSEMBLE_MLFLOW_UI")):
             return None
-        experiment = record.mlflow.info.experiment_id
+        experiment = record.entry.experiment_id
         page = f"experiments/{experiment}/runs/{record.run_id}?workflowType=machine_learning"
         return f"{address}/#/{page}"
 

@@ -13,11 +13,14 @@ def rank(scores: np.ndarray, metric: Metric) -> list[int]:
     """
     gains, has = metric.oriented(1.0) * scores, ~np.isnan(scores)
     complete = has.all(axis=1)
-    order = sorted(np.flatnonzero(complete).tolist(), key=lambda run: -gains[run].mean())
-    for run in sorted(np.flatnonzero(~complete).tolist(), key=lambda run: -has[run].sum()):
-        shared = has[order] & has[run]
-        lead = np.nansum(gains[run] - gains[order], axis=1)
-        not_beaten = np.flatnonzero(shared.any(axis=1) & (lead <= 0))
-        behind = not_beaten.max(initial=-1) + 1 if shared.any() else len(order)
-        order.insert(int(behind), run)
-    return order
+    means = np.where(complete, gains.mean(axis=1), np.nan)
+    order = np.argsort(-means, kind="stable")[: complete.sum()]
+    partial = sorted(np.flatnonzero(~complete).tolist(), key=lambda run: -has[run].sum())
+    by_fold, has_by_fold = np.ascontiguousarray(gains.T), np.ascontiguousarray(has.T)
+    for run in partial:
+        own = np.flatnonzero(has[run])
+        shares = np.logical_or.reduce(has_by_fold[own])[order]
+        lead = np.nansum(gains[run, own, None] - by_fold[own], axis=0)[order]
+        behind = np.flatnonzero(shares & (lead <= 0)).max(initial=-1) + 1
+        order = np.insert(order, behind if shares.any() else len(order), run)
+    return order.tolist()

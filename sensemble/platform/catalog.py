@@ -1,15 +1,13 @@
 """The datasets of a workspace."""
 
 import re
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from sensemble.core.dataset import Dataset
 from sensemble.core.errors import SensembleError, listing, unknown
 from sensemble.core.ingest import Validation, write_dataset
 from sensemble.core.progress import Progress
 from sensemble.core.source import Source
-from sensemble.platform.folder import Folder
+from sensemble.platform.folder import Folder, publish
 
 
 class Catalog:
@@ -42,26 +40,28 @@ class Catalog:
         progress: Progress,
     ) -> Dataset:
         """Store a dataset whole or not at all. Adding the same data again changes nothing."""
-        if not re.fullmatch(r"\w([\w .+-]{0,78}[\w+-])?", name):
-            raise SensembleError(
-                f"'{name}' cannot name a dataset. Use up to 80 letters, digits, spaces and _ . + -"
+        check_dataset_name(name)
+        with self._folder.scratch() as scratch:
+            return self.adopt(
+                write_dataset(scratch / "data", name, train, test, validation, progress)
             )
+
+    def adopt(self, draft: Dataset) -> Dataset:
+        """Move a dataset in from the workspace's scratch space."""
         self._folder.create()
-        place = self._folder.datasets / name
-        with TemporaryDirectory(dir=self._folder.datasets, prefix=".adding-") as scratch:
-            draft = Path(scratch) / "draft"
-            added = write_dataset(draft, name, train, test, validation, progress)
-            with self._folder.lock("dataset", name):
-                if not place.exists():
-                    draft.rename(place)
-                elif _identity(Dataset(place)) != _identity(added):
-                    raise SensembleError(
-                        f"The dataset '{name}' exists with other clips, folds or settings, and its "
-                        "runs depend on those. Add this one under a new name."
-                    )
-        return Dataset(place)
+        with self._folder.lock(f"dataset {draft.name}"):
+            if not (place := self._folder.datasets / draft.name).exists():
+                publish(draft.folder, place)
+        if (stored := Dataset(place)).identity != draft.identity:
+            raise SensembleError(
+                f"The dataset '{draft.name}' exists with other clips, folds or settings, and its "
+                "runs depend on those. Add this one under a new name."
+            )
+        return stored
 
 
-def _identity(data: Dataset) -> tuple[object, ...]:
-    test = data.test and data.test.fingerprint
-    return data.fingerprint, test, data.facts["metric"], data.class_groups, data.clips.side_facts()
+def check_dataset_name(name: str) -> None:
+    if not re.fullmatch(r"\w([\w .+-]{0,78}[\w+-])?", name):
+        raise SensembleError(
+            f"'{name}' cannot name a dataset. Use up to 80 letters, digits, spaces and _ . + -"
+        )

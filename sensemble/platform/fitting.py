@@ -1,39 +1,68 @@
-"""Running a job on the workers, with its progress shown and its curves passed on."""
+"""Running a job on the workers, and receiving its progress, curves and checkpoints."""
 
+import os
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
 from sensemble.core.dataset import Dataset
+from sensemble.core.errors import SensembleError
+from sensemble.core.hashing import fingerprint
 from sensemble.core.progress import Advance, Progress
+from sensemble.platform.folder import Folder
+from sensemble.platform.locks import Waiting
+from sensemble.platform.outages import outages
 from sensemble.platform.workers import Workers
 from sensemble.trainers.batching import steps_per_epoch
-from sensemble.trainers.job import Fit, Job
+from sensemble.trainers.job import Fit, Job, Sink
 from sensemble.trainers.machine import Demand
 
 Curves = Callable[[int, dict[str, float]], None]
 """Takes an epoch's number, from 1, and its metrics."""
+
+_INTERVAL = "SENSEMBLE_CHECKPOINT_SECONDS"
 
 
 @dataclass
 class Fitter:
     """Runs one recipe's jobs. Once one has failed, those still waiting fail with it."""
 
+    folder: Folder
     data: Dataset
     demand: Demand
     workers: Workers
     progress: Progress
     _failure: Exception | None = None
 
-    def every_seed(self, job: Job, title: str, curves: Curves | None = None) -> Fit:
+    def every_seed(self, job: Job, run_id: str, title: str, curves: Curves | None = None) -> Fit:
         """One job for each of the recipe's seeds. The curves are the first one's."""
-        seeds = range(job.recipe["seed"], job.recipe["seed"] + job.recipe["seeds"])
-        jobs = [replace(job, recipe=job.recipe | {"seed": seed}) for seed in seeds]
-        tasks = [partial(self._fit, own, title, curves if own is jobs[0] else None) for own in jobs]
+        jobs = _by_seed(replace(job, checkpoint_seconds=_checkpoint_seconds()))
+        tasks = [
+            partial(self._fit, own, run_id, title, curves if own is jobs[0] else None)
+            for own in jobs
+        ]
         return Fit.committee(self.workers.together(tasks))
 
-    def _fit(self, job: Job, title: str, curves: Curves | None) -> Fit:
-        epochs = job.recipe["epochs"]
+    def forget(self, job: Job, run_id: str) -> None:
+        """Drop a job's checkpoints, once its result is stored."""
+        for own in _by_seed(job):
+            self._checkpoint_file(own, run_id).unlink(missing_ok=True)
+
+    def waiting(self, note: str | None = None) -> Waiting:
+        """For a lock that may be held for hours."""
+        unsaid = [note] if note else []
+
+        def wait(seconds: float) -> None:
+            self.workers.require_going()
+            if unsaid and seconds > 2:
+                self.progress.note(unsaid.pop())
+
+        return wait
+
+    def _fit(self, job: Job, run_id: str, title: str, curves: Curves | None) -> Fit:
+        epochs, file = job.recipe["epochs"], self._checkpoint_file(job, run_id)
         steps = epochs * steps_per_epoch(len(job.train_ids), job.recipe["batch_size"])
         with (
             self.workers.lane(self.demand, job.hardware) as run,
@@ -41,24 +70,55 @@ class Fitter:
         ):
             if self._failure is not None:
                 raise self._failure
+            if file.exists():
+                self.progress.note(f"{title} goes on from its checkpoint.")
             try:
-                return run(job, self.data, _Sink(epochs, advance, curves, self.workers))
+                return run(job, self.data, _Sink(self, file, epochs, advance, curves))
             except Exception as error:
                 self._failure = error
                 raise
 
+    def _checkpoint_file(self, job: Job, run_id: str) -> Path:
+        key = fingerprint(job.name, job.recipe["seed"])
+        return self.folder.checkpoints / f"{run_id}-{key}.safetensors"
+
+
+def _by_seed(job: Job) -> list[Job]:
+    seeds = range(job.recipe["seed"], job.recipe["seed"] + job.recipe["seeds"])
+    return [replace(job, recipe=job.recipe | {"seed": seed}) for seed in seeds]
+
+
+def _checkpoint_seconds() -> float:
+    try:
+        return float(os.environ.get(_INTERVAL) or Job.checkpoint_seconds)
+    except ValueError:
+        raise SensembleError(f"{_INTERVAL} must be a number, such as 20.") from None
+
 
 @dataclass
-class _Sink:
+class _Sink(Sink):
+    fitter: Fitter
+    file: Path
     epochs: int
     advance: Advance
     curves: Curves | None
-    workers: Workers
+    shown: int = 0
     last_loss: str = ""
 
-    def step(self, epoch: int) -> None:
-        self.workers.require_going()
-        self.advance(f"epoch {epoch + 1}/{self.epochs}{self.last_loss}")
+    def last_checkpoint(self) -> bytes | None:
+        with suppress(FileNotFoundError):
+            return self.file.read_bytes()
+        return None
+
+    def checkpoint(self, content: bytes) -> None:
+        with outages(self.fitter.folder.root, OSError):
+            self.fitter.folder.write(self.file, content)
+
+    def step(self, epoch: int, done: int, seconds: float) -> None:
+        self.fitter.workers.require_going()
+        for _ in range(self.shown, done):
+            self.advance(f"epoch {epoch + 1}/{self.epochs}{self.last_loss}")
+        self.shown = max(self.shown, done)
 
     def epoch(self, epoch: int, metrics: dict[str, float]) -> None:
         if self.curves is not None:

@@ -1,100 +1,68 @@
-"""A dataset's runs and versions, kept between calls and fetched again only where they changed.
+"""A dataset's runs and versions, kept between calls and read again only where they changed."""
 
-MLflow takes over a second to list a few hundred runs. Asking its database what changed takes a
-fiftieth of that.
-"""
-
-from collections.abc import Callable
-from dataclasses import dataclass, field
+import time
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from mlflow.entities import Run as MlflowRun
-from sqlalchemy import NullPool, create_engine, text
-
 from sensemble.core.hashing import fingerprint
-from sensemble.platform.folder import Folder, sqlite_uri
-from sensemble.platform.records import Tag
-from sensemble.platform.registry import Registry, Version
+from sensemble.platform.entries import Entry, Version
+from sensemble.platform.store import Store, run_lock
+from sensemble.platform.tags import Tag
 
-# A run's params and metrics are always followed by a tag or by its end, so those will do.
-_RUNS = """
-    SELECT runs.run_uuid, name, status, end_time,
-        (SELECT sum(length(key) + length(value)) FROM tags WHERE run_uuid = runs.run_uuid),
-        (SELECT value FROM tags WHERE run_uuid = runs.run_uuid AND key = :status)
-    FROM runs JOIN tags AS kind ON kind.run_uuid = runs.run_uuid AND kind.key = :kind
-    WHERE experiment_id = :id AND lifecycle_stage = 'active' AND kind.value != 'fold'
-    ORDER BY start_time, runs.run_uuid
-"""
-_VERSIONS = """
-    SELECT run_id, versions.name, versions.version, current_stage, alias
-    FROM model_versions AS versions JOIN runs ON run_id = run_uuid
-    LEFT JOIN registered_model_aliases AS aliases
-        ON aliases.name = versions.name AND aliases.version = versions.version
-    WHERE experiment_id = :id ORDER BY run_id, versions.name, versions.version, alias
-"""
-_MOST_FETCHED_SINGLY = 20
+_RESTS = 5
+"""A server lists every run each time, so a page that polls lets it rest this many times as long."""
 
 
-@dataclass(frozen=True)
-class State:
-    """Changes when a run, a finished fold, a name or the champion does, but not with a curve."""
-
-    runs: dict[str, tuple[Any, ...]]
-    versions: list[tuple[Any, ...]]
-
-    @classmethod
-    def read(cls, folder: Folder, experiment: str) -> "State":
-        engine = create_engine(sqlite_uri(folder.mlflow_db), poolclass=NullPool)
-        asked = {"id": int(experiment), "status": Tag.STATUS, "kind": Tag.KIND}
-        with engine.connect() as connection:
-            runs, versions = (
-                connection.execute(text(its), asked).all() for its in (_RUNS, _VERSIONS)
-            )
-        return cls({row[0]: tuple(row[1:]) for row in runs}, list(map(tuple, versions)))
-
-    @property
-    def stamp(self) -> str:
-        return fingerprint(self.runs, self.versions)
-
-
-@dataclass(frozen=True)
+@dataclass
 class Listing:
-    state: State
-    runs: dict[str, MlflowRun]
+    runs: dict[str, Entry]
     """By id, oldest first, without the folds."""
     versions: list[Version]
-    registry: Registry
+    rests_until: float = 0.0
     derived: dict[object, Any] = field(default_factory=dict)
     """For what is worked out from it, and holds for as long as it does."""
 
     @cached_property
+    def state(self) -> object:
+        """Changes with a run, a finished fold, a name or the champion, but not with a curve."""
+        versions = [(its.run_id, its.name, its.number, its.is_champion) for its in self.versions]
+        return [(run_id, entry.mark) for run_id, entry in self.runs.items()], versions
+
+    @cached_property
+    def stamp(self) -> str:
+        return fingerprint(self.state)
+
+    @property
     def champion(self) -> str | None:
-        return self.registry.champion() if any(row[-1] for row in self.state.versions) else None
+        return next((version.run_id for version in self.versions if version.is_champion), None)
 
 
-_latest: dict[tuple[str, str], Listing] = {}
+_latest: dict[tuple[object, ...], Listing] = {}
 
 
-def current(
-    folder: Folder,
-    experiment: str,
-    registry: Registry,
-    fetch: Callable[[str], MlflowRun],
-    fetch_all: Callable[[], list[MlflowRun]],
-) -> Listing:
-    key = str(folder.root), experiment
-    old, state = _latest.get(key), State.read(folder, experiment)  # first, so no change is missed
-    if old is not None and old.state == state:
+def current(store: Store, experiment: str, is_poll: bool = False) -> Listing:
+    key, began = (store.folder.root, store.uri, experiment), time.monotonic()
+    old = _latest.get(key)
+    if is_poll and store.addresses.server and old and began < old.rests_until:
         return old
-    known = {}
-    if old is not None:
-        known = {
-            id: run for id, run in old.runs.items() if old.state.runs[id] == state.runs.get(id)
-        }
-    if len(state.runs) - len(known) > _MOST_FETCHED_SINGLY:
-        known = {run.info.run_id: run for run in fetch_all()}
-    runs = {id: known.get(id) or fetch(id) for id in state.runs}
-    versions = old.versions if old and old.state.versions == state.versions else registry.versions()
-    _latest[key] = Listing(state, runs, versions, registry)
-    return _latest[key]
+    surveyed = store.reader.survey(experiment, old.runs if old else {})
+    runs = {run_id: _alive_or_not(store, entry) for run_id, entry in surveyed.items()}
+    new = Listing(runs, store.reader.versions(experiment))
+    _latest[key] = listing = old if old and old.state == new.state else new
+    listing.rests_until = time.monotonic() + _RESTS * (time.monotonic() - began)
+    return listing
+
+
+def _alive_or_not(store: Store, entry: Entry) -> Entry:
+    """A killed process leaves its run `running`, but not its lock."""
+    is_ours_to_tell = entry.tags.get(Tag.LOCKS) == store.locks.scope
+    if entry.tags.get(Tag.STATUS) != "running" or not is_ours_to_tell:
+        return entry
+    if store.locks.is_held(run_lock(entry.run_id)):
+        return entry
+    latest = store.reader.entry(entry.run_id) or entry  # it may have ended this very moment
+    if latest.tags[Tag.STATUS] != "running":
+        return latest
+    tags = latest.tags | {Tag.STATUS: "interrupted"}
+    return replace(latest, tags=tags, mark=["dead", entry.mark])

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from statistics import fmean, pstdev
 from types import TracebackType
@@ -11,19 +12,23 @@ import numpy as np
 
 from sensemble.core import intake
 from sensemble.core.columns import as_text
-from sensemble.core.errors import SensembleError
+from sensemble.core.errors import Outage, SensembleError, redacted
 from sensemble.core.folds import Fold
 from sensemble.core.outputs import ALL_SENSORS, LABEL, Output
 from sensemble.core.predictions import Predictions, average
 from sensemble.core.settings import flatten
 from sensemble.platform import plots
 from sensemble.platform.experiment import Experiment
+from sensemble.platform.locks import Waiting
 from sensemble.platform.provenance import provenance_tags
-from sensemble.platform.records import (
+from sensemble.platform.records import Run, Status
+from sensemble.platform.store import run_lock
+from sensemble.platform.tags import (
+    COSTS,
     EMBEDDINGS_FILE,
-    Run,
-    Status,
+    Kind,
     Tag,
+    fold_tag,
     keyed,
     split_folder,
     weights_file,
@@ -31,13 +36,19 @@ from sensemble.platform.records import (
 
 
 class RunLogger:
-    """Use it in a `with` block, which registers the run, or marks it failed if an error ends it."""
+    """Use it in a `with` block, which registers the run, or marks it failed if an error ends it.
 
-    def __init__(self, experiment: Experiment, run_id: str) -> None:
+    Only one at a time writes to a run. Another is `waiting` until then.
+    """
+
+    def __init__(
+        self, experiment: Experiment, run_id: str, waiting: Waiting = lambda seconds: None
+    ) -> None:
         self._experiment, self._client, self._data = experiment, experiment.client, experiment.data
         self.run_id = run_id
-        self._open_folds: dict[tuple[int, Output], str] = {}
+        self._open_folds: dict[str, str] = {}
         self._unfinished: Status = "partial"
+        self._waiting, self._lock = waiting, ExitStack()
 
     @classmethod
     def create(
@@ -46,11 +57,17 @@ class RunLogger:
         name: str,
         params: Mapping[str, object],
         tags: Mapping[str, str],
+        files: Mapping[str, bytes] | None = None,
     ) -> Self:
+        """The run is listed only once it has all of these."""
         experiment.check_name(name, Run)
-        tags = {Tag.STATUS: "running", **provenance_tags(), **tags}
-        run_id = experiment.create_run(name, "configuration", tags)
-        experiment.log(run_id, params=flatten(params))
+        run_id = experiment.create_run(name, Kind.DRAFT, {**provenance_tags(), **tags})
+        if files:
+            with experiment.artifacts(run_id) as folder:
+                for file, content in files.items():
+                    (folder / file).write_bytes(content)
+        listed = {Tag.KIND: Kind.CONFIGURATION, **_running(experiment)}
+        experiment.log(run_id, params=flatten(params), tags=listed)
         return cls(experiment, run_id)
 
     @property
@@ -59,9 +76,15 @@ class RunLogger:
         return self._experiment.run(self.run_id)
 
     def __enter__(self) -> Self:
-        if self.run.tags[Tag.STATUS] != "complete":
-            self._client.update_run(self.run_id, "RUNNING")
-            self._experiment.log(self.run_id, tags={Tag.STATUS: "running"})
+        with ExitStack() as stack:
+            stack.enter_context(
+                self._experiment.store.locks.holding(run_lock(self.run_id), self._waiting)
+            )
+            if (run := self.run).tags[Tag.STATUS] != "complete":
+                self._client.update_run(self.run_id, "RUNNING")
+                self._experiment.log(self.run_id, tags=_running(self._experiment))
+                self._open_folds = self._interrupted_folds(run)
+            self._lock = stack.pop_all()
         return self
 
     def __exit__(
@@ -70,27 +93,9 @@ class RunLogger:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        failed = isinstance(error, Exception)  # Ctrl-C leaves the run partial
-        for child in self._open_folds.values():
-            self._client.set_terminated(child, "FAILED" if failed else "KILLED")
-        run = self.run
-        whole = [
-            output for output, folds in run.outputs.items() if len(folds) == len(self._data.folds)
-        ]
-        for output in whole:
-            self._complete(run.for_output(output))
-        status: Status = "failed" if failed else self._unfinished
-        if whole and len(whole) == len(run.outputs):
-            status = "complete"
-        if status == "failed":
-            self._experiment.log(self.run_id, tags={Tag.ERROR: str(error)[:2000]})
-        elif Tag.ERROR in run.tags:
-            self._client.delete_tag(self.run_id, Tag.ERROR)
-        if run.tags[Tag.STATUS] != status:
-            self._experiment.log(self.run_id, tags={Tag.STATUS: status})
-            self._client.set_terminated(self.run_id, "FAILED" if status == "failed" else "FINISHED")
-        if whole or (run.outputs and status != "failed"):
-            self._experiment.registry.register(run.registered_name, self.run_id)
+        with self._lock:
+            if not isinstance(error, Outage):  # then the freed lock alone says `interrupted`
+                self._close(error)
 
     def log_epoch(
         self, fold: Fold, epoch: int, metrics: Mapping[str, float], head: str = LABEL
@@ -137,7 +142,7 @@ class RunLogger:
                 raise SensembleError(f"Embeddings must be {len(ids)} rows of finite numbers.")
         score = data.score(oof)
 
-        child = self._fold_run(fold, output)
+        child, place = self._fold_run(fold, output), fold_tag(fold.index, output)
         with self._experiment.artifacts(child) as folder:
             oof.save(folder / "oof")
             if tested is not None:
@@ -146,7 +151,7 @@ class RunLogger:
                 np.savez(folder / EMBEDDINGS_FILE, id=ids, embeddings=embeddings)
             costs = _costs(seconds, latency_ms, _write_weights(folder, weights))
         self._experiment.log(child, metrics={"score": score, **costs})
-        self._client.set_terminated(self._open_folds.pop((fold.index, output)))
+        self._client.set_terminated(self._open_folds.pop(place))
 
         scores = [*run.fold_scores.values(), score]
         summary = {
@@ -156,10 +161,11 @@ class RunLogger:
             "oof": data.score(average([run.predictions(), oof]) if run.fold_scores else oof),
         }
         metrics = {keyed(name, output): value for name, value in summary.items()}
-        metrics |= {key: run.mlflow.data.metrics.get(key, 0) + its for key, its in costs.items()}
-        tags = {keyed(f"{Tag.FOLD_RUN}{fold.index}", output): child}
+        totals = _with_costs(run, costs) | {keyed("oof", output): summary["oof"]}
+        tags = {place: child, Tag.TOTALS: json.dumps(totals)}
         if tested is not None:
             tags[keyed(Tag.TEST, output)] = "folds"
+        metrics |= {name: totals[name] for name in costs}
         self._experiment.log(self.run_id, metrics=metrics, step=len(scores))
         self._experiment.log(self.run_id, tags=tags)
         return score
@@ -188,7 +194,9 @@ class RunLogger:
         """Store models that were trained on all the rows, after their test predictions."""
         with self._experiment.artifacts(self.run_id) as folder:
             costs = _costs(seconds, latency_ms, _write_weights(folder, weights))
-        self._experiment.log(self.run_id, metrics=costs, tags={Tag.REFITTED: "true"})
+        totals = _with_costs(self.run, costs)
+        tags = {Tag.REFITTED: "true", Tag.TOTALS: json.dumps(totals)}
+        self._experiment.log(self.run_id, metrics={name: totals[name] for name in costs}, tags=tags)
 
     def mark_unverified(self, output: Output) -> None:
         self._experiment.log(self.run_id, tags={keyed(Tag.UNVERIFIED, output): "true"})
@@ -206,11 +214,40 @@ class RunLogger:
         self._unfinished = "pruned"
 
     def _fold_run(self, fold: Fold, output: Output) -> str:
-        if (fold.index, output) not in self._open_folds:
+        if (place := fold_tag(fold.index, output)) not in self._open_folds:
             name = output.qualify(f"{self.run.name} fold {fold.index}")
-            child = self._experiment.create_run(name, "fold", {"mlflow.parentRunId": self.run_id})
-            self._open_folds[fold.index, output] = child
-        return self._open_folds[fold.index, output]
+            tags = {Tag.PARENT: self.run_id, Tag.PLACE: place}
+            self._open_folds[place] = self._experiment.create_run(name, Kind.FOLD, tags)
+        return self._open_folds[place]
+
+    def _interrupted_folds(self, run: Run) -> dict[str, str]:
+        """Their runs are taken up again, so that their curves stay whole."""
+        children = self._experiment.tagged(Tag.PARENT, self.run_id)
+        places = {its.tags[Tag.PLACE]: its.run_id for its in children if Tag.PLACE in its.tags}
+        return {place: child for place, child in places.items() if place not in run.tags}
+
+    def _close(self, error: BaseException | None) -> None:
+        failed, run = isinstance(error, Exception), self.run
+        for child in self._open_folds.values():
+            self._client.set_terminated(child, "FAILED" if failed else "KILLED")
+        whole = [
+            output for output, folds in run.outputs.items() if len(folds) == len(self._data.folds)
+        ]
+        for output in whole:
+            self._complete(run.for_output(output))
+        status: Status = "failed" if failed else "interrupted" if error else self._unfinished
+        if whole and len(whole) == len(run.outputs):
+            status = "complete"
+        if status == "failed":
+            self._experiment.log(self.run_id, tags={Tag.ERROR: redacted(str(error))[:2000]})
+        elif Tag.ERROR in run.tags:
+            self._client.delete_tag(self.run_id, Tag.ERROR)
+        if whole or (run.outputs and status != "failed"):
+            self._experiment.registry.register(run.entry)
+        if run.tags[Tag.STATUS] != status:
+            ending = {"failed": "FAILED", "interrupted": "KILLED"}.get(status, "FINISHED")
+            self._client.set_terminated(self.run_id, ending)
+            self._experiment.log(self.run_id, tags={Tag.STATUS: status})
 
     def _complete(self, run: Run) -> None:
         """Join the folds' predictions, once and never again, because others map these files."""
@@ -226,6 +263,14 @@ class RunLogger:
         self._experiment.log(self.run_id, tags={keyed(Tag.COMPLETE, run.output): "true"})
 
 
+def _running(experiment: Experiment) -> dict[str, str]:
+    return {Tag.STATUS: "running", Tag.LOCKS: experiment.store.locks.scope}
+
+
+def _with_costs(run: Run, costs: Mapping[str, float]) -> dict[str, float]:
+    return run.totals | {name: run.totals.get(name, 0) + cost for name, cost in costs.items()}
+
+
 def _write_weights(folder: Path, weights: bytes | Sequence[bytes]) -> int:
     """Returns their size in bytes."""
     models = enumerate([weights] if isinstance(weights, bytes) else weights)
@@ -234,17 +279,17 @@ def _write_weights(folder: Path, weights: bytes | Sequence[bytes]) -> int:
 
 def _costs(seconds: float, latency_ms: float | None, size: int) -> dict[str, float]:
     """Those that are known. A run's are the sums of its folds'."""
-    costs = {"train_seconds": seconds, "latency_ms": latency_ms, "model_mb": size / 1e6}
-    return {name: value for name, value in costs.items() if value}
+    costs = zip(COSTS, (seconds, latency_ms, size / 1e6), strict=True)
+    return {name: value for name, value in costs if value}
 
 
 def _require_like_earlier_folds(run: Run, test: Predictions | None) -> None:
     """The mean of the folds' test predictions must be over the same folds for every row."""
-    if run.test_source == "folds":
+    if run.test_source == "folds" and run.fold_scores:
         earlier = run.predictions("test", list(run.fold_scores)[:1])
         is_alike = test is not None and np.array_equal(test.ids, earlier.ids)
     else:
-        is_alike = test is None or not (run.fold_scores or run.test_source)
+        is_alike = test is None or not (run.fold_scores or run.test_source == "whole")
     if not is_alike:
         raise SensembleError(
             "Give test probabilities for the same ids with every fold, or once with log_test."

@@ -4,12 +4,12 @@ import platform
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 
-from mlflow.utils.git_utils import get_git_commit
-
 _PACKAGES = ("sensemble", "torch", "timm", "numpy", "scikit-learn", "mlflow", "optuna")
 
 
 def provenance_tags() -> dict[str, str]:
+    from mlflow.utils.git_utils import get_git_commit
+
     tags = {"version.python": platform.python_version()}
     for package in _PACKAGES:
         with suppress(PackageNotFoundError):

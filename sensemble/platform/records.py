@@ -1,7 +1,7 @@
 """Runs and blends as they are read back from MLflow."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -9,8 +9,6 @@ from statistics import fmean, pstdev
 from typing import Any, Literal
 
 import numpy as np
-from mlflow.entities import Run as MlflowRun
-from mlflow.utils.file_utils import local_file_uri_to_path
 
 from sensemble.core.errors import SensembleError
 from sensemble.core.outputs import MAIN, Output
@@ -20,70 +18,21 @@ from sensemble.ensemble.blend import Blend
 from sensemble.ensemble.costs import UNKNOWN_COST, Cost
 from sensemble.ensemble.separation import FoldEmbeddings
 from sensemble.ensemble.tree import Member, Node
+from sensemble.platform.entries import Entry
+from sensemble.platform.store import Store
+from sensemble.platform.tags import (
+    BLEND_FILE,
+    CROSS_FITTED,
+    EMBEDDINGS_FILE,
+    RECIPE_FILE,
+    Tag,
+    keyed,
+    split_folder,
+    weights_file,
+)
 
-Status = Literal["running", "partial", "pruned", "complete", "failed"]
+Status = Literal["running", "interrupted", "partial", "pruned", "complete", "failed"]
 Split = Literal["oof", "test"]
-
-RECIPE_FILE, BLEND_FILE = "recipe.yaml", "blend.yaml"
-EMBEDDINGS_FILE = "embeddings.npz"
-CROSS_FITTED = "cross-fitted"
-
-
-class Tag:
-    KIND = "sensemble.kind"
-    KEY = "sensemble.key"
-    """Identifies the recipe of a run that our trainer made."""
-    STATUS = "sensemble.status"
-    FINGERPRINT = "sensemble.fingerprint"
-    FAMILY = "sensemble.family"
-    HARDWARE = "sensemble.hardware"
-    TRIALS = "sensemble.trials"
-    ERROR = "sensemble.error"
-    SIMULATED = "sensemble.simulated_data"
-    STOPPED_ON_VALIDATION = "sensemble.stopped_on_validation"
-    CV_TWIN = "sensemble.cv_twin"
-    """Of a refit: the run whose folds gave it its score."""
-    REFITTED = "sensemble.refitted"
-    """Set once the refit's own weights and test predictions are stored."""
-    TEACHER = "sensemble.teacher"
-    """Identifies a soft-label teacher, and is set once its predictions are stored."""
-
-    # Each output has its own of these, named by `keyed`.
-    FOLD_RUN = "sensemble.fold."
-    """Followed by a fold's number, and set last: a fold without it does not count."""
-    COMPLETE = "sensemble.complete"
-    """Set once the parent run holds the predictions of all the folds."""
-    TEST = "sensemble.test"
-    """`folds` where each fold has test predictions, `whole` where the run has one set."""
-    UNVERIFIED = "sensemble.unverified_folds"
-
-
-def keyed(name: str, output: Output) -> str:
-    """The name of an output's own tag, metric or artifact folder."""
-    return name if output == MAIN else f"{name}/{output.view}/{output.head}"
-
-
-def split_folder(split: str, output: Output) -> str:
-    return split if output == MAIN else f"{keyed('outputs', output)}/{split}"
-
-
-def weights_file(number: int) -> str:
-    """A fold has one for each seed."""
-    return f"weights-{number}.safetensors" if number else "weights.safetensors"
-
-
-def artifact_folder(run: MlflowRun) -> Path:
-    return Path(local_file_uri_to_path(run.info.artifact_uri))
-
-
-def fold_runs(run: MlflowRun) -> dict[Output, dict[int, str]]:
-    """For each output, the child run of each finished fold."""
-    found: dict[Output, dict[int, str]] = {}
-    for tag, run_id in run.data.tags.items():
-        if tag.startswith(Tag.FOLD_RUN):
-            fold, *output = tag.removeprefix(Tag.FOLD_RUN).split("/")
-            found.setdefault(Output(*output), {})[int(fold)] = run_id
-    return found
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,38 +40,39 @@ class Record:
     name: str
     """What to type for it: with `@version` once a newer one has taken its name."""
     version: int | None
-    mlflow: MlflowRun = field(repr=False)
+    entry: Entry = field(repr=False)
+    store: Store = field(repr=False)
 
     @property
     def run_id(self) -> str:
-        return self.mlflow.info.run_id
+        return self.entry.run_id
 
     @property
     def registered_name(self) -> str:
-        return self.mlflow.info.run_name
+        return self.entry.name
 
     @property
     def tags(self) -> dict[str, str]:
-        return self.mlflow.data.tags
+        return self.entry.tags
 
-    @property
-    def folder(self) -> Path:
-        return artifact_folder(self.mlflow)
-
-    def _yaml(self, file: str) -> Any:
-        return read_yaml(self.folder / file)
+    def path(self, part: str = "") -> Path:
+        """One of its files or folders, or all of them."""
+        return self.store.artifacts.path(self.entry, part)
 
 
 @dataclass(frozen=True, eq=False)
 class Run(Record):
     """One configuration, with the folds that it has finished for one of its outputs."""
 
-    fetch: Callable[[str], MlflowRun] = field(repr=False)
     output: Output = MAIN
 
-    @cached_property
+    @property
     def outputs(self) -> dict[Output, dict[int, str]]:
-        return fold_runs(self.mlflow)
+        return self.entry.fold_runs
+
+    @cached_property
+    def totals(self) -> dict[str, float]:
+        return json.loads(self.tags.get(Tag.TOTALS, "{}"))
 
     def for_output(self, output: Output) -> "Run":
         return replace(self, output=output)
@@ -136,7 +86,7 @@ class Run(Record):
     @cached_property
     def fold_scores(self) -> dict[int, float]:
         folds = sorted(self.outputs.get(self.output, ()))
-        return {fold: self._metric(f"fold_{fold}") for fold in folds}
+        return {fold: self.entry.metrics[keyed(f"fold_{fold}", self.output)] for fold in folds}
 
     @property
     def is_usable(self) -> bool:
@@ -154,7 +104,7 @@ class Run(Record):
     @property
     def oof(self) -> float:
         """The score of all out-of-fold rows pooled."""
-        return self._metric("oof")
+        return self.totals[keyed("oof", self.output)]
 
     @property
     def family(self) -> str:
@@ -162,21 +112,21 @@ class Run(Record):
 
     @property
     def params(self) -> dict[str, str]:
-        return self.mlflow.data.params
+        return self.entry.params
 
     @property
     def seconds(self) -> float:
-        return self.mlflow.data.metrics.get("train_seconds", 0.0)
+        return self.totals.get("train_seconds", 0.0)
 
     @property
     def latency_ms(self) -> float | None:
         """For one clip to pass through all the run's models, where that was measured."""
-        return self.mlflow.data.metrics.get("latency_ms")
+        return self.totals.get("latency_ms")
 
     @property
     def megabytes(self) -> float | None:
         """Of all the run's weights."""
-        return self.mlflow.data.metrics.get("model_mb")
+        return self.totals.get("model_mb")
 
     @property
     def cost(self) -> Cost:
@@ -206,8 +156,17 @@ class Run(Record):
         return not self._own(Tag.UNVERIFIED)
 
     @property
-    def has_models(self) -> bool:
+    def has_recipe(self) -> bool:
         return Tag.KEY in self.tags
+
+    @property
+    def has_models(self) -> bool:
+        return self.has_recipe and Tag.FREED not in self.tags
+
+    @property
+    def ranked(self) -> "Run":
+        """For the output that it was trained for, whose folds hold the weights."""
+        return self.for_output(Output(head=self.params["target"]))
 
     @property
     def test_source(self) -> str | None:
@@ -219,11 +178,16 @@ class Run(Record):
         return json.loads(self.tags.get(Tag.TRIALS, "[]"))
 
     def recipe(self) -> Settings:
-        if not self.has_models:
+        if not self.has_recipe:
             raise SensembleError(
                 f"'{self.name}' was not trained by Sensemble, so it has no recipe."
             )
-        return self._yaml(RECIPE_FILE)
+        if files := self.tags.get(Tag.UNTRUSTED):
+            raise SensembleError(
+                f"'{self.name}' was pulled with the plug-in code {files}, which you can read in "
+                f"{self.path(RECIPE_FILE)}. To let it run, pull again with --trust-plugins."
+            )
+        return read_yaml(self.path(RECIPE_FILE))
 
     @property
     def tree(self) -> Member:
@@ -237,18 +201,21 @@ class Run(Record):
             folds=tuple(self.fold_scores),
         )
 
-    def fold_folder(self, fold: int) -> Path:
-        return artifact_folder(self.fetch(self.outputs[self.output][fold]))
+    def fold_entry(self, fold: int) -> Entry:
+        child = self.outputs.get(self.output, {}).get(fold)
+        if child is None or (entry := self.store.reader.entry(child)) is None:
+            raise SensembleError(f"'{self.name}' has lost its fold {fold}. See `sensemble doctor`.")
+        return entry
+
+    def fold_path(self, fold: int, part: str = "") -> Path:
+        return self.store.artifacts.path(self.fold_entry(fold), part)
 
     def weight_files(self, folds: Sequence[int]) -> list[Path]:
         """Of the models that predict new clips: a refit's own, or else those of these folds."""
+        names = [weights_file(number) for number in range(int(self.params["seeds"]))]
         if self.cv_twin:
-            folders = [self.folder]
-        else:
-            ranked = self.for_output(Output(head=self.params["target"]))
-            folders = [ranked.fold_folder(fold) for fold in folds]
-        seeds = range(int(self.params["seeds"]))
-        return [folder / weights_file(number) for folder in folders for number in seeds]
+            return list(map(self.path, names))
+        return [self.ranked.fold_path(fold, name) for fold in folds for name in names]
 
     def predictions(self, split: Split = "oof", folds: Sequence[int] | None = None) -> Predictions:
         """The folds' OOF rows joined, or their test probabilities averaged."""
@@ -259,8 +226,8 @@ class Run(Record):
         folds = list(self.fold_scores if folds is None else folds)
         joined = self.status == "complete" and folds == list(self.fold_scores)
         if joined or (split == "test" and self.test_source == "whole"):
-            return Predictions.load(self.folder / split_folder(split, self.output))
-        return average([Predictions.load(self.fold_folder(fold) / split) for fold in folds])
+            return Predictions.load(self.path(split_folder(split, self.output)))
+        return average([Predictions.load(self.fold_path(fold, split)) for fold in folds])
 
     def unbiased_predictions(self) -> Predictions:
         """For rows that had no part in any choice that Sensemble made."""
@@ -269,7 +236,7 @@ class Run(Record):
     def embeddings(self) -> list[FoldEmbeddings]:
         found = []
         for fold in self.fold_scores:
-            if (file := self.fold_folder(fold) / EMBEDDINGS_FILE).exists():
+            if (file := self.fold_path(fold, EMBEDDINGS_FILE)).exists():
                 with np.load(file) as arrays:
                     found.append((arrays["id"], arrays["embeddings"]))
         return found
@@ -300,15 +267,12 @@ class Run(Record):
     def _own(self, tag: str) -> str | None:
         return self.tags.get(keyed(tag, self.output))
 
-    def _metric(self, name: str) -> float:
-        return self.mlflow.data.metrics[keyed(name, self.output)]
-
 
 @dataclass(frozen=True, eq=False)
 class SavedBlend(Record):
     @cached_property
     def blend(self) -> Blend:
-        return Blend.parse(self._yaml(BLEND_FILE), f"The blend '{self.name}'")
+        return Blend.parse(read_yaml(self.path(BLEND_FILE)), f"The blend '{self.name}'")
 
     @property
     def tree(self) -> Node:
@@ -336,11 +300,11 @@ class SavedBlend(Record):
                 f"'{self.name}' has no stored test predictions, because these members have none: "
                 f"{', '.join(lacking)}."
             )
-        return Predictions.load(self.folder / split)
+        return Predictions.load(self.path(split))
 
     def unbiased_predictions(self) -> Predictions:
         """Each fold by the members and weights that were chosen without it."""
-        return Predictions.load(self.folder / CROSS_FITTED)
+        return Predictions.load(self.path(CROSS_FITTED))
 
     def summary(self) -> dict[str, Any]:
         identity = {"name": self.name, "run_id": self.run_id, "version": self.version}

@@ -1,81 +1,57 @@
 """Names and versions: one dataset's part of the MLflow model registry."""
 
-from dataclasses import dataclass
-
-from mlflow import MlflowClient
-from mlflow.exceptions import MlflowException
-
 from sensemble.core.errors import SensembleError
-from sensemble.platform.folder import Folder
-from sensemble.platform.store import every_page
+from sensemble.platform.entries import CHAMPION, Entry
+from sensemble.platform.store import Store
+from sensemble.platform.tags import Tag
 
-CHAMPION = "champion"
-_EXPERIMENT, _NAME = "sensemble.experiment", "sensemble.name"
 _ESCAPES = {ord(character): f"%{ord(character):02X}" for character in "%/:"}
 
 
-@dataclass(frozen=True)
-class Version:
-    name: str
-    number: int
-    run_id: str
-
-
 class Registry:
-    def __init__(self, folder: Folder, client: MlflowClient, dataset: str, experiment: str) -> None:
-        self._folder, self._client, self._experiment = folder, client, experiment
+    def __init__(self, store: Store, dataset: str, experiment: str) -> None:
+        self._store, self._experiment = store, experiment
         self._prefix = dataset.replace(".", "%2E") + "."
-        self._ours = f"tags.`{_EXPERIMENT}` = '{experiment}'"
 
-    def versions(self) -> list[Version]:
-        """Oldest first within each name. MLflow keeps the versions of deleted runs."""
-        found = every_page(
-            lambda token: self._client.search_model_versions(self._ours, page_token=token)
-        )
-        versions = [
-            Version(item.tags[_NAME], int(item.version), str(item.run_id)) for item in found
-        ]
-        return sorted(versions, key=lambda version: version.number)
+    def register(self, run: Entry, description: str = "") -> None:
+        """Make the run the newest version of its name, unless it is a version of it already."""
+        from mlflow.exceptions import MlflowException
 
-    def register(self, name: str, run_id: str, description: str = "") -> None:
-        """Make the run the newest version of `name`, unless it is a version of it already."""
-        model, tags = self._model_name(name), {_EXPERIMENT: self._experiment, _NAME: name}
-        with self._folder.lock("registry"):  # get-or-create races
-            found = self._client.search_model_versions(f"run_id = '{run_id}'")
+        client, model = self._store.client, self.model_name(run.name)
+        tags = {Tag.EXPERIMENT: self._experiment, Tag.NAME: run.name}
+        with self._store.locks.holding(f"model {model}"):  # get-or-create races
+            found = client.search_model_versions(f"run_id = '{run.run_id}'")
             if any(version.name == model for version in found):
                 return
             try:
-                self._client.create_registered_model(model, tags)
+                client.create_registered_model(model, tags)
             except MlflowException as error:
                 if error.error_code != "RESOURCE_ALREADY_EXISTS":
                     raise
-            source = self._client.get_run(run_id).info.artifact_uri
-            self._client.create_model_version(model, source, run_id, tags, description=description)
+            client.create_model_version(
+                model,
+                run.artifact_uri,
+                run.run_id,
+                tags,
+                description=description,
+                await_creation_for=0,
+            )
             if description:
-                self._client.update_registered_model(model, description)
+                client.update_registered_model(model, description)
 
     def withdraw(self, name: str, version: int | None) -> None:
-        self._client.delete_model_version(self._model_name(name), str(version))
-
-    def champion(self) -> str | None:
-        """The run id of the blend to ship."""
-        for model in self._champions():
-            return self._client.get_model_version_by_alias(model, CHAMPION).run_id
-        return None
+        self._store.client.delete_model_version(self.model_name(name), str(version))
 
     def crown(self, name: str, version: int | None) -> None:
-        with self._folder.lock("registry"):
-            for model in self._champions():
-                self._client.delete_registered_model_alias(model, CHAMPION)
-            self._client.set_registered_model_alias(self._model_name(name), CHAMPION, str(version))
+        client = self._store.client
+        with self._store.locks.holding(f"champion {self._experiment}"):
+            versions = self._store.reader.versions(self._experiment)
+            client.set_registered_model_alias(self.model_name(name), CHAMPION, str(version))
+            for other in versions:
+                if other.is_champion and other.name != name:
+                    client.delete_registered_model_alias(self.model_name(other.name), CHAMPION)
 
-    def _champions(self) -> list[str]:
-        models = every_page(
-            lambda token: self._client.search_registered_models(self._ours, 1000, page_token=token)
-        )
-        return [model.name for model in models if CHAMPION in model.aliases]
-
-    def _model_name(self, name: str) -> str:
+    def model_name(self, name: str) -> str:
         """`radar.final`. MLflow's names are global, and may hold neither `/` nor `:`."""
         return self._prefix + name.translate(_ESCAPES)
 

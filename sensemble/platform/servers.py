@@ -8,7 +8,8 @@ import sys
 from dataclasses import dataclass
 
 from sensemble.core.errors import SensembleError
-from sensemble.platform.folder import Folder, sqlite_uri
+from sensemble.platform.folder import Folder
+from sensemble.platform.store import Store
 
 HOST = "127.0.0.1"
 _PYTHON = [sys.executable, "-P", "-m"]  # -P: a user's own mlflow.py must not shadow the package
@@ -21,7 +22,7 @@ class Server:
     environment: dict[str, str]
 
 
-def dashboard(folder: Folder, port: int, mlflow_port: int) -> Server:
+def dashboard(folder: Folder, port: int, mlflow_address: str) -> Server:
     _require_free(port)
     options = {
         "server.address": HOST,
@@ -41,16 +42,16 @@ def dashboard(folder: Folder, port: int, mlflow_port: int) -> Server:
     command += [f"--server.allowedHosts={host}" for host in (HOST, "localhost")]
     environment = {
         "SENSEMBLE_WORKSPACE": str(folder.root),
-        "SENSEMBLE_MLFLOW_UI": f"http://{HOST}:{mlflow_port}",
+        "SENSEMBLE_MLFLOW_UI": mlflow_address,
     }
     return Server(f"http://{HOST}:{port}", command, environment)
 
 
-def mlflow_ui(folder: Folder, port: int, experiment: str | None) -> Server:
+def mlflow_ui(store: Store, port: int) -> Server:
     _require_free(port)
+    store.client  # noqa: B018  or else the server would migrate the database, without a backup
     options = {
-        "backend-store-uri": sqlite_uri(folder.mlflow_db),
-        "default-artifact-root": folder.artifacts.as_uri(),
+        "default-artifact-root": store.folder.artifacts.as_uri(),
         "host": HOST,
         "port": port,
         "workers": 1,
@@ -58,18 +59,18 @@ def mlflow_ui(folder: Folder, port: int, experiment: str | None) -> Server:
     }
     command = [*_PYTHON, "mlflow", "server", "--no-serve-artifacts"]
     command += [f"--{key}={value}" for key, value in options.items()]
-    page = "experiments" if experiment is None else f"experiments/{experiment}/runs"
-    url = f"http://{HOST}:{port}/#/{page}?workflowType=machine_learning"
-    return Server(
-        url, command, {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "PYTHONWARNINGS": "ignore"}
-    )
+    environment = {
+        "MLFLOW_BACKEND_STORE_URI": store.uri,  # other users can read a command line
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+        "PYTHONWARNINGS": "ignore",
+    }
+    return Server(f"http://{HOST}:{port}", command, environment)
 
 
 def serve(*servers: Server) -> int:
     """Run them until the first ends or this process is told to, and return its exit status."""
-    for name in ("SIGTERM", "SIGHUP"):
-        if hasattr(signal, name):
-            signal.signal(getattr(signal, name), signal.default_int_handler)
+    if hasattr(signal, "SIGHUP"):
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
     processes = [subprocess.Popen(its.command, env=os.environ | its.environment) for its in servers]
     try:
         return processes[0].wait()

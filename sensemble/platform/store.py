@@ -1,49 +1,69 @@
-"""The workspace's MLflow database."""
+"""Where a workspace's runs are: in its own database, or where MLFLOW_TRACKING_URI says."""
 
-from collections.abc import Callable, Iterator
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import TypeVar
+from functools import cached_property
+from typing import TYPE_CHECKING
 
-from mlflow import MlflowClient
-from mlflow.store.entities import PagedList
-from mlflow.store.model_registry.sqlalchemy_store import SqlAlchemyStore as RegistryStore
-from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore as TrackingStore
+from sqlalchemy import inspect
 
-from sensemble.platform.folder import Folder, sqlite_uri
+from sensemble.core.errors import redacted
+from sensemble.platform.addresses import Addresses
+from sensemble.platform.artifacts import Artifacts
+from sensemble.platform.databases import connect, sqlite_uri
+from sensemble.platform.entries import Reader
+from sensemble.platform.folder import Folder
+from sensemble.platform.locks import locks_for
+from sensemble.platform.moving import mend_paths
+from sensemble.platform.outages import outages
+from sensemble.platform.table_reader import TableReader
 
-_Item = TypeVar("_Item")
-
-
-def open_store(folder: Folder) -> MlflowClient:
-    uri = sqlite_uri(folder.mlflow_db)
-    if not folder.mlflow_db.exists():
-        folder.create()
-        with folder.lock("store"):
-            if not folder.mlflow_db.exists():
-                _create(folder)
-                # MLflow keeps connections by URI, even to a workspace that was since deleted.
-                TrackingStore(uri, folder.artifacts.as_uri()).engine.dispose()
-                RegistryStore(uri).engine.dispose()
-    return MlflowClient(tracking_uri=uri, registry_uri=uri)
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
 
 
-def every_page(search: Callable[[str | None], PagedList[_Item]]) -> Iterator[_Item]:
-    """MLflow's searches return one page at a time."""
-    token = None
-    while True:
-        page = search(token)
-        yield from page
-        if not (token := page.token):
-            return
+class Store:
+    """Reading a database needs no import of MLflow, which takes seconds."""
+
+    def __init__(self, folder: Folder, addresses: Addresses) -> None:
+        self.folder, self.addresses = folder, addresses
+        self.uri = addresses.runs or sqlite_uri(folder.mlflow_db)
+        self.where = redacted(addresses.runs or str(folder.mlflow_db))
+        self.locks = locks_for(folder, addresses.runs, addresses.studies)
+        self.artifacts = Artifacts(folder, self.uri)
+        self.reader = self._server_reader() if addresses.server else self._table_reader()
+
+    @cached_property
+    def client(self) -> "MlflowClient":
+        """For writing. It raises `Outage` where the store fails."""
+        from sensemble.platform import mlflow_client
+
+        if self.addresses.runs is None:
+            mlflow_client.prepare_own(self.folder)
+        elif self.addresses.server:
+            mlflow_client.require_answer(self.uri)
+        return mlflow_client.open_client(self.uri, self.where, bool(self.addresses.server))
+
+    def _server_reader(self) -> Reader:
+        from sensemble.platform.server_reader import ServerReader
+
+        return ServerReader(self.client)
+
+    def _table_reader(self) -> Reader:
+        engine, is_own = connect(self.uri), self.addresses.runs is None
+        with outages(self.where):
+            if not (
+                self.folder.mlflow_db.exists() if is_own else inspect(engine).has_table("runs")
+            ):
+                self.client  # noqa: B018  opening it creates the tables
+            if is_own:
+                mend_paths(engine, self.folder)
+        return TableReader(engine, self.where)
 
 
-def _create(folder: Folder) -> None:
-    """Build it aside: a race or a kill during the first migrations would corrupt it."""
-    with TemporaryDirectory(dir=folder.root, prefix=".creating-") as scratch:
-        draft = Path(scratch) / "mlflow.db"
-        engine = TrackingStore(sqlite_uri(draft), folder.artifacts.as_uri()).engine
-        with engine.connect() as connection:
-            connection.exec_driver_sql("PRAGMA journal_mode=WAL")  # readers never block the trainer
-        engine.dispose()
-        draft.rename(folder.mlflow_db)
+def run_lock(run_id: str) -> str:
+    """The subject of the lock that whoever writes to a run holds."""
+    return f"run {run_id}"
+
+
+def weights_lock(experiment: str) -> str:
+    """That of the lock which keeps `gc` from freeing a member while its blend is saved."""
+    return f"weights {experiment}"

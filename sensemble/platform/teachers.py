@@ -15,7 +15,8 @@ from sensemble.core.predictions import Predictions, average
 from sensemble.core.settings import Settings
 from sensemble.platform.experiment import Experiment
 from sensemble.platform.fitting import Fitter
-from sensemble.platform.records import Run, Tag
+from sensemble.platform.records import Run
+from sensemble.platform.tags import Kind, Tag
 from sensemble.trainers.hardware import Hardware
 from sensemble.trainers.job import TRAINER_VERSION, Job
 from sensemble.trainers.recipe import Recipe
@@ -39,7 +40,7 @@ class Teachers:
     def pending(self, held_out: Sequence[int], hardware: Hardware) -> set[str]:
         """The keys of the teachers that a student without these folds still needs."""
         keys = (self._key(pair, hardware) for pair in self._pairs(held_out))
-        return {key for key in keys if self._experiment.run_with_key(key, Tag.TEACHER) is None}
+        return {key for key in keys if not self._experiment.tagged(Tag.TEACHER, key)}
 
     def soft_labels(
         self, held_out: Sequence[int], ids: Sequence[str], student: Run, hardware: Hardware
@@ -64,20 +65,23 @@ class Teachers:
         self, pair: tuple[int, ...], student: Run, hardware: Hardware
     ) -> tuple[Predictions, float]:
         experiment, data, key = self._experiment, self._data, self._key(pair, hardware)
-        with experiment.folder.lock("teacher", data.name, key):
-            if stored := experiment.run_with_key(key, Tag.TEACHER):
-                return Predictions.load(stored.folder / "oof"), 0.0
+        title = f"{student.name} teacher without folds {pair[0]} and {pair[1]}"
+        with experiment.store.locks.holding(
+            f"teacher {experiment.id} {key}", self._fitter.waiting()
+        ):
+            if stored := experiment.tagged(Tag.TEACHER, key):
+                return Predictions.load(stored[-1].path("oof")), 0.0
             job = Job.without(pair, self._recipe.settings(), data, hardware)
-            title = f"{student.name} teacher without {job.name}"
-            result = self._fitter.every_seed(job, title)
+            result = self._fitter.every_seed(job, student.run_id, title)
             classes = data.for_head(self._recipe.target).classes
             values = result.valid[self._recipe.output]
             found = Predictions(np.array(job.valid_ids), classes, values, data.fingerprint, pair)
-            run_id = experiment.create_run(title, "fold", {"mlflow.parentRunId": student.run_id})
+            run_id = experiment.create_run(title, Kind.FOLD, {Tag.PARENT: student.run_id})
             with experiment.artifacts(run_id) as folder:
                 found.save(folder / "oof")
             experiment.client.set_terminated(run_id)
             metrics = {"train_seconds": result.seconds}
             experiment.log(run_id, metrics=metrics, tags={Tag.TEACHER: key})
+            self._fitter.forget(job, student.run_id)
             self._fitter.progress.note(f"{title} ({result.seconds:.0f} s)")
             return found, result.seconds

@@ -7,8 +7,6 @@ from dataclasses import asdict, replace
 from functools import partial
 from threading import Lock
 
-from filelock import BaseFileLock
-
 from sensemble.core.folds import Fold
 from sensemble.core.hashing import fingerprint
 from sensemble.core.outputs import Output
@@ -17,7 +15,8 @@ from sensemble.core.settings import to_yaml
 from sensemble.platform.experiment import Experiment
 from sensemble.platform.fitting import Curves, Fitter
 from sensemble.platform.logger import RunLogger
-from sensemble.platform.records import RECIPE_FILE, Run, Tag
+from sensemble.platform.records import Run
+from sensemble.platform.tags import RECIPE_FILE, Kind, Tag
 from sensemble.platform.teachers import Teachers
 from sensemble.platform.workers import Workers
 from sensemble.trainers.hardware import Hardware
@@ -31,8 +30,15 @@ class Training:
     """One recipe on one dataset. Asking for it again finds the same run, under any name."""
 
     def __init__(
-        self, experiment: Experiment, recipe: Recipe, workers: Workers, progress: Progress
+        self,
+        experiment: Experiment,
+        recipe: Recipe,
+        workers: Workers,
+        progress: Progress,
+        needs_weights: bool = False,
     ) -> None:
+        """With `needs_weights`, a run whose weights were freed does not count."""
+        self._needs_weights = needs_weights
         self._experiment, self._data, self._progress = experiment, experiment.data, progress
         self._recipe, self.left_out = suited(recipe, self._data)
         self._settings, self._output = self._recipe.settings(), self._recipe.output
@@ -44,7 +50,7 @@ class Training:
         self._demand: Demand = (
             self._twin._demand if self._twin else Demand.of(self._recipe, self._data)
         )
-        self._fitter = Fitter(self._data, self._demand, workers, progress)
+        self._fitter = Fitter(experiment.folder, self._data, self._demand, workers, progress)
         self._teachers = Teachers(experiment, self._recipe, self._fitter)
         self._writing = Lock()  # each fold adds to the run's summary
 
@@ -77,7 +83,7 @@ class Training:
         if twin is not None and len(folds) < len(self._data.folds):
             return twin
         if (run := self._stored()) is None:
-            with self._lock():
+            with self._experiment.store.locks.holding(f"recipe {self._experiment.id} {self.key}"):
                 tags = {} if twin is None else {Tag.CV_TWIN: twin.run_id}
                 run = self._stored() or self._create(name, tags).run
         return run
@@ -101,7 +107,10 @@ class Training:
     def open(self, name: str) -> Iterator[RunLogger]:
         """The recipe's run, which gets `name` if it is new."""
         run = self.reserve(name, self._data.folds)
-        with self._lock(), RunLogger(self._experiment, run.run_id) as logger:
+        waiting = self._fitter.waiting(f"Waiting for another command, which trains '{run.name}'.")
+        with RunLogger(self._experiment, run.run_id, waiting) as logger:
+            if Tag.UNTRUSTED in run.tags:  # this very source has just been run on request
+                self._experiment.client.delete_tag(run.run_id, Tag.UNTRUSTED)
             yield logger
 
     def train(self, logger: RunLogger, *folds: Fold) -> None:
@@ -140,6 +149,7 @@ class Training:
                 seconds=result.seconds,
                 latency_ms=result.latency_ms,
             )
+        self._fitter.forget(job, run.run_id)
         metric = self._data.for_head(target).metric.name
         self._progress.note(f"{run.name} {job.name}: {metric} {score:.4f} ({result.seconds:.0f} s)")
 
@@ -147,12 +157,13 @@ class Training:
         """Models on all the rows."""
         run = logger.run
         if Tag.REFITTED not in run.tags:
-            _, result = self._fit(run, [])
+            job, result = self._fit(run, [])
             for output, values in result.test.items():
                 if run.for_output(output).test_source is None:
                     classes = self._data.for_head(output.head).classes
                     logger.log_test(values, classes=classes, view=output.view, head=output.head)
             logger.log_refit(result.weights, result.seconds, result.latency_ms)
+            self._fitter.forget(job, run.run_id)
             self._progress.note(f"{run.name} refit ({result.seconds:.0f} s)")
         return run
 
@@ -179,23 +190,26 @@ class Training:
         if self._recipe.soft_labels:
             soft, teaching = self._teachers.soft_labels(held_out, job.train_ids, run, hardware)
             job = replace(job, soft_labels=soft)
-        result = self._fitter.every_seed(job, f"{run.name} {job.name}", curves)
+        result = self._fitter.every_seed(job, run.run_id, f"{run.name} {job.name}", curves)
         return job, replace(result, seconds=result.seconds + teaching)
 
     def _stored(self) -> Run | None:
-        run = self._experiment.run_with_key(self.key)
-        return run and run.for_output(self._output)
+        """A pull can bring a second run of the recipe. The one that got furthest counts."""
+        runs = [
+            run.for_output(self._output)
+            for run in self._experiment.tagged(Tag.KEY, self.key)
+            if run.tags[Tag.KIND] != Kind.DRAFT and (run.has_models or not self._needs_weights)
+        ]
+        return max(runs, key=lambda run: len(run.fold_scores), default=None)
 
     def _hardware(self, run: Run | None) -> Hardware:
         if run is None:
             return self._workers.hardware_for(self._demand, self._data)
         return Hardware(**json.loads(run.tags[Tag.HARDWARE]))
 
-    def _lock(self) -> BaseFileLock:
-        return self._experiment.folder.lock("run", self._data.name, self.key)
-
     def _create(self, name: str, more_tags: Mapping[str, str]) -> RunLogger:
         tags = {
+            Tag.KEY: self.key,
             Tag.FAMILY: self._recipe.model.family,
             Tag.HARDWARE: json.dumps(asdict(self._hardware(None))),
             "version.trainer": str(TRAINER_VERSION),
@@ -204,8 +218,5 @@ class Training:
         if self._recipe.early_stopping is not None:
             tags[Tag.STOPPED_ON_VALIDATION] = "true"
         params = {**self._settings, "plugins": [plugin.file for plugin in self._recipe.plugins]}
-        logger = RunLogger.create(self._experiment, name, params, tags)
-        with self._experiment.artifacts(logger.run_id) as folder:
-            (folder / RECIPE_FILE).write_text(to_yaml(self._settings), encoding="utf-8")
-        self._experiment.log(logger.run_id, tags={Tag.KEY: self.key})  # only now can it be found
-        return logger
+        files = {RECIPE_FILE: to_yaml(self._settings).encode()}
+        return RunLogger.create(self._experiment, name, params, tags, files)

@@ -49,24 +49,22 @@ class WorkerProcess:
         return self._process
 
     def fit(self, job: Job, data: Dataset, sink: Sink) -> Fit:
-        process = self.start()
-        assert process.stdin is not None
-        assert process.stdout is not None
-        try:
-            _send(process.stdin, (job, data.folder))
-            while isinstance(message := pickle.load(process.stdout), tuple):
-                getattr(sink, message[0])(*message[1:])
-        except (EOFError, BrokenPipeError, pickle.UnpicklingError):
-            raise SensembleError(
-                f"The worker of {job.name} died with status {process.wait()}. If memory ran out, "
-                "lower --workers or batch_size."
-            ) from None
-        except BaseException:
-            self.close()  # it is still at this job
-            raise
-        if isinstance(message, Exception):
-            raise message
-        return message
+        """A worker that dies is replaced, unless that too dies before the next checkpoint."""
+        checkpoint, is_repeat = sink.last_checkpoint(), False
+        while True:
+            process = self.start()
+            answer = self._attempt(process, (job, data.folder, checkpoint), sink)
+            if isinstance(answer, Exception):
+                raise answer
+            if answer is not None:
+                return answer
+            status, latest = process.wait(), sink.last_checkpoint()
+            if is_repeat and latest == checkpoint:
+                raise SensembleError(
+                    f"The worker of {job.name} died with status {status}. If memory ran out, "
+                    "lower --workers or batch_size."
+                )
+            checkpoint, is_repeat = latest, True
 
     def kill(self) -> None:
         """For good, and from any thread."""
@@ -80,13 +78,38 @@ class WorkerProcess:
                 process.kill()
         self._process = None
 
+    def _attempt(
+        self, process: subprocess.Popen[bytes], order: object, sink: Sink
+    ) -> Fit | Exception | None:
+        """None if the process dies."""
+        assert process.stdin is not None
+        assert process.stdout is not None
+        try:
+            _send(process.stdin, order)
+            while isinstance(message := pickle.load(process.stdout), tuple):
+                getattr(sink, message[0])(*message[1:])
+        except (EOFError, BrokenPipeError, pickle.UnpicklingError):
+            process.kill()
+            return None
+        except BaseException:
+            self.close()  # it is still at this job
+            raise
+        return message
+
 
 @dataclass
-class _PipeSink:
+class _PipeSink(Sink):
     pipe: IO[bytes]
+    saved: bytes | None
 
-    def step(self, epoch: int) -> None:
-        _send(self.pipe, ("step", epoch))
+    def last_checkpoint(self) -> bytes | None:
+        return self.saved
+
+    def checkpoint(self, content: bytes) -> None:
+        _send(self.pipe, ("checkpoint", content))
+
+    def step(self, epoch: int, done: int, seconds: float) -> None:
+        _send(self.pipe, ("step", epoch, done, seconds))
 
     def epoch(self, epoch: int, metrics: dict[str, float]) -> None:
         _send(self.pipe, ("epoch", epoch, metrics))
@@ -105,9 +128,9 @@ def _serve() -> None:
     os.dup2(2, 1)  # a plug-in may print
     with suppress(EOFError, BrokenPipeError), replies:
         while True:
-            job, folder = pickle.load(sys.stdin.buffer)
+            job, folder, checkpoint = pickle.load(sys.stdin.buffer)
             try:
-                _send(replies, fit(job, dataset_in(folder), _PipeSink(replies)))
+                _send(replies, fit(job, dataset_in(folder), _PipeSink(replies, checkpoint)))
             except SensembleError as error:
                 _send(replies, error)
             except Exception as error:  # whose class may exist only in a plug-in

@@ -15,7 +15,7 @@ from threading import Condition
 from typing import Any, Self, TypeVar
 
 from sensemble.core.dataset import Dataset
-from sensemble.core.errors import SensembleError
+from sensemble.core.errors import Outage, SensembleError
 from sensemble.platform.worker_process import WorkerProcess
 from sensemble.trainers.fitting import fit
 from sensemble.trainers.hardware import Hardware
@@ -30,31 +30,48 @@ _REPAYS_A_PROCESS = 25
 
 
 class Stopped(BaseException):
-    """Ends a fit as Ctrl-C does: its run is left partial, and has not failed."""
+    """Ends a fit as Ctrl-C does: its run is interrupted, and has not failed."""
 
 
 class Workers:
-    """Use it in a `with` block. With one lane there is no other process, and no other thread."""
+    """Use it in a `with` block."""
 
     def __init__(
-        self, asked: int | None = None, machine: Machine | None = None, recipes: int = 1
+        self,
+        asked: int | None = None,
+        machine: Machine | None = None,
+        recipes: int = 1,
+        isolated: bool = False,
     ) -> None:
-        """`recipes` is how many are worth training at once, which leaves fewer threads to each."""
+        """`recipes` is how many are worth training at once, which leaves fewer threads to each.
+
+        With `isolated`, even a single lane is a process, whose crash the caller outlives.
+        """
         if asked is not None and asked < 1:
             raise SensembleError(f"--workers needs at least 1, not {asked}.")
         self.machine, self._asked = machine or Machine.detect(), asked
         self.most = asked or len(self.machine.gpus) or self.machine.cores
         """Lanes, for the smallest fits."""
-        self.is_stopped, self._recipes = False, recipes
+        self._recipes, self._isolated = recipes, isolated
+        self._why_stopped: BaseException | None = None
         self._processes: list[WorkerProcess] = []
         self._busy: set[int] = set()
         self._queue: deque[object] = deque()
         self._expected, self._started = 0, time.monotonic()
         self._changed = Condition()
 
+    @property
+    def is_inline(self) -> bool:
+        """Whether there is no other process, and no other thread."""
+        return self.most == 1 and not self._isolated
+
+    @property
+    def is_stopped(self) -> bool:
+        return self._why_stopped is not None
+
     def __enter__(self) -> Self:
-        if self.most > 1:  # they import torch while the driver reads its recipes
-            for number in range(2):
+        if not self.is_inline:  # they import torch while the driver reads its recipes
+            for number in range(min(self.most, 2)):
                 self._process(number).start()
         return self
 
@@ -84,23 +101,23 @@ class Workers:
             return max(1, fits / lanes)
         return math.ceil(fits / lanes)
 
-    def stop(self) -> None:
+    def stop(self, why: Outage | None = None) -> None:
         """Abandon the fits that run, and refuse any more."""
         with self._changed:
-            self.is_stopped = True
+            self._why_stopped = self._why_stopped or why or Stopped()
             for process in self._processes:
                 process.kill()
             self._changed.notify_all()
 
     def require_going(self) -> None:
-        if self.is_stopped:
-            raise Stopped
+        if self._why_stopped is not None:
+            raise self._why_stopped
 
     @contextmanager
     def lane(self, demand: Demand, hardware: Hardware) -> Iterator[Runner]:
         """Wait for a turn. First come, first served."""
         self.require_going()
-        if self.most == 1:
+        if self.is_inline:
             yield fit
             return
         with self._changed:
@@ -114,10 +131,10 @@ class Workers:
             self._queue.popleft()
             self._busy.add(number := next(free for free in count() if free not in self._busy))
             self._expected -= 1
-            process = self._process(number)
+            runner = self._runner(number)
             self._changed.notify_all()
         try:
-            yield process.fit
+            yield runner
         except SensembleError:
             self.require_going()  # then its worker was killed on purpose
             raise
@@ -147,12 +164,19 @@ class Workers:
 
     @contextmanager
     def threads(self, count: int) -> Iterator[Callable[[Callable[[], Any]], Future[Any]]]:
-        """Gives a way to begin tasks, which end with the block. Ctrl-C stops them."""
+        """Gives a way to begin tasks, which end with the block. Ctrl-C or an outage stops them."""
         futures: list[Future[Any]] = []
 
+        def watched(task: Callable[[], Any]) -> Any:
+            try:
+                return task()
+            except Outage as outage:
+                self.stop(outage)
+                raise
+
         def begin(task: Callable[[], Any]) -> Future[Any]:
-            if self.most > 1:
-                futures.append(pool.submit(task))
+            if not self.is_inline:
+                futures.append(pool.submit(watched, task))
                 return futures[-1]
             done: Future[Any] = Future()
             done.set_result(task())
@@ -162,8 +186,8 @@ class Workers:
             try:
                 yield begin
                 wait(futures)  # a thread's `join` could not be repeated after Ctrl-C
-            except (KeyboardInterrupt, SystemExit):
-                self.stop()
+            except (KeyboardInterrupt, SystemExit, Outage) as error:
+                self.stop(error if isinstance(error, Outage) else None)
                 raise
 
     def _admits(self, demand: Demand, hardware: Hardware) -> bool:
@@ -177,6 +201,9 @@ class Workers:
         """Not with several threads, which would spin while they wait for each other."""
         is_long = time.monotonic() - self._started > _REPAYS_A_PROCESS
         return is_long and self._asked is None and (hardware.device, hardware.threads) == ("cpu", 1)
+
+    def _runner(self, lane: int) -> Runner:
+        return self._process(lane).fit
 
     def _process(self, number: int) -> WorkerProcess:
         gpus = self.machine.gpus

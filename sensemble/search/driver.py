@@ -10,10 +10,9 @@ from functools import partial
 from itertools import chain, count
 
 import optuna
-from filelock import Timeout
 from optuna.trial import FrozenTrial, TrialState
 
-from sensemble.core.errors import SensembleError, counted
+from sensemble.core.errors import Outage, SensembleError, counted, redacted
 from sensemble.core.hashing import derive_seed
 from sensemble.core.progress import Progress
 from sensemble.platform.experiment import Experiment
@@ -22,7 +21,7 @@ from sensemble.platform.training import Training
 from sensemble.platform.workers import Workers
 from sensemble.search.pruning import in_flight, last_known, should_prune
 from sensemble.search.results import StudyResult
-from sensemble.search.storage import ERROR, RUN_ID, TOTAL, driver_lock, open_storage, read_study
+from sensemble.search.storage import ERROR, RUN_ID, TOTAL, Studies, driver_lock, read_study
 from sensemble.search.study import Study
 from sensemble.trainers.job import TRAINER_VERSION
 
@@ -37,8 +36,9 @@ class Search:
         self._study, self._workers, self._progress = study, workers, progress
         self._in_flight = in_flight(workers.usual_lanes(self._data))
         self._under_way: dict[int, Future[None]] = {}
-        self._storage = open_storage(experiment)
-        with experiment.folder.lock("studies"):
+        self._studies = Studies(experiment)
+        self._storage = self._studies.storage
+        with self._studies.reaching(), self._studies.locks.holding("studies"):
             self.name, self._optuna = self._open()
 
     def run(self, has_time: Callable[[], bool] | None = None) -> StudyResult:
@@ -46,14 +46,10 @@ class Search:
 
         With `has_time` there is no total, and trials start for as long as it says so.
         """
-        try:
-            # A page that shows the study takes the lock for a moment, to see whether it is free.
-            lock = driver_lock(self._experiment, self._optuna).acquire(timeout=0.5)
-        except Timeout:
-            raise SensembleError(
-                f"Another command is running the study '{self.name}'. Wait for it, or stop it."
-            ) from None
-        with lock:
+        with (
+            self._studies.locks.holding(driver_lock(self._optuna), self._refuse),
+            self._studies.reaching(),
+        ):
             numbers = (
                 self._announced() if has_time is None else self._due(count(len(self._trials())))
             )
@@ -66,7 +62,13 @@ class Search:
                     if training := self._begin(trial):
                         self._under_way[number] = begin(partial(self._run_trial, trial, training))
             self._await(len(self._trials()))
-        return read_study(self._experiment, self._optuna, self._study.values)
+            return read_study(self._experiment, self._optuna, self._study.values)
+
+    def _refuse(self, waited: float) -> None:
+        if waited > 0.5:  # a page that shows the study takes the lock for a moment
+            raise SensembleError(
+                f"Another command is running the study '{self.name}'. Wait for it, or stop it."
+            )
 
     def _due(self, new: Iterable[int]) -> Iterable[int]:
         return chain([trial.number for trial in self._trials(TrialState.RUNNING)], new)
@@ -81,13 +83,16 @@ class Search:
         return numbers
 
     def _open(self) -> tuple[str, optuna.Study]:
-        """A study whose recipe or space has changed starts afresh, under the next free name."""
-        key = f"{self._study.key}-{TRAINER_VERSION}"
+        """A study whose recipe or space has changed starts afresh, under the next free name.
+
+        So does one whose runs are in another store.
+        """
+        key = f"{self._study.key}-{TRAINER_VERSION}-{self._experiment.created}"
         for edition in count(1):
             name = self._study.name if edition == 1 else f"{self._study.name}-{edition}"
             study = optuna.create_study(
                 storage=self._storage,
-                study_name=f"{self._data.name}/{name}",
+                study_name=self._studies.full_name(name),
                 direction="maximize" if self._data.metric.higher_is_better else "minimize",
                 load_if_exists=True,
             )
@@ -138,20 +143,23 @@ class Search:
         return training
 
     def _run_trial(self, trial: optuna.Trial, training: Training) -> None:
-        try:
-            run, pruned = self._train(trial, training)
-        except Exception as error:  # one bad trial must not end a night's search
-            self._fail(trial, error)
-            return
-        if pruned:
-            self._optuna.tell(trial, state=TrialState.PRUNED)
-            self._progress.note(f"Trial {trial.number} is pruned: it trails the best trial.")
-        else:
-            self._optuna.tell(trial, run.cv)
-            self._progress.note(f"Trial {trial.number} is complete: CV {run.cv:.4f}")
+        with self._studies.reaching():
+            try:
+                run, pruned = self._train(trial, training)
+            except Exception as error:  # one bad trial must not end a night's search
+                self._fail(trial, error)
+                return
+            if pruned:
+                self._optuna.tell(trial, state=TrialState.PRUNED)
+                self._progress.note(f"Trial {trial.number} is pruned: it trails the best trial.")
+            else:
+                self._optuna.tell(trial, run.cv)
+                self._progress.note(f"Trial {trial.number} is complete: CV {run.cv:.4f}")
 
     def _fail(self, trial: optuna.Trial, error: Exception) -> None:
-        cause = str(error) if isinstance(error, SensembleError) else repr(error)
+        if isinstance(error, Outage):  # which is not the trial's fault
+            raise error
+        cause = redacted(str(error) if isinstance(error, SensembleError) else repr(error))
         trial.set_user_attr(ERROR, cause)
         self._optuna.tell(trial, state=TrialState.FAIL)
         self._progress.note(f"Trial {trial.number} failed: {cause}")
@@ -159,8 +167,8 @@ class Search:
     def _train(self, trial: optuna.Trial, training: Training) -> tuple[Run, bool]:
         """The trial's run, and whether it was pruned."""
         folds, rule = self._data.folds, self._study.pruning
-        reported = self._trials()[trial.number].intermediate_values
-        with training.open(self._name_of(trial)) as logger:
+        with training.open(self._name_of(trial)) as logger, self._studies.reaching():
+            reported = self._trials()[trial.number].intermediate_values
             logger.link_trial(self.name, trial.number)
             for fold in folds:
                 best = self._best_before(trial.number) if fold.index and rule != "none" else None

@@ -1,6 +1,5 @@
 """How long a recipe will take on this machine, from timing a few of its steps."""
 
-import time
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -10,7 +9,7 @@ from sensemble.ensemble.costs import Cost
 from sensemble.platform.workers import Workers
 from sensemble.trainers.batching import batches_at_once
 from sensemble.trainers.hardware import Hardware
-from sensemble.trainers.job import Job
+from sensemble.trainers.job import Job, Sink
 from sensemble.trainers.machine import Demand
 from sensemble.trainers.recipe import Recipe
 
@@ -34,7 +33,7 @@ class Pace:
     def measured(cls, recipe: Recipe, data: Dataset, workers: Workers) -> "Pace":
         """Two epochs on a few batches, of which the second is timed."""
         demand = Demand.of(recipe, data)
-        hardware, ends = workers.hardware_for(demand, data), _Ends(workers)
+        hardware, ends = workers.hardware_for(demand, data), _Ends()
         job = Job.without([0], recipe.settings() | {"epochs": 2}, data, hardware)
         batches = np.clip(batches_at_once(recipe, data.clips), 3, 8)
         ids = np.random.default_rng(0).permutation(job.train_ids)[: batches * recipe.batch_size]
@@ -62,15 +61,10 @@ class Pace:
 
 
 @dataclass
-class _Ends:
+class _Ends(Sink):
     """When each epoch's last step ended."""
 
-    workers: Workers
     at: dict[int, float] = field(default_factory=dict)
 
-    def step(self, epoch: int) -> None:
-        self.workers.require_going()
-        self.at[epoch] = time.perf_counter()
-
-    def epoch(self, epoch: int, metrics: dict[str, float]) -> None:
-        pass
+    def step(self, epoch: int, done: int, seconds: float) -> None:
+        self.at[epoch] = seconds

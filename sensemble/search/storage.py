@@ -1,11 +1,16 @@
-"""The workspace's Optuna database, and reading studies from it, which needs no torch."""
+"""The Optuna database, and reading studies from it, which needs no torch."""
 
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import optuna
-from filelock import BaseFileLock
+from optuna.exceptions import StorageInternalError
+from optuna.storages import RDBStorage
 from optuna.trial import TrialState
+from sqlalchemy import Engine, inspect
 
 from sensemble.core.errors import SensembleError, unknown
 from sensemble.core.progress import Progress
@@ -13,48 +18,91 @@ from sensemble.ensemble.evaluation import among, evaluate
 from sensemble.ensemble.pool import Pool
 from sensemble.ensemble.selection import Selection
 from sensemble.ensemble.tree import Context
+from sensemble.platform.addresses import STUDIES
+from sensemble.platform.databases import Schema, connect, engine_options, prepare, sqlite_uri
 from sensemble.platform.experiment import Experiment
-from sensemble.platform.folder import is_held, sqlite_uri
+from sensemble.platform.locks import locks_for
+from sensemble.platform.outages import outages
 from sensemble.search.results import StudyResult, Trial
 
 RUN_ID, ERROR, TOTAL = "mlflow_run_id", "error", "trials"
+_PROGRESS = """
+    SELECT count(*), count(datetime_complete), (SELECT count(*) FROM trial_intermediate_values),
+        (SELECT count(*) FROM study_user_attributes)
+    FROM trials
+"""
 
 
-def open_storage(experiment: Experiment) -> optuna.storages.RDBStorage:
-    """Optuna cannot share MLflow's database: both own the table `alembic_version`."""
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
-    with experiment.folder.lock("studies"):
-        return optuna.storages.RDBStorage(sqlite_uri(experiment.folder.optuna_db))
+def _built(uri: str) -> Engine:
+    storage = RDBStorage(uri, skip_compatibility_check=True)
+    if storage.get_current_version() != storage.get_head_version():
+        storage.upgrade()
+    return storage.engine
 
 
-def driver_lock(experiment: Experiment, study: optuna.Study) -> BaseFileLock:
-    return experiment.folder.lock("study", study.study_name)
+_SCHEMA = Schema("Optuna", Path(optuna.storages.__file__).parent / "_rdb" / "alembic", _built)
 
 
-def stamp(experiment: Experiment) -> int | None:
-    file = experiment.folder.optuna_db
-    return file.stat().st_mtime_ns if file.exists() else None
+class Studies:
+    """Those of one dataset."""
+
+    def __init__(self, experiment: Experiment) -> None:
+        optuna.logging.set_verbosity(optuna.logging.WARNING)
+        self._experiment, self._folder = experiment, experiment.folder
+        self._shared = experiment.store.addresses.studies
+        self._uri = self._shared or sqlite_uri(self._folder.optuna_db)
+        self.locks = locks_for(self._folder, self._shared, self._shared)
+
+    @cached_property
+    def storage(self) -> RDBStorage:
+        if self._shared is None:
+            prepare(self._folder, self._folder.optuna_db, _SCHEMA)
+        with self.reaching(), self.locks.holding("studies"):
+            if inspect(connect(self._uri)).has_table("runs"):  # both would own `alembic_version`
+                raise SensembleError(f"{STUDIES} names MLflow's database. Give studies their own.")
+            return RDBStorage(self._uri, engine_options(self._uri))
+
+    def reaching(self) -> AbstractContextManager[None]:
+        return outages(self._shared or self._folder.optuna_db, StorageInternalError)
+
+    def full_name(self, name: str) -> str:
+        return f"{self._experiment.data.name}/{name}"
+
+    def names(self) -> list[str]:
+        """Newest first."""
+        if self._shared is None and not self._folder.optuna_db.exists():
+            return []
+        with self.reaching():
+            prefix, names = self.full_name(""), optuna.get_all_study_names(self.storage)
+        return [name.removeprefix(prefix) for name in names[::-1] if name.startswith(prefix)]
+
+    def stamp(self) -> list[int]:
+        """Changes as studies go on."""
+        if self._shared is None and not self._folder.optuna_db.exists():
+            return []
+        with self.reaching(), connect(self._uri).connect() as connection:
+            if not inspect(connection).has_table("alembic_version"):
+                return []
+            return list(connection.exec_driver_sql(_PROGRESS).one())
+
+    def find(self, name: str) -> StudyResult:
+        if name not in (names := self.names()):
+            raise SensembleError(unknown("study", name, names))
+        with self.reaching():
+            study = optuna.load_study(study_name=self.full_name(name), storage=self.storage)
+            is_running = self.locks.is_held(driver_lock(study))
+            return read_study(self._experiment, study, is_running=is_running)
 
 
-def study_names(experiment: Experiment) -> list[str]:
-    if not experiment.folder.optuna_db.exists():
-        return []
-    prefix, names = f"{experiment.data.name}/", optuna.get_all_study_names(open_storage(experiment))
-    return [name.removeprefix(prefix) for name in names[::-1] if name.startswith(prefix)]
-
-
-def find_study(experiment: Experiment, name: str) -> StudyResult:
-    if name not in (names := study_names(experiment)):
-        raise SensembleError(unknown("study", name, names))
-    storage = open_storage(experiment)
-    study = optuna.load_study(study_name=f"{experiment.data.name}/{name}", storage=storage)
-    return read_study(experiment, study)
+def driver_lock(study: optuna.Study) -> str:
+    return f"study {study.study_name}"
 
 
 def read_study(
     experiment: Experiment,
     study: optuna.Study,
     values: Callable[[Mapping[str, Any]], dict[str, Any]] = dict,
+    is_running: bool = False,
 ) -> StudyResult:
     """`values` gives the recipe's values for what Optuna drew."""
     frozen_trials = study.get_trials(deepcopy=False)  # first, so that the runs have their folds
@@ -62,7 +110,7 @@ def read_study(
     trials, saved = [], 0
     for frozen in frozen_trials:
         run, ran = runs.get(frozen.user_attrs.get(RUN_ID, "")), frozen.intermediate_values
-        scores = [run.fold_scores[fold] for fold in sorted(ran)] if run else []
+        scores = [its for fold, its in run.fold_scores.items() if fold in ran] if run else []
         params, error = values(frozen.params), frozen.user_attrs.get(ERROR)
         trials.append(Trial(frozen.number, frozen.state.name, params, run, scores, error, frozen))
         if frozen.state == TrialState.PRUNED:
@@ -84,5 +132,5 @@ def read_study(
         scores=scores_of_best,
         fits_saved=saved,
         total=max(study.user_attrs.get(TOTAL, 0), len(trials)),
-        is_running=is_held(driver_lock(experiment, study)),
+        is_running=is_running,
     )

@@ -15,6 +15,7 @@ from sensemble.core.dataset import Dataset
 from sensemble.core.errors import SensembleError
 from sensemble.core.outputs import ALL_SENSORS
 from sensemble.trainers.batch import Batch
+from sensemble.trainers.checkpoints import as_safetensors
 from sensemble.trainers.heads import Heads, HeadShape
 from sensemble.trainers.losses import AngularLoss, Outputs
 from sensemble.trainers.models import Inputs
@@ -98,8 +99,7 @@ class Classifier(nn.Module):
 
     def weights(self) -> bytes:
         """Every parameter and buffer, in the safetensors format."""
-        state = self.state_dict()
-        return safetensors.torch.save({key: state[key].cpu().contiguous().clone() for key in state})
+        return as_safetensors(self.state_dict())
 
     @classmethod
     def trained(cls, recipe: Recipe, data: Dataset, weights: Path) -> "Classifier":

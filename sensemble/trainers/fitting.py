@@ -7,6 +7,7 @@ from sensemble.core.dataset import Dataset
 from sensemble.core.errors import SensembleError
 from sensemble.core.outputs import ALL_SENSORS, Output
 from sensemble.trainers import ridge
+from sensemble.trainers.checkpoints import Checkpoints
 from sensemble.trainers.classifier import Answers, Classifier
 from sensemble.trainers.job import Fit, Job, Sink
 from sensemble.trainers.loop import descend
@@ -19,20 +20,20 @@ def fit(job: Job, data: Dataset, sink: Sink) -> Fit:
     if job.fingerprint != data.fingerprint:
         raise SensembleError(f"This job was made for other data than '{data.name}'.")
     recipe, clock = Recipe.from_settings(job.recipe), clock_for(job.hardware.device)
-    started = clock()
+    checkpoints = Checkpoints(job, sink, clock)
     with job.hardware.deterministic() as device:
         job.randomness("start")
-        model = Classifier(recipe, data).to(device)
-        model.stopwatch.clock = clock
+        model = Classifier(recipe, data, fresh=not checkpoints.restored).to(device)
+        model.stopwatch = checkpoints.stopwatch
         model.pipeline.fit(data.clips, data.clips.rows(job.train_ids))
         if isinstance(recipe.model, Rocket):
-            ridge.solve(model, job, data, sink)
+            ridge.solve(model, job, data, sink, checkpoints)
             validated = None
         else:
-            model, validated = descend(model, job, data, sink)
+            model, validated = descend(model, job, data, sink, checkpoints)
         oof, embeddings = _every_output(model, data.clips, job.valid_ids, validated)
         test, _ = _every_output(model, data.test, job.test_ids)
-        seconds, in_network = clock() - started, model.stopwatch.seconds
+        seconds, in_network = checkpoints.seconds, model.stopwatch.seconds
         latency = model.latency_ms(data.clips, clock)
     return Fit(oof, embeddings, test, (model.weights(),), seconds, in_network, latency)
 

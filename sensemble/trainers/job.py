@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 
@@ -28,6 +27,7 @@ class Job:
     hardware: Hardware
     soft_labels: np.ndarray | None = None
     """`train_ids` × classes."""
+    checkpoint_seconds: float = 50.0
 
     @classmethod
     def without(
@@ -77,9 +77,18 @@ class Fit:
         )
 
 
-class Sink(Protocol):
-    """How news leaves a running job."""
+class Sink:
+    """How news and checkpoints leave a running job. The base class drops them."""
 
-    def step(self, epoch: int) -> None: ...
+    def last_checkpoint(self) -> bytes | None:
+        """What an earlier attempt at the job left."""
+        return None
 
-    def epoch(self, epoch: int, metrics: dict[str, float]) -> None: ...
+    def checkpoint(self, content: bytes) -> None:
+        pass
+
+    def step(self, epoch: int, done: int, seconds: float) -> None:
+        """`done` steps are now behind the fit, and so many of its seconds."""
+
+    def epoch(self, epoch: int, metrics: dict[str, float]) -> None:
+        pass

@@ -1,5 +1,6 @@
 """Solving a rocket's linear layer, with probabilities calibrated within the training rows."""
 
+import itertools
 import math
 
 import numpy as np
@@ -8,17 +9,19 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from sensemble.core.dataset import Dataset
+from sensemble.trainers.checkpoints import Checkpoints
 from sensemble.trainers.classifier import Classifier
 from sensemble.trainers.job import Job, Sink
 from sensemble.trainers.models.rocket import RandomKernels
 
 _MOST_ROWS = 2048
 """One solve is cubic in its rows. More are solved in parts, whose layers are averaged."""
+_FEWEST_CLIPS = 64
 _PENALTIES = (0.01, 0.1, 1.0)
 
 
 @torch.no_grad()
-def solve(model: Classifier, job: Job, data: Dataset, sink: Sink) -> None:
+def solve(model: Classifier, job: Job, data: Dataset, sink: Sink, checkpoints: Checkpoints) -> None:
     """The first epoch shows each clip as it is, and each later one an augmented copy."""
     recipe, clips, target = model.recipe, data.clips, data.for_head(model.recipe.target)
     kernels, layer = model.encoder, model.heads.classify
@@ -26,23 +29,31 @@ def solve(model: Classifier, job: Job, data: Dataset, sink: Sink) -> None:
     assert isinstance(layer, nn.Linear)
     train = job.randomness("rows").permutation(clips.rows(job.train_ids))
     kernels.draw_thresholds(model.pipeline.for_predicting(clips, train[:64]))
+    steps = itertools.count(checkpoints.position.steps + 1)
 
     def features(rows: np.ndarray, epoch: int, *place: int) -> Tensor:
         if epoch:
             batch = model.pipeline.for_training(clips, rows, (), job.randomness(epoch, *place))
         else:
             batch = model.pipeline.for_predicting(clips, rows)
-        sink.step(epoch)
+        sink.step(epoch, next(steps), checkpoints.seconds)
         with model.stopwatch:
             return kernels(batch)
 
-    count = min(math.ceil(len(train) * recipe.epochs / _MOST_ROWS), math.ceil(len(train) / 64))
+    count = min(
+        math.ceil(len(train) * recipe.epochs / _MOST_ROWS), math.ceil(len(train) / _FEWEST_CLIPS)
+    )
     # The dataset's folds keep subjects apart, and a clip's copies together.
     block_of = data.fold_of if np.ptp(data.fold_of[train]) else np.arange(len(data)) % 4
     blocks = np.unique(block_of[train])
     layers = layer.weight.new_zeros(1 + len(blocks), layer.in_features + 1, layer.out_features)
+    layers, done = checkpoints.restored.get("layers", layers).to(layers.device), 0
     for number, rows in enumerate(np.array_split(train, count)):
         batches = np.array_split(rows, math.ceil(len(rows) / recipe.batch_size))
+        before, done = done, done + recipe.epochs * len(batches)
+        if before < checkpoints.position.steps:
+            continue
+        checkpoints.offer(before, lambda: {"layers": layers})  # noqa: B023
         x = torch.cat(
             [
                 features(batch, epoch, number, index)

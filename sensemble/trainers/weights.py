@@ -32,13 +32,13 @@ class MovingAverage(Generic[_Network]):
 class Lookahead:
     def __init__(self, network: nn.Module, period: int | None) -> None:
         self._period, self._fast = period, list[Tensor](network.parameters())
-        self._slow = [weights.detach().clone() for weights in self._fast] if period else []
+        self.slow = [weights.detach().clone() for weights in self._fast] if period else []
 
     @torch.no_grad()
     def update(self, step: int) -> None:
         if self._period and (step + 1) % self._period == 0:
-            torch._foreach_lerp_(self._slow, self._fast, 0.5)
-            torch._foreach_copy_(self._fast, self._slow)
+            torch._foreach_lerp_(self.slow, self._fast, 0.5)
+            torch._foreach_copy_(self._fast, self.slow)
 
 
 class Perturbation(Options):

@@ -29,7 +29,7 @@ def load(ws, tmp_path):
 
 
 def files_of(run):
-    return {path.relative_to(run.folder): path.read_bytes() for path in run.folder.rglob("*.*")}
+    return {path.relative_to(run.path()): path.read_bytes() for path in run.path().rglob("*.*")}
 
 
 def test_shuffling_rows_and_columns_changes_nothing(table, frame, load):

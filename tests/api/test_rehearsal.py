@@ -63,7 +63,7 @@ def test_confusion_counts_orders_and_finds_its_clips(ws, table, model):
     both_ways = (confusion.counts + confusion.counts.T) * (1 - np.eye(4))
     assert both_ways[*confusion.most_confused(3)[:2]] > 0
 
-    plot = ElementTree.parse(run.folder / "plots" / "confusions.svg").getroot()
+    plot = ElementTree.parse(run.path("plots") / "confusions.svg").getroot()
     assert list(plot.itertext())[1:3] == [f"{label} → {other}", str(count)]
 
 

@@ -60,9 +60,9 @@ def test_open_weights_are_fitted_without_the_scored_rows(ws, table, model, runs)
 def test_the_saved_yaml_pins_versions_and_is_itself_a_tree(ws, table, model, runs):
     saved = ws.blend(tree={"product": [{"mean": ["a", "b"]}, {"mean": ["side"]}]})
     log(ws, table, "a", model(0), test=model()[:3])
-    first = read_yaml(saved.folder / "blend.yaml")["tree"]["product"][0]["mean"][0]
+    first = read_yaml(saved.path("blend.yaml"))["tree"]["product"][0]["mean"][0]
     assert (first["version"], first["folds"]) == (1, [0, 1, 2])
-    assert ws.blend(tree=saved.folder / "blend.yaml").tree == saved.tree
+    assert ws.blend(tree=saved.path("blend.yaml")).tree == saved.tree
 
 
 @pytest.mark.parametrize(

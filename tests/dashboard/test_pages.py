@@ -93,7 +93,7 @@ def test_every_page_helps_from_no_run_to_a_deleted_one(page, ws, data):
     assert "Left out: 1 ticked run" in pages["ensemble"].warning[0].value
     assert "Blend of 1 run" in figures(pages["ensemble"])
 
-    shutil.rmtree(kept.folder)
+    shutil.rmtree(kept.path())
     st.cache_resource.clear()
     page(ws, "leaderboard", error="No such file")
     ws.experiment().client.delete_experiment(ws.experiment().id)

@@ -4,7 +4,7 @@ from mlflow import MlflowClient
 
 from sensemble import SensembleError
 from sensemble.platform import training
-from sensemble.platform.folder import sqlite_uri
+from sensemble.platform.databases import sqlite_uri
 from tests.helpers import QUICK, Notes
 
 

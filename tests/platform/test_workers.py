@@ -15,27 +15,10 @@ from sensemble.platform import workers as module
 from sensemble.platform.workers import Workers
 from sensemble.trainers.hardware import Hardware
 from sensemble.trainers.machine import Demand, Machine
-from tests.helpers import QUICK, SMALL, command
+from tests.helpers import MISBEHAVING, QUICK, SMALL, TINY, command
 
 GB = 10**9
 LIGHT, HEAVY = Demand(GB, dense_pictures=False), Demand(8 * GB, dense_pictures=True)
-TINY = {"extends": "conv1d", "epochs": 2, "features.resample": 16, "model.width": 8}
-MISBEHAVING = """
-import os
-from sensemble.trainers import TRANSFORMS, Transform
-
-@TRANSFORMS.register("misbehave")
-class Misbehave(Transform):
-    how: str = "print"
-    def draw(self, batch, rng):
-        print("a plug-in's print must not garble the worker's replies")
-        if self.how == "die":
-            os._exit(9)
-        if self.how == "raise":
-            raise KeyError("mine")
-    def apply(self, batch, drawn):
-        return batch
-"""
 
 
 @pytest.mark.parametrize(
@@ -172,8 +155,7 @@ def test_no_worker_outlives_its_command(ws, data, stop):
 
     assert b"Traceback" not in process.communicate(timeout=60)[1]  # the workers hold its stderr
     assert len(children) == 2
-    if stop == signal.SIGINT:
-        assert [run.status for run in experiment.runs()] == ["partial"]
+    assert [run.status for run in experiment.runs()] == ["interrupted"]
 
 
 def test_no_workers_is_refused(ws, data):

@@ -42,7 +42,7 @@ def test_a_dataset_is_never_replaced(ws, data):
 def test_a_failed_add_leaves_nothing(ws):
     with pytest.raises(SensembleError, match=r"has X \(map, 3 channels × 8 bins\), but"):
         ws.add_data("sim", SMALL.source(), test=replace(SMALL, bins=8).source())
-    assert not list(ws.folder.datasets.iterdir())
+    assert not [*ws.folder.datasets.glob("*"), *ws.folder.drafts.glob("*")]
 
 
 @pytest.mark.parametrize("name", ["../up", "a/b", "", ".hidden", "it's"])

@@ -3,7 +3,7 @@ import pytest
 
 from sensemble import SensembleError, recipes
 from sensemble.core.settings import to_yaml
-from sensemble.platform.folder import sqlite_uri
+from sensemble.platform.databases import sqlite_uri
 from sensemble.readers.simulator import RadarSimulator
 from sensemble.search.study import Study
 from tests.helpers import QUICK, Notes
@@ -45,7 +45,7 @@ def test_a_pruned_trial_stays_on_record_and_can_be_completed(ws, study):
     ws.progress = Notes()
     completed = ws.train(pruned.run.name)
     assert (completed.run_id, completed.status) == (pruned.run.run_id, "complete")
-    assert completed.fold_folder(0) == pruned.run.fold_folder(0)
+    assert completed.fold_path(0) == pruned.run.fold_path(0)
     assert ws.progress.lines[0].startswith("2 fits to run")
 
 
@@ -56,7 +56,8 @@ def test_a_failed_trial_is_marked_and_the_study_goes_on(ws, data, study):
 
     assert 0 < len(failed) < 5
     assert all(
-        (t.state, t.run.status, t.run.mlflow.info.status) == ("FAIL", "failed", "FAILED")
+        (t.state, t.run.status, ws.store().client.get_run(t.run.run_id).info.status)
+        == ("FAIL", "failed", "FAILED")
         for t in failed
     )
     assert "NaN" in failed[0].error
@@ -94,7 +95,7 @@ def test_another_base_recipe_is_another_study(ws, data, study):
 
 def test_a_study_has_one_driver(ws, data, study):
     with (
-        ws.folder.lock("study", "sim/mine"),
+        ws.folder.lock("study sim/mine"),
         pytest.raises(SensembleError, match="Another command"),
     ):
         ws.search(study(RATES))

@@ -1,17 +1,14 @@
 from sensemble import recipes
 from sensemble.trainers.fitting import fit
 from sensemble.trainers.hardware import Hardware
-from sensemble.trainers.job import Job
+from sensemble.trainers.job import Job, Sink
 from sensemble.trainers.recipe import Recipe
 from tests.helpers import QUICK
 
 ONE_THREAD = Hardware("cpu", 1)
 
 
-class Curves(list):
-    def step(self, epoch):
-        pass
-
+class Curves(list, Sink):
     def epoch(self, epoch, metrics):
         self.append(metrics)
 

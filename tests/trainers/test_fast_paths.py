@@ -160,7 +160,7 @@ class HostReads(TorchDispatchMode, Curves):
             self.seen.append(str(op))
         return op(*args, **(kwargs or {}))
 
-    def step(self, epoch):
+    def step(self, epoch, done, seconds):
         self.steps.append(len(self.seen))
 
 

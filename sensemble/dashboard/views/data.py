@@ -99,7 +99,7 @@ def _preview(scene: Scene) -> None:
     st.markdown("**A clip before and after augmentation**")
     shipped = [document.name for document in recipes.shipped() if document.kind == "recipe"]
     usual = "radar-cnn" if any(sensor.kind == "map" for sensor in data.clips.sensors) else "conv1d"
-    options = dict.fromkeys([usual, *(run.name for run in scene.runs if run.has_models), *shipped])
+    options = dict.fromkeys([usual, *(run.name for run in scene.runs if run.has_recipe), *shipped])
     with st.container(horizontal=True, vertical_alignment="bottom"):
         label = st.selectbox("Class", data.classes, width=220)
         clip = st.selectbox("Clip", data.ids[data.y == label].tolist(), width=220)

@@ -1,0 +1,230 @@
+"""Copying runs and blends between experiments. Folds enter by `log_fold`, with all its checks."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from sensemble.api import blending
+from sensemble.core.errors import SensembleError, listing
+from sensemble.core.outputs import Output
+from sensemble.core.predictions import Predictions
+from sensemble.core.settings import read_yaml
+from sensemble.ensemble.evaluation import Evaluation
+from sensemble.ensemble.tree import Member, Node
+from sensemble.platform.entries import Entry
+from sensemble.platform.experiment import Experiment
+from sensemble.platform.logger import RunLogger
+from sensemble.platform.records import Record, Run, SavedBlend
+from sensemble.platform.tags import COSTS, EMBEDDINGS_FILE, RECIPE_FILE, Tag, weights_file
+
+Outcome = Literal["copied", "updated", "already here"]
+
+_PROVENANCE = ("version.", "mlflow.source.git.commit")
+_DESCRIPTION = (
+    *_PROVENANCE,
+    *(Tag.KEY, Tag.FAMILY, Tag.HARDWARE, Tag.TRIALS),
+    *(Tag.STOPPED_ON_VALIDATION, Tag.UNVERIFIED, Tag.FREED),
+)
+
+
+@dataclass(frozen=True)
+class Pulled:
+    data: str
+    name: str
+    outcome: Outcome
+    untrusted_plugins: str | None = None
+
+
+class Copier:
+    def __init__(self, theirs: Experiment, ours: Experiment, trust_plugins: bool) -> None:
+        self._theirs, self._ours, self._trust_plugins = theirs, ours, trust_plugins
+        self._copies: dict[str, str] = {}
+        self.pulled: list[Pulled] = []
+
+    def copy(self, record: Run | SavedBlend) -> str:
+        """With what it needs. Gives the copy's run id."""
+        if record.run_id not in self._copies:
+            own, outcome = self._run(record) if isinstance(record, Run) else self._blend(record)
+            entry = self._ours.entry(own)
+            untrusted = entry.tags.get(Tag.UNTRUSTED)
+            self.pulled.append(Pulled(self._ours.data.name, entry.name, outcome, untrusted))
+            self._copies[record.run_id] = own
+        return self._copies[record.run_id]
+
+    def _run(self, theirs: Run) -> tuple[str, Outcome]:
+        twin = theirs.cv_twin and self.copy(self._theirs.run(theirs.cv_twin))
+        own = self._same_origin(theirs) or self._same_bytes(theirs)
+        if own is not None and self._trust_plugins and Tag.UNTRUSTED in own.tags:
+            self._ours.client.delete_tag(own.run_id, Tag.UNTRUSTED)
+        if own is not None:
+            run = self._ours.run(own.run_id)
+            if not _lacking(run, theirs) and run.status not in ("running", "interrupted"):
+                return own.run_id, "already here"
+        children = [theirs.for_output(its).fold_entry(fold) for its, fold in _lacking(None, theirs)]
+        self._require_intact(theirs.entry, *children)
+        with RunLogger(self._ours, own.run_id) if own else self._begun(theirs, twin) as logger:
+            self._add_whole_run_parts(logger, theirs)
+            for output, fold in _lacking(logger.run, theirs):
+                self._add_fold(logger, theirs.for_output(output), fold)
+            if theirs.status == "pruned":
+                logger.prune()
+        return logger.run_id, "updated" if own else "copied"
+
+    def _begun(self, theirs: Run, twin: str | None) -> RunLogger:
+        tags, files = _carried(theirs, _DESCRIPTION), {}
+        if twin:
+            tags[Tag.CV_TWIN] = twin
+        if theirs.has_recipe:
+            files[RECIPE_FILE] = theirs.path(RECIPE_FILE).read_bytes()
+            plugins = read_yaml(theirs.path(RECIPE_FILE)).get("plugins")
+            if plugins and not self._trust_plugins:
+                tags[Tag.UNTRUSTED] = f"({listing(plugin['file'] for plugin in plugins)})"
+        return RunLogger.create(self._ours, self._name_for(theirs), theirs.params, tags, files)
+
+    def _add_whole_run_parts(self, logger: RunLogger, theirs: Run) -> None:
+        for output in theirs.outputs:
+            run = theirs.for_output(output)
+            if run.test_source == "whole" and logger.run.for_output(output).test_source is None:
+                test = run.predictions("test")
+                where = {"view": output.view, "head": output.head}
+                logger.log_test(test.probabilities, classes=test.classes, ids=test.ids, **where)
+        if Tag.REFITTED in theirs.tags and Tag.REFITTED not in logger.run.tags:
+            folds = [theirs.ranked.fold_entry(fold).metrics for fold in theirs.ranked.fold_scores]
+            seconds = theirs.seconds - sum(its.get("train_seconds", 0) for its in folds)
+            logger.log_refit(self._weights(theirs.entry), seconds, theirs.latency_ms or 0)
+
+    def _add_fold(self, logger: RunLogger, theirs: Run, fold: int) -> None:
+        child, output = theirs.fold_entry(fold), theirs.output
+        oof = Predictions.load(theirs.fold_path(fold, "oof"))
+        if oof.fingerprint != self._ours.data.fingerprint:
+            raise SensembleError(f"Fold {fold} of their '{theirs.name}' was made on other data.")
+        test = (
+            Predictions.load(theirs.fold_path(fold, "test"))
+            if theirs.test_source == "folds"
+            else None
+        )
+        embeddings = None
+        if EMBEDDINGS_FILE in child.files:
+            with np.load(theirs.fold_path(fold, EMBEDDINGS_FILE)) as arrays:
+                oof, embeddings = oof.select(arrays["id"]), arrays["embeddings"]
+        for epoch, metrics in self._curves(child).items():
+            logger.log_epoch(self._ours.data.folds[fold], epoch, metrics, output.head)
+        logger.log_fold(
+            fold,
+            oof.probabilities,
+            classes=oof.classes,
+            ids=oof.ids,
+            test=None if test is None else test.probabilities,
+            test_ids=None if test is None else test.ids,
+            view=output.view,
+            head=output.head,
+            embeddings=embeddings,
+            weights=self._weights(child),
+            seconds=child.metrics.get("train_seconds", 0.0),
+            latency_ms=child.metrics.get("latency_ms"),
+        )
+
+    def _blend(self, theirs: SavedBlend) -> tuple[str, Outcome]:
+        self._require_intact(theirs.entry)
+
+        def pinned_here(node: Node, head: str) -> Node:
+            if not isinstance(node, Member):
+                return node
+            run_id = self.copy(self._theirs.run(str(node.run_id)))
+            own = next(run for run in self._ours.runs(None) if run.run_id == run_id)
+            pins = {"run": own.registered_name, "version": own.version, "run_id": run_id}
+            return node.model_copy(update=pins)
+
+        tree = theirs.tree.transformed(pinned_here)
+        if own := self._same_origin(theirs):
+            return own.run_id, "already here"
+        blend = theirs.blend.model_copy(update={"tree": tree})
+        found = Evaluation(tree, blend.scores, theirs.predictions(), theirs.unbiased_predictions())
+        name, tags = self._name_for(theirs), _carried(theirs, _PROVENANCE)
+        champion = self._theirs.champion()
+        # Their champion becomes ours only where ours was pulled too, or there is none.
+        ours = self._ours.champion()
+        crowns = bool(
+            champion and champion.run_id == theirs.run_id and ours and Tag.ORIGIN in ours.tags
+        )
+        return blending.save(
+            self._ours, blending.Draft(blend, found), name, crowns, tags
+        ).run_id, "copied"
+
+    def _records(self) -> list[Record]:
+        return [*self._ours.runs(None), *self._ours.blends()]
+
+    def _same_origin(self, theirs: Record) -> Record | None:
+        return next((its for its in self._records() if _origin(its) == _origin(theirs)), None)
+
+    def _same_bytes(self, theirs: Run) -> Run | None:
+        """A run of the same recipe that was trained here, with the same results so far."""
+
+        def is_alike(own: Run) -> bool:
+            if any(own.tags.get(its) != theirs.tags.get(its) for its in (Tag.KEY, Tag.HARDWARE)):
+                return False
+            shared = own.ranked.fold_scores.keys() & theirs.ranked.fold_scores.keys()
+            files = [
+                [run.ranked.fold_entry(fold).files for fold in shared] for run in (own, theirs)
+            ]
+            return all(_same_predictions(*pair) for pair in zip(*files, strict=True))
+
+        if not theirs.has_recipe:
+            return None
+        return next(
+            (run for run in self._ours.runs(None) if run.has_models and is_alike(run)), None
+        )
+
+    def _name_for(self, theirs: Record) -> str:
+        """A name that was given here keeps its meaning."""
+        name, records = theirs.registered_name, self._records()
+        while any(
+            its.registered_name == name
+            and not (Tag.ORIGIN in its.tags and type(its) is type(theirs))
+            for its in records
+        ):
+            name += "-pulled"
+        return name
+
+    def _require_intact(self, *entries: Entry) -> None:
+        for entry in entries:
+            for file, state in self._theirs.store.artifacts.damage(entry).items():
+                raise SensembleError(f"Their '{entry.name}' cannot be pulled: {file} is {state}.")
+
+    def _weights(self, entry: Entry) -> list[bytes]:
+        names = [name for name in map(weights_file, range(len(entry.files))) if name in entry.files]
+        return [self._theirs.store.artifacts.path(entry, name).read_bytes() for name in names]
+
+    def _curves(self, child: Entry) -> dict[int, dict[str, float]]:
+        curves: dict[int, dict[str, float]] = defaultdict(dict)
+        for name in child.metrics.keys() - {"score", *COSTS}:
+            for point in self._theirs.client.get_metric_history(child.run_id, name):
+                curves[point.step][name] = point.value
+        return curves
+
+
+def _origin(record: Record) -> str:
+    return record.tags.get(Tag.ORIGIN, record.run_id)
+
+
+def _carried(theirs: Record, prefixes: tuple[str, ...]) -> dict[str, str]:
+    tags = {key: value for key, value in theirs.tags.items() if key.startswith(prefixes)}
+    return tags | {Tag.ORIGIN: _origin(theirs)}
+
+
+def _same_predictions(first: dict[str, str], second: dict[str, str]) -> bool:
+    return first["oof/probabilities.npy"] == second["oof/probabilities.npy"]
+
+
+def _lacking(own: Run | None, theirs: Run) -> list[tuple[Output, int]]:
+    """The output with the weights comes last, as when it was trained."""
+    ranked, has = theirs.has_recipe and theirs.ranked.output, own.outputs if own else {}
+    outputs = sorted(theirs.outputs, key=lambda output: output == ranked)
+    return [
+        (its, fold)
+        for its in outputs
+        for fold in sorted(theirs.outputs[its])
+        if fold not in has.get(its, ())
+    ]

@@ -1,0 +1,108 @@
+"""`gc`: the weights of runs that lost, and what interrupted commands left behind."""
+
+import shutil
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from sensemble.api.picking import best_first
+from sensemble.core.errors import SensembleError
+from sensemble.platform.experiment import Experiment
+from sensemble.platform.records import Run
+from sensemble.platform.store import run_lock, weights_lock
+from sensemble.platform.tags import WEIGHTS, Tag
+
+_ABANDONED_AFTER = 24 * 3600
+
+
+@dataclass(frozen=True)
+class Garbage:
+    runs: dict[Experiment, list[Run]]
+    leftovers: dict[Path, float]
+    """Drafts, and checkpoints that nothing will go on from, with their megabytes."""
+    keep: int
+
+    @classmethod
+    def find(cls, experiments: Sequence[Experiment], keep: int) -> Self:
+        if keep < 0:
+            raise SensembleError(f"--keep needs 0 or more, not {keep}.")
+        leftovers = {path: _megabytes(path) for path in _leftovers(experiments[0])}
+        return cls({its: _losers(its, keep) for its in experiments}, leftovers, keep)
+
+    @property
+    def megabytes(self) -> float:
+        weights = sum(run.megabytes or 0 for runs in self.runs.values() for run in runs)
+        return weights + sum(self.leftovers.values())
+
+    def free(self) -> None:
+        """Of what was found, that which nothing has come to need since."""
+        for experiment, runs in self.runs.items():
+            with experiment.store.locks.holding(weights_lock(experiment.id)):
+                still = {run.run_id for run in _losers(experiment, self.keep)}
+                for run in runs:
+                    if run.run_id in still:
+                        _free_weights(experiment, run.run_id)
+        for path in self.leftovers:
+            shutil.rmtree(path, ignore_errors=True)
+            path.unlink(missing_ok=True)
+
+    def summary(self) -> dict[str, Any]:
+        runs = [
+            {"data": experiment.data.name, "name": run.name, "megabytes": run.megabytes}
+            for experiment, its in self.runs.items()
+            for run in its
+        ]
+        return {
+            "runs": runs,
+            "leftovers": list(map(str, self.leftovers)),
+            "megabytes": self.megabytes,
+        }
+
+
+def _losers(experiment: Experiment, keep: int) -> list[Run]:
+    """Never imported ones, whose weights could not be made again."""
+    runs = experiment.runs(None)
+    needed = {its.run_id for blend in experiment.blends() for its, _ in blend.tree.shares()}
+    for output in {output for run in runs for output in run.outputs}:
+        usable = [run for run in experiment.runs(output) if run.is_usable and run.has_models]
+        ranked = best_first(experiment.data.for_head(output.head), usable)
+        complete = [run for run in ranked if run.status == "complete"]
+        needed |= {run.run_id for run in (*ranked[:keep], *complete[:keep])}
+    return [
+        run
+        for run in runs
+        if run.has_recipe
+        and run.run_id not in needed
+        and run.megabytes
+        and run.tags.get(Tag.FREED) != "all"
+        and run.tags[Tag.STATUS] not in ("running", "interrupted")
+    ]
+
+
+def _free_weights(experiment: Experiment, run_id: str) -> None:
+    """The run is marked first, so that it never promises weights that it has not."""
+    with experiment.store.locks.holding(run_lock(run_id)):
+        run = experiment.run(run_id).ranked
+        experiment.log(run_id, tags={Tag.FREED: "some"})
+        for entry in (run.entry, *map(run.fold_entry, run.fold_scores)):
+            for name in filter(WEIGHTS.fullmatch, entry.files):
+                experiment.store.artifacts.delete(entry, name)
+                experiment.client.delete_tag(entry.run_id, Tag.FILE + name)
+        experiment.log(run_id, tags={Tag.FREED: "all"})
+
+
+def _leftovers(experiment: Experiment) -> Iterator[Path]:
+    folder, reader = experiment.folder, experiment.store.reader
+    for draft in folder.drafts.glob("*"):
+        if draft.stat().st_mtime < time.time() - _ABANDONED_AFTER:
+            yield draft
+    for file in folder.checkpoints.glob("*"):
+        run = reader.entry(file.name.partition("-")[0])  # None for a run in another store
+        if run and (run.is_deleted or run.tags[Tag.STATUS] in ("complete", "failed")):
+            yield file
+
+
+def _megabytes(path: Path) -> float:
+    return sum(its.stat().st_size for its in (path, *path.rglob("*")) if its.is_file()) / 1e6

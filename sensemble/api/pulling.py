@@ -1,0 +1,115 @@
+"""`pull`: choosing what to copy from a teammate's workspace, which is only ever read."""
+
+import shutil
+import sqlite3
+from collections.abc import Sequence
+from pathlib import Path
+
+from sensemble.api.copying import Copier, Pulled
+from sensemble.core.dataset import Dataset
+from sensemble.core.errors import SensembleError, unknown
+from sensemble.core.own_metric import OwnMetric
+from sensemble.core.progress import Progress
+from sensemble.platform.addresses import Addresses
+from sensemble.platform.catalog import Catalog, check_dataset_name
+from sensemble.platform.databases import copy_database
+from sensemble.platform.entries import CHAMPION
+from sensemble.platform.experiment import Experiment
+from sensemble.platform.folder import Folder
+from sensemble.platform.outages import outages
+from sensemble.platform.records import Run, SavedBlend
+from sensemble.platform.store import Store
+
+
+def pull(
+    store: Store,
+    source: Folder,
+    names: Sequence[str],
+    data: str | None,
+    trust_plugins: bool,
+    progress: Progress,
+) -> list[Pulled]:
+    if not source.mlflow_db.is_file():
+        raise SensembleError(f"'{source.root}' is not a workspace with runs: it has no mlflow.db.")
+    catalog, pulled = Catalog(source), []
+    with store.folder.scratch() as scratch:
+        theirs = Store(_snapshot(source, scratch), Addresses())
+        datasets = map(catalog.get, catalog.names() if data is None else [data])
+        wanted = _wanted([Experiment(theirs, its) for its in datasets], names)
+        here = {its: _counterpart(store.folder, its.data, trust_plugins) for its in wanted}
+        for experiment, records in wanted.items():
+            own = Experiment(store, here[experiment] or _copied(store.folder, experiment.data))
+            copier = Copier(experiment, own, trust_plugins)
+            with (
+                store.locks.holding(f"pull {own.id}"),
+                progress.task(f"Pulling {own.data.name}", len(records)) as advance,
+            ):
+                for record in records:
+                    copier.copy(record)
+                    advance(record.name)
+            pulled += copier.pulled
+    return pulled
+
+
+def _snapshot(source: Folder, scratch: Path) -> Folder:
+    """Their files, with a copy of their database, which opening may mend or migrate."""
+    snapshot = Folder(scratch)
+    snapshot.artifacts = source.artifacts
+    in_use = Path(f"{source.mlflow_db}-wal").exists()  # or else a reader would create that file
+    with outages(source.mlflow_db, sqlite3.Error):
+        mode = "mode=ro" if in_use else "immutable=1"
+        copy_database(f"{source.mlflow_db.as_uri()}?{mode}", snapshot.mlflow_db)
+    return snapshot
+
+
+def _wanted(
+    experiments: Sequence[Experiment], names: Sequence[str]
+) -> dict[Experiment, list[Run | SavedBlend]]:
+    wanted, known = {}, set[str]()
+    for experiment in experiments:
+        champion, records = experiment.champion(), []
+        scored: list[Run | SavedBlend] = [run for run in experiment.runs(None) if run.outputs]
+        for record in [*scored, *experiment.blends()]:
+            own = {record.name, record.run_id, f"{record.registered_name}@{record.version}"}
+            known |= (own := own | ({CHAMPION} if champion and champion.name in own else set()))
+            has_failed = isinstance(record, Run) and record.status == "failed"
+            if own.intersection(names) or not (names or has_failed):
+                records.append(record)
+        if records:
+            wanted[experiment] = records
+    if strangers := [name for name in names if name not in known]:
+        raise SensembleError(unknown("run or blend", strangers[0], sorted(known)))
+    return wanted
+
+
+def _counterpart(folder: Folder, theirs: Dataset, trust_plugins: bool) -> Dataset | None:
+    """The same data here, under any name. None if it can be copied."""
+    catalog = Catalog(folder)
+    names = sorted(catalog.names(), key=lambda name: name != theirs.name)
+    for own in map(catalog.get, names):
+        if own.identity == theirs.identity:
+            return own
+    if theirs.name in names:
+        raise SensembleError(
+            f"Their dataset '{theirs.name}' has other clips, folds or settings than yours (the "
+            "fingerprints differ), so its runs cannot join yours. Add the data as they did, "
+            "under another name, or pull into a new workspace."
+        )
+    if isinstance(theirs.metric, OwnMetric) and not trust_plugins:
+        raise SensembleError(
+            f"Their dataset '{theirs.name}' is scored by the plug-in code "
+            f"{theirs.metric.plugin.file}, which you can read in {theirs.folder / 'dataset.json'}. "
+            "To let it run, pull with --trust-plugins."
+        )
+    return None
+
+
+def _copied(folder: Folder, theirs: Dataset) -> Dataset:
+    check_dataset_name(theirs.name)
+    with folder.scratch() as scratch:
+        draft = Dataset(
+            shutil.copytree(theirs.folder, scratch / "data", copy_function=shutil.copyfile)
+        )
+        if not draft.is_intact():
+            raise SensembleError(f"{theirs.folder} no longer matches its fingerprint.")
+        return Catalog(folder).adopt(draft)

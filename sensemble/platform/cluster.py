@@ -1,0 +1,154 @@
+"""Running fits on Dask's workers: the driver's end."""
+
+import logging
+import pickle
+import uuid
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from distributed import Client, Future, KilledWorker, Queue
+
+from sensemble.core.dataset import Dataset
+from sensemble.core.errors import Outage, SensembleError, counted, redacted
+from sensemble.core.progress import Progress
+from sensemble.platform import cluster_task
+from sensemble.platform.outages import outage, outages
+from sensemble.platform.workers import Runner, Workers
+from sensemble.trainers.hardware import Hardware
+from sensemble.trainers.job import Fit, Job, Sink
+from sensemble.trainers.machine import Demand, Machine
+
+_GPU, _CORES = "GPU", "cores"
+_BYTES_AT_ONCE = 2**24
+
+
+class Cluster(Workers):
+    """A lane is one thread of a Dask worker or, where workers have GPUs, one of those."""
+
+    def __init__(self, address: str, asked: int | None, progress: Progress) -> None:
+        self._where = f"the cluster {redacted(address)}"
+        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # errors reach us as such
+        with outages(self._where, OSError, ValueError):
+            self._client = Client(address, timeout=10, set_as_default=False)
+        try:
+            lanes, self._hardware = self._survey(progress)
+            super().__init__(lanes if asked is None else asked, Machine(cores=lanes, memory=0))
+        except BaseException:
+            self._client.close()
+            raise
+        progress.note(f"Fits run on {self._where}, {counted(self.most, 'fit')} at once.")
+
+    @property
+    def is_inline(self) -> bool:
+        return False
+
+    def __enter__(self) -> "Cluster":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._client.close()
+
+    def hardware_for(self, demand: Demand, data: Dataset) -> Hardware:
+        halves = self._hardware.device == "cuda" or demand.dense_pictures
+        return self._hardware if halves else replace(self._hardware, precision="fp32")
+
+    def _survey(self, progress: Progress) -> tuple[int, Hardware]:
+        """The lanes, and the most that every one of them can do."""
+        if not self._client.nthreads():
+            progress.note(f"Waiting for a worker to join {self._where}.")
+            self._client.wait_for_workers(1)
+        workers = self._client.scheduler_info(n_workers=-1)["workers"]
+        with_gpus = {name: its for name, its in workers.items() if its["resources"].get(_GPU)}
+        lanes, threads = 0, []
+        for worker in (with_gpus or workers).values():
+            own = int(min(worker["nthreads"], worker["resources"].get(_GPU) or worker["nthreads"]))
+            lanes += own
+            threads.append(max(1, int(worker["resources"].get(_CORES, worker["nthreads"]) // own)))
+        with outages(f"Sensemble on the workers of {self._where}", ImportError, AttributeError):
+            machines = self._client.run(Machine.detect, workers=list(with_gpus or workers))
+        has_bf16 = all(machine.native_bf16 for machine in machines.values())
+        device = "cuda" if with_gpus else "cpu"
+        return lanes, Hardware(device, min(threads), "bf16" if has_bf16 else "fp32")
+
+    def _runner(self, lane: int) -> Runner:
+        return self._fit
+
+    def _fit(self, job: Job, data: Dataset, sink: Sink) -> Fit:
+        """Dask gives up on a task after four dead workers. We do only if none got further."""
+        if job.hardware.device == "cuda" and self._hardware.device != "cuda":
+            raise Outage(f"This run was started on a GPU, and {self._where} has none.")
+        while True:
+            before = sink.last_checkpoint()
+            with self._submitted(job) as (future, news):
+                self._follow(future, news, _Answers(job, data, sink))
+                try:
+                    result: Fit | Exception = future.result()
+                except KilledWorker:
+                    if sink.last_checkpoint() == before:
+                        raise SensembleError(
+                            f"{job.name} killed every worker that ran it."
+                        ) from None
+                    continue
+                except Exception as error:
+                    raise outage(self._where, error) from None
+            if isinstance(result, Exception):
+                raise result
+            return result
+
+    @contextmanager
+    def _submitted(self, job: Job) -> Iterator[tuple[Future, Queue]]:
+        name = f"sensemble-{uuid.uuid4().hex}"
+        needs = {_GPU: 1} if job.hardware.device == "cuda" else None
+        with self._reaching():
+            news = Queue(name, self._client)
+            future = self._client.submit(cluster_task.run, name.encode(), key=name, resources=needs)
+        with closing(news):
+            try:
+                yield future, news
+            finally:
+                future.release()
+
+    def _follow(self, future: Future, news: Queue, answers: "_Answers") -> None:
+        """Serve the task's calls until it has ended."""
+        while True:
+            self.require_going()
+            has_ended = future.done()  # first, so that none of its last news is missed
+            with self._reaching():
+                try:
+                    calls, reply_to = pickle.loads(news.get(timeout=1))
+                except TimeoutError:
+                    if has_ended:
+                        return
+                    continue
+            if not calls:
+                return
+            results = [answers.to(*call) for call in calls]
+            if reply_to is not None:
+                with self._reaching(), closing(Queue(reply_to, self._client)) as replies:
+                    replies.put(pickle.dumps(results[-1]))
+
+    def _reaching(self) -> Any:
+        return outages(self._where, Exception)
+
+
+class _Answers:
+    """What a task may ask of its driver."""
+
+    def __init__(self, job: Job, data: Dataset, sink: Sink) -> None:
+        self._job, self._data, self._sink = job, data, sink
+
+    def to(self, call: str, *arguments: Any) -> object:
+        return getattr(self if hasattr(self, call) else self._sink, call)(*arguments)
+
+    def order(self) -> cluster_task.Order:
+        folder = self._data.folder
+        files = [its.relative_to(folder).as_posix() for its in folder.rglob("*") if its.is_file()]
+        return cluster_task.Order(self._job, self._data.identity, files)
+
+    def read(self, file: str, start: int) -> bytes:
+        with Path(self._data.folder, file).open("rb") as content:
+            content.seek(start)
+            return content.read(_BYTES_AT_ONCE)

@@ -1,0 +1,131 @@
+"""One fit on a Dask worker, which gets all that it needs from the driver, through the scheduler."""
+
+import pickle
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Lock
+from typing import Any
+
+from distributed import Queue, get_client, get_worker
+from filelock import FileLock
+
+from sensemble.core.dataset import Dataset
+from sensemble.core.errors import Outage
+from sensemble.platform.folder import publish
+from sensemble.platform.outages import outages
+from sensemble.platform.worker_process import WorkerProcess
+from sensemble.trainers.job import TRAINER_VERSION, Fit, Job, Sink
+from sensemble.trainers.machine import Machine
+
+_SECONDS_BETWEEN_NEWS = 2.0
+_idle: dict[str, list[WorkerProcess]] = {}
+_choosing = Lock()
+
+
+@dataclass(frozen=True)
+class Order:
+    job: Job
+    dataset: str
+    """Its identity."""
+    files: list[str]
+    trainer_version: int = TRAINER_VERSION
+
+
+def run(name: bytes) -> Fit | Exception:
+    """The fit's own error is a result. The name is bytes, or Dask would take it for a task's."""
+    with closing(_Driver(name.decode())) as driver:
+        order = driver.ask("order")
+        if order.trainer_version != TRAINER_VERSION:
+            raise Outage("A worker has another version of Sensemble than this command.")
+        data = _cached_dataset(order, driver)
+        with _warm_process(order.job) as process:
+            try:
+                return process.fit(order.job, data, driver)
+            except Exception as error:
+                return error
+
+
+class _Driver(Sink):
+    """The driver, as seen from here."""
+
+    def __init__(self, name: str) -> None:
+        self._name, self._worker = name, get_worker()
+        self._news, self._replies = Queue(name, get_client()), Queue(client=get_client())
+        self._calls: list[tuple[Any, ...]] = []
+        self._sent = time.monotonic()
+
+    def last_checkpoint(self) -> bytes | None:
+        return self.ask("last_checkpoint")
+
+    def checkpoint(self, content: bytes) -> None:
+        self._calls.append(("checkpoint", content))
+        self._send()
+
+    def step(self, epoch: int, done: int, seconds: float) -> None:
+        self._calls.append(("step", epoch, done, seconds))
+        if time.monotonic() > self._sent + _SECONDS_BETWEEN_NEWS:
+            self._send()
+
+    def epoch(self, epoch: int, metrics: dict[str, float]) -> None:
+        self._calls.append(("epoch", epoch, metrics))
+
+    def ask(self, *call: object) -> Any:
+        self._calls.append(call)
+        self._send(self._replies.name)
+        while True:
+            with suppress(TimeoutError):
+                return pickle.loads(self._replies.get(timeout=1))
+            self._require_wanted()
+
+    def close(self) -> None:
+        with closing(self._news), closing(self._replies):
+            if self._calls:
+                self._send()
+            self._send()  # news without a call is the last
+
+    def _send(self, reply_to: str | None = None) -> None:
+        self._require_wanted()
+        with outages("the scheduler", Exception):
+            self._news.put(pickle.dumps((self._calls, reply_to)))
+        self._calls, self._sent = [], time.monotonic()
+
+    def _require_wanted(self) -> None:
+        """Dask cannot stop a task that runs. It only marks it, as when its driver has died."""
+        if self._worker.state.tasks[self._name].state == "cancelled":
+            raise Outage("The driver no longer wants this fit.")
+
+
+def _cached_dataset(order: Order, driver: _Driver) -> Dataset:
+    """Beside the worker's own folder, so that it outlasts the worker and serves its neighbours."""
+    cache = Path(get_worker().local_directory).parent / "sensemble-datasets"
+    place = cache / order.dataset
+    with FileLock(place.with_suffix(".lock")):
+        if not place.exists():
+            with TemporaryDirectory(dir=cache) as scratch:
+                draft = Path(scratch) / "data"
+                for name in order.files:
+                    (draft / name).parent.mkdir(parents=True, exist_ok=True)
+                    with (draft / name).open("wb") as file:
+                        while part := driver.ask("read", name, file.tell()):
+                            file.write(part)
+                publish(draft, place)
+    return Dataset(place)
+
+
+@contextmanager
+def _warm_process(job: Job) -> Iterator[WorkerProcess]:
+    """A fit has a process to itself, since torch's threads and random state are global."""
+    device = job.hardware.device
+    with _choosing:
+        if device not in _idle:
+            gpus = Machine.detect().gpus if device == "cuda" else ()
+            _idle[device] = [WorkerProcess(gpu) for gpu in gpus]
+        process = _idle[device].pop() if _idle[device] else WorkerProcess(None)
+    try:
+        yield process
+    finally:
+        _idle[device].append(process)

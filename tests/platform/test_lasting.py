@@ -1,0 +1,85 @@
+"""Workspaces that are moved, and opened by later releases."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+from sensemble import SensembleError, Workspace
+from sensemble.platform import mlflow_client
+from sensemble.platform.databases import connect, sqlite_uri
+from tests.helpers import QUICK, SMALL, contents
+
+
+def rows(file, query):
+    with closing(sqlite3.connect(file)) as connection, connection:
+        return connection.execute(query).fetchall()
+
+
+@pytest.mark.parametrize("carry", [shutil.copytree, shutil.move])
+def test_a_workspace_elsewhere_is_whole_and_leaves_the_old_place_alone(ws, data, tmp_path, carry):
+    ws.train(QUICK, name="whole")
+    ws.train(QUICK, name="scout", seed=1, folds=[0])
+    expected = ws.blend().predictions("test")
+    old, new = ws.folder.root, Workspace(carry(ws.folder.root, tmp_path / "new place %41_é"))
+    before = contents(old)
+
+    found = new.predict("champion", SMALL.source()).predictions
+    np.testing.assert_allclose(found.probabilities, expected.probabilities, atol=1e-6)
+    assert new.train("scout").status == "complete"
+    new.train(QUICK, seed=2, folds=[0])
+    assert new.blend().version == 2
+    assert (contents(old), old.exists()) == (before, bool(before))
+    assert new.doctor() == []
+    with closing(sqlite3.connect(new.folder.mlflow_db)) as connection:
+        assert not [line for line in connection.iterdump() if old.as_uri() in line]
+
+
+@pytest.fixture
+def older(ws, data):
+    """The workspace, with the database that an older MLflow would have left."""
+    from alembic import command
+    from mlflow.store.db.utils import _get_alembic_config
+
+    ws.train(QUICK, name="kept", folds=[0])
+    uri = sqlite_uri(ws.folder.mlflow_db)
+    with connect(uri).begin() as connection:
+        (config := _get_alembic_config(uri)).attributes["connection"] = connection
+        command.downgrade(config, "-1")
+    return ws
+
+
+def test_the_database_is_backed_up_before_mlflow_migrates_it(older):
+    version = "SELECT version_num FROM alembic_version"
+    before = rows(older.folder.mlflow_db, version)
+    assert older.train("kept").status == "complete"
+    (backup,) = older.folder.backups.iterdir()
+    assert rows(backup, version) == before != rows(older.folder.mlflow_db, version)
+    assert ("kept",) in rows(backup, "SELECT name FROM runs")
+
+
+def test_a_migration_that_is_cut_off_changes_nothing(older, monkeypatch):
+    def cut_off(engine):
+        with engine.begin() as connection:
+            connection.exec_driver_sql("DROP TABLE tags")
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(mlflow_client.utils, "_upgrade_db", cut_off)
+        with pytest.raises(KeyboardInterrupt):
+            older.train("kept")
+    assert older.train("kept").status == "complete"
+
+
+def test_a_database_from_a_newer_mlflow_is_refused(ws, data):
+    rows(ws.folder.mlflow_db, "UPDATE alembic_version SET version_num = 'future'")
+    with pytest.raises(SensembleError, match="newer MLflow"):
+        ws.train(QUICK)
+
+
+def test_a_damaged_marker_is_named(tmp_path):
+    (tmp_path / "workspace.json").write_text("")
+    with pytest.raises(SensembleError, match=r"workspace\.json is damaged"):
+        Workspace(tmp_path)

@@ -1,0 +1,262 @@
+"""One suite, on SQLite with local workers, and on PostgreSQL, an MLflow server and Dask."""
+
+import os
+import sys
+import time
+import traceback
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, replace
+from itertools import count
+
+import numpy as np
+import psutil
+import pytest
+
+from sensemble import SensembleError, Workspace
+from sensemble.core.errors import Outage, redacted
+from sensemble.core.settings import to_yaml
+from sensemble.platform.tags import Tag
+from tests.helpers import (
+    SMALL,
+    TINY,
+    Notes,
+    contents,
+    free_port,
+    in_new_process,
+    log,
+    misbehaving,
+    noisy_probabilities,
+    same_bytes,
+    wait_until,
+)
+from tests.services import PASSWORD, Team
+
+PLAN = {"recipe": TINY, "members": {"a": {"seeds": 2, "refit": True}, "b": {"soft_labels": 0.3}}}
+NUMBERS = count()
+
+
+@dataclass
+class Backend:
+    ws: Workspace
+    colleague: Workspace
+    """Shares its store."""
+    on: dict
+
+
+@pytest.fixture(scope="module")
+def team(tmp_path_factory):
+    servers = Team(tmp_path_factory.mktemp("team"))
+    try:
+        servers.start()
+        yield servers
+    finally:
+        servers.stop()
+
+
+def on_servers(team, folder, name, runs=None):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MLFLOW_TRACKING_URI", runs or team.tracking)
+        patch.setenv("SENSEMBLE_STUDIES_URI", team.studies)
+        ws = Workspace(folder, Notes())
+    ws.add_data(name, SMALL.source(), folds=3)
+    return ws
+
+
+@pytest.fixture
+def shared(team, tmp_path):
+    name = f"sim{next(NUMBERS)}"
+    return Backend(
+        *(on_servers(team, tmp_path / its, name) for its in "ab"), {"cluster": team.cluster}
+    )
+
+
+@pytest.fixture(params=["local", "team"])
+def backend(request, new_workspace):
+    if request.param == "team":
+        return request.getfixturevalue("shared")
+    ws = Workspace(new_workspace().folder.root, Notes())
+    ws.add_data("sim", SMALL.source(), folds=3)
+    return Backend(ws, Workspace(ws.folder.root, Notes()), {"workers": 2})
+
+
+@pytest.fixture(scope="module")
+def alone(new_workspace):
+    """For the results of one process."""
+    ws = new_workspace()
+    ws.add_data("sim", SMALL.source(), folds=3)
+    return ws
+
+
+def test_a_plan_gives_the_bytes_of_one_process_to_all_who_share_the_store(backend, alone):
+    expected = alone.train(PLAN, name="p")
+    backend.ws.train(PLAN, name="p", **backend.on)
+    other = backend.colleague
+    assert same_bytes(other.champion(), expected)
+    assert same_bytes(other.champion(), expected, "test")
+    found = other.predict("champion", SMALL.source()).predictions.probabilities
+    np.testing.assert_allclose(found, expected.predictions("test").probabilities, atol=1e-6)
+    other.train(PLAN, name="p")
+    assert other.progress.lines[-1].startswith("0 fits to run")
+    assert other.doctor() == []
+
+
+def test_a_study_has_one_driver_and_outlives_its_trials(backend, tmp_path):
+    space = {"augment.always.misbehave.how": ["print", "die", "raise"]}
+    study = {"recipe": misbehaving("print"), "space": space, "trials": 3, "seed": 6}
+    (file := tmp_path / "mine.yaml").write_text(to_yaml(study))
+    other = backend.colleague
+    with ThreadPoolExecutor() as pool:
+        search = pool.submit(backend.ws.search, file, **backend.on)
+        wait_until(lambda: search.done() or (other.studies() and other.study("mine").is_running))
+        with pytest.raises(SensembleError, match="Another command is running the study 'mine'"):
+            other.search(file)
+    errors = {
+        its.params["augment.always.misbehave.how"]: its.error for its in search.result().trials
+    }
+    assert "died with status 9" in errors.pop("die")
+    assert "KeyError: 'mine'" in errors.pop("raise")
+    assert errors == {"print": None}
+    stamp = other.stamp()
+    assert [its.state for its in other.search(file).trials] == [
+        its.state for its in search.result().trials
+    ]
+    assert (other.stamp(), other.study("mine").is_running) == (stamp, False)
+
+
+def test_a_run_is_alive_for_as_long_as_its_writer_is(backend):
+    def statuses():
+        return [run.status for run in backend.colleague.unranked()]
+
+    logger = backend.ws.run(name='it\'s "100%"', params={"db": f"x://a:{PASSWORD}@b"})
+    with suppress(Outage), logger:
+        assert statuses() == ["running"]
+        raise Outage("it leaves without a word, as a killed process does")
+    assert statuses() == ["interrupted"]
+    assert backend.colleague.unranked()[0].params == {"db": "x://a:***@b"}
+    with pytest.raises(SensembleError, match="A run is already named"):
+        backend.colleague.blend(name='it\'s "100%"')
+
+
+def test_pull_gc_and_doctor(backend, trained):
+    ws = backend.ws
+    assert len(ws.pull(trained.folder.root, ["a", "b"])) == 2
+    ws.blend(members=["a"])
+    ws.gc(keep=0).free()
+    assert {run.name: run.has_models for run in backend.colleague.leaderboard()} == {
+        "a": True,
+        "b": False,
+    }
+    store, child = ws.store(), ws.find("b").fold_entry(0)
+    assert "weights.safetensors" not in [
+        its.path for its in store.client.list_artifacts(child.run_id)
+    ]
+    store.artifacts.delete(child, "oof/index.json")
+    assert [its.problem for its in backend.colleague.doctor()] == [
+        "Fold 0: oof/index.json is missing."
+    ]
+
+
+def test_auto_runs_on_the_cluster_whose_workers_keep_the_data(shared, team):
+    blend = shared.ws.auto(budget=12, **shared.on)
+    assert any(name.startswith("auto-rocket") for name in blend.members)
+    for worker in team.workers:
+        (cached,) = worker.folder.rglob(f"{shared.ws.data().identity}/train/sensor-0.bin")
+        assert cached.stat().st_mtime < blend.entry.started / 1000
+    assert not shared.ws.folder.mlflow_db.exists()
+
+
+def test_a_dead_worker_and_a_server_that_is_down_for_30_s_lose_nothing(
+    shared, team, alone, monkeypatch
+):
+    monkeypatch.setenv("SENSEMBLE_CHECKPOINT_SECONDS", "0")
+    ws, keys = shared.ws, {"epochs": 30, "validations": 30}
+    with ThreadPoolExecutor() as pool:
+        training = pool.submit(ws.train, misbehaving("dawdle", **keys), **shared.on)
+        wait_until(lambda: training.done() or len(list(ws.folder.checkpoints.glob("*"))) == 2)
+        orphans = psutil.Process(team.workers[0].process.pid).children()
+        team.workers[0].stop()
+        wait_until(lambda: training.done() or ws.leaderboard())
+        team.server.stop()
+        time.sleep(30)
+        assert not training.done()
+        team.server.start()
+        team.workers[0].start()
+    run = training.result()
+
+    assert same_bytes(run, alone.train(misbehaving("print", **keys)))
+    assert not [its for its in orphans if its.is_running() and its.status() != "zombie"]
+    assert len(ws.experiment().tagged(Tag.PARENT, run.run_id)) == 3
+    for fold in range(3):
+        curve = ws.store().client.get_metric_history(run.fold_entry(fold).run_id, "train_loss")
+        assert {point.step for point in curve} == set(range(1, 31))
+
+
+def test_a_cluster_stops_the_fits_of_a_driver_that_has_gone(shared):
+    class GivesUp(Notes):
+        def task(self, title, steps):
+            return nullcontext(lambda status: sys.exit())
+
+    shared.ws.progress = GivesUp()
+    with pytest.raises(SystemExit):
+        shared.ws.train(TINY, epochs=10**6, **shared.on)
+    assert shared.colleague.train(TINY, **shared.on).status == "complete"
+
+
+def test_runs_can_go_straight_to_postgresql(team, tmp_path):
+    ws = on_servers(team, tmp_path, "direct", runs=team.database)
+    data = ws.data()
+    log(ws, data, "a", noisy_probabilities(data.labels, 4, 1, np.random.default_rng(0)))
+    assert ws.blend().run_id == ws.champion().run_id
+
+
+def test_other_data_under_the_same_name_stays_out(shared, team, tmp_path):
+    shared.ws.leaderboard()
+    other = on_servers(team, tmp_path / "c", "unused")
+    name = shared.ws.data().name
+    other.add_data(name, SMALL.source(), test=replace(SMALL, seed=1).source(), folds=3)
+    with pytest.raises(SensembleError, match="about other clips, folds or settings"):
+        other.leaderboard(name)
+
+
+def test_commands_name_their_store_and_never_its_password(shared, team):
+    settings = {"MLFLOW_TRACKING_URI": team.tracking, "SENSEMBLE_STUDIES_URI": team.studies}
+    shared.ws.train(TINY, name="a")
+    done = in_new_process("blend", "--workspace", shared.ws.folder.root, env=os.environ | settings)
+    assert done.returncode == 0
+    assert "Runs are kept in http://ann:***@127.0.0.1" in done.stderr
+    assert "studies in postgresql://ann:***@127.0.0.1" in done.stderr
+    stored = b"".join(
+        [*contents(shared.ws.folder.root).values(), *contents(team.server.folder).values()]
+    )
+    assert PASSWORD not in done.stdout + done.stderr + repr(
+        shared.ws.find("a").entry
+    ) + stored.decode("latin-1")
+
+
+@pytest.mark.parametrize(
+    ("setting", "uri", "message"),
+    [
+        ("MLFLOW_TRACKING_URI", "http://ann:{password}@127.0.0.1:{port}", "Could not use http"),
+        ("MLFLOW_TRACKING_URI", "postgresql://ann:{password}@127.0.0.1:{port}/x", "refused"),
+        ("SENSEMBLE_STUDIES_URI", "postgresql://127.0.0.1:{port}/x?password={password}", "refused"),
+        ("SENSEMBLE_STUDIES_URI", "postgresql://ann:a@{password}@127.0.0.1/x", "as %40"),
+        ("SENSEMBLE_STUDIES_URI", "sqlite:///{workspace}/mlflow.db", "Give studies their own"),
+        ("MLFLOW_TRACKING_URI", "./mlruns", "Set it to an address such as"),
+    ],
+)
+def test_a_wrong_address_is_explained(ws, data, monkeypatch, setting, uri, message):
+    monkeypatch.setenv(
+        setting, uri.format(password=PASSWORD, port=free_port(), workspace=ws.folder.root)
+    )
+    with pytest.raises(SensembleError, match=message) as caught:
+        Workspace(ws.folder.root).studies()
+    assert PASSWORD not in "".join(traceback.format_exception(caught.value))
+
+
+@pytest.mark.parametrize("password", ["plain", "a@b", "a/b:c", "a%40b#?"])
+def test_a_password_is_starred_out_whatever_it_holds(password):
+    assert (
+        redacted(f"at x://ann:{password}@host:1/db, or y://host:2")
+        == "at x://ann:***@host:1/db, or y://host:2"
+    )
