@@ -43,6 +43,7 @@ def filled(root: Path) -> Workspace:
     run = ws.train(RECIPE, name="original", workers=1)
     ids = [run.run_id, *run.outputs[run.output].values()]
     with closing(sqlite3.connect(ws.folder.mlflow_db)) as database, database:
+        database.execute("PRAGMA cache_size = -1000000")
         rows = {
             its: database.execute(f"SELECT * FROM {its}").fetchall() for its in TABLES + REGISTRY
         }

@@ -1,5 +1,6 @@
 """The `sensemble` command. Heavy imports wait inside the commands, so that help comes at once."""
 
+import gc
 import os
 import signal
 import sys
@@ -58,6 +59,7 @@ def _before_any_command(
 
 def main() -> None:
     os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "WARNING")
+    gc.set_threshold(50_000)  # by default, much of the start-up goes into collecting
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app()

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from sensemble.core.errors import SensembleError
 
@@ -14,6 +13,8 @@ def assign(probabilities: np.ndarray, quota: int) -> np.ndarray:
 
     A bucket with more rows than slots fills every slot, and the rest keep their likeliest class.
     """
+    from scipy.optimize import linear_sum_assignment  # which takes a fifth of a second
+
     if quota < 1:
         raise SensembleError(f"A quota must be at least 1, not {quota}.")
     rows, classes = probabilities.shape

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from statistics import fmean, pstdev
+from statistics import fmean
 from typing import Any, Literal
 
 import numpy as np
@@ -99,7 +99,8 @@ class Run(Record):
 
     @property
     def cv_std(self) -> float:
-        return pstdev(self.fold_scores.values())
+        mean = self.cv
+        return fmean((score - mean) ** 2 for score in self.fold_scores.values()) ** 0.5
 
     @property
     def oof(self) -> float:

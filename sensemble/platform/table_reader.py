@@ -23,10 +23,13 @@ _TAGGED = """
         AND experiment_id = :experiment AND lifecycle_stage = 'active'
     ORDER BY start_time, runs.run_uuid
 """
+_REWRITTEN_TAGS = (Tag.TOTALS, Tag.TRIALS, Tag.FREED, Tag.UNTRUSTED)
 # A run's params and metrics are always followed by a tag or by its end, so those will do.
 _MARKS = f"""
     SELECT runs.run_uuid, name, status, end_time,
-        (SELECT sum(length(key) + length(value)) FROM tags WHERE run_uuid = runs.run_uuid),
+        (SELECT count(*) FROM tags WHERE run_uuid = runs.run_uuid),
+        (SELECT sum(length(value)) FROM tags
+            WHERE run_uuid = runs.run_uuid AND key IN {_REWRITTEN_TAGS}),
         (SELECT value FROM tags WHERE run_uuid = runs.run_uuid AND key = '{Tag.STATUS}')
     {_TAGGED}
 """
