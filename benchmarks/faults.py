@@ -9,7 +9,6 @@ it is finished, it starts over in a new workspace. It needs Linux or macOS.
 import json
 import os
 import random
-import subprocess
 import sys
 import time
 from collections import Counter
@@ -46,12 +45,13 @@ class Victim:
         self.ws.add_data("sim", RadarSimulator(120, 12, 4, 6, 16).source(), folds=3)
         (file := root / "study.yaml").write_text(to_yaml(STUDY | {"trials": trials}))
         words = "search", file, "--workers", workers, "--workspace", root
+        self._log = root / "log.txt"
         self._command = [sys.executable, "-m", "sensemble", *map(str, words)]
 
     def start(self) -> psutil.Popen:
         often = {"SENSEMBLE_CHECKPOINT_SECONDS": "0.1", "OMP_NUM_THREADS": "1"}
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        return psutil.Popen(self._command, env=os.environ | often, **quiet)
+        with self._log.open("wb") as log:
+            return psutil.Popen(self._command, env=os.environ | often, stdout=log, stderr=log)
 
     def kill(self, moment: str, rng: random.Random) -> bool:
         """False if the study finished first."""
@@ -61,7 +61,7 @@ class Victim:
             time.sleep(0.001)
         time.sleep(rng.uniform(0, delay))
         if process.poll() is not None:
-            assert process.returncode == 0, "the study failed"
+            assert process.returncode == 0, self._log.read_text()
             return False
         with suppress(psutil.NoSuchProcess):
             process.suspend()  # so that the moment does not pass while its workers are looked up
@@ -84,7 +84,7 @@ class Victim:
 
     def finished(self) -> dict:
         """Each fold's bytes, and each trial's values and outcome."""
-        assert self.start().wait() == 0, "the study failed"
+        assert self.start().wait() == 0, self._log.read_text()
         self.inspect()
         trials = {its.number: (its.params, its.state) for its in self.ws.study("study").trials}
         return trials | {key: oof for key, (_, oof) in self.folds.items()}

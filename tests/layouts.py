@@ -51,6 +51,34 @@ def wrist_table(subjects=SUBJECTS, repeats=1, prefix="SEQ"):
     return pd.concat(clips, ignore_index=True)
 
 
+def recordings(clips=24, seed=0, prefix="r"):
+    """A long table of two gestures, by six subjects, in clips of 20 to 29 frames."""
+    rng, parts = np.random.default_rng(seed), []
+    for number in range(clips):
+        acc = rng.normal([number % 2, 0, 9.8], 0.5, (20 + number % 10, 3)).round(3)
+        facts = {
+            "sequence_id": f"{prefix}{number:02}",
+            "frame": range(len(acc)),
+            "subject": f"{prefix}-s{number // 4 % 6}",
+            "orientation": ["sit", "lie"][number // 2 % 2],
+            "label": ["clap", "wave"][number % 2],
+        }
+        parts.append(
+            pd.DataFrame(facts | dict(zip(["acc_x", "acc_y", "acc_z"], acc.T, strict=True)))
+        )
+    return pd.concat(parts, ignore_index=True)
+
+
+def write_recordings(folder, table, place=lambda name, label: f"{label}/{name}.csv"):
+    """One file a clip. Gives their index."""
+    index = []
+    for (name, label, subject), clip in table.groupby(["sequence_id", "label", "subject"]):
+        (file := folder / place(name, label)).parent.mkdir(parents=True, exist_ok=True)
+        clip.drop(columns=["sequence_id", "label", "subject"]).to_csv(file, index=False)
+        index.append({"file": place(name, label), "label": label, "subject": subject})
+    return pd.DataFrame(index)
+
+
 def write_cmi(folder):
     folder.mkdir()
     test = wrist_table(["SUBJ_000009"], prefix="NEW").drop(columns=ONLY_IN_TRAINING)

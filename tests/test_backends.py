@@ -16,6 +16,8 @@ import pytest
 from sensemble import SensembleError, Workspace
 from sensemble.core.errors import Outage, redacted
 from sensemble.core.settings import to_yaml
+from sensemble.platform.databases import connect
+from sensemble.platform.locks import PostgresLocks
 from sensemble.platform.tags import Tag
 from tests.helpers import (
     SMALL,
@@ -31,6 +33,8 @@ from tests.helpers import (
     wait_until,
 )
 from tests.services import PASSWORD, Team
+
+pytestmark = pytest.mark.hardship
 
 PLAN = {"recipe": TINY, "members": {"a": {"seeds": 2, "refit": True}, "b": {"soft_labels": 0.3}}}
 NUMBERS = count()
@@ -203,6 +207,17 @@ def test_a_cluster_stops_the_fits_of_a_driver_that_has_gone(shared):
     assert shared.colleague.train(TINY, **shared.on).status == "complete"
 
 
+def test_locks_are_taken_again_after_the_database_hung_up(team):
+    ours, theirs = PostgresLocks(team.studies), PostgresLocks(team.studies)
+    with ours.holding("study"):
+        with ours.holding("run"), connect(team.studies).connect() as connection:
+            connection.exec_driver_sql(
+                "SELECT pg_terminate_backend(pid, 9000) FROM pg_locks WHERE locktype = 'advisory'"
+            )
+        with ours.holding("next run"):
+            assert (theirs.is_held("study"), theirs.is_held("run")) == (True, False)
+
+
 def test_runs_can_go_straight_to_postgresql(team, tmp_path):
     ws = on_servers(team, tmp_path, "direct", runs=team.database)
     data = ws.data()
@@ -242,6 +257,12 @@ def test_commands_name_their_store_and_never_its_password(shared, team):
         ("SENSEMBLE_STUDIES_URI", "postgresql://127.0.0.1:{port}/x?password={password}", "refused"),
         ("SENSEMBLE_STUDIES_URI", "postgresql://ann:a@{password}@127.0.0.1/x", "as %40"),
         ("SENSEMBLE_STUDIES_URI", "sqlite:///{workspace}/mlflow.db", "Give studies their own"),
+        (
+            "SENSEMBLE_STUDIES_URI",
+            "postgresql+psycopg2://a@b.c:{password}@127.0.0.1:{port}/x",
+            "refused",
+        ),
+        ("SENSEMBLE_STUDIES_URI", "postgresql://ann:a {password}@127.0.0.1/x", "as %20"),
         ("MLFLOW_TRACKING_URI", "./mlruns", "Set it to an address such as"),
     ],
 )

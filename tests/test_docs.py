@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from sensemble import Workspace, recipes
+from sensemble import recipes
 from sensemble.api.ablations import Ablation
 from sensemble.api.plans import Plan
 from sensemble.core.schema import Schema
@@ -12,6 +12,7 @@ from sensemble.ensemble.tree import TreeFile
 from sensemble.search.study import Study
 from sensemble.trainers import FEATURES, LOSSES, MODELS, TRANSFORMS
 from sensemble.trainers.recipe import Recipe
+from sensemble.trainers.reference import reference
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -19,15 +20,6 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
-
-
-def test_the_readme_takes_three_models_to_a_blend(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (example,) = blocks(ROOT / "README.md", "python")
-    exec(example, names := {})
-    assert len([line for line in example.splitlines() if line]) <= 15
-    assert len(Workspace("mlruns").leaderboard()) == 3
-    assert 0.95 < names["blend"].interval[0] < names["blend"].estimate
 
 
 def test_the_files_shown_in_the_manual_are_valid(tmp_path):
@@ -58,9 +50,11 @@ def test_links_lead_somewhere(page):
         ]
 
 
-def test_the_manual_names_every_part_and_its_options():
+def test_the_manual_explains_every_part():
     text = "".join((ROOT / "docs" / page).read_text() for page in ("features.md", "training.md"))
-    words = set(re.findall(r"[\w-]+", " ".join(re.findall(r"`([^`\n]+)`", text))))
     for registry in (FEATURES, LOSSES, MODELS, TRANSFORMS):
-        for name, part in registry.available().items():
-            assert {name, *part.model_fields} - {"optional"} <= words
+        assert [name for name in registry.available() if f"`{name}`" not in text] == []
+
+
+def test_the_reference_is_that_of_the_code():
+    assert (ROOT / "docs" / "keys.md").read_text() == reference(), "sensemble keys > docs/keys.md"

@@ -10,7 +10,7 @@ from threading import Timer
 from sensemble import recipes
 from sensemble.api import blending
 from sensemble.api.training import Task, run_all
-from sensemble.core.errors import Outage, SensembleError, counted
+from sensemble.core.errors import SensembleError, counted, is_outage
 from sensemble.core.progress import Progress
 from sensemble.ensemble.costs import NO_LIMIT, Cost
 from sensemble.ensemble.selection import Selection
@@ -167,7 +167,7 @@ class Auto:
             raise SensembleError(f"One model of it costs {model}, above {self.limit}.")
 
     def _leave_out(self, name: str, error: Exception) -> None:
-        if isinstance(error, Outage):  # which is not the member's fault
+        if is_outage(error):  # which is not the member's fault
             raise error
         self.progress.note(f"Left out {name}: {error}")
         self._left_out.append(f"{name}: {error}")

@@ -24,6 +24,7 @@ from sensemble.platform import plots
 from sensemble.platform.experiment import Experiment
 from sensemble.platform.provenance import provenance_tags
 from sensemble.platform.records import Run, SavedBlend, Split
+from sensemble.platform.registered import spec_of, write_model
 from sensemble.platform.store import weights_lock
 from sensemble.platform.tags import BLEND_FILE, CROSS_FITTED, Kind
 
@@ -148,6 +149,7 @@ def _store(experiment: Experiment, draft: Draft, name: str, tags: Mapping[str, s
     )
     with experiment.artifacts(run_id) as folder:
         (folder / BLEND_FILE).write_text(to_yaml(blend.settings()), encoding="utf-8")
+        write_model(folder, spec_of(experiment, blend.tree))
         draft.evaluation.oof.save(folder / "oof")
         draft.evaluation.cross_fitted.save(folder / CROSS_FITTED)
         plots.write_mistakes(folder / "plots", experiment.data, draft.evaluation.cross_fitted)

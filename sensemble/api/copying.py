@@ -41,6 +41,8 @@ class Copier:
     def __init__(self, theirs: Experiment, ours: Experiment, trust_plugins: bool) -> None:
         self._theirs, self._ours, self._trust_plugins = theirs, ours, trust_plugins
         self._copies: dict[str, str] = {}
+        champion = None if ours.champion() else theirs.champion()
+        self._to_crown = champion and champion.run_id
         self.pulled: list[Pulled] = []
 
     def copy(self, record: Run | SavedBlend) -> str:
@@ -55,13 +57,12 @@ class Copier:
 
     def _run(self, theirs: Run) -> tuple[str, Outcome]:
         twin = theirs.cv_twin and self.copy(self._theirs.run(theirs.cv_twin))
-        own = self._same_origin(theirs) or self._same_bytes(theirs)
+        own = self._counterpart(theirs)
         if own is not None and self._trust_plugins and Tag.UNTRUSTED in own.tags:
             self._ours.client.delete_tag(own.run_id, Tag.UNTRUSTED)
-        if own is not None:
-            run = self._ours.run(own.run_id)
-            if not _lacking(run, theirs) and run.status not in ("running", "interrupted"):
-                return own.run_id, "already here"
+        is_settled = own is not None and own.tags[Tag.STATUS] not in ("running", "interrupted")
+        if own is not None and is_settled and not _lacking(own, theirs):
+            return own.run_id, "already here"
         children = [theirs.for_output(its).fold_entry(fold) for its, fold in _lacking(None, theirs)]
         self._require_intact(theirs.entry, *children)
         with RunLogger(self._ours, own.run_id) if own else self._begun(theirs, twin) as logger:
@@ -138,53 +139,48 @@ class Copier:
             return node.model_copy(update=pins)
 
         tree = theirs.tree.transformed(pinned_here)
-        if own := self._same_origin(theirs):
-            return own.run_id, "already here"
+        for own in self._ours.blends():
+            if _origin(own) == _origin(theirs):
+                return own.run_id, "already here"
         blend = theirs.blend.model_copy(update={"tree": tree})
         found = Evaluation(tree, blend.scores, theirs.predictions(), theirs.unbiased_predictions())
         name, tags = self._name_for(theirs), _carried(theirs, _PROVENANCE)
-        champion = self._theirs.champion()
-        # Their champion becomes ours only where ours was pulled too, or there is none.
-        ours = self._ours.champion()
-        crowns = bool(
-            champion and champion.run_id == theirs.run_id and ours and Tag.ORIGIN in ours.tags
-        )
-        return blending.save(
-            self._ours, blending.Draft(blend, found), name, crowns, tags
-        ).run_id, "copied"
+        draft, crowns = blending.Draft(blend, found), theirs.run_id == self._to_crown
+        return blending.save(self._ours, draft, name, crowns, tags).run_id, "copied"
 
-    def _records(self) -> list[Record]:
-        return [*self._ours.runs(None), *self._ours.blends()]
+    def _counterpart(self, theirs: Run) -> Run | None:
+        """A run here that it was copied to or from, or that gave the same bytes so far."""
 
-    def _same_origin(self, theirs: Record) -> Record | None:
-        return next((its for its in self._records() if _origin(its) == _origin(theirs)), None)
-
-    def _same_bytes(self, theirs: Run) -> Run | None:
-        """A run of the same recipe that was trained here, with the same results so far."""
-
-        def is_alike(own: Run) -> bool:
-            if any(own.tags.get(its) != theirs.tags.get(its) for its in (Tag.KEY, Tag.HARDWARE)):
+        def is_same(own: Run) -> bool:
+            if _origin(own) == _origin(theirs):
+                return True
+            if not own.has_recipe or any(
+                own.tags[its] != theirs.tags.get(its) for its in (Tag.KEY, Tag.HARDWARE)
+            ):
                 return False
             shared = own.ranked.fold_scores.keys() & theirs.ranked.fold_scores.keys()
-            files = [
-                [run.ranked.fold_entry(fold).files for fold in shared] for run in (own, theirs)
-            ]
-            return all(_same_predictions(*pair) for pair in zip(*files, strict=True))
+            return all(_checksum(own, fold) == _checksum(theirs, fold) for fold in shared)
 
-        if not theirs.has_recipe:
-            return None
+        def can_stand_for_it(own: Run) -> bool:
+            """No run may have the weights of only some of its folds."""
+            return own.has_models == theirs.has_models or (
+                own.has_models and not _lacking(own, theirs)
+            )
+
         return next(
-            (run for run in self._ours.runs(None) if run.has_models and is_alike(run)), None
+            (own for own in self._ours.runs(None) if is_same(own) and can_stand_for_it(own)), None
         )
 
     def _name_for(self, theirs: Record) -> str:
-        """A name that was given here keeps its meaning."""
-        name, records = theirs.registered_name, self._records()
-        while any(
-            its.registered_name == name
-            and not (Tag.ORIGIN in its.tags and type(its) is type(theirs))
-            for its in records
-        ):
+        """A name here keeps its meaning, unless this is a later version of its holder."""
+        earlier = {
+            _origin(its)
+            for its in _records(self._theirs)
+            if its.registered_name == theirs.registered_name
+            and its.entry.started <= theirs.entry.started
+        }
+        name, records = theirs.registered_name, _records(self._ours)
+        while any(its.registered_name == name and _origin(its) not in earlier for its in records):
             name += "-pulled"
         return name
 
@@ -214,8 +210,12 @@ def _carried(theirs: Record, prefixes: tuple[str, ...]) -> dict[str, str]:
     return tags | {Tag.ORIGIN: _origin(theirs)}
 
 
-def _same_predictions(first: dict[str, str], second: dict[str, str]) -> bool:
-    return first["oof/probabilities.npy"] == second["oof/probabilities.npy"]
+def _records(experiment: Experiment) -> list[Record]:
+    return [*experiment.runs(None), *experiment.blends()]
+
+
+def _checksum(run: Run, fold: int) -> str:
+    return run.ranked.fold_entry(fold).files["oof/probabilities.npy"]
 
 
 def _lacking(own: Run | None, theirs: Run) -> list[tuple[Output, int]]:

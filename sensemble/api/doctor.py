@@ -7,9 +7,11 @@ from functools import partial
 
 from sensemble.core.errors import Outage, SensembleError, listing
 from sensemble.core.progress import Progress
+from sensemble.platform.addresses import Addresses
 from sensemble.platform.catalog import Catalog
 from sensemble.platform.databases import is_sound
 from sensemble.platform.experiment import Experiment
+from sensemble.platform.folder import Folder
 from sensemble.platform.records import Run, SavedBlend
 from sensemble.platform.store import Store, run_lock
 from sensemble.platform.tags import COSTS, RECIPE_FILE, Tag, fold_tag, keyed
@@ -30,10 +32,16 @@ _Found = Iterator[tuple[Finding, Callable[[], None] | None]]
 _RESTORE = "Restore it from a copy of the workspace."
 
 
-def examine(store: Store, datasets: Sequence[str], fix: bool, progress: Progress) -> list[Finding]:
-    files = store.folder.mlflow_db, store.folder.optuna_db
-    damaged = [file for file in files if file.exists() and not is_sound(file)]
+def examine(
+    folder: Folder, addresses: Addresses, datasets: Sequence[str], fix: bool, progress: Progress
+) -> list[Finding]:
+    damaged = [
+        its for its in (folder.mlflow_db, folder.optuna_db) if its.exists() and not is_sound(its)
+    ]
     findings = [Finding("", file.name, "The database is corrupt.", _RESTORE) for file in damaged]
+    if folder.mlflow_db in damaged:
+        return findings
+    store = Store(folder, addresses)
     for name in datasets:
         for finding, mend in _in_dataset(store, name, progress):
             if fix and mend is not None:
@@ -94,7 +102,7 @@ def _in_blend(experiment: Experiment, blend: SavedBlend, runs: dict[str, Run]) -
 
 def _in_run(experiment: Experiment, run: Run) -> _Found:
     store, about = experiment.store, partial(Finding, experiment.data.name, run.name)
-    can_redo = run.has_recipe and not run.entry.is_deleted
+    can_redo = run.has_models and not run.entry.is_deleted
     remedy = f"--fix drops it, and `sensemble train {run.name}` makes it again."
     if damage := store.artifacts.damage(run.entry):
         if can_redo and RECIPE_FILE not in damage and not run.cv_twin:  # joined from the folds'

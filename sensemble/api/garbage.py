@@ -42,7 +42,9 @@ class Garbage:
             with experiment.store.locks.holding(weights_lock(experiment.id)):
                 still = {run.run_id for run in _losers(experiment, self.keep)}
                 for run in runs:
-                    if run.run_id in still:
+                    if run.run_id in still and not experiment.store.locks.is_held(
+                        run_lock(run.run_id)
+                    ):
                         _free_weights(experiment, run.run_id)
         for path in self.leftovers:
             shutil.rmtree(path, ignore_errors=True)

@@ -12,8 +12,6 @@ from sensemble.platform.experiment import Experiment
 from sensemble.platform.logger import RunLogger
 from sensemble.platform.records import Run, SavedBlend, Split
 from sensemble.platform.tags import Tag
-from sensemble.readers.probabilities import read_oof, read_test
-from sensemble.readers.table import read_table
 
 
 def start_run(
@@ -33,6 +31,9 @@ def import_files(
     id: str | None,
 ) -> Run:
     """Both files are checked before anything is stored."""
+    from sensemble.readers.probabilities import read_oof, read_test
+    from sensemble.readers.table_files import read_table
+
     data = experiment.data.for_head(output.head)
     oof, verified = read_oof(read_table(oof_path), data, id)
     test = None if test_path is None else read_test(read_table(test_path), data, id)

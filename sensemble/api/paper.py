@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from sensemble.core.cells import guarded
 from sensemble.core.errors import SensembleError, counted
 from sensemble.core.metrics import METRICS, GroupedF1, LogLoss
 from sensemble.ensemble.effects import Effect, Effects
@@ -114,11 +115,11 @@ def _as_csv(results: Sequence[Effects]) -> str:
     writer.writerow(_CSV_HEADER)
     for result in results:
         for its in result.variants:
-            names = [result.data, result.metric, _as_cell(its.name)]
+            names = [result.data, result.metric, guarded(its.name)]
             gain = (its.difference.gain, *its.difference.interval) if its.difference else [""] * 3
-            writer.writerow([*names, "", its.mean, its.spread, _as_cell(its.against or ""), *gain])
+            writer.writerow([*names, "", its.mean, its.spread, guarded(its.against or ""), *gain])
             for subject, score in its.subjects.items():
-                writer.writerow([*names, _as_cell(subject), score, *[""] * 5])
+                writer.writerow([*names, guarded(subject), score, *[""] * 5])
     return text.getvalue()
 
 
@@ -154,8 +155,3 @@ def _as_markdown(text: str) -> str:
 
 def _as_latex(text: str) -> str:
     return text.translate(str.maketrans(_LATEX))
-
-
-def _as_cell(text: str) -> str:
-    """A spreadsheet would take `+ triplet` for a formula."""
-    return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text

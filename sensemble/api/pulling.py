@@ -13,7 +13,6 @@ from sensemble.core.progress import Progress
 from sensemble.platform.addresses import Addresses
 from sensemble.platform.catalog import Catalog, check_dataset_name
 from sensemble.platform.databases import copy_database
-from sensemble.platform.entries import CHAMPION
 from sensemble.platform.experiment import Experiment
 from sensemble.platform.folder import Folder
 from sensemble.platform.outages import outages
@@ -34,6 +33,10 @@ def pull(
     catalog, pulled = Catalog(source), []
     with store.folder.scratch() as scratch:
         theirs = Store(_snapshot(source, scratch), Addresses())
+        try:
+            theirs.open_client()  # it refuses a newer MLflow's database before any copying
+        except SensembleError as error:
+            raise SensembleError(str(error).replace(str(scratch), str(source.root))) from None
         datasets = map(catalog.get, catalog.names() if data is None else [data])
         wanted = _wanted([Experiment(theirs, its) for its in datasets], names)
         here = {its: _counterpart(store.folder, its.data, trust_plugins) for its in wanted}
@@ -65,21 +68,18 @@ def _snapshot(source: Folder, scratch: Path) -> Folder:
 def _wanted(
     experiments: Sequence[Experiment], names: Sequence[str]
 ) -> dict[Experiment, list[Run | SavedBlend]]:
-    wanted, known = {}, set[str]()
-    for experiment in experiments:
-        champion, records = experiment.champion(), []
-        scored: list[Run | SavedBlend] = [run for run in experiment.runs(None) if run.outputs]
-        for record in [*scored, *experiment.blends()]:
-            own = {record.name, record.run_id, f"{record.registered_name}@{record.version}"}
-            known |= (own := own | ({CHAMPION} if champion and champion.name in own else set()))
-            has_failed = isinstance(record, Run) and record.status == "failed"
-            if own.intersection(names) or not (names or has_failed):
-                records.append(record)
-        if records:
-            wanted[experiment] = records
-    if strangers := [name for name in names if name not in known]:
-        raise SensembleError(unknown("run or blend", strangers[0], sorted(known)))
-    return wanted
+    found = {its: list(filter(None, map(its.named, names))) for its in experiments}
+    for name in names:
+        if not any(its.named(name) for its in experiments):
+            known = (record.name for its in experiments for record in _everything(its))
+            raise SensembleError(unknown("run or blend", name, known))
+    wanted = found if names else {its: _everything(its) for its in experiments}
+    return {experiment: records for experiment, records in wanted.items() if records}
+
+
+def _everything(experiment: Experiment) -> list[Run | SavedBlend]:
+    runs = [run for run in experiment.runs(None) if run.outputs and run.status != "failed"]
+    return [*runs, *experiment.blends()]
 
 
 def _counterpart(folder: Folder, theirs: Dataset, trust_plugins: bool) -> Dataset | None:

@@ -141,7 +141,8 @@ def _predicted(
     for member, share in record.tree.shares():
         run = experiment.member(member).for_output(Output(member.view, head))
         if run.fold_scores:
-            parts.append(run.tree.evaluate(context))
+            folds = member.folds if run.has_models else tuple(run.fold_scores)
+            parts.append(run.tree.model_copy(update={"folds": folds}).evaluate(context))
             shares.append(share)
     if not parts:
         raise SensembleError(

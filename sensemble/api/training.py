@@ -10,6 +10,7 @@ from typing import Any
 from sensemble import recipes
 from sensemble.api import blending
 from sensemble.api.plans import Plan
+from sensemble.api.retraining import as_plan, find_saved
 from sensemble.core.errors import SensembleError, counted, listing
 from sensemble.core.folds import Fold
 from sensemble.core.hashing import fingerprint
@@ -59,7 +60,7 @@ def train(
         raise SensembleError(f"'{document.name}' is {command}.")
     if document.kind == "plan":
         plan = Plan.load(document, overrides)
-        return _train_plan(experiment, plan, title, wanted, workers, progress)
+        return _train_plan(experiment, plan, document.chosen_on, title, wanted, workers, progress)
     settings = recipes.resolve(overrides, base=recipes.resolve(document.settings, document.folder))
     recipe = Recipe.from_settings(settings, document.name)
     training = Training(experiment, recipe, workers, progress, needs_weights=True)
@@ -88,6 +89,7 @@ def run_all(
 def _train_plan(
     experiment: Experiment,
     plan: Plan,
+    chosen_on: str | None,
     name: str,
     wanted: Sequence[Fold],
     workers: Workers,
@@ -101,14 +103,17 @@ def _train_plan(
             progress.note(f"Left out '{member.name}', as the data has no {member.recipe.target}.")
         elif own:
             training = Training(experiment, member.recipe, workers, progress, needs_weights=True)
-            tasks[member.name] = Task(f"{name}-{member.name}", training, own)
+            tasks[member.name] = Task(
+                member.name if chosen_on else f"{name}-{member.name}", training, own
+            )
     if not tasks:
         raise SensembleError(f"No member of '{name}' trains these folds.")
     plan.tree_over(dict.fromkeys(tasks, ""))  # refuses now what would be refused after the training
     trained = run_all(experiment, list(tasks.values()), workers, progress)
     runs = dict(zip(tasks, trained, strict=True))
     if tree := plan.tree_over({member: run.run_id for member, run in runs.items()}):
-        draft = blending.from_tree(experiment, tree, plan.selection, progress)
+        by_hand = chosen_on and f"members and weights that were chosen on {chosen_on}"
+        draft = blending.from_tree(experiment, tree, plan.selection, progress, by_hand)
     else:
         distinct = list({run.run_id: run for run in runs.values()}.values())
         draft = blending.from_runs(experiment, distinct, plan.selection, progress)
@@ -118,16 +123,19 @@ def _train_plan(
 def find_recipe(
     experiment: Experiment, reference: str | Path | Mapping[str, Any]
 ) -> recipes.Document:
-    """A shipped name or a file, or else the recipe of an earlier run."""
+    """A shipped name or a file, or else a saved run's recipe or a saved blend's plan."""
     if isinstance(reference, Mapping):
         return recipes.Document("recipe", dict(reference))
     try:
         return recipes.find(reference)
     except SensembleError:
-        for run in experiment.runs(None):
-            if reference in (run.name, run.run_id) and not Path(reference).is_file():
-                return recipes.Document(run.registered_name, run.recipe())
-        raise
+        if Path(reference).is_file() or not (found := find_saved(experiment, str(reference))):
+            raise
+    origin, record = found
+    if isinstance(record, Run):
+        return recipes.Document(record.registered_name, record.recipe())
+    plan = as_plan(origin, record)
+    return recipes.Document(record.registered_name, plan, chosen_on=origin.data.title)
 
 
 def _name_with(recipe: str, overrides: Mapping[str, Any]) -> str:

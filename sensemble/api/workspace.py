@@ -22,10 +22,11 @@ from sensemble.core.outputs import ALL_SENSORS, LABEL, Output
 from sensemble.core.own_metric import MetricFunction
 from sensemble.core.progress import Progress
 from sensemble.core.schema import Schema
+from sensemble.core.windows import Windowing
 from sensemble.ensemble.blend import Blend
 from sensemble.ensemble.costs import Cost
 from sensemble.platform.addresses import Addresses
-from sensemble.platform.catalog import Catalog
+from sensemble.platform.catalog import Catalog, check_dataset_name
 from sensemble.platform.experiment import Experiment
 from sensemble.platform.folder import Folder
 from sensemble.platform.logger import RunLogger
@@ -36,6 +37,7 @@ from sensemble.search.budget import Budget
 
 if TYPE_CHECKING:
     from sensemble.api.doctor import Finding
+    from sensemble.api.exporting import Exported
     from sensemble.api.garbage import Garbage
     from sensemble.api.pulling import Pulled
     from sensemble.ensemble.effects import Effects
@@ -78,20 +80,24 @@ class Workspace:
         metric: str | MetricFunction | None = None,
         higher_is_better: bool = True,
         schema: str | Path | Mapping[str, Any] | None = None,
+        window: int | None = None,
+        stride: int | None = None,
     ) -> Dataset:
         """Copy clips, or a table of labels, into the workspace and draw their folds.
 
+        `path` is a file, a folder, a list of those, a DataFrame, `(X, y)` or a mapping of arrays.
         Test labels are left behind. `higher_is_better` is for a metric of your own.
         """
-        declared = Schema.load(schema)
+        check_dataset_name(name)
+        declared, windowing = Schema.load(schema), Windowing.asked(window, stride)
         facts = tuple(filter(None, [group, fold_column, *stratify]))
-        train = readers.read(path, Reading(Keys(id, label, time), declared, facts))
-        held_out = train.test
-        if test is not None:
-            like = Reading(Keys(id, like=train.keys), sensors=train.sensors, unused=train.unused)
-            held_out = readers.read_held_out(test, like)
+        reading = Reading(Keys(id, label, time), declared, facts, windowing=windowing)
+        train = readers.read(path, reading)
+        given = train.test if test is None else test
+        held_out = None if given is None else readers.read_held_out(given, reading.for_test(train))
+        train = windowing.for_training(train) if windowing else train
         validation = Validation(
-            group, folds, fold_column, stratify, metric, higher_is_better, declared
+            group, folds, fold_column, stratify, metric, higher_is_better, declared, windowing
         )
         return self._catalog.add(name, train, held_out, validation, self.progress)
 
@@ -123,8 +129,8 @@ class Workspace:
     ) -> Run | SavedBlend:
         """Train the folds that a recipe still lacks. A plan trains its members and gives a blend.
 
-        `recipe` is a shipped name, a YAML path, a mapping, or the name of an earlier run. Change
-        its keys by keyword (`epochs=3`) or in `overrides` (`{"optimizer.lr": 1e-3}`).
+        `recipe` is a shipped name, a YAML path, a mapping, or a saved run or blend of any dataset.
+        Change its keys by keyword (`epochs=3`) or in `overrides` (`{"optimizer.lr": 1e-3}`).
         `workers` is how many fits run at once; by default, as many as the machine has room for.
         With `cluster`, the address of a Dask scheduler, they run on its workers.
         """
@@ -377,11 +383,18 @@ class Workspace:
         """Run a run's or a blend's models on `input`, or else read its stored test predictions."""
         experiment = self.experiment(data)
         record = find_usable(experiment, name, Output(view, head))
-        trained_on = experiment.data
-        keys = Keys(id, label, like=trained_on.keys)
-        like = Reading(keys, sensors=trained_on.clips.sensors, unused=trained_on.unused_columns)
+        like = Reading.like(experiment.data.layout(), id, label)
         source = None if input is None else readers.read_held_out(input, like)
         return predicting.predict(experiment, record, source, quota, self.progress)
+
+    def export(self, name: str, folder: str | Path, data: Data = None) -> "Exported":
+        """Write a blend or a run as an MLflow model that needs no workspace and no Sensemble."""
+        from sensemble.api.exporting import export
+
+        experiment = self.experiment(data)
+        return export(
+            experiment, find_usable(experiment, name, Output()), Path(folder).expanduser()
+        )
 
     def pull(
         self,
@@ -401,7 +414,7 @@ class Workspace:
         from sensemble.api.doctor import examine
 
         names = self._one_or_all(data)
-        return examine(self.store(), names, fix, self.progress)
+        return examine(self.folder, self.addresses, names, fix, self.progress)
 
     def gc(self, data: Data = None, *, keep: int = 5) -> "Garbage":
         """The weights that no saved blend and none of the best runs needs. `free` deletes them."""

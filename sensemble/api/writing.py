@@ -2,10 +2,13 @@
 
 import csv
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+from sensemble.core.cells import guarded
 
 
 def write_table(
@@ -13,6 +16,7 @@ def write_table(
     columns: Mapping[str, np.ndarray],
     classes: Sequence[str] = (),
     probabilities: np.ndarray | None = None,
+    for_spreadsheets: bool = True,
 ) -> None:
     """`columns`, then one for each class. CSV, unless the name ends in .parquet or .npz."""
     path = Path(path)
@@ -31,5 +35,8 @@ def write_table(
     else:
         with path.open("w", newline="", encoding="utf-8") as file:
             writer = csv.writer(file, lineterminator="\n")
-            writer.writerow(names)
-            writer.writerows(zip(*values, strict=True))
+            for row in chain([names], zip(*values, strict=True)):
+                writer.writerow(
+                    guarded(its) if for_spreadsheets and isinstance(its, str) else its
+                    for its in row
+                )

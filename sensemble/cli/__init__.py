@@ -4,6 +4,7 @@ import gc
 import os
 import signal
 import sys
+from io import TextIOWrapper
 from pathlib import Path
 from typing import Annotated
 
@@ -28,6 +29,7 @@ app.command()(demo.demo)
 app.add_typer(data.app, name="data")
 app.command()(training.auto)
 app.command()(training.recipes)
+app.command()(training.keys)
 app.command()(training.train)
 app.command()(training.search)
 app.command()(ablation.ablate)
@@ -39,6 +41,7 @@ app.command()(ensembling.blend)
 app.command()(analysis.scaling)
 app.add_typer(analysis.app, name="analyze")
 app.command()(ensembling.predict)
+app.command()(ensembling.export)
 app.command()(upkeep.pull)
 app.command()(upkeep.doctor)
 app.command()(upkeep.gc)
@@ -60,6 +63,8 @@ def _before_any_command(
 def main() -> None:
     os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "WARNING")
     gc.set_threshold(50_000)  # by default, much of the start-up goes into collecting
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # not every terminal has × and ≈
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app()

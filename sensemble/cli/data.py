@@ -29,16 +29,23 @@ Name = Annotated[str | None, Argument(help="The dataset. Not needed where there 
 @app.command()
 def add(
     name: Annotated[str, Argument(help="What to call the dataset.")],
-    path: Annotated[
-        Path, Argument(help="A table, an .npz, .ts or .tsv file, or a competition's folder.")
+    paths: Annotated[
+        list[Path],
+        Argument(help="Tables, .npz, .ts or .tsv files, or folders.", metavar="PATH..."),
     ],
     test: Annotated[
-        Path | None, Option(help="Clips to predict. Their labels are not stored.")
+        list[Path] | None, Option(help="Clips to predict. Their labels are not stored. Repeatable.")
     ] = None,
     id: IdColumn = None,
     label: LabelColumn = None,
     group: Annotated[str | None, Option(help="The array or column of subjects.")] = None,
     time: Annotated[str | None, Option(help="The column that orders a clip's frames.")] = None,
+    window: Annotated[
+        int | None, Option(help="Cut continuous recordings into so many frames.")
+    ] = None,
+    stride: Annotated[
+        int | None, Option(help="Frames from one window to the next.", show_default="the window")
+    ] = None,
     folds: Annotated[str, Option(help="How many folds, or 'subject' for one each.")] = "5",
     fold_column: Annotated[str | None, Option(help="Take the folds from this column.")] = None,
     stratify: Annotated[list[str] | None, Option(help="Balance this column too.")] = None,
@@ -61,8 +68,8 @@ def add(
     """Copy clips into the workspace and draw their folds."""
     data = open_workspace(workspace).add_data(
         name,
-        path,
-        test=test,
+        paths,
+        test=test or None,
         id=id,
         label=label,
         group=group,
@@ -73,6 +80,8 @@ def add(
         metric=metric,
         higher_is_better=not lower_is_better,
         schema=schema,
+        window=window,
+        stride=stride,
     )
     _show(data, as_json)
 

@@ -83,11 +83,15 @@ def blend(
 def predict(
     name: Annotated[str, Argument(help="A run, a blend, or 'champion'.")],
     output: Output,
-    input: Annotated[
-        Path | None, Argument(help="The clips. By default, the dataset's test clips.")
+    inputs: Annotated[
+        list[Path] | None,
+        Argument(help="The clips. By default, the dataset's test clips.", metavar="[INPUT]..."),
     ] = None,
     data: DataName = None,
     proba: Annotated[bool, Option("--proba", help="Add a column for each class.")] = False,
+    like: Annotated[
+        Path | None, Option(help="Copy this sample submission's columns and row order.")
+    ] = None,
     label_column: Annotated[str, Option(help="The header of the predicted labels.")] = "label",
     view: View = ALL_SENSORS,
     head: options.Head = LABEL,
@@ -103,11 +107,23 @@ def predict(
     """Write id,label for each clip, and print the score if the clips have labels."""
     if quota is None and (by or by_head or online):
         raise SensembleError("--by, --by-head and --online belong to --quota, which is missing.")
-    if input is not None and output.resolve() == input.resolve():
-        raise SensembleError(f"The output would replace the input '{input}'. Choose another name.")
+    if output.resolve() in [path.resolve() for path in (*(inputs or ()), like) if path]:
+        raise SensembleError(f"The output would replace the input '{output}'. Choose another name.")
     rule = None if quota is None else options.quota(quota, by, by_head, online)
     result = open_workspace(workspace).predict(
-        name, input, data, view=view, head=head, quota=rule, id=id, label=label
+        name, inputs or None, data, view=view, head=head, quota=rule, id=id, label=label
     )
-    result.save(output, proba=proba, label_column=label_column)
+    result.save(output, proba=proba, label_column=label_column, like=like)
     show(result, as_json, lambda: reports.predicted(result, output))
+
+
+def export(
+    name: Annotated[str, Argument(help="A blend, a run, or 'champion'.")],
+    folder: Annotated[Path, Argument(help="A new folder.", metavar="DIR")],
+    data: DataName = None,
+    workspace: WorkspacePath = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write a blend as one self-contained MLflow model."""
+    exported = open_workspace(workspace).export(name, folder, data)
+    show(exported, as_json, lambda: reports.exported(exported))

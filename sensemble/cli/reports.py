@@ -1,5 +1,6 @@
 """How datasets, runs, studies and blends read in the terminal."""
 
+import shlex
 from collections.abc import Collection, Sequence
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
@@ -9,6 +10,7 @@ from sensemble.core.errors import counted, listing
 from sensemble.core.settings import to_yaml
 
 if TYPE_CHECKING:
+    from sensemble.api.exporting import Exported
     from sensemble.api.predicting import Predicted
     from sensemble.core.dataset import Dataset
     from sensemble.core.outputs import Output
@@ -35,6 +37,7 @@ def dataset(data: "Dataset") -> None:
     lines = {
         "clips": f"{len(data):,} to train on, {facts['test_samples']:,} to test",
         "frames": longest and (shortest if shortest == longest else f"{shortest} to {longest}"),
+        "windows": data.windowing and f"one every {counted(data.windowing.stride, 'frame')}",
         "sensors": f"\n{'':11}".join(sensors) or "none: it serves imported predictions",
         "ids": f"from '{data.keys.id}'" if data.keys.id else "",
         "labels": f"from '{data.keys.label}'" if data.keys.label else "",
@@ -53,6 +56,8 @@ def dataset(data: "Dataset") -> None:
     for title, text in lines.items():
         if text:
             say(f"  {title:<8} {text}")
+    for note in data.notes:
+        say(note, "yellow")
 
 
 def runs(data: "Dataset", ranked: Sequence["Run"], tied: Collection["Run"] = ()) -> None:
@@ -188,6 +193,17 @@ def predicted(result: "Predicted", path: object) -> None:
         say(f"{result.metric} against the input's {labels}: {result.score:.4f}", "bold")
     if result.decoded_score is not None:
         say(f"With the quota, as written: {result.decoded_score:.4f}")
+
+
+def exported(result: "Exported") -> None:
+    folder, lacking = result.folder, listing(result.needs_callables, most=20)
+    say(f"Wrote {folder} ({result.megabytes:,.1f} MB)", "bold")
+    if folder.name.isidentifier():
+        say(f"  In Python, beside it:  from {folder.name} import load; load().predict_clip(clip)")
+    serve = shlex.join(["mlflow", "models", "serve", "-m", str(folder), "--env-manager", "local"])
+    say(f"  Over HTTP:             {serve}")
+    if lacking:
+        say(f"These members have no models, so `load` needs callables: {lacking}", "yellow")
 
 
 def _outline(node: Any) -> Any:

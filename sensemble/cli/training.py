@@ -43,10 +43,17 @@ def recipes(
         print_table(header, rows)
 
 
+def keys() -> None:
+    """Print the reference of recipe keys, in Markdown."""
+    from sensemble.trainers.reference import reference
+
+    print(reference(), end="")
+
+
 def train(
     recipe: Annotated[
         str,
-        Argument(help="A recipe or plan (a shipped name or a YAML file), or a run to complete."),
+        Argument(help="A recipe or plan (a shipped name or a YAML file), or a saved run or blend."),
     ],
     assignments: Assignments = None,
     data: DataName = None,

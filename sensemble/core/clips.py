@@ -2,14 +2,17 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from io import BytesIO
 from pathlib import Path
+from typing import IO, Any
 
 import numpy as np
 
+from sensemble.core.columns import plain_name
 from sensemble.core.errors import SensembleError, unknown
 from sensemble.core.hashing import fingerprint
 from sensemble.core.sensors import SELECTOR_WORDS, Sensor, select
@@ -30,11 +33,16 @@ class Annotation:
 
 
 class Clips:
-    """A folder written by `Clips.write`. Rows keep the order in which they were read."""
+    """Rows keep the order in which they were read."""
 
-    def __init__(self, folder: Path) -> None:
-        index = json.loads((folder / "clips.json").read_text(encoding="utf-8"))
-        self.folder = folder
+    def __init__(
+        self,
+        index: Mapping[str, Any],
+        read: Callable[[int], Any],
+        annotations: Mapping[str, Annotation] | None = None,
+    ) -> None:
+        """`read` gives the bytes of the sensor of this number."""
+        self._read, self.annotations = read, annotations or {}
         self.ids = np.array(index["ids"], dtype=str)
         self.lengths = np.array(index["lengths"], dtype=np.int64)
         self.fingerprint: str = index["fingerprint"]
@@ -42,10 +50,8 @@ class Clips:
         self.sensors = tuple(map(Sensor.from_json, index["sensors"]))
         self.columns = {name: np.array(values) for name, values in index["columns"].items()}
         """Facts about each clip, as text. They never become input channels."""
-        self.annotations = {
-            name: Annotation(values, np.load(_annotation_file(folder, number), mmap_mode="r"))
-            for number, (name, values) in enumerate(index["annotations"].items())
-        }
+        self.digests: list[str] = index["digests"]
+        """Of each clip's values."""
         self.with_gaps: list[str] = index["with_gaps"]
         """The sensors that some clip has in part."""
         self._lacking: dict[str, list[int]] = index["lacking"]
@@ -113,11 +119,20 @@ class Clips:
     def _values(self) -> dict[str, np.ndarray]:
         frames = int(self.starts[-1])
         return {
-            sensor.name: np.memmap(
-                _sensor_file(self.folder, number), sensor.dtype, "r", shape=(frames, *sensor.shape)
-            ).view(np.ndarray)  # whose slices cost a tenth of a memmap's
-            for number, sensor in enumerate(self.sensors)
+            its.name: np.frombuffer(self._read(number), its.dtype).reshape(frames, *its.shape)
+            for number, its in enumerate(self.sensors)
         }
+
+    @classmethod
+    def open(cls, folder: Path) -> "Clips":
+        index = json.loads((folder / "clips.json").read_bytes())
+        annotations = {
+            name: Annotation(values, np.load(_annotation_file(folder, number), mmap_mode="r"))
+            for number, (name, values) in enumerate(index["annotations"].items())
+        }
+        return cls(
+            index, lambda number: np.memmap(_sensor_file(folder, number), mode="r"), annotations
+        )
 
     @classmethod
     def write(
@@ -135,46 +150,28 @@ class Clips:
         `lacking` gives the rows that are without a sensor whose values are not among the clips.
         """
         folder.mkdir(parents=True)
-        lengths: list[int] = []
-        digests, with_gaps = [], set()
-        annotations = annotations or {}
-        lacking = {**(lacking or {}), **{sensor.name: [] for sensor in sensors}}
         with ExitStack() as stack:
-            files = [
-                stack.enter_context(_sensor_file(folder, number).open("wb"))
-                for number in range(len(sensors))
-            ]
-            for clip_id, clip in zip(ids, clips, strict=True):
-                stored = []
-                for sensor, file in zip(sensors, files, strict=True):
-                    values = np.ascontiguousarray(clip[sensor.name], dtype=sensor.dtype)
-                    if np.isinf(values).any():
-                        raise SensembleError(
-                            f"Clip '{clip_id}' holds infinite values. Raise them to a finite "
-                            "floor, or mark them as missing with NaN."
-                        )
-                    if (missing := np.isnan(values)).all():
-                        lacking[sensor.name].append(len(lengths))
-                    elif missing.any():
-                        with_gaps.add(sensor.name)
-                    file.write(values.data)
-                    stored.append(values)
-                lengths.append(max(map(len, clip.values()), default=0))
-                digests.append(_digest(stored))
-        for number, annotation in enumerate(annotations.values()):
+            paths = (_sensor_file(folder, number) for number in range(len(sensors)))
+            files = [stack.enter_context(path.open("wb")) for path in paths]
+            index = _stream(files, ids, sensors, clips, columns or {}, lacking or {})
+        index["annotations"] = {name: list(its.values) for name, its in (annotations or {}).items()}
+        for number, annotation in enumerate((annotations or {}).values()):
             np.save(_annotation_file(folder, number), annotation.codes.astype(np.int32))
-        index = {
-            "fingerprint": _fingerprint(sensors, ids, digests),
-            "sensors": [asdict(sensor) for sensor in sensors],
-            "ids": list(ids),
-            "lengths": lengths,
-            "lacking": lacking,
-            "with_gaps": sorted(with_gaps),
-            "columns": {name: list(values) for name, values in (columns or {}).items()},
-            "annotations": {name: list(found.values) for name, found in annotations.items()},
-        }
         (folder / "clips.json").write_text(json.dumps(index), encoding="utf-8")
-        return cls(folder)
+        return cls.open(folder)
+
+    @classmethod
+    def in_memory(
+        cls,
+        ids: Sequence[str],
+        sensors: Sequence[Sensor],
+        clips: Iterable[Clip],
+        columns: Mapping[str, Sequence[str]],
+        lacking: Mapping[str, list[int]],
+    ) -> "Clips":
+        files = [BytesIO() for _ in sensors]
+        index = _stream(files, ids, sensors, clips, columns, lacking)
+        return cls(index, lambda number: files[number].getbuffer())
 
     def are_intact(self) -> bool:
         """Whether the stored values still give the fingerprint."""
@@ -184,23 +181,61 @@ class Clips:
     def side_facts(self) -> str:
         """A fingerprint of what `fingerprint` leaves out: units, columns and annotations."""
         order = np.argsort(self.ids)
-        columns = {name: values[order].tolist() for name, values in sorted(self.columns.items())}
+        columns = {plain_name(name): its[order].tolist() for name, its in self.columns.items()}
         annotations = {
-            name: [
+            plain_name(name): [
                 found.values,
                 *(found.codes[self.starts[row] : self.starts[row + 1]].tolist() for row in order),
             ]
-            for name, found in sorted(self.annotations.items())
+            for name, found in self.annotations.items()
         }
         units = [(sensor.measures, sensor.gravity, sensor.rate) for sensor in self.sensors]
-        return fingerprint(units, columns, annotations)
+        return fingerprint(units, sorted(columns.items()), sorted(annotations.items()))
+
+
+def _stream(
+    files: Sequence[IO[bytes]],
+    ids: Sequence[str],
+    sensors: Sequence[Sensor],
+    clips: Iterable[Clip],
+    columns: Mapping[str, Sequence[str]],
+    lacking: Mapping[str, list[int]],
+) -> dict[str, Any]:
+    """Write each sensor's values to its file, and give the index."""
+    lengths, digests, with_gaps = list[int](), [], set()
+    lacking = {**lacking, **{sensor.name: [] for sensor in sensors}}
+    for clip_id, clip in zip(ids, clips, strict=True):
+        stored = [np.ascontiguousarray(clip[its.name], dtype=its.dtype) for its in sensors]
+        for sensor, file, values in zip(sensors, files, stored, strict=True):
+            if np.isinf(values).any():
+                raise SensembleError(
+                    f"Clip '{clip_id}' holds infinite values in '{sensor.name}'. Raise them to a "
+                    "finite floor, or mark them as missing with NaN."
+                )
+            if (missing := np.isnan(values)).all():
+                lacking[sensor.name].append(len(lengths))
+            elif missing.any():
+                with_gaps.add(sensor.name)
+            file.write(values.data)
+        lengths.append(max(map(len, stored), default=0))
+        digests.append(_digest(stored))
+    return {
+        "fingerprint": _fingerprint(sensors, ids, digests),
+        "sensors": [asdict(sensor) for sensor in sensors],
+        "ids": list(ids),
+        "digests": digests,
+        "lengths": lengths,
+        "lacking": lacking,
+        "with_gaps": sorted(with_gaps),
+        "columns": {name: list(values) for name, values in columns.items()},
+    }
 
 
 def _digest(clip: Iterable[np.ndarray]) -> str:
     digest = hashlib.sha256()
     for values in clip:
         digest.update(values.astype("<f4", copy=False).data)
-    return digest.hexdigest()
+    return digest.hexdigest()[:16]
 
 
 def _fingerprint(sensors: Sequence[Sensor], ids: Sequence[str], digests: Sequence[str]) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 from sensemble.core.errors import SensembleError, listing, unknown
 
-_ID_NAMES = ("id", "ids", "sequence_id", "sample_id", "clip_id")
+ID_NAMES = ("id", "ids", "sequence_id", "sample_id", "clip_id")
 _LABEL_NAMES = (
     "y",
     "label",
@@ -37,7 +37,7 @@ class Keys:
         """Those that were asked for, or else the usual ones that exist."""
         like = self.like or Keys()
         return Keys(
-            find_column(origin, columns, self.id, [*filter(None, [like.id]), *_ID_NAMES]),
+            find_column(origin, columns, self.id, [*filter(None, [like.id]), *ID_NAMES]),
             find_column(origin, columns, self.label, [like.label] if like.label else _LABEL_NAMES),
         )
 
@@ -73,3 +73,8 @@ def as_text(values: Iterable[Any]) -> list[str]:
 
 def plain_name(name: str) -> str:
     return "_".join(name.casefold().split())
+
+
+def words_of(column: str) -> str:
+    """`sensor_time` for `sensorTime (ms)`."""
+    return plain_name(re.sub(r"(?<=[a-z])(?=[A-Z])|[(\[].*[)\]]", " ", column))

@@ -2,7 +2,7 @@
 
 import copy
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,11 +15,13 @@ from sensemble.core.columns import Keys
 from sensemble.core.errors import SensembleError, unknown
 from sensemble.core.folds import Fold, encode, natural_order
 from sensemble.core.hashing import fingerprint
+from sensemble.core.layout import Layout, group_numbers
 from sensemble.core.metrics import METRICS, Accuracy, Metric, metric_named
 from sensemble.core.outputs import CLASS_GROUP, LABEL
 from sensemble.core.own_metric import OwnMetric
 from sensemble.core.plugins import Plugin
 from sensemble.core.predictions import Predictions, locate
+from sensemble.core.windows import RECORDING, Windowing
 
 
 class Dataset:
@@ -34,8 +36,8 @@ class Dataset:
         self.identity: str = facts["identity"]
         """Of those, and of all else that runs depend on: test clips, columns, units and metric."""
         self.simulated: bool = facts["simulated"]
-        self.clips = Clips(folder / "train")
-        self.test = Clips(folder / "test") if (folder / "test").exists() else None
+        self.clips = Clips.open(folder / "train")
+        self.test = Clips.open(folder / "test") if (folder / "test").exists() else None
         self.ids = self.clips.ids
         self.classes = tuple(natural_order(facts["labels"]))
         self.labels = encode(facts["labels"])
@@ -47,6 +49,9 @@ class Dataset:
         self.group_column: str | None = facts["group_column"]
         self.groups = None if self.group_column is None else self.columns[self.group_column]
         self.fold_of = np.array(facts["folds"], dtype=np.int64)
+        self.windowing = facts["windowing"] and Windowing(**facts["windowing"])
+        self.notes: list[str] = facts["notes"]
+        """What its checks found when it was added."""
         self.metric = self._metric(**facts["metric"])
 
     def __len__(self) -> int:
@@ -96,14 +101,29 @@ class Dataset:
     @property
     def population(self) -> str:
         """What cross-validation on these folds says something about."""
+        if self.folds_keep_groups_apart and self.group_column == RECORDING:
+            return "new recordings from the same people"
         return "new people" if self.folds_keep_groups_apart else "new clips from the same people"
 
     @property
     def group_of_class(self) -> np.ndarray | None:
         """Each class's position in `class_groups`."""
-        groups = enumerate(self.class_groups.values())
-        number = {name: index for index, members in groups for name in members}
-        return np.array([number[name] for name in self.classes]) if number else None
+        return group_numbers(self.classes, self.class_groups)
+
+    def layout(self, heads: Iterable[str] = ()) -> Layout:
+        """With the classes of the label, and of these heads."""
+        sizes = {name: len(its.values) for name, its in self.clips.annotations.items()}
+        classes = {its: self.for_head(its).classes for its in sorted({LABEL, *heads} - set(sizes))}
+        return Layout(
+            self.fingerprint,
+            self.clips.sensors,
+            classes,
+            sizes,
+            self.class_groups,
+            self.keys,
+            self.unused_columns,
+            self.windowing,
+        )
 
     def for_head(self, head: str) -> "Dataset":
         """The same rows and folds, labelled with their class group or with another column."""
@@ -176,6 +196,8 @@ class Dataset:
             "frames": {"min": int(lengths.min()), "max": int(lengths.max())},
             "metric": self.metric.name,
             "fingerprint": self.fingerprint,
+            "windowing": self.facts["windowing"],
+            "notes": self.notes,
         }
 
     def _metric(self, name: str, plugin: Any = None, higher_is_better: bool = True) -> Metric:

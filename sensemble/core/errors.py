@@ -1,11 +1,13 @@
 """The error for mistakes that a user can mend, and the phrases that word it."""
 
+import errno
 import re
 from collections import Counter
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-_PASSWORDS = re.compile(r"(://[^:/@\s]*:)\S*(?=@)|((?i:password)=)[^&\s]+")
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EPIPE)
+_PASSWORDS = re.compile(r"(://[^:/\s]*:)\S*(?=@)|((?i:password)=)[^&\s]+")
 
 
 class SensembleError(Exception):
@@ -13,7 +15,12 @@ class SensembleError(Exception):
 
 
 class Outage(SensembleError):  # noqa: N818
-    """A disk, a server or a cluster gave out. The work is interrupted, and has not failed."""
+    """A disk, a server or the machine cannot serve. The work is interrupted, not failed."""
+
+
+def is_outage(error: BaseException | None) -> bool:
+    """A full disk can show anywhere, even as a line of progress is printed."""
+    return isinstance(error, Outage) or getattr(error, "errno", None) in _NO_ROOM
 
 
 def lacks_extra(what: str) -> SensembleError:

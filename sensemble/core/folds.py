@@ -67,6 +67,18 @@ def draw_folds(
     return folds[np.argsort(by_id)]
 
 
+def merged_by_twins(groups: Sequence[str], twins: Sequence[Sequence[int]]) -> list[str]:
+    """Subjects who share an identical clip become one, under the first of their names."""
+    from scipy.cluster.hierarchy import DisjointSet
+
+    together = DisjointSet(groups)
+    for first, *others in twins:
+        for row in others:
+            together.merge(groups[first], groups[row])
+    leader = {name: min(names) for names in together.subsets() for name in names}
+    return [leader[name] for name in groups]
+
+
 def _fill_empty_folds(folds: np.ndarray, groups: np.ndarray, count: int) -> None:
     """StratifiedGroupKFold can leave a fold empty: give it a group from the most crowded one."""
     for empty in np.setdiff1d(np.arange(count), folds):

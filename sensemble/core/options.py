@@ -14,6 +14,7 @@ from pydantic import (
 )
 
 from sensemble.core.errors import SensembleError, unknown
+from sensemble.core.limits import MOST_FRAMES
 
 _Number = TypeVar("_Number", int, float)
 _Section = TypeVar("_Section")
@@ -31,6 +32,7 @@ def _switch(value: Any) -> Any:
 
 Switchable = Annotated[_Section | None, BeforeValidator(_switch)]
 """A section that `true` turns on with its defaults, and `false` turns off."""
+FrameCount = Annotated[int, Field(ge=1, le=MOST_FRAMES)]
 Probability = Annotated[float, Field(ge=0, le=1)]
 Range = Annotated[tuple[_Number, _Number], AfterValidator(_rising)]
 

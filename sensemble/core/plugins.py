@@ -1,13 +1,17 @@
 """Users' own Python, stored as source so that nothing depends on where the file was."""
 
+import builtins
 import sys
 from pathlib import Path
 from types import ModuleType
-from typing import Self
+from typing import Any, Self
 
 from sensemble.core.errors import SensembleError
 from sensemble.core.hashing import fingerprint
 from sensemble.core.options import Options
+
+PACKAGE = __name__.partition(".")[0]
+"""An export carries this code under another name."""
 
 
 class Plugin(Options):
@@ -22,9 +26,10 @@ class Plugin(Options):
 
     def load(self) -> ModuleType:
         """Run the source, once in each process."""
-        name = f"sensemble_plugin_{fingerprint(self.source)}"
+        name = f"{PACKAGE}_plugin_{fingerprint(self.source)}"
         if name not in sys.modules:
             module = sys.modules[name] = ModuleType(name)
+            vars(module)["__builtins__"] = vars(builtins) | {"__import__": _import}
             try:
                 exec(compile(self.source, self.file, "exec"), module.__dict__)
             except Exception as error:
@@ -33,3 +38,8 @@ class Plugin(Options):
                     f"The plug-in '{self.file}' failed to load: {type(error).__name__}: {error}"
                 ) from error
         return sys.modules[name]
+
+
+def _import(name: str, *arguments: Any, **options: Any) -> ModuleType:
+    first, dot, rest = name.partition(".")
+    return __import__(PACKAGE + dot + rest if first == "sensemble" else name, *arguments, **options)

@@ -7,6 +7,7 @@ from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
 
+from sensemble.core import limits
 from sensemble.core.errors import SensembleError
 
 Settings = dict[str, Any]
@@ -14,18 +15,28 @@ Settings = dict[str, Any]
 
 def from_yaml(text: str | bytes, where: str) -> Any:
     """YAML 1.2, in which `3e-4` is a number and a repeated key is an error."""
+    limits.YAML_BYTES.check(len(text), where)
     try:
-        return YAML(typ="safe", pure=True).load(text)
+        found = YAML(typ="safe", pure=True).load(text)
+    except RecursionError:
+        raise SensembleError(f"{where} is nested too deeply.") from None
     except YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         line = f", line {mark.line + 1}" if mark else ""
         cause = getattr(error, "problem", None) or error
         raise SensembleError(f"{where}{line}: not valid YAML: {cause}") from None
+    waiting, seen = [found], 0  # a few aliases can stand for billions of values
+    while waiting:
+        limits.YAML_VALUES.check(seen := seen + 1, where)
+        if isinstance(value := waiting.pop(), dict | list):
+            waiting += value.values() if isinstance(value, dict) else value
+    return found
 
 
 def read_yaml(path: Path) -> Any:
     if not path.is_file():
         raise SensembleError(f"There is no file '{path}'. Check the path.")
+    limits.YAML_BYTES.check(path.stat().st_size, path)
     return from_yaml(path.read_bytes(), str(path))
 
 

@@ -1,16 +1,20 @@
 """What a reader found in a user's files, before anything is stored."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+
+from sensemble.core import limits
 from sensemble.core.clips import Annotation, Clip, Clips
 from sensemble.core.columns import Keys
 from sensemble.core.errors import SensembleError, listing, repeats
 from sensemble.core.progress import Progress
 from sensemble.core.sensors import Sensor
 
+_VALUES_A_PART = 2**23
 _YES_OR_NO = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 _GROUP_COLUMN = re.compile(
     r"(group|subject|participant|signer|person|user|patient|volunteer)(s|[ _-]?ids?)?",
@@ -21,6 +25,12 @@ _GROUP_COLUMN = re.compile(
 def is_group_column(name: str) -> bool:
     """Whether a column of this name says whose clip it is."""
     return _GROUP_COLUMN.fullmatch(name.strip()) is not None
+
+
+def subject_columns(names: Iterable[str]) -> list[str]:
+    """Likeliest first. Beside `subject`, a column `group` is more likely the study's arm."""
+    found = sorted(filter(is_group_column, names), key=str.lower)
+    return sorted(found, key=lambda name: name.lower().startswith("group"))
 
 
 @dataclass(frozen=True)
@@ -45,7 +55,15 @@ class Source:
     metric: str = "accuracy"
     """A competition's layout knows its own class groups and metric."""
 
+    frame_labels: Annotation | None = None
+    """In place of `labels`, for recordings that are yet to be cut into windows."""
+    notes: Sequence[str] = ()
+    """On what was left out."""
+
     def __post_init__(self) -> None:
+        limits.CLIPS.check(len(self.ids), self.origin)
+        for texts in (self.ids, self.labels or (), *self.columns.values()):
+            limits.LETTERS.check(max(map(len, texts), default=0), self.origin)
         if not self.ids:
             raise SensembleError(f"{self.origin} holds no clips.")
         if repeated := repeats(self.ids):
@@ -77,15 +95,39 @@ class Source:
                     yield clip
 
             return Clips.write(
-                folder, self.ids, self.sensors, clips(), columns, annotations, self._lacking()
+                folder,
+                self.ids,
+                self.sensors,
+                clips(),
+                columns,
+                annotations,
+                _lacking(self.columns),
             )
 
-    def _lacking(self) -> dict[str, list[int]]:
-        """The rows whose column `has_<sensor>` says no."""
-        lacking = {}
-        for column, values in self.columns.items():
-            if column.lower().startswith("has_"):
-                answers = [_YES_OR_NO.get(value.lower()) for value in values]
-                if None not in answers:
-                    lacking[column[4:]] = [row for row, yes in enumerate(answers) if not yes]
-        return lacking
+    def lengths(self) -> np.ndarray:
+        """Each clip's frames, which takes a read of them all."""
+        return np.array([max(map(len, clip.values()), default=0) for clip in self.clips()])
+
+    def in_parts(self) -> Iterator[Clips]:
+        """As many clips at a time as are light to hold."""
+        part, size, start = [], 0, 0
+        for end, clip in enumerate(self.clips(), 1):
+            part.append(clip)
+            size += sum(values.size for values in clip.values())
+            if size >= _VALUES_A_PART or end == len(self.ids):
+                columns = {name: values[start:end] for name, values in self.columns.items()}
+                yield Clips.in_memory(
+                    self.ids[start:end], self.sensors, part, columns, _lacking(columns)
+                )
+                part, size, start = [], 0, end
+
+
+def _lacking(columns: Mapping[str, Sequence[str]]) -> dict[str, list[int]]:
+    """The rows whose column `has_<sensor>` says no."""
+    lacking = {}
+    for column, values in columns.items():
+        if column.lower().startswith("has_"):
+            answers = [_YES_OR_NO.get(value.lower()) for value in values]
+            if None not in answers:
+                lacking[column[4:]] = [row for row, yes in enumerate(answers) if not yes]
+    return lacking

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Generic, Self, TypeVar
 
 import numpy as np
 from pydantic import BeforeValidator, Field, PositiveFloat, SerializeAsAny, model_validator
@@ -11,17 +11,20 @@ from pydantic import BeforeValidator, Field, PositiveFloat, SerializeAsAny, mode
 from sensemble.core.clips import Clips
 from sensemble.core.dataset import Dataset
 from sensemble.core.errors import SensembleError
+from sensemble.core.layout import Layout
 from sensemble.core.options import Options
 from sensemble.core.outputs import ALL_SENSORS, CLASS_GROUP, LABEL, Output
 from sensemble.core.predictions import Predictions, average
 from sensemble.core.sensors import Selectors
 
+_Data = TypeVar("_Data", Dataset, Layout)
+
 
 @dataclass(frozen=True)
-class Context:
+class Context(Generic[_Data]):
     """What a tree runs on: the OOF rows, the stored test clips, or new clips."""
 
-    data: Dataset
+    data: _Data
     clips: Clips | None
     """Says which sensors each sample has."""
     predictions: Callable[["Member"], Predictions]

@@ -26,6 +26,9 @@ class Addresses:
     @classmethod
     def from_environment(cls, folder: Folder) -> Self:
         runs, studies = (os.environ.get(name, "").strip() or None for name in (RUNS, STUDIES))
+        for setting, uri in {RUNS: runs, STUDIES: studies}.items():
+            if re.search(r"://[^/].*\s", uri or ""):  # where a password would seem to end
+                raise SensembleError(f"Write each space in {setting} as %20.")
         if runs and not _is_server(runs):
             runs = _database(RUNS, runs, folder.mlflow_db, "http://HOST:5000")
         if studies:
@@ -64,6 +67,6 @@ def _database(setting: str, uri: str, own: Path, example: str) -> str | None:
         raise SensembleError(f"Write each @ in the password of {setting} as %40.")
     if url.get_backend_name() == "sqlite":
         return None if Path(url.database or "").resolve() == own else uri
-    if url.get_driver_name() == "psycopg" and find_spec("psycopg") is None:
+    if find_spec("psycopg") is None:
         raise lacks_extra("PostgreSQL")
-    return uri
+    return f"postgresql+psycopg:{uri.partition(':')[2]}" if "+" in url.drivername else uri

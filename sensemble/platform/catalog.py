@@ -40,7 +40,6 @@ class Catalog:
         progress: Progress,
     ) -> Dataset:
         """Store a dataset whole or not at all. Adding the same data again changes nothing."""
-        check_dataset_name(name)
         with self._folder.scratch() as scratch:
             return self.adopt(
                 write_dataset(scratch / "data", name, train, test, validation, progress)

@@ -12,7 +12,7 @@ from typing import Any
 from distributed import Client, Future, KilledWorker, Queue
 
 from sensemble.core.dataset import Dataset
-from sensemble.core.errors import Outage, SensembleError, counted, redacted
+from sensemble.core.errors import SensembleError, counted, redacted
 from sensemble.core.progress import Progress
 from sensemble.platform import cluster_task
 from sensemble.platform.outages import outage, outages
@@ -44,6 +44,10 @@ class Cluster(Workers):
     @property
     def is_inline(self) -> bool:
         return False
+
+    @property
+    def has_gpus(self) -> bool:
+        return self._hardware.device == "cuda"
 
     def __enter__(self) -> "Cluster":
         return self
@@ -78,8 +82,6 @@ class Cluster(Workers):
 
     def _fit(self, job: Job, data: Dataset, sink: Sink) -> Fit:
         """Dask gives up on a task after four dead workers. We do only if none got further."""
-        if job.hardware.device == "cuda" and self._hardware.device != "cuda":
-            raise Outage(f"This run was started on a GPU, and {self._where} has none.")
         while True:
             before = sink.last_checkpoint()
             with self._submitted(job) as (future, news):

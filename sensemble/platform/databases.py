@@ -1,6 +1,7 @@
 """The workspace's SQLite files, which no kill or race may leave half made or half migrated."""
 
 import sqlite3
+import time
 from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass
@@ -66,6 +67,15 @@ def copy_database(source: Path | str, target: Path) -> None:
         closing(sqlite3.connect(target, _PATIENCE)) as new,
     ):
         old.backup(new)
+
+
+def resting_state(file: Path) -> object:
+    """Differs after any write. None just after one, as a coarse file time could hide the next."""
+    found = [file.stat()]
+    with suppress(FileNotFoundError):
+        found.append(Path(f"{file}-wal").stat())
+    written = [(its.st_ino, its.st_size, its.st_mtime) for its in found if its.st_size]
+    return written if all(moment < time.time() - 3 for *_, moment in written) else None
 
 
 def is_sound(file: Path) -> bool:

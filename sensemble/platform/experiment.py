@@ -73,6 +73,15 @@ class Experiment:
             raise SensembleError(unknown("run or blend", name, (record.name for record in records)))
         return [known[name] for name in names]
 
+    def named(self, name: str) -> Run | SavedBlend | None:
+        """Like `find`, whatever the run's outputs are."""
+        listed = self._listing()
+        for record in self._records(None, listed):
+            own = record.name, record.run_id, f"{record.registered_name}@{record.version}"
+            if name in own or (name == CHAMPION and record.run_id == listed.champion):
+                return record
+        return None
+
     def entry(self, run_id: str) -> Entry:
         """Even one that was deleted in MLflow, since a saved blend may still hold it."""
         if (entry := self.store.reader.entry(run_id)) is None:

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from sensemble.core.dataset import Dataset
-from sensemble.core.errors import SensembleError
+from sensemble.core.errors import Outage
 from sensemble.core.hashing import fingerprint
 from sensemble.core.progress import Advance, Progress
 from sensemble.platform.folder import Folder
@@ -92,7 +92,7 @@ def _checkpoint_seconds() -> float:
     try:
         return float(os.environ.get(_INTERVAL) or Job.checkpoint_seconds)
     except ValueError:
-        raise SensembleError(f"{_INTERVAL} must be a number, such as 20.") from None
+        raise Outage(f"{_INTERVAL} must be a number, such as 20.") from None
 
 
 @dataclass

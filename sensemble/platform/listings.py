@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from sensemble.core.hashing import fingerprint
+from sensemble.platform.databases import resting_state
 from sensemble.platform.entries import Entry, Version
 from sensemble.platform.store import Store, run_lock
 from sensemble.platform.tags import Tag
@@ -19,7 +20,9 @@ class Listing:
     runs: dict[str, Entry]
     """By id, oldest first, without the folds."""
     versions: list[Version]
-    rests_until: float = 0.0
+    resting: object = None
+    """The state of the database's files when it was read."""
+    next_poll: float = 0.0
     derived: dict[object, Any] = field(default_factory=dict)
     """For what is worked out from it, and holds for as long as it does."""
 
@@ -44,13 +47,18 @@ _latest: dict[tuple[object, ...], Listing] = {}
 def current(store: Store, experiment: str, is_poll: bool = False) -> Listing:
     key, began = (store.folder.root, store.uri, experiment), time.monotonic()
     old = _latest.get(key)
-    if is_poll and store.addresses.server and old and began < old.rests_until:
+    if is_poll and store.addresses.server and old and began < old.next_poll:
         return old
-    surveyed = store.reader.survey(experiment, old.runs if old else {})
-    runs = {run_id: _alive_or_not(store, entry) for run_id, entry in surveyed.items()}
-    new = Listing(runs, store.reader.versions(experiment))
+    resting = None if store.addresses.runs else resting_state(store.folder.mlflow_db)
+    if old and resting and resting == old.resting:
+        surveyed, versions = old.runs, old.versions
+    else:
+        surveyed = store.reader.survey(experiment, old.runs if old else {})
+        versions = store.reader.versions(experiment)
+    new = Listing({id: _alive_or_not(store, entry) for id, entry in surveyed.items()}, versions)
     _latest[key] = listing = old if old and old.state == new.state else new
-    listing.rests_until = time.monotonic() + _RESTS * (time.monotonic() - began)
+    listing.resting = resting
+    listing.next_poll = time.monotonic() + _RESTS * (time.monotonic() - began)
     return listing
 
 

@@ -65,6 +65,7 @@ class PostgresLocks(Locks):
     scope = "postgresql"
     # The server then frees the locks of a machine that vanished after two minutes, not two hours.
     _KEEPALIVE = "SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10"
+    _TAKE = "SELECT pg_try_advisory_lock(:key)"
     _IS_HELD = """
         SELECT count(*) > 0 FROM pg_locks
         WHERE locktype = 'advisory' AND (classid::bigint << 32 | objid::bigint) = :key
@@ -82,7 +83,7 @@ class PostgresLocks(Locks):
 
     def _take(self, subject: str) -> Release | None:
         with self._turn:
-            if subject in self._own or not self._ask("SELECT pg_try_advisory_lock(:key)", subject):
+            if subject in self._own or not self._ask(self._TAKE, subject):
                 return None
             self._own.add(subject)
         return partial(self._release, subject)
@@ -98,9 +99,16 @@ class PostgresLocks(Locks):
             if connection is None:
                 connection = self._engine.connect()
                 connection.exec_driver_sql(self._KEEPALIVE)
-            answer = connection.scalar(text(query), {"key": int(fingerprint(subject)[:15], 16)})
+                if not all(_answer(connection, self._TAKE, its) for its in self._own):
+                    connection.close()
+                    raise Outage("Another command took over while the database was out of reach.")
+            answer = _answer(connection, query, subject)
         self._connection = connection
-        return bool(answer)
+        return answer
+
+
+def _answer(connection: Connection, query: str, subject: str) -> bool:
+    return bool(connection.scalar(text(query), {"key": int(fingerprint(subject)[:15], 16)}))
 
 
 _postgres_locks = cache(PostgresLocks)

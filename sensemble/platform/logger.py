@@ -12,7 +12,7 @@ import numpy as np
 
 from sensemble.core import intake
 from sensemble.core.columns import as_text
-from sensemble.core.errors import Outage, SensembleError, redacted
+from sensemble.core.errors import SensembleError, is_outage, redacted
 from sensemble.core.folds import Fold
 from sensemble.core.outputs import ALL_SENSORS, LABEL, Output
 from sensemble.core.predictions import Predictions, average
@@ -94,7 +94,7 @@ class RunLogger:
         traceback: TracebackType | None,
     ) -> None:
         with self._lock:
-            if not isinstance(error, Outage):  # then the freed lock alone says `interrupted`
+            if not is_outage(error):  # then the freed lock alone says `interrupted`
                 self._close(error)
 
     def log_epoch(
@@ -233,6 +233,8 @@ class RunLogger:
         whole = [
             output for output, folds in run.outputs.items() if len(folds) == len(self._data.folds)
         ]
+        if whole or (run.outputs and not failed):  # first, so that a complete run has a version
+            self._experiment.registry.register(run.entry)
         for output in whole:
             self._complete(run.for_output(output))
         status: Status = "failed" if failed else "interrupted" if error else self._unfinished
@@ -242,8 +244,6 @@ class RunLogger:
             self._experiment.log(self.run_id, tags={Tag.ERROR: redacted(str(error))[:2000]})
         elif Tag.ERROR in run.tags:
             self._client.delete_tag(self.run_id, Tag.ERROR)
-        if whole or (run.outputs and status != "failed"):
-            self._experiment.registry.register(run.entry)
         if run.tags[Tag.STATUS] != status:
             ending = {"failed": "FAILED", "interrupted": "KILLED"}.get(status, "FINISHED")
             self._client.set_terminated(self.run_id, ending)

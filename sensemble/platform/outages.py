@@ -24,5 +24,5 @@ def outage(where: object, error: BaseException) -> Outage:
     cause = str(error).strip().partition("\n")[0][:300] or type(error).__name__
     return Outage(
         redacted(f"Could not use {where}: {cause}")
-        + "\nWhat was stored is safe. Repeat the command once that is mended, and it goes on."
+        + "\nRepeat the command once that is mended, and it goes on."
     )

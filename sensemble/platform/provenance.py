@@ -1,6 +1,7 @@
 """The code and packages that a run was made with."""
 
 import platform
+import subprocess
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 
@@ -8,12 +9,12 @@ _PACKAGES = ("sensemble", "torch", "timm", "numpy", "scikit-learn", "mlflow", "o
 
 
 def provenance_tags() -> dict[str, str]:
-    from mlflow.utils.git_utils import get_git_commit
-
     tags = {"version.python": platform.python_version()}
     for package in _PACKAGES:
         with suppress(PackageNotFoundError):
             tags[f"version.{package}"] = version(package)
-    if commit := get_git_commit("."):
-        tags["mlflow.source.git.commit"] = commit
+    # MLflow's own helper leaves a git process behind for each run.
+    with suppress(OSError, subprocess.CalledProcessError):
+        commit = subprocess.check_output(["git", "rev-parse", "HEAD"], stderr=subprocess.DEVNULL)
+        tags["mlflow.source.git.commit"] = commit.decode().strip()
     return tags

@@ -183,12 +183,15 @@ class Run(Record):
             raise SensembleError(
                 f"'{self.name}' was not trained by Sensemble, so it has no recipe."
             )
+        self.require_trusted()
+        return read_yaml(self.path(RECIPE_FILE))
+
+    def require_trusted(self) -> None:
         if files := self.tags.get(Tag.UNTRUSTED):
             raise SensembleError(
                 f"'{self.name}' was pulled with the plug-in code {files}, which you can read in "
                 f"{self.path(RECIPE_FILE)}. To let it run, pull again with --trust-plugins."
             )
-        return read_yaml(self.path(RECIPE_FILE))
 
     @property
     def tree(self) -> Member:
@@ -211,12 +214,13 @@ class Run(Record):
     def fold_path(self, fold: int, part: str = "") -> Path:
         return self.store.artifacts.path(self.fold_entry(fold), part)
 
-    def weight_files(self, folds: Sequence[int]) -> list[Path]:
-        """Of the models that predict new clips: a refit's own, or else those of these folds."""
-        names = [weights_file(number) for number in range(int(self.params["seeds"]))]
-        if self.cv_twin:
-            return list(map(self.path, names))
-        return [self.ranked.fold_path(fold, name) for fold in folds for name in names]
+    def weight_files(self, folds: Sequence[int]) -> list[str]:
+        """`RUN_ID/NAME` of the models that predict new clips: a refit's own, or these folds'."""
+        owners = (
+            [self.run_id] if self.cv_twin else [self.ranked.fold_entry(its).run_id for its in folds]
+        )
+        seeds = range(int(self.params["seeds"]))
+        return [f"{owner}/{weights_file(number)}" for owner in owners for number in seeds]
 
     def predictions(self, split: Split = "oof", folds: Sequence[int] | None = None) -> Predictions:
         """The folds' OOF rows joined, or their test probabilities averaged."""

@@ -49,7 +49,7 @@ def dashboard(folder: Folder, port: int, mlflow_address: str) -> Server:
 
 def mlflow_ui(store: Store, port: int) -> Server:
     _require_free(port)
-    store.client  # noqa: B018  or else the server would migrate the database, without a backup
+    store.open_client()  # or else the server would migrate the database, without a backup
     options = {
         "default-artifact-root": store.folder.artifacts.as_uri(),
         "host": HOST,

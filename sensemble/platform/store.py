@@ -34,6 +34,10 @@ class Store:
     @cached_property
     def client(self) -> "MlflowClient":
         """For writing. It raises `Outage` where the store fails."""
+        return self.open_client()
+
+    def open_client(self) -> "MlflowClient":
+        """Which creates the database or, after a backup, migrates it."""
         from sensemble.platform import mlflow_client
 
         if self.addresses.runs is None:
@@ -53,7 +57,7 @@ class Store:
             if not (
                 self.folder.mlflow_db.exists() if is_own else inspect(engine).has_table("runs")
             ):
-                self.client  # noqa: B018  opening it creates the tables
+                self.open_client()
             if is_own:
                 mend_paths(engine, self.folder)
         return TableReader(engine, self.where)

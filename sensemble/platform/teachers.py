@@ -65,13 +65,13 @@ class Teachers:
         self, pair: tuple[int, ...], student: Run, hardware: Hardware
     ) -> tuple[Predictions, float]:
         experiment, data, key = self._experiment, self._data, self._key(pair, hardware)
-        title = f"{student.name} teacher without folds {pair[0]} and {pair[1]}"
         with experiment.store.locks.holding(
             f"teacher {experiment.id} {key}", self._fitter.waiting()
         ):
             if stored := experiment.tagged(Tag.TEACHER, key):
                 return Predictions.load(stored[-1].path("oof")), 0.0
             job = Job.without(pair, self._recipe.settings(), data, hardware)
+            title = f"{student.name} teacher without {job.name}"
             result = self._fitter.every_seed(job, student.run_id, title)
             classes = data.for_head(self._recipe.target).classes
             values = result.valid[self._recipe.output]

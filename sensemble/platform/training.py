@@ -39,6 +39,7 @@ class Training:
     ) -> None:
         """With `needs_weights`, a run whose weights were freed does not count."""
         self._needs_weights = needs_weights
+        self._client = experiment.client  # now, so that no two threads import MLflow at once
         self._experiment, self._data, self._progress = experiment, experiment.data, progress
         self._recipe, self.left_out = suited(recipe, self._data)
         self._settings, self._output = self._recipe.settings(), self._recipe.output
@@ -110,7 +111,7 @@ class Training:
         waiting = self._fitter.waiting(f"Waiting for another command, which trains '{run.name}'.")
         with RunLogger(self._experiment, run.run_id, waiting) as logger:
             if Tag.UNTRUSTED in run.tags:  # this very source has just been run on request
-                self._experiment.client.delete_tag(run.run_id, Tag.UNTRUSTED)
+                self._client.delete_tag(run.run_id, Tag.UNTRUSTED)
             yield logger
 
     def train(self, logger: RunLogger, *folds: Fold) -> None:

@@ -66,6 +66,10 @@ class Workers:
         return self.most == 1 and not self._isolated
 
     @property
+    def has_gpus(self) -> bool:
+        return bool(self.machine.gpus)
+
+    @property
     def is_stopped(self) -> bool:
         return self._why_stopped is not None
 
@@ -117,6 +121,11 @@ class Workers:
     def lane(self, demand: Demand, hardware: Hardware) -> Iterator[Runner]:
         """Wait for a turn. First come, first served."""
         self.require_going()
+        if hardware.device == "cuda" and not self.has_gpus:
+            raise Outage(
+                "This run was started on a GPU, and there is none here. Finish it where one is, "
+                "or start a new run with another seed."
+            )
         if self.is_inline:
             yield fit
             return

@@ -1,17 +1,18 @@
 """The UEA archive's .ts and the UCR archive's .tsv: one line a clip, without ids."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
+from sensemble.core.clips import Clip
 from sensemble.core.columns import as_text
 from sensemble.core.errors import SensembleError
 from sensemble.core.sensors import Sensor
 from sensemble.core.source import Source
-from sensemble.readers.npz import without_padding
+from sensemble.readers.npz import X, without_padding
 
 _STAMPED = re.compile(r"\(([^()]*),([^(),]*)\)")
 _BETWEEN_CHANNELS = re.compile(r":(?![^()]*\))")  # a time stamp has colons of its own
@@ -28,37 +29,45 @@ def is_ucr(path: Path) -> bool:
 
 
 def read_ucr(path: Path) -> Source:
-    rows = [(place, line.split("\t")) for place, line in _lines(path)]
-    clips = [(place, _numbers(cells[1:], place)[:, None]) for place, cells in rows]
-    return _source(path, clips, [cells[0] for _, cells in rows])
+    def clips() -> Iterator[tuple[str, np.ndarray]]:
+        for place, line in _lines(path):
+            yield place, _numbers(line.split("\t")[1:], place)[:, None]
+
+    return _source(path, clips, [line.partition("\t")[0] for _, line in _lines(path)], True)
 
 
 def read_ts(path: Path) -> Source:
-    lines = [(place, line) for place, line in _lines(path) if not line.startswith(("#", "%"))]
-    words = [line.lower().split() for _, line in lines if line.startswith("@")]
+    words = (line.lower().split() for _, line in _lines(path) if line.startswith("@"))
     header = {key: values[:1] for key, *values in words}
     if "@data" not in header:
         raise SensembleError(f"{path} has no line '@data', so it is not a .ts file.")
     if header.get("@targetlabel") == ["true"]:
         raise SensembleError(f"{path} is a regression problem, and classes are needed.")
-    has_labels, clips, labels = header.get("@classlabel") == ["true"], [], []
-    for place, line in lines[len(words) :]:
-        if has_labels:
-            line, _, label = line.rpartition(":")
-            labels.append(label)
-        if header.get("@timestamps") == ["true"]:
-            clips.append((place, _on_one_clock(_BETWEEN_CHANNELS.split(line), place)))
-        else:
-            clips.append((place, _side_by_side(line.split(":"), place)))
-    return _source(path, clips, labels if has_labels else None)
+    has_labels = header.get("@classlabel") == ["true"]
+
+    def rows() -> Iterator[tuple[str, str]]:
+        return (its for its in _lines(path) if not its[1].startswith(("#", "%", "@")))
+
+    def clips() -> Iterator[tuple[str, np.ndarray]]:
+        for place, line in rows():
+            values = line.rpartition(":")[0] if has_labels else line
+            if header.get("@timestamps") == ["true"]:
+                yield place, _on_one_clock(_BETWEEN_CHANNELS.split(values), place)
+            else:
+                yield place, _side_by_side(values.split(":"), place)
+
+    labels = [line.rpartition(":")[2] if has_labels else "" for _, line in rows()]
+    return _source(path, clips, labels, has_labels)
 
 
-def _lines(path: Path) -> list[tuple[str, str]]:
+def _lines(path: Path) -> Iterator[tuple[str, str]]:
     try:
-        lines = enumerate(path.read_text(encoding="utf-8-sig").splitlines(), start=1)
+        with path.open(encoding="utf-8-sig") as file:
+            for number, line in enumerate(file, start=1):
+                if line.strip():
+                    yield f"{path}, line {number}", line.strip()
     except UnicodeDecodeError as error:
         raise SensembleError(f"{path} could not be read as UTF-8: {error}") from error
-    return [(f"{path}, line {number}", line.strip()) for number, line in lines if line.strip()]
 
 
 def _numbers(cells: Sequence[str], place: str) -> np.ndarray:
@@ -97,19 +106,22 @@ def _on_one_clock(channels: Sequence[str], place: str) -> np.ndarray:
 
 
 def _source(
-    path: Path, clips: Sequence[tuple[str, np.ndarray]], labels: Sequence[str] | None
+    path: Path,
+    parsed: Callable[[], Iterator[tuple[str, np.ndarray]]],
+    labels: Sequence[str],
+    has_labels: bool,
 ) -> Source:
-    channels = clips[0][1].shape[1] if clips else 0
-    for place, values in clips:
-        if values.shape[1] != channels or not len(values):
-            raise SensembleError(
-                f"{place} has {len(values)} frames of {values.shape[1]} channels, and the first "
-                f"clip has {channels} channels."
-            )
-    return Source(
-        origin=str(path),
-        ids=[str(row) for row in range(len(clips))],
-        sensors=[Sensor("X", "plain", (channels,))],
-        clips=lambda: ({"X": without_padding(values)} for _, values in clips),
-        labels=None if labels is None else as_text(labels),
-    )
+    channels = next(parsed())[1].shape[1] if labels else 0
+
+    def clips() -> Iterator[Clip]:
+        for place, values in parsed():
+            if values.shape[1] != channels or not len(values):
+                raise SensembleError(
+                    f"{place} has {len(values)} frames of {values.shape[1]} channels, and the "
+                    f"first clip has {channels} channels."
+                )
+            yield {X: without_padding(values)}
+
+    ids = [str(row) for row in range(len(labels))]
+    sensors = [Sensor(X, "plain", (channels,))]
+    return Source(str(path), ids, sensors, clips, as_text(labels) if has_labels else None)

@@ -17,7 +17,8 @@ from sensemble.core.sensors import Sensor
 from sensemble.core.source import Source
 from sensemble.readers.labels import read_labels
 from sensemble.readers.reading import Reading
-from sensemble.readers.table import Table, read_table
+from sensemble.readers.table import Table
+from sensemble.readers.table_files import read_table
 
 PARTS = {"face": 468, "left_hand": 21, "pose": 33, "right_hand": 21}
 _POINTS = tuple(f"{part}_{index}" for part, count in PARTS.items() for index in range(count))

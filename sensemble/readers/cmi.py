@@ -4,6 +4,7 @@ train.csv, test.csv                              one row a frame
 train_demographics.csv, test_demographics.csv    one row a subject
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,9 +12,11 @@ from sensemble.core.columns import find_column, plain_name
 from sensemble.core.errors import SensembleError, listing, repeats
 from sensemble.core.metrics import GroupedF1
 from sensemble.core.source import Source
+from sensemble.readers.joining import end_to_end
 from sensemble.readers.long_table import read_long_table
 from sensemble.readers.reading import Reading
-from sensemble.readers.table import Table, read_table
+from sensemble.readers.table import Table
+from sensemble.readers.table_files import read_table
 
 _SIGNATURE = {"sequence_id", "sequence_counter", "subject", "acc_x", "rot_w"}
 _RATE = 10.0
@@ -33,12 +36,13 @@ def is_cmi(table: Table) -> bool:
     return set(map(plain_name, table.columns)) >= _SIGNATURE
 
 
-def read_cmi(table: Table, path: Path | None, reading: Reading) -> Source:
+def read_cmi(table: Table, paths: Sequence[Path], reading: Reading) -> Source:
     schema = reading.schema
     units = {"rate": schema.rate or _RATE}
     source = read_long_table(table, replace(reading, schema=schema.model_copy(update=units)))
-    if path is not None and (subjects := path.with_stem(f"{path.stem}_demographics")).exists():
-        source = _with_subjects(source, read_table(subjects))
+    beside = (path.with_stem(f"{path.stem}_demographics") for path in paths)
+    if files := list(filter(Path.exists, beside)):
+        source = _with_subjects(source, end_to_end(listing(files), map(read_table, files)))
     classes = set(source.labels or ())
     targets, others = sorted(classes.intersection(TARGETS)), sorted(classes.difference(TARGETS))
     if not (targets and others):

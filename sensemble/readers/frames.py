@@ -1,15 +1,20 @@
 """The rows of a long table, sorted into clips and into time."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import pyarrow as pa
 
 from sensemble.core.clips import UNKNOWN, Annotation
 from sensemble.core.errors import SensembleError, listing
 from sensemble.core.folds import natural_order
+from sensemble.readers import clocks
 from sensemble.readers.table import Table
+
+_THOUSANDS = re.compile(r"-?\d{1,2}[.,]\d{3}")
+_SPELLINGS = 8
+"""Of one value: empty, with spaces, with `.0`."""
 
 
 @dataclass(frozen=True)
@@ -26,19 +31,42 @@ class Frames:
         """Without a time column, a clip's frames keep the file's order."""
         ids, clip_of = table.coded(id)
         if "" in ids:
-            row = int((clip_of == ids.index("")).argmax())
-            raise SensembleError(f"{table.origin}: '{id}' is empty in data row {row + 1}.")
-        moments = np.arange(len(table)) if time is None else _moments(table, time)
+            file, row = table.place(int((clip_of == ids.index("")).argmax()))
+            raise SensembleError(f"{file}: '{id}' is empty in {row}.")
+        moments = np.arange(len(table)) if time is None else clocks.moments(table, time, clip_of)
         order = np.lexsort((moments, clip_of))
         frames = cls(table, ids, order, clip_of[order])
         if time is not None and len(twice := np.flatnonzero(frames.steps(moments[order]) == 0)):
             frame = int(np.flatnonzero(frames.continues)[twice[0]])
             raise SensembleError(
-                f"{frames.place(frame)} has '{time}' {table.columns[time][order[frame]]} twice. "
+                f"{frames.place(frame)} has '{time}' {table.columns[time][order[frame]]} twice "
+                f"({table.place(order[frame + 1])[1]}). "
                 "Drop the repeated row, name the right columns with --id and --time, or list a "
                 "coarse clock under 'ignore' in a file for --schema."
             )
         return frames
+
+    @classmethod
+    def by_likely_clock(cls, table: Table, id: str, time: str) -> "Frames | None":
+        """If it behaves like a clock: it mostly rises as it stands, or evenly once sorted."""
+        try:
+            frames = cls.of(table, id, time)
+        except SensembleError:
+            return None
+        ticks = frames.steps(clocks.moments(table, time, table.coded(id)[1])[frames.order])
+        if not len(ticks) or (frames.steps(frames.order) > 0).mean() > 0.9:
+            return frames
+        return frames if (abs(ticks / np.median(ticks) - 1) < 0.5).mean() > 0.9 else None
+
+    def refuse_interleaving(self, id: str, time: str) -> None:
+        """Sorting by time must not shuffle two long stretches of the file into each other."""
+        as_filed = np.lexsort((self.order, self.clip_of))
+        restarts, jumps = (self.steps(as_filed) < 0).sum(), (self.steps(as_filed) != 1).sum()
+        if 0 < 10 * restarts < jumps:
+            raise SensembleError(
+                f"{self.table.origin}: '{time}' starts again within one '{id}', so those are "
+                "several recordings. Name a column that tells them apart with --id."
+            )
 
     @cached_property
     def continues(self) -> np.ndarray:
@@ -50,7 +78,7 @@ class Frames:
         return np.searchsorted(self.clip_of, np.arange(len(self.ids) + 1))
 
     def place(self, frame: int) -> str:
-        return f"{self.table.origin}: clip '{self.ids[self.clip_of[frame]]}'"
+        return f"{self.table.place(self.order[frame])[0]}: clip '{self.ids[self.clip_of[frame]]}'"
 
     def steps(self, values: np.ndarray) -> np.ndarray:
         """The changes from frame to frame within the clips."""
@@ -62,9 +90,28 @@ class Frames:
             frame = int((self.order == text[0]).argmax())
             raise SensembleError(
                 f"{self.place(frame)} has the text '{self.table.columns[column][text[0]]}' in the "
-                f"numeric column '{column}' (data row {text[0] + 1}). Empty the cell or mend it."
+                f"numeric column '{column}' ({self.table.place(text[0])[1]}). "
+                "Empty the cell or mend it."
             )
+        self._refuse_thousands(column, numbers)
         return numbers[self.order]
+
+    def _refuse_thousands(self, column: str, numbers: np.ndarray) -> None:
+        """Among 987 and 995, either of 1,012 and 1.012 is more likely a thousand than one."""
+        sizes = np.abs(numbers)
+        is_marked = sizes % 1 > 0
+        if is_marked.any() and 1 <= sizes[is_marked].min() <= sizes[
+            is_marked
+        ].max() < 100 <= np.nanmax(sizes):
+            cells = self.table.columns[column].filter(is_marked).unique().to_pylist()
+            if all(_THOUSANDS.fullmatch(str(cell).strip()) for cell in cells) and isinstance(
+                cells[0], str
+            ):
+                file, row = self.table.place(int(is_marked.argmax()))
+                raise SensembleError(
+                    f"{file}: '{column}' has '{cells[0]}' in {row}, among whole hundreds. If that "
+                    "marks thousands, save the file without such marks; if not, add a decimal."
+                )
 
     def annotation(self, column: str) -> Annotation:
         values, codes = self.table.coded(column)
@@ -74,7 +121,7 @@ class Frames:
 
     def by_clip(self, column: str) -> list[str] | None:
         """Each clip's one value, which empty cells may interrupt, or None if it varies."""
-        if (np.abs(self.steps(self.table.numbers(column)[self.order])) > 0).any():
+        if len(self.table.columns[column].unique()) > _SPELLINGS * len(self.ids):
             return None  # a signal, whose many values are not worth spelling out
         found = self.annotation(column)
         lowest, highest = self._extremes(found)
@@ -91,35 +138,11 @@ class Frames:
         both = listing(f"'{found.values[codes[clip]]}'" for codes in (lowest, highest))
         raise SensembleError(
             f"{self.place(self.bounds[clip])} has more than one '{column}': {both}. "
-            "A clip needs one. Check that --id and --label name the right columns."
+            "A clip needs one. Check that --id and --label name the right columns, or cut "
+            "continuous recordings with --window."
         )
 
     def _extremes(self, found: Annotation) -> tuple[np.ndarray, np.ndarray]:
         starts, known = self.bounds[:-1], found.codes != UNKNOWN
         lowest = np.minimum.reduceat(np.where(known, found.codes, len(found.values)), starts)
         return lowest, np.maximum.reduceat(found.codes, starts)
-
-
-def _moments(table: Table, time: str) -> np.ndarray:
-    """Numbers, dates in ISO 8601 or times of day, as values that sort."""
-    cells = table.columns[time]
-    if pa.types.is_temporal(cells.type) and cells.type.bit_width == 64:
-        cells = cells.cast(pa.int64())
-    if pa.types.is_integer(cells.type) and not cells.null_count:
-        return cells.to_numpy()  # nanoseconds do not fit a float
-    numbers, text = table.parsed(time)
-    if len(text):
-        import pandas as pd
-
-        values, codes = table.coded(time)
-        dates = pd.to_datetime(values, format="ISO8601", errors="coerce", utc=True)
-        if dates.isna().all():
-            dates = pd.to_timedelta(values, errors="coerce")
-        numbers = (dates - dates.min()).total_seconds().to_numpy()[codes]
-    if len(unclear := np.flatnonzero(np.isnan(numbers))):
-        raise SensembleError(
-            f"{table.origin}: '{time}' is '{cells[unclear[0]].as_py() or ''}' in data row "
-            f"{unclear[0] + 1}. Times must be numbers, or like 2026-01-31 12:00:00.25. "
-            "To keep the rows' order, list the column under 'ignore' in a file for --schema."
-        )
-    return numbers

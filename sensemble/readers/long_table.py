@@ -1,33 +1,33 @@
 """A table with one row a frame."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from sensemble.core.clips import Clip
+from sensemble.core import limits
 from sensemble.core.columns import Keys, find_column, plain_name
 from sensemble.core.errors import SensembleError, listing, repeats
 from sensemble.core.schema import Schema
-from sensemble.core.sensors import Sensor
-from sensemble.core.source import Source
+from sensemble.core.sensors import Sensor, values_a_frame
+from sensemble.core.source import Source, is_group_column, subject_columns
+from sensemble.readers.clocks import likely_clocks, sure_clock
 from sensemble.readers.frames import Frames
 from sensemble.readers.naming import declared_sensor, infer_sensors
 from sensemble.readers.reading import Reading
-from sensemble.readers.roles import Role, role_of, varies, words_of
+from sensemble.readers.roles import Role, follows, role_of, varies
+from sensemble.readers.signals import Signals
 from sensemble.readers.table import Table
 
-_CLIP_NAMES = ("sequence_id", "series_id", "recording_id", "clip_id", "sample_id", "id")
-_TIME_NAMES = (
-    "frame",
-    "sequence_counter",
-    "frame_id",
-    "timestep",
-    "step",
-    "time",
-    "timestamp",
-    "t",
+_CLIP_NAMES = (
+    "sequence_id",
+    "series_id",
+    "recording_id",
+    "recording",
+    "clip_id",
+    "sample_id",
+    "id",
 )
 _UNITS_OF_GRAVITY = (1.0, 9.80665, 1000.0)
 _WITHOUT_GRAVITY = re.compile("lin|user|free|body")
@@ -39,9 +39,10 @@ def is_long(table: Table, reading: Reading) -> bool:
         needed = {plain_name(its) for sensor in reading.sensors for its in sensor.channels}
         if not needed or not needed.isdisjoint(map(plain_name, table.columns)):
             return bool(needed)
-    if reading.keys.time is not None or reading.schema.sensors:
+    if reading.keys.time is not None or reading.schema.sensors or reading.windowing:
         return True
-    time, has_sensors = _clock(table.columns), bool(infer_sensors(table.columns))
+    time = sure_clock(table.columns) or next(iter(likely_clocks(table.columns)), None)
+    has_sensors = bool(infer_sensors(table.columns))
     id = find_column(table.origin, table.columns, reading.keys.id, _CLIP_NAMES)
     if id is None:
         return time is not None and has_sensors
@@ -52,31 +53,31 @@ def is_long(table: Table, reading: Reading) -> bool:
 
 
 def read_long_table(table: Table, reading: Reading) -> Source:
-    keys = _find_keys(table, reading)
-    frames = Frames.of(table, str(keys.id), keys.time)
-    spoken_for = {keys.id, keys.label, keys.time}
+    keys, frames = _in_order(table, _find_keys(table, reading), reading)
+    spoken_for = {None if is_group_column(str(keys.id)) else keys.id, keys.label, keys.time}
     rest = [column for column in table.columns if column not in spoken_for]
     if reading.sensors is None:
-        sensors, roles = _sort_columns(frames, rest, reading)
+        sensors, roles = _sort_columns(frames, rest, keys.label, reading)
     else:
         sensors, roles = _like_training(frames, rest, reading.sensors)
-    values = {sensor.name: _values(frames, sensor) for sensor in sensors}
+    limits.VALUES_A_CLIP.check(
+        int(np.diff(frames.bounds).max()) * values_a_frame(sensors), table.origin
+    )
+    signals = Signals(frames, sensors)
     if reading.sensors is None:
-        sensors = [_with_units(its, values[its.name], reading.schema) for its in sensors]
+        sensors = [_with_units(its, signals, reading.schema) for its in sensors]
+    by_frame = keys.label if reading.windowing else None
 
     def having(role: Role) -> list[str]:
         return [column for column in rest if roles.get(column) == role]
-
-    def clips() -> Iterator[Clip]:
-        for start, end in zip(frames.bounds, frames.bounds[1:], strict=False):
-            yield {name: its[start:end] for name, its in values.items()}
 
     return Source(
         origin=table.origin,
         ids=frames.ids,
         sensors=sensors,
-        clips=clips,
-        labels=None if keys.label is None else frames.require_by_clip(keys.label),
+        clips=signals.clips,
+        labels=frames.require_by_clip(keys.label) if keys.label and not by_frame else None,
+        frame_labels=frames.annotation(by_frame) if by_frame else None,
         columns={column: frames.require_by_clip(column) for column in having("by clip")},
         keys=keys,
         annotations={column: frames.annotation(column) for column in having("by frame")},
@@ -84,30 +85,61 @@ def read_long_table(table: Table, reading: Reading) -> Source:
     )
 
 
+def clip_column(table: Table, reading: Reading) -> str | None:
+    """Continuous recordings that have none are told apart by their subjects."""
+    like = reading.keys.like or Keys()
+    usual = [*filter(None, [like.id]), *_CLIP_NAMES]
+    found = find_column(table.origin, table.columns, reading.keys.id, usual)
+    if reading.windowing is None or reading.keys.id is not None:
+        return found
+    if found is not None:
+        names, codes = table.coded(found)
+        counts_rows = (
+            np.diff(codes).all() and len(names) * reading.windowing.frames > len(table) > 1
+        )
+        if found == like.id or not counts_rows:
+            return found
+    return next(iter(subject_columns(table.columns)), None)
+
+
 def _find_keys(table: Table, reading: Reading) -> Keys:
     asked = reading.keys
     origin, columns, like = table.origin, table.columns, asked.like or Keys()
-    id = find_column(origin, columns, asked.id, [*filter(None, [like.id]), *_CLIP_NAMES])
-    if id is None:
+    if (id := clip_column(table, reading)) is None:
         raise SensembleError(
             f"{origin} has one row a frame, but no column 'sequence_id' says whose. "
-            f"Name the column of clips with --id. It has {listing(columns, most=8)}."
+            "Name the column of clips with --id, or cut a continuous recording with --window. "
+            f"It has {listing(columns, most=8)}."
         )
-    ignored = set(map(plain_name, [*reading.schema.ignore, *(() if like.time else reading.unused)]))
     time = find_column(origin, columns, asked.time, [*filter(None, [like.time])])
-    time = time or _clock(column for column in columns if plain_name(column) not in ignored)
+    time = time or sure_clock(_could_be_time(table, reading))
     has_axes = asked.label is None and "x" in map(plain_name, columns)  # so `y` is no label
     names = [column for column in columns if not (has_axes and plain_name(column) == "y")]
     return Keys(id, replace(asked, id=id).find(origin, names).label, time)
 
 
-def _clock(columns: Iterable[str]) -> str | None:
-    by_words = {words_of(column): column for column in columns}
-    return next((by_words[name] for name in _TIME_NAMES if name in by_words), None)
+def _could_be_time(table: Table, reading: Reading) -> list[str]:
+    had_none = not (reading.keys.like or Keys()).time
+    ignored = {*reading.schema.ignore, *(reading.unused if had_none else ())}
+    ignored |= {channel for sensor in reading.sensors or () for channel in sensor.channels}
+    plain = set(map(plain_name, ignored))
+    return [column for column in table.columns if plain_name(column) not in plain]
+
+
+def _in_order(table: Table, keys: Keys, reading: Reading) -> tuple[Keys, Frames]:
+    id, frames = str(keys.id), None
+    for time in () if keys.time else likely_clocks(_could_be_time(table, reading)):
+        if frames := Frames.by_likely_clock(table, id, time):
+            keys = replace(keys, time=time)
+            break
+    frames = frames or Frames.of(table, id, keys.time)
+    if keys.time and is_group_column(id):
+        frames.refuse_interleaving(id, keys.time)
+    return keys, frames
 
 
 def _sort_columns(
-    frames: Frames, columns: Sequence[str], reading: Reading
+    frames: Frames, columns: Sequence[str], label: str | None, reading: Reading
 ) -> tuple[list[Sensor], dict[str, Role]]:
     """The sensors, and what each of the other columns is for."""
     origin, schema = frames.table.origin, reading.schema
@@ -128,6 +160,8 @@ def _sort_columns(
         taken = {*roles, *(channel for sensor in sensors for channel in sensor.channels)}
         return [column for column in columns if column not in taken]
 
+    if reading.windowing and label:
+        roles |= {its: "by frame" for its in unsorted() if follows(frames, its, label)}
     for sensor in infer_sensors(unsorted()):
         if sensor.kind == "plain" and (channels := _signals(frames, sensor.channels)):
             sensors.append(replace(sensor, shape=(len(channels),), channels=channels))
@@ -187,18 +221,11 @@ def _like_training(
     return sensors, {column: "by clip" for column in rest if frames.by_clip(column) is not None}
 
 
-def _values(frames: Frames, sensor: Sensor) -> np.ndarray:
-    values = np.empty((len(sensor.channels), len(frames.order)), dtype=np.float32)
-    for slot, column in zip(values, sensor.channels, strict=True):
-        slot[:] = frames.numbers(column)
-    return values.T.reshape(-1, *sensor.shape)
-
-
-def _with_units(sensor: Sensor, values: np.ndarray, schema: Schema) -> Sensor:
+def _with_units(sensor: Sensor, signals: Signals, schema: Schema) -> Sensor:
     """An accelerometer mostly feels gravity, which shows whether it counts in g, m/s² or mg."""
     gravity = None
     if sensor.measures == "acceleration" and not _WITHOUT_GRAVITY.search(sensor.name):
-        sizes = np.linalg.norm(values, axis=1)
+        sizes = np.linalg.norm(signals.values(sensor), axis=1)
         sizes = sizes[~np.isnan(sizes)]
         near = (
             unit

@@ -12,11 +12,15 @@ from zipfile import BadZipFile, ZipFile
 import numpy as np
 from numpy.lib import format as npy
 
+from sensemble.core import limits
 from sensemble.core.clips import Clip
 from sensemble.core.columns import Keys, as_text, find_column
 from sensemble.core.errors import SensembleError, listing
 from sensemble.core.sensors import Sensor
 from sensemble.core.source import Source, is_group_column
+
+X = "X"
+"""The sensor of data that comes as one array."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,8 @@ def read_npz(path: Path, asked: Keys) -> Source:
                 "Save it with np.savez(path, X=clips, y=labels)."
             )
         values = headers.pop(values_key)
-        sensor = _describe_sensor(path, values)
+        _refuse_pickles(path, X, values)
+        sensor = describe_x(path, values.shape, values.dtype)
         count = values.shape[0]
         keys = asked.find(str(path), headers)
         columns = {}
@@ -94,6 +99,8 @@ def _read_headers(archive: ZipFile) -> dict[str, _Header]:
         if member.endswith(".npy"):
             with archive.open(member) as file:
                 headers[member.removesuffix(".npy")] = _read_header(file)
+    size = sum(math.prod(its.shape) * its.dtype.itemsize for its in headers.values())
+    limits.BYTES.check(size, f"{archive.filename}, unpacked,")
     return headers
 
 
@@ -115,21 +122,22 @@ def _refuse_pickles(path: Path, key: str, header: _Header) -> None:
         )
 
 
-def _describe_sensor(path: Path, values: _Header) -> Sensor:
-    _refuse_pickles(path, "X", values)
-    if len(values.shape) not in (3, 4) or 0 in values.shape:
+def describe_x(origin: object, shape: tuple[int, ...], dtype: np.dtype) -> Sensor:
+    if len(shape) not in (3, 4) or 0 in shape:
         raise SensembleError(
-            f"{path}: X has shape {values.shape}. It must be samples × channels × time, "
+            f"{origin}: X has shape {shape}. It must be samples × channels × time, "
             "or samples × channels × time × bins."
         )
-    if values.dtype.kind not in "biuf":
+    if dtype.kind not in "biuf":
         raise SensembleError(
-            f"{path}: X holds {values.dtype.name} values. It needs real numbers, such as "
+            f"{origin}: X holds {dtype.name} values. It needs real numbers, such as "
             "magnitudes in dB."
         )
-    _, channels, _, *bins = values.shape
-    dtype = values.dtype.name if values.dtype.itemsize <= 2 else "float32"
-    return Sensor("X", "map" if bins else "plain", (channels, *bins), dtype)
+    limits.CLIPS.check(shape[0], origin)
+    limits.VALUES_A_CLIP.check(math.prod(shape[1:]), origin)
+    _, channels, _, *bins = shape
+    stored = dtype.name if dtype.itemsize <= 2 else "float32"
+    return Sensor(X, "map" if bins else "plain", (channels, *bins), stored)
 
 
 def _stream_samples(file: IO[bytes], values: _Header) -> Iterator[np.ndarray]:

@@ -4,8 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from sensemble.core.columns import Keys
+from sensemble.core.layout import Layout
 from sensemble.core.schema import Schema
 from sensemble.core.sensors import Sensor
+from sensemble.core.source import Source
+from sensemble.core.windows import Windowing
 
 
 @dataclass(frozen=True)
@@ -18,3 +21,30 @@ class Reading:
     """The training data's, which a later file must have too. Nothing is inferred then."""
     unused: Sequence[str] = ()
     """The columns that the training data had no use for."""
+    windowing: Windowing | None = None
+    hides_labels: bool = False
+    """For test clips that will be stored, whose ids must not tell their classes."""
+
+    @classmethod
+    def like(cls, layout: Layout, id: str | None = None, label: str | None = None) -> "Reading":
+        """For clips to predict."""
+        keys = Keys(id, label, like=layout.keys)
+        return cls(
+            keys, sensors=layout.sensors, unused=layout.unused_columns, windowing=layout.windowing
+        )
+
+    def for_test(self, train: Source) -> "Reading":
+        """For the test clips of these training clips."""
+        keys = Keys(like=train.keys)
+        return Reading(
+            keys,
+            sensors=train.sensors,
+            unused=train.unused,
+            windowing=self.windowing,
+            hides_labels=True,
+        )
+
+    @property
+    def takes_one_recording(self) -> bool:
+        """Whether a table without a column of clips is one recording, and no mistake."""
+        return self.sensors is not None or self.windowing is not None

@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from sensemble.core.columns import plain_name
+from sensemble.core.columns import words_of
 from sensemble.core.source import is_group_column
 from sensemble.readers.frames import Frames
 
@@ -16,15 +16,10 @@ Role = Literal["channel", "by clip", "by frame", "counter"]
 
 # Without `index`, which on a glove is a finger. A saved row index shows in its values.
 _COUNTER = re.compile(
-    r"(.*_)?(id|idx|row|counter|frame|time|timestamp|timestep|date|datetime)(_?(s|ms|us|ns|\d+))?"
+    r"(.*_)?(id|idx|row|counter|frame|time|timestamp|timestep|date|datetime)(_?(s|ms|us|ns|no|num|number|index|\d+))?"
     r"|t|unnamed:_[\d.]+|__index_level_\d+__"
 )
 _MOST_MARKS = 100
-
-
-def words_of(column: str) -> str:
-    """`sensor_time` for `sensorTime (ms)`."""
-    return plain_name(re.sub(r"(?<=[a-z])(?=[A-Z])|[(\[].*[)\]]", " ", column))
 
 
 def role_of(frames: Frames, column: str) -> Role:
@@ -54,3 +49,13 @@ def varies(frames: Frames, column: str) -> bool:
     numbers, text = frames.table.parsed(column)
     is_numeric = len(text) < int(np.count_nonzero(~np.isnan(numbers)))
     return is_numeric and frames.by_clip(column) is None
+
+
+def follows(frames: Frames, column: str, label: str) -> bool:
+    """Whether numbers change within recordings only where the label does, as its code would."""
+    values = np.nan_to_num(frames.table.numbers(column)[frames.order], nan=-1e300)
+    changes = frames.steps(values) != 0
+    return (
+        bool(changes.any())
+        and not (changes & (frames.steps(frames.annotation(label).codes) == 0)).any()
+    )

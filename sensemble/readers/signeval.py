@@ -22,6 +22,10 @@ SIMULATED_MARKER = "simulated.json"
 """Marks a simulated folder as such, and says which simulated subject made each clip."""
 
 
+def is_signeval(folder: Path) -> bool:
+    return any(any(folder.glob("*/" * depth + "SAMPLE_*/*.npy")) for depth in range(3))
+
+
 def read_signeval(folder: Path) -> Source:
     """Read the root of the layout, whose `val` and `test` become one test set, or one split."""
     held_out = [folder / split for split in ("val", "test") if (folder / split).is_dir()]
@@ -58,11 +62,7 @@ def _read_splits(root: Path, splits: Sequence[Path]) -> Source:
     origin = " and ".join(map(str, splits))
     found = [(split, clip) for split in splits for clip in _clip_folders(split)]
     if not found:
-        raise SensembleError(
-            f"Found no clips in {origin}. Name a file in it. A folder needs a train.csv, "
-            "train.parquet or train.npz, or the SignEval layout: "
-            "train/<label>_<NAME>/SAMPLE_<id>/SAMPLE_<id>_RTM1.npy, RTM2 and RTM3."
-        )
+        raise SensembleError(f"Found no clips in {origin}.")
     ids = [_without_zeros(clip.name.removeprefix("SAMPLE_")) for _, clip in found]
     class_folders = ["" if clip.parent == split else clip.parent.name for split, clip in found]
     labels, columns = None, {}

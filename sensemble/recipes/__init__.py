@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from sensemble.core.errors import SensembleError, unknown
 from sensemble.core.plugins import Plugin
-from sensemble.core.settings import Settings, from_yaml, merge
+from sensemble.core.settings import Settings, merge, read_yaml
 
 Kind = Literal["recipe", "study", "plan", "ablation"]
 
@@ -25,6 +25,8 @@ class Document:
     folder: Path = Path()
     """Where the paths in it start from."""
     text: str = ""
+    chosen_on: str | None = None
+    """For the plan of a saved blend, the data that picked its members."""
 
     @property
     def kind(self) -> Kind:
@@ -80,8 +82,7 @@ def resolve(
 
 
 def _read(path: Path) -> Document:
-    content = path.read_bytes()
-    settings = from_yaml(content, str(path))
+    settings, content = read_yaml(path), path.read_bytes()
     if not isinstance(settings, dict):
         raise SensembleError(f"{path} must hold keys and values, such as 'epochs: 10'.")
     description = str(settings.pop("description", "")).strip()

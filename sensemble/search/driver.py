@@ -12,7 +12,7 @@ from itertools import chain, count
 import optuna
 from optuna.trial import FrozenTrial, TrialState
 
-from sensemble.core.errors import Outage, SensembleError, counted, redacted
+from sensemble.core.errors import SensembleError, counted, is_outage, redacted
 from sensemble.core.hashing import derive_seed
 from sensemble.core.progress import Progress
 from sensemble.platform.experiment import Experiment
@@ -157,7 +157,7 @@ class Search:
                 self._progress.note(f"Trial {trial.number} is complete: CV {run.cv:.4f}")
 
     def _fail(self, trial: optuna.Trial, error: Exception) -> None:
-        if isinstance(error, Outage):  # which is not the trial's fault
+        if is_outage(error):  # which is not the trial's fault
             raise error
         cause = redacted(str(error) if isinstance(error, SensembleError) else repr(error))
         trial.set_user_attr(ERROR, cause)

@@ -11,11 +11,12 @@ from optuna.distributions import (
     FloatDistribution,
     IntDistribution,
 )
-from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 
 from sensemble import recipes
 from sensemble.core.errors import SensembleError
 from sensemble.core.hashing import fingerprint
+from sensemble.core.limits import MOST_TRIALS
 from sensemble.core.options import Options
 from sensemble.core.outputs import LABEL
 from sensemble.core.settings import Settings, flatten, merge
@@ -66,7 +67,7 @@ class StudyFile(Options):
     space: Annotated[
         dict[str, Annotated[Dimension, BeforeValidator(_list_as_choices)]], Field(min_length=1)
     ]
-    trials: PositiveInt = 20
+    trials: Annotated[int, Field(ge=1, le=MOST_TRIALS)] = 20
     pruning: Rule = "forgiving"
     seed: int = 0
     """Of the sampler. The recipe has its own."""

@@ -33,7 +33,7 @@ class Checkpoints:
     def __init__(self, job: Job, sink: Sink, clock: Clock) -> None:
         self._sink, self._clock, self._every = sink, clock, job.checkpoint_seconds
         self.restored: dict[str, Tensor] = {}
-        self.position = Position()
+        self.position, self._costs = Position(), list[float]()
         if content := sink.last_checkpoint():
             self.restored = safetensors.torch.load(content)
             self.position = Position(**json.loads(self.restored.pop(_POSITION).numpy().tobytes()))
@@ -54,8 +54,10 @@ class Checkpoints:
         position = Position(steps, self.position.scores, self.seconds, self.stopwatch.seconds)
         text = torch.tensor(list(json.dumps(asdict(position)).encode()), dtype=torch.uint8)
         self._sink.checkpoint(as_safetensors({**state(), _POSITION: text}))
-        took = time.monotonic() - began
-        self._due = began + max(self._every, took / _MOST_OF_THE_TIME)
+        # By the quickest so far, since a sink that stalls once says nothing of the cost.
+        self._costs.append(time.monotonic() - began)
+        cost = min(self._costs) if len(self._costs) > 1 else 0.0
+        self._due = began + max(self._every, cost / _MOST_OF_THE_TIME)
 
 
 def as_safetensors(tensors: Mapping[str, Tensor]) -> bytes:

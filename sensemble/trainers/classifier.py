@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from sensemble.core.clips import Clips
 from sensemble.core.dataset import Dataset
 from sensemble.core.errors import SensembleError
+from sensemble.core.layout import Layout
 from sensemble.core.outputs import ALL_SENSORS
 from sensemble.trainers.batch import Batch
 from sensemble.trainers.checkpoints import as_safetensors
@@ -32,13 +33,14 @@ class Answers:
 
 
 class Classifier(nn.Module):
-    def __init__(self, recipe: Recipe, data: Dataset, fresh: bool = True) -> None:
+    def __init__(self, recipe: Recipe, data: Dataset | Layout, fresh: bool = True) -> None:
         """`data` says which sensors and classes there are; nothing is learnt from it."""
         super().__init__()
         self.recipe = recipe
+        layout = data if isinstance(data, Layout) else data.layout([recipe.target, *recipe.heads])
         self.stopwatch = Stopwatch()
         """Runs while the network does."""
-        self.pipeline = Pipeline(recipe, data.clips.sensors)
+        self.pipeline = Pipeline(recipe, layout.sensors)
         batch, features = self.pipeline.example(), recipe.features
         inputs = Inputs(tuple(batch.layout.values()), features.frames, features.resize)
         self.encoder = recipe.model.build(inputs, fresh)
@@ -55,8 +57,8 @@ class Classifier(nn.Module):
         self.heads = Heads(
             example,
             batch,
-            len(data.for_head(recipe.target).classes),
-            {name: _shape(data, name, head.pool) for name, head in recipe.heads.items()},
+            len(layout.heads[recipe.target]),
+            {name: _shape(layout, name, head.pool) for name, head in recipe.heads.items()},
             recipe.model.dropout,
             next(iter(scales), None),
         )
@@ -102,13 +104,14 @@ class Classifier(nn.Module):
         return as_safetensors(self.state_dict())
 
     @classmethod
-    def trained(cls, recipe: Recipe, data: Dataset, weights: Path) -> "Classifier":
-        classifier = cls(recipe, data, fresh=False)
+    def trained(cls, recipe: Recipe, data: Dataset | Layout, weights: Path) -> "Classifier":
+        with torch.random.fork_rng([]):  # loading must not move its caller's random numbers
+            classifier = cls(recipe, data, fresh=False)
         classifier.load_state_dict(safetensors.torch.load_file(weights))
         return classifier
 
 
-def _shape(data: Dataset, head: str, pools: bool) -> HeadShape:
-    if head in data.clips.annotations:
-        return HeadShape(len(data.clips.annotations[head].values), by_frame=True, pools=pools)
-    return HeadShape(len(data.for_head(head).classes), by_frame=False, pools=False)
+def _shape(layout: Layout, head: str, pools: bool) -> HeadShape:
+    if head in layout.annotations:
+        return HeadShape(layout.annotations[head], by_frame=True, pools=pools)
+    return HeadShape(len(layout.heads[head]), by_frame=False, pools=False)

@@ -8,6 +8,7 @@ from pydantic import TypeAdapter, ValidationInfo
 
 from sensemble.core.errors import unknown
 from sensemble.core.options import Options
+from sensemble.core.plugins import PACKAGE
 
 
 class Component(Options):
@@ -36,7 +37,7 @@ class Registry(Generic[_Base]):
         return add
 
     def available(self, plugin_modules: Sequence[str] = ()) -> dict[str, type[_Base]]:
-        shipped = [module for module in self._by_module if module.startswith("sensemble.")]
+        shipped = [module for module in self._by_module if module.startswith(f"{PACKAGE}.")]
         modules = [self._by_module[module] for module in (*shipped, *plugin_modules)]
         return {name: component for module in modules for name, component in module.items()}
 

@@ -8,8 +8,6 @@ from typing import Literal
 
 import torch
 
-from sensemble.core.errors import SensembleError
-
 
 @dataclass(frozen=True)
 class Hardware:
@@ -31,11 +29,6 @@ class Hardware:
     @contextmanager
     def deterministic(self) -> Iterator[torch.device]:
         """Set torch up for repeatable work, and give the caller's settings back afterwards."""
-        if self.device == "cuda" and not torch.cuda.is_available():
-            raise SensembleError(
-                "This run was started on a GPU, and there is none here. Finish it where one is, "
-                "or start a new run with another seed."
-            )
         os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
         threads = torch.get_num_threads()
         torch.set_num_threads(self.threads)

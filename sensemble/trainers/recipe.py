@@ -13,6 +13,7 @@ from pydantic import (
 )
 
 from sensemble.core.errors import listing
+from sensemble.core.limits import MOST_SEEDS
 from sensemble.core.options import Options, Switchable
 from sensemble.core.outputs import ALL_SENSORS, LABEL, Output
 from sensemble.core.plugins import Plugin
@@ -57,7 +58,7 @@ class Recipe(Options):
     validations: PositiveInt = 10
     """The most points on a fold's curves. Early stopping validates after every epoch."""
     seed: int = 42
-    seeds: PositiveInt = 1
+    seeds: Annotated[int, Field(ge=1, le=MOST_SEEDS)] = 1
     """Train this many models for each fold, from `seed` upwards, and average them."""
     refit: bool = False
     """Predict new clips with models trained on all the rows. The score is the CV twin's."""

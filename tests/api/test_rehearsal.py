@@ -1,5 +1,6 @@
 """What the dashboard asks of the API."""
 
+import os
 import time
 import xml.etree.ElementTree as ElementTree
 
@@ -8,6 +9,7 @@ import pytest
 from sklearn.metrics import confusion_matrix
 
 from sensemble import SensembleError
+from sensemble.platform.table_reader import TableReader
 from tests.helpers import QUICK, log, noisy_probabilities
 
 
@@ -109,7 +111,7 @@ def test_a_run_records_the_cost_of_all_its_models(trained):
     folds = [client.get_run(its).data.metrics for its in run.outputs[run.output].values()]
     assert run.latency_ms == pytest.approx(sum(its["latency_ms"] for its in folds))
     assert run.megabytes * 1e6 == pytest.approx(
-        sum(its.stat().st_size for its in run.weight_files([0, 1, 2]))
+        sum(run.fold_path(fold, "weights.safetensors").stat().st_size for fold in range(3))
     )
 
 
@@ -150,3 +152,15 @@ def test_a_partial_run_far_behind_on_two_subjects_is_no_tie(ws, table):
     log(ws, table, "level", right, folds=1)
     assert ws.analysis().compare("best", "behind").difference.is_noise
     assert [run.name for run in ws.analysis().tied_with_best(ws.leaderboard())] == ["best", "level"]
+
+
+def test_a_store_at_rest_is_not_read_again_until_it_changes(ws, table, model, monkeypatch):
+    log(ws, table, "a", model())
+    for file in ws.folder.root.glob("mlflow.db*"):
+        os.utime(file, (0, 0))
+    stamp = ws.stamp()
+    with monkeypatch.context() as patch:
+        patch.delattr(TableReader, "survey")
+        assert ws.stamp() == stamp
+    log(ws, table, "b", model())
+    assert len(ws.leaderboard()) == 2

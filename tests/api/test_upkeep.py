@@ -194,3 +194,37 @@ def test_gc_frees_only_the_weights_of_losers(copy, teammate):
         copy.predict("refit-cv", replace(SMALL, seed=1).source())
     assert copy.train("refit-cv").version == 2
     np.testing.assert_array_equal(live(copy, "refit-cv"), live(teammate, "refit-cv"))
+
+
+def test_no_pulled_run_has_only_some_of_its_weights(ws, copy, teammate):
+    ws.pull(copy.folder.root, ["scout"])
+    copy.train("scout")
+    copy.gc(keep=0).free()
+    ws.pull(copy.folder.root, ["scout"])
+    found = {run.name: (len(run.fold_scores), run.has_models) for run in ws.leaderboard()}
+    assert found == {"scout@1": (1, True), "scout": (2, False)}
+
+    assert outcomes(copy.pull(teammate.folder.root, ["refit-cv"])) == {"refit-cv": "copied"}
+    np.testing.assert_array_equal(live(copy, "refit-cv"), live(teammate, "refit-cv"))
+
+
+def test_a_pull_moves_no_name_back_and_no_champion(ws, copy):
+    copy.blend(name="final", members=["plain"], champion=True)
+    ws.pull(copy.folder.root, ["final"])
+    champion = ws.champion().run_id
+    copy.blend(name="other", members=["plain"], champion=True)
+    ws.pull(copy.folder.root)
+    assert ws.find("final").run_id == ws.champion().run_id == champion
+    assert list(ws.find("final-pulled").members) == ["plain", "refit"]
+
+
+def test_the_doctor_drops_no_fold_that_would_not_come_back(copy):
+    copy.gc(keep=0).free()
+    copy.find("scout").fold_path(0, "oof/index.json").unlink()
+    assert [its.is_fixed for its in copy.doctor(fix=True)] == [False]
+
+
+def test_the_doctor_names_a_database_that_does_not_open(copy):
+    for file in copy.folder.root.glob("mlflow.db*"):
+        file.write_bytes(b"rot" * 999)
+    assert [its.subject for its in copy.doctor()] == ["mlflow.db"]

@@ -1,10 +1,13 @@
 import csv
+import os
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+
+from tests.helpers import in_new_process
 
 QUICKLY = "epochs=1 features.resize=[16,16]"
 
@@ -134,3 +137,14 @@ def test_imports_stay_light(module, absent):
     assert not absent & set(
         subprocess.check_output([sys.executable, "-c", code], text=True).split()
     )
+
+
+def test_a_terminal_without_unicode_is_no_crash(trained):
+    done = in_new_process(
+        "data",
+        "show",
+        "--workspace",
+        trained.folder.root,
+        env=os.environ | {"PYTHONIOENCODING": "ascii"},
+    )
+    assert (done.returncode, done.stderr) == (0, "")

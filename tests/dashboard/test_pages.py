@@ -70,8 +70,8 @@ def test_every_page_helps_from_no_run_to_a_deleted_one(page, ws, data):
 
     with pytest.raises(ZeroDivisionError), ws.run(data, name="broken"):
         raise ZeroDivisionError("no luck")
-    ws.run(data, name="starting")
-    unranked = every_page()["leaderboard"].dataframe[0].value
+    with ws.run(data, name="starting"):
+        unranked = every_page()["leaderboard"].dataframe[0].value
     assert unranked[["Run", "Status"]].to_numpy().tolist() == [
         ["starting", "running"],
         ["broken", "failed"],

@@ -1,8 +1,10 @@
 """Workspaces that are moved, and opened by later releases."""
 
+import json
 import shutil
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -83,3 +85,20 @@ def test_a_damaged_marker_is_named(tmp_path):
     (tmp_path / "workspace.json").write_text("")
     with pytest.raises(SensembleError, match=r"workspace\.json is damaged"):
         Workspace(tmp_path)
+
+
+def test_a_workspace_of_format_1_opens_whole(tmp_path):
+    """Its clips are simulated. It has each family of model, a plug-in, a study and a blend."""
+    shutil.unpack_archive(Path(__file__).with_name("format-1.tar.xz"), tmp_path, filter="data")
+    ws, expected = (
+        Workspace(tmp_path / "workspace"),
+        json.loads((tmp_path / "expected.json").read_text()),
+    )
+    assert [[run.name, run.status, run.cv] for run in ws.leaderboard()] == expected["leaderboard"]
+    assert ws.champion().members == expected["members"]
+    assert [trial.state for trial in ws.study("study").trials] == expected["trials"]
+    found = ws.predict("champion", tmp_path / "new.csv").predictions.probabilities
+    np.testing.assert_allclose(found, expected["probabilities"], atol=1e-4)
+    assert ws.train("timm").status == "complete"
+    assert ws.blend(name="final").version == 2
+    assert ws.doctor() == []

@@ -55,7 +55,7 @@ def test_a_stopped_command_goes_on_inside_its_fold(ws, tmp_path, undisturbed, st
 
     assert process.returncode != 0
     assert "Traceback" not in said
-    assert ("What was stored is safe" in said) == (stop == "a full disk")
+    assert ("Repeat the command" in said) == (stop == "a full disk")
     assert [(run.status, list(run.fold_scores)) for run in ws.leaderboard()] == [
         ("interrupted", [0])
     ]
@@ -112,6 +112,7 @@ def test_on_one_core_too_a_crashing_trial_fails_alone(ws, data, tmp_path):
     assert {trial.state for trial in ws.study("study").trials} == {"FAIL", "COMPLETE"}
 
 
+@pytest.mark.hardship
 def test_a_study_loses_nothing_to_a_few_kills():
     found = faults.measure(kills=3, trials=2, workers=1)
     assert (found["kills"], found["lost"]) == (3, 0)
@@ -146,3 +147,21 @@ assert [os.wait()[1] for _ in range(8)] == [0] * 8
     assert len(ws.leaderboard()) == 9
     assert sorted(blend.version for blend in ws.blends()) == list(range(1, 9))
     assert ws.doctor() == []
+
+
+def test_neither_a_wrong_setting_nor_a_full_log_uses_up_a_trial(ws, data, tmp_path, monkeypatch):
+    class FullLog(Notes):
+        def note(self, text):
+            if " fold " in text:
+                raise OSError(errno.ENOSPC, "No space left on device")
+
+    (file := tmp_path / "s.yaml").write_text(
+        to_yaml({"recipe": TINY, "space": {"seed": [1]}, "trials": 1})
+    )
+    with monkeypatch.context() as patch:
+        patch.setenv("SENSEMBLE_CHECKPOINT_SECONDS", "30s")
+        with pytest.raises(Outage, match="must be a number"):
+            ws.search(file)
+    with pytest.raises(OSError, match="No space"):
+        Workspace(ws.folder.root, FullLog()).search(file)
+    assert [trial.state for trial in ws.search(file).trials] == ["COMPLETE"]

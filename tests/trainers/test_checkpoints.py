@@ -71,13 +71,13 @@ def test_checkpoints_come_every_50_seconds_unless_that_would_take_too_much_time(
         def monotonic(self):
             return self.now
 
-    def intervals(cost):
+    def intervals(cost, first=0):
         monkeypatch.setattr(checkpoints, "time", clock := Clock())
         sink, moments = Keeper(), []
 
         def save(content):
             moments.append(clock.now)
-            clock.now += cost
+            clock.now += cost + first * (len(moments) == 1)
 
         sink.checkpoint = save
         offered = checkpoints.Checkpoints(
@@ -89,7 +89,8 @@ def test_checkpoints_come_every_50_seconds_unless_that_would_take_too_much_time(
         return {later - earlier for earlier, later in pairwise(moments)}
 
     assert intervals(0) == {50}
-    assert intervals(3) == {200}
+    assert intervals(3) == {50, 200}
+    assert intervals(0, first=30) == {50}
 
 
 def test_a_finished_seed_is_kept_until_the_others_are_done(clips):

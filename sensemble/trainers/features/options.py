@@ -4,10 +4,10 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Annotated
 
-from pydantic import BeforeValidator, PositiveInt, SerializeAsAny
+from pydantic import BeforeValidator, SerializeAsAny
 
 from sensemble.core.errors import SensembleError
-from sensemble.core.options import Options, Switchable
+from sensemble.core.options import FrameCount, Options, Switchable
 from sensemble.core.sensors import ALL, Selectors
 from sensemble.trainers.batch import Batch
 from sensemble.trainers.device import with_continuous_quaternions
@@ -28,7 +28,7 @@ class Features(Options):
     handedness: Switchable[Handedness] = None
     bridge_gaps: bool = True
     """Interpolate between the readings of a sensor that is logged at a lower rate."""
-    resample: PositiveInt | None = None
+    resample: FrameCount | None = None
     """Stretch every clip to this many frames, before features are derived."""
     derive: Annotated[dict[str, SerializeAsAny[Feature]], BeforeValidator(FEATURES.parse_many)] = {}
     omit: Selectors = ()
@@ -36,7 +36,7 @@ class Features(Options):
     standardize: Mode | dict[str, Mode] = "clip"
     """Z-score each channel by the clip's own statistics or the training rows', or by sensor."""
     window: Switchable[Window] = None
-    resize: tuple[PositiveInt, PositiveInt] | None = None
+    resize: tuple[FrameCount, FrameCount] | None = None
     """Frames and bins."""
 
     @property

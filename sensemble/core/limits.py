@@ -1,0 +1,30 @@
+"""Sizes far above real use, beyond which input is refused at once."""
+
+from dataclasses import dataclass
+
+from sensemble.core.errors import SensembleError
+
+
+@dataclass(frozen=True)
+class Limit:
+    most: int
+    what: str
+
+    def check(self, count: int, origin: object) -> None:
+        if count > self.most:
+            raise SensembleError(
+                f"{origin} has {count:,} {self.what}, and the limit is {self.most:,}."
+            )
+
+
+BYTES = Limit(10**12, "bytes")
+COLUMNS = Limit(20_000, "columns")
+CLIPS = Limit(5_000_000, "clips")
+VALUES_A_CLIP = Limit(10**9, "values in one clip")
+CLASSES = Limit(10_000, "classes")
+FOLDS = Limit(1_000, "folds")
+LETTERS = Limit(1_000, "characters in one id, label or other fact about a clip")
+YAML_BYTES = Limit(10**6, "bytes of YAML")
+YAML_VALUES = Limit(100_000, "values or more")
+MOST_FRAMES = MOST_TRIALS = 1_000_000
+MOST_SEEDS = 1_000

@@ -1,0 +1,62 @@
+"""Telling what kind of table a file is, or several files together."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+
+from sensemble.core.source import Source, is_group_column
+from sensemble.readers import asl, cmi, recordings
+from sensemble.readers.joining import end_to_end, one_after_another, short_names, with_columns
+from sensemble.readers.labels import read_labels
+from sensemble.readers.long_table import clip_column, is_long, read_long_table
+from sensemble.readers.reading import Reading
+from sensemble.readers.table import Table
+from sensemble.readers.table_files import read_table
+
+
+def read_any_table(table: Table, paths: Sequence[Path], reading: Reading) -> Source:
+    """`paths` are the files that it came from, if any."""
+    folder, name = (paths[0].parent, paths[0].stem) if paths else (Path(), "0")
+    if paths and asl.is_asl_index(table):
+        return asl.read_asl_index(table, folder, reading)
+    if asl.is_asl_clip(table):
+        return asl.read_asl_clip(table, name)
+    if cmi.is_cmi(table):
+        return cmi.read_cmi(table, paths, reading)
+    if paths and recordings.file_column(table):  # what is posted to a server must open no file
+        return recordings.read_index(table, folder, reading)
+    if not is_long(table, reading):
+        return read_labels(table, reading.keys)
+    if reading.takes_one_recording and clip_column(table, reading) is None:
+        return recordings.read_recordings(table.origin, [table], [name], None, {}, reading)
+    return read_long_table(table, reading)
+
+
+def read_several_tables(origin: str, paths: Sequence[Path], reading: Reading) -> Source:
+    names, first = short_names(paths, reading.hides_labels), read_table(paths[0])
+    is_special = asl.is_asl_index(first) or asl.is_asl_clip(first) or recordings.file_column(first)
+    column = clip_column(first, reading)
+    if is_special or not is_long(first, reading):
+        sources = [read_any_table(read_table(path), [path], reading) for path in paths]
+        return one_after_another(origin, sources, names)
+    tables = chain([first], map(read_table, paths[1:]))
+    if column is None:
+        return recordings.read_recordings(origin, tables, names, None, {}, reading)
+    joined = end_to_end(origin, tables)
+    values, codes = joined.coded(column)
+    by_file = np.split(codes, [start for start, _ in joined.parts[1:]])
+    if sum(len(np.unique(its)) for its in by_file) > len(values):  # some id is in two files
+        ids = [
+            values[code] and f"{name}/{values[code]}"
+            for name, its in zip(names, by_file, strict=True)
+            for code in its.tolist()
+        ]
+        if is_group_column(column):  # who is the same person in both
+            told = replace(reading, keys=replace(reading.keys, id=recordings.ID))
+            source = read_long_table(with_columns(joined, {recordings.ID: ids}), told)
+            return replace(source, keys=replace(source.keys, id=column))
+        joined = with_columns(joined, {column: ids})
+    return read_any_table(joined, paths, reading)

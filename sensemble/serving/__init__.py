@@ -1,0 +1,1 @@
+"""Running a blend on raw clips, with no workspace. An export carries this package along."""

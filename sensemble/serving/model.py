@@ -1,0 +1,131 @@
+"""A blend that is ready to predict."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from sensemble import readers
+from sensemble.core import checks
+from sensemble.core.clips import Clips
+from sensemble.core.columns import as_text
+from sensemble.core.errors import SensembleError, listing, unknown
+from sensemble.core.predictions import Predictions, average
+from sensemble.core.sensors import require_same_sensors
+from sensemble.core.settings import read_yaml
+from sensemble.core.source import Source
+from sensemble.ensemble.tree import Context, Member
+from sensemble.readers.arrays import as_given
+from sensemble.readers.reading import Reading
+from sensemble.serving.spec import Spec, committee_key
+
+if TYPE_CHECKING:
+    from sensemble.trainers.classifier import Classifier
+
+Record = dict[str, Any]
+"""One clip's arrays and facts."""
+StandIn = Callable[[Record], Any]
+"""Gives an imported member's probabilities."""
+
+
+class Model:
+    def __init__(
+        self,
+        spec: Spec,
+        locate: Callable[[str], Path],
+        members: Mapping[str, StandIn] | None = None,
+        device: str = "cpu",
+    ) -> None:
+        """`locate` finds the spec's files."""
+        self.spec, self.layout, self.classes = spec, spec.layout, spec.layout.classes
+        self.members = dict(members or {})
+        """A callable for each imported member, by its name."""
+        for name in self.members.keys() - set(spec.without_models):
+            raise SensembleError(unknown("imported member", name, spec.without_models))
+        self._networks = {key: self._loaded(key, locate, device) for key in spec.committees}
+
+    @classmethod
+    def load(
+        cls, folder: str | Path, members: Mapping[str, StandIn] | None = None, device: str = "cpu"
+    ) -> Self:
+        return cls(Spec.load(Path(folder)), Path(folder).joinpath, members, device)
+
+    def predict(self, clips: readers.Readable) -> Predictions:
+        """One row for each clip, or for each window of it, in the input's order."""
+        source = readers.read_held_out(clips, Reading.like(self.layout))
+        parts = [self.spec.tree.evaluate(context) for context in self.contexts(source)]
+        return average(parts).select(np.array(source.ids))
+
+    def predict_clip(self, clip: Any, **facts: Any) -> dict[str, float]:
+        """Each class's probability. For a recording that is cut into windows, their mean."""
+        row = dict(clip) if isinstance(clip, Mapping) else {"X": clip}
+        if self.layout.sensors:
+            found = self.predict({name: [cell] for name, cell in (row | facts).items()})
+        else:  # only its members' callables know what a clip is like
+            flags = {
+                name: as_text([its])
+                for name, its in (row | facts).items()
+                if name.startswith("has_")
+            }
+            (clips,) = Source("The clip", ["0"], [], lambda: iter([{}]), columns=flags).in_parts()
+            found = self.spec.tree.evaluate(self._context(clips, [row | facts]))
+        return dict(zip(found.classes, found.probabilities.mean(axis=0).tolist(), strict=True))
+
+    def contexts(self, source: Source) -> Iterator[Context]:
+        """For the tree to run on, a part of the clips at a time, so that memory stays flat."""
+        require_same_sensors(source.sensors, self.layout.sensors, source.origin)
+        return map(self._context, source.in_parts())
+
+    def _context(self, clips: Clips, given: Sequence[Record] | None = None) -> Context:
+        @cache
+        def every_head(key: str, view: str) -> dict[str, np.ndarray]:
+            rows = np.arange(len(clips))
+            found = [its.predict(clips, rows, view).probabilities for its in self._networks[key]]
+            return {head: np.mean([its[head] for its in found], axis=0) for head in found[0]}
+
+        def predictions(member: Member) -> Predictions:
+            if (key := committee_key(member)) in self._networks:
+                values = every_head(key, member.view)[member.head]
+            else:
+                values = self.imported(member, clips, given or _records(clips))
+            classes = self.layout.heads[member.head]
+            return Predictions(clips.ids, classes, values, self.layout.fingerprint, member.folds)
+
+        return Context(self.layout, clips, predictions)
+
+    def imported(self, member: Member, clips: Clips, records: Iterable[Record]) -> np.ndarray:
+        if lacking := [name for name in self.spec.without_models if name not in self.members]:
+            raise SensembleError(f"Give a callable for each imported member: {listing(lacking)}.")
+        name, classes = member.output.qualify(member.run), self.layout.heads[member.head]
+        rows = []
+        for answer in map(self.members[name], records):
+            if isinstance(answer, Mapping):
+                by_class = dict(zip(as_text(answer), answer.values(), strict=True))
+                answer = [by_class.get(its, np.nan) for its in classes]
+            if len(found := np.asarray(answer, dtype=float).ravel()) != len(classes):
+                raise SensembleError(
+                    f"'{name}' gave {len(found)} values for {len(classes)} classes."
+                )
+            rows.append(found)
+        checks.refuse(
+            f"What '{name}' gave", checks.value_problems(clips.ids.tolist(), np.array(rows))
+        )
+        return checks.normalised(np.array(rows))
+
+    def _loaded(self, key: str, locate: Callable[[str], Path], device: str) -> list["Classifier"]:
+        from sensemble.trainers.classifier import Classifier
+        from sensemble.trainers.recipe import Recipe
+
+        committee = self.spec.committees[key]
+        recipe = Recipe.from_settings(read_yaml(locate(committee.recipe)))
+        return [
+            Classifier.trained(recipe, self.layout, locate(its)).to(device)
+            for its in committee.weights
+        ]
+
+
+def _records(clips: Clips) -> Iterator[Record]:
+    for row in range(len(clips)):
+        yield {name: str(its[row]) for name, its in clips.columns.items()} | as_given(clips[row])

@@ -1,0 +1,54 @@
+"""All that must be known to run a blend, as it stands in `model.json`."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Self
+
+from sensemble.core.layout import Layout
+from sensemble.ensemble.tree import Member, Node, TreeFile
+
+SPEC_FILE = "model.json"
+
+
+@dataclass(frozen=True)
+class Committee:
+    """The models of one member, whose answers are averaged. Each file is `RUN_ID/NAME`."""
+
+    recipe: str
+    weights: list[str]
+
+
+@dataclass(frozen=True)
+class Spec:
+    layout: Layout
+    tree: Node
+    committees: dict[str, Committee]
+    """By `committee_key`. A member that was imported has none."""
+
+    @property
+    def without_models(self) -> list[str]:
+        members = (
+            its for its, _ in self.tree.shares() if committee_key(its) not in self.committees
+        )
+        return sorted({its.output.qualify(its.run) for its in members})
+
+    def save(self, folder: Path) -> None:
+        fields = {
+            "layout": self.layout.to_json(),
+            "tree": self.tree.model_dump(mode="json", exclude_defaults=True),
+            "committees": {key: asdict(its) for key, its in self.committees.items()},
+        }
+        (folder / SPEC_FILE).write_text(json.dumps(fields, indent=1), encoding="utf-8")
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        fields = json.loads((folder / SPEC_FILE).read_bytes())
+        tree = TreeFile.parse({"tree": fields["tree"]}, SPEC_FILE).tree
+        committees = {key: Committee(**its) for key, its in fields["committees"].items()}
+        return cls(Layout.from_json(fields["layout"]), tree, committees)
+
+
+def committee_key(member: Member) -> str:
+    """The same for all the views and heads that the same models serve."""
+    return "-".join(map(str, [member.run_id, *member.folds]))
