@@ -9,6 +9,7 @@ from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from itertools import count
 
+import mlflow
 import numpy as np
 import psutil
 import pytest
@@ -92,7 +93,9 @@ def alone(new_workspace):
     return ws
 
 
-def test_a_plan_gives_the_bytes_of_one_process_to_all_who_share_the_store(backend, alone):
+def test_a_plan_gives_the_bytes_of_one_process_to_all_who_share_the_store(
+    backend, alone, monkeypatch
+):
     expected = alone.train(PLAN, name="p")
     backend.ws.train(PLAN, name="p", **backend.on)
     other = backend.colleague
@@ -100,6 +103,9 @@ def test_a_plan_gives_the_bytes_of_one_process_to_all_who_share_the_store(backen
     assert same_bytes(other.champion(), expected, "test")
     found = other.predict("champion", SMALL.source()).predictions.probabilities
     np.testing.assert_allclose(found, expected.predictions("test").probabilities, atol=1e-6)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", other.store().uri)
+    registered = mlflow.pyfunc.load_model(f"models:/{other.data().name}.p@champion")
+    np.testing.assert_array_equal(registered.predict(SMALL.source()).iloc[:, 2:], found)
     other.train(PLAN, name="p")
     assert other.progress.lines[-1].startswith("0 fits to run")
     assert other.doctor() == []

@@ -25,6 +25,7 @@ _CARRIED = (
     "ensemble/tree.py",
 )
 _REQUIRED = (
+    "duckdb",
     "numpy",
     "pandas",
     "pyarrow",

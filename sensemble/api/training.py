@@ -58,6 +58,12 @@ def train(
     title = name if name is not None else _name_with(document.name, overrides)
     if command := _OTHER_COMMANDS.get(document.kind):
         raise SensembleError(f"'{document.name}' is {command}.")
+    if document.chosen_on == data.title and not overrides:  # it would only get a rosier estimate
+        saved = experiment.find(str(reference).removeprefix(f"{data.name}/"))
+        progress.note(
+            f"'{saved.name}' is a blend on {data.title} already. Name newer data with --data."
+        )
+        return saved
     if document.kind == "plan":
         plan = Plan.load(document, overrides)
         return _train_plan(experiment, plan, document.chosen_on, title, wanted, workers, progress)

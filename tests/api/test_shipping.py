@@ -234,6 +234,7 @@ def test_a_saved_blend_is_retrained_on_newer_data(shipped, tmp_path):
     assert (new.name, new.members) == ("final", pytest.approx(old.members))
     assert new.predictions().fingerprint == newer.fingerprint
     assert "chosen on wrist" in new.blend.scores.uncorrected[0]
+    assert ws.train("final", newer).run_id == new.run_id
     third = ws.add_data("third", recordings(seed=6), folds=2)
     with pytest.raises(SensembleError, match="Say which: newer/final, wrist/final"):
         ws.train("final", third)

@@ -78,9 +78,9 @@ def test_every_page_helps_from_no_run_to_a_deleted_one(page, ws, data):
     ]
     assert unranked["Why"][1] == "no luck"
 
-    running = ws.run(data, name="running")
-    running.log_fold(0, np.full((24, 4), 0.25), classes=data.classes)
-    pages = every_page([running.run])
+    with ws.run(data, name="running") as running:
+        running.log_fold(0, np.full((24, 4), 0.25), classes=data.classes)
+        pages = every_page([running.run])
     assert table(pages["leaderboard"])[0]["cells"]["Status"] == "running"
     assert figures(pages["leaderboard"])["Is its lead real?"] == "No rival yet"
     assert "need two complete runs" in pages["scaling"].info[0].value
