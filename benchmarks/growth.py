@@ -16,8 +16,9 @@ from threading import Thread
 
 from sensemble import recipes
 from sensemble.core.dataset import Dataset
-from sensemble.core.ingest import Validation, write_dataset
+from sensemble.core.ingest import write_dataset
 from sensemble.core.progress import Progress
+from sensemble.core.validation import Validation
 from sensemble.readers.simulator import RadarSimulator
 from sensemble.trainers.fitting import fit
 from sensemble.trainers.hardware import Hardware

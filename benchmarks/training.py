@@ -17,10 +17,11 @@ from tempfile import TemporaryDirectory
 
 from sensemble import recipes
 from sensemble.core.dataset import Dataset
-from sensemble.core.ingest import Validation, write_dataset
+from sensemble.core.ingest import write_dataset
 from sensemble.core.outputs import MAIN
 from sensemble.core.progress import Progress
 from sensemble.core.settings import to_yaml
+from sensemble.core.validation import Validation
 from sensemble.readers.simulator import RadarSimulator
 from sensemble.trainers.classifier import Classifier
 from sensemble.trainers.fitting import fit

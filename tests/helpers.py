@@ -11,11 +11,12 @@ from pathlib import Path
 
 import numpy as np
 
-from sensemble.core.ingest import Validation, write_dataset
+from sensemble.core.ingest import write_dataset
 from sensemble.core.predictions import Predictions
 from sensemble.core.progress import Progress
 from sensemble.core.sensors import Sensor
 from sensemble.core.source import Source
+from sensemble.core.validation import Validation
 from sensemble.ensemble.evaluation import among, evaluate
 from sensemble.ensemble.tree import Context, Member
 from sensemble.readers.simulator import RadarSimulator

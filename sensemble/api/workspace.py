@@ -17,11 +17,11 @@ from sensemble.core.columns import Keys
 from sensemble.core.dataset import Dataset
 from sensemble.core.errors import SensembleError, lacks_extra
 from sensemble.core.hashing import fingerprint
-from sensemble.core.ingest import Validation
 from sensemble.core.outputs import ALL_SENSORS, LABEL, Output
 from sensemble.core.own_metric import MetricFunction
 from sensemble.core.progress import Progress
 from sensemble.core.schema import Schema
+from sensemble.core.validation import Validation
 from sensemble.core.windows import Windowing
 from sensemble.ensemble.blend import Blend
 from sensemble.ensemble.costs import Cost

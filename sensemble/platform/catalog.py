@@ -4,9 +4,10 @@ import re
 
 from sensemble.core.dataset import Dataset
 from sensemble.core.errors import SensembleError, listing, unknown
-from sensemble.core.ingest import Validation, write_dataset
+from sensemble.core.ingest import write_dataset
 from sensemble.core.progress import Progress
 from sensemble.core.source import Source
+from sensemble.core.validation import Validation
 from sensemble.platform.folder import Folder, publish
 
 

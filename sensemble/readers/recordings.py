@@ -12,7 +12,7 @@ from sensemble.core.folds import natural_order
 from sensemble.core.source import Source
 from sensemble.readers.joining import end_to_end, short_names, with_columns
 from sensemble.readers.labels import read_labels
-from sensemble.readers.long_table import read_long_table
+from sensemble.readers.long_table import label_column, read_long_table
 from sensemble.readers.reading import Reading
 from sensemble.readers.table import Table
 from sensemble.readers.table_files import SUFFIXES, read_table
@@ -55,7 +55,9 @@ def read_folder(folder: Path, reading: Reading) -> Source:
             f"{folder} needs one subfolder a class, or an index table with the columns 'file' and "
             f"'label'. Without that, it is unclear what these are: {listing(depths.values())}."
         )
-    labels = None if on_top else [file.parent.name for file in files]
+    asked = reading.keys.label or (reading.keys.like or Keys()).label
+    in_files = asked and find_column("", read_table(files[0]).columns, None, [asked])
+    labels = None if on_top or in_files else [file.parent.name for file in files]
     ids = short_names(files, reading.hides_labels)
     if reading.hides_labels and labels:  # or a clip's turn would tell its class
         ids, files, labels = map(
@@ -102,14 +104,13 @@ def read_recordings(
 ) -> Source:
     """As one long table, so that what each column is for is judged on all of them."""
     limits.CLIPS.check(len(ids), origin)
-    like = reading.keys.like or Keys()
-    label = reading.keys.label or like.label or "label"
+    label = reading.keys.label or (reading.keys.like or Keys()).label or "label"
 
     def labelled() -> Iterator[Table]:
         for number, table in enumerate(tables):
             more = {name: values[number] for name, values in facts.items()} | {ID: ids[number]}
             if labels is not None:
-                _require_same_label(table, label, more.setdefault(label, labels[number]))
+                _require_same_label(table, more.setdefault(label, labels[number]))
             yield with_columns(table, more)
 
     keys = replace(reading.keys, id=ID, label=reading.keys.label if labels is None else label)
@@ -118,10 +119,10 @@ def read_recordings(
     return replace(source, keys=replace(source.keys, id=None))
 
 
-def _require_same_label(table: Table, column: str, label: str) -> None:
-    own = find_column(table.origin, table.columns, None, [column])
+def _require_same_label(table: Table, label: str) -> None:
+    own = label_column(table, Keys())
     if own and (others := set(table.coded(own)[0]) - {label, ""}):
         raise SensembleError(
             f"{table.origin} is filed as '{label}', but its '{own}' says "
-            f"{listing(sorted(others))}. To go by that column, name the files, not their folder."
+            f"{listing(sorted(others))}. To go by that column, name it with --label."
         )

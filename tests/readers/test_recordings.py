@@ -258,3 +258,15 @@ def test_midnight_and_marks_of_thousands_are_refused():
         counts = [f"{its:,}".replace(",", mark) for its in 990 + table["frame"]]
         with pytest.raises(SensembleError, match=f"'acc_z' has '1{mark}001' in data row 12"):
             readers.read(table.assign(acc_z=counts))
+
+
+def test_folders_of_subjects_do_not_pass_for_classes(ws, tmp_path):
+    for (subject, name), clip in recordings().groupby(["subject", "sequence_id"]):
+        (tmp_path / subject).mkdir(exist_ok=True)
+        clip.rename(columns={"label": "activity"}).to_csv(tmp_path / subject / f"{name}.csv")
+    with pytest.raises(SensembleError, match="filed as 'r-s0', but its 'activity' says clap"):
+        ws.add_data("wrong", tmp_path)
+    assert ws.add_data("right", tmp_path, test=tmp_path, label="activity").classes == (
+        "clap",
+        "wave",
+    )
