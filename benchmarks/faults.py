@@ -63,9 +63,9 @@ class Victim:
         if process.poll() is not None:
             assert process.returncode == 0, self._log.read_text()
             return False
-        with suppress(psutil.NoSuchProcess):
-            process.suspend()  # so that the moment does not pass while its workers are looked up
-            for member in [*process.children(recursive=True), process]:
+        process.suspend()  # so that the moment does not pass while its workers are looked up
+        for member in [*process.children(recursive=True), process]:
+            with suppress(psutil.NoSuchProcess):
                 member.kill()
         process.wait()
         return True

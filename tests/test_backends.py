@@ -1,6 +1,7 @@
 """One suite, on SQLite with local workers, and on PostgreSQL, an MLflow server and Dask."""
 
 import os
+import signal
 import sys
 import time
 import traceback
@@ -200,6 +201,19 @@ def test_a_dead_worker_and_a_server_that_is_down_for_30_s_lose_nothing(
     for fold in range(3):
         curve = ws.store().client.get_metric_history(run.fold_entry(fold).run_id, "train_loss")
         assert {point.step for point in curve} == set(range(1, 31))
+
+
+def test_a_worker_that_is_told_to_leave_hands_its_fit_on(shared, team, monkeypatch):
+    monkeypatch.setenv("SENSEMBLE_CHECKPOINT_SECONDS", "0")
+    with ThreadPoolExecutor() as pool:
+        slow = misbehaving("dawdle", epochs=30)
+        training = pool.submit(shared.ws.train, slow, folds=[0, 1], **shared.on)
+        wait_until(
+            lambda: training.done() or len(list(shared.ws.folder.checkpoints.glob("*"))) == 2
+        )
+        team.workers[1].stop(signal.SIGTERM)
+        team.workers[1].start()
+    assert list(training.result().fold_scores) == [0, 1]
 
 
 def test_a_cluster_stops_the_fits_of_a_driver_that_has_gone(shared):

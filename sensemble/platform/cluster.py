@@ -4,7 +4,7 @@ import logging
 import pickle
 import uuid
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from sensemble.core.dataset import Dataset
 from sensemble.core.errors import SensembleError, counted, redacted
 from sensemble.core.progress import Progress
 from sensemble.platform import cluster_task
-from sensemble.platform.outages import outage, outages
+from sensemble.platform.outages import outages
 from sensemble.platform.workers import Runner, Workers
 from sensemble.trainers.hardware import Hardware
 from sensemble.trainers.job import Fit, Job, Sink
@@ -85,20 +85,26 @@ class Cluster(Workers):
         while True:
             before = sink.last_checkpoint()
             with self._submitted(job) as (future, news):
-                self._follow(future, news, _Answers(job, data, sink))
-                try:
-                    result: Fit | Exception = future.result()
-                except KilledWorker:
-                    if sink.last_checkpoint() == before:
-                        raise SensembleError(
-                            f"{job.name} killed every worker that ran it."
-                        ) from None
-                    continue
-                except Exception as error:
-                    raise outage(self._where, error) from None
+                result = self._outcome(future, news, _Answers(job, data, sink))
             if isinstance(result, Exception):
                 raise result
-            return result
+            if result is not None:
+                return result
+            if sink.last_checkpoint() == before:
+                raise SensembleError(f"{job.name} killed every worker that ran it.")
+
+    def _outcome(self, future: Future, news: Queue, answers: "_Answers") -> Fit | Exception | None:
+        """A worker can vanish even after its last news. The task then runs, and calls, again."""
+        seconds = 5
+        while True:
+            self._follow(future, news, answers)
+            with self._reaching():
+                try:
+                    return future.result(timeout=seconds)
+                except TimeoutError:
+                    seconds *= 2  # or its weights may take that long to come
+                except KilledWorker:
+                    return None
 
     @contextmanager
     def _submitted(self, job: Job) -> Iterator[tuple[Future, Queue]]:
@@ -132,7 +138,7 @@ class Cluster(Workers):
                 with self._reaching(), closing(Queue(reply_to, self._client)) as replies:
                     replies.put(pickle.dumps(results[-1]))
 
-    def _reaching(self) -> Any:
+    def _reaching(self) -> AbstractContextManager[None]:
         return outages(self._where, Exception)
 
 

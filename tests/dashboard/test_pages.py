@@ -95,7 +95,7 @@ def test_every_page_helps_from_no_run_to_a_deleted_one(page, ws, data):
 
     shutil.rmtree(kept.path())
     st.cache_resource.clear()
-    page(ws, "leaderboard", error="No such file")
+    page(ws, "leaderboard", error="has lost")
     ws.experiment().client.delete_experiment(ws.experiment().id)
     page(ws, "leaderboard", error="was deleted in MLflow")
 

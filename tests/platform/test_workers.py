@@ -141,11 +141,14 @@ def test_a_study_on_workers_repeats_and_outlives_its_trials(ws, data, new_worksp
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
-def test_no_worker_outlives_its_command(ws, data, stop):
+def test_no_worker_outlives_its_command(ws, data, stop, request):
     words = ("train", "lstm", "epochs=100000", "validations=100000", "--workers", 2)
     process = subprocess.Popen(
-        command(*words, "--workspace", ws.folder.root), stderr=subprocess.PIPE
+        command(*words, "--workspace", ws.folder.root),
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a shell's & ignores it
     )
+    request.addfinalizer(process.kill)
     experiment = ws.experiment()
     while len(experiment.client.search_runs([experiment.id])) < 3:
         assert process.poll() is None
