@@ -58,3 +58,12 @@ def test_the_manual_explains_every_part():
 
 def test_the_reference_is_that_of_the_code():
     assert (ROOT / "docs" / "keys.md").read_text() == reference(), "sensemble keys > docs/keys.md"
+
+
+def test_every_key_is_explained_on_its_own_line_or_on_that_of_its_part():
+    rows = re.findall(r"^\| \**`(\S+)`\** \|.*\| (.*) \|$", reference(), re.MULTILINE)
+    meanings, bare = dict(rows), [key.rpartition(".") for key, meaning in rows if not meaning]
+    assert len(rows) > 200
+    assert [
+        (part, name) for part, _, name in bare if f"`{name}`" not in meanings.get(part, "")
+    ] == []

@@ -20,6 +20,7 @@ class Head(Options):
     """Learns the column of its name, for the whole clip or, if that varies, for each frame."""
 
     weight: NonNegativeFloat = 0.5
+    """Of its cross-entropy in the loss."""
     pool: bool = False
     """Also pool the frames once for each of its values, weighted by that value's probability."""
     optional: bool = False

@@ -41,6 +41,7 @@ class Targets:
 class Loss(Component):
     trains_logits: ClassVar[bool] = True
     weight: NonNegativeFloat = 1.0
+    """In the sum of the terms."""
 
     @abstractmethod
     def __call__(self, outputs: Outputs, targets: Targets, progress: float) -> Tensor:
@@ -70,6 +71,7 @@ class CrossEntropy(ClassLoss):
     """Cross-entropy with label smoothing."""
 
     label_smoothing: Probability = 0.0
+    """The share of each target that is spread over all the classes."""
 
     def per_row(self, logits: Tensor, labels: Tensor, progress: float) -> Tensor:
         return F.cross_entropy(
@@ -82,6 +84,7 @@ class Focal(ClassLoss):
     """Cross-entropy that fades for the rows that are already right."""
 
     gamma: NonNegativeFloat = 2.0
+    """How fast it fades. At 0 it does not."""
 
     def per_row(self, logits: Tensor, labels: Tensor, progress: float) -> Tensor:
         surprise = F.cross_entropy(logits, labels, reduction="none")
@@ -130,6 +133,7 @@ class AngularLoss(ClassLoss):
     """
 
     scale: PositiveFloat = 30.0
+    """What the cosines are multiplied by to make logits."""
     ramp: Probability = 0.5
     """The share of the training over which the margin grows to its full size."""
 
@@ -189,6 +193,7 @@ class SupervisedContrastive(Loss):
     trains_logits = False
     weight: NonNegativeFloat = 0.1
     temperature: PositiveFloat = 0.1
+    """What the cosines between rows are divided by."""
 
     def __call__(self, outputs: Outputs, targets: Targets, progress: float) -> Tensor:
         similarity, positive, negative = _pairs(outputs, targets)

@@ -13,7 +13,9 @@ from sensemble.trainers.muon import Muon
 
 class Optimizer(Options):
     algorithm: Literal["adamw", "adam", "radam", "muon"] = "adamw"
+    """`muon` steps wide matrices along their orthogonalised momentum, and the rest as `adamw`."""
     lr: PositiveFloat = 1e-3
+    """The learning rate at its peak."""
     weight_decay: NonNegativeFloat = 0.05
     """Biases and normalisation layers are exempt. Only `adam` adds it to the gradient."""
     lookahead: PositiveInt | None = None

@@ -52,12 +52,15 @@ def _switched_on(entries: Any) -> Any:
 
 class Recipe(Options):
     epochs: PositiveInt = 20
+    """Passes over the training rows."""
     batch_size: Annotated[int, Field(ge=2)] = 32
+    """Clips in each step."""
     similar_lengths: bool = True
     """Where clips keep their own lengths, batch those of a like length, to pad less."""
     validations: PositiveInt = 10
     """The most points on a fold's curves. Early stopping validates after every epoch."""
     seed: int = 42
+    """Of the first weights, the batches and the augmentation. The folds are the dataset's."""
     seeds: Annotated[int, Field(ge=1, le=MOST_SEEDS)] = 1
     """Train this many models for each fold, from `seed` upwards, and average them."""
     refit: bool = False
@@ -70,9 +73,11 @@ class Recipe(Options):
     augment: Augment = Augment()
     mixing: Mixing = Mixing()
     model: Annotated[SerializeAsAny[Model], BeforeValidator(MODELS.parse_one)]
+    """Its `kind`, and that model's options."""
     loss: Annotated[dict[str, SerializeAsAny[Loss]], BeforeValidator(LOSSES.parse_many)] = {
         "cross_entropy": {}  # type: ignore[dict-item]
     }
+    """The terms that are added up, each with its options."""
     heads: Annotated[dict[str, Head], BeforeValidator(_switched_on)] = {}
     soft_labels: Annotated[float, Field(ge=0, lt=1)] = 0.0
     """The weight, in each target, of teachers that saw neither the row nor the validation fold."""
@@ -82,6 +87,7 @@ class Recipe(Options):
     awp: Switchable[Perturbation] = None
     early_stopping: Switchable[EarlyStopping] = None
     plugins: tuple[Plugin, ...] = ()
+    """Python files that add models, features, transforms or losses."""
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:

@@ -12,7 +12,9 @@ class EarlyStopping(Options):
     """Looks at the validation fold, so it flatters the run's score. The leaderboard says so."""
 
     window: PositiveInt = 10
+    """The epochs whose validation scores are averaged."""
     patience: PositiveInt = 50
+    """Stop once that average has not risen for this many epochs."""
 
     def should_stop(self, scores: Sequence[float]) -> bool:
         """Whether the average of `window` epochs has not risen for `patience`. More is better."""

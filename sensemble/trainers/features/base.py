@@ -25,6 +25,7 @@ class Feature(Component):
     comes_first: ClassVar[bool] = False
     """Whether it must see the values before augmentation and resampling blend them."""
     of: Selectors = (ALL,)
+    """The sensors to read, by name or kind."""
 
     @abstractmethod
     def compute(self, values: Tensor, sensor: Sensor, batch: Batch) -> Tensor:

@@ -20,6 +20,7 @@ def _as_names(values: Any) -> list[str]:
 
 class Correction(Options):
     column: str
+    """The per-clip column that tells which clips to correct."""
     values: Annotated[tuple[str, ...], BeforeValidator(_as_names)]
     """Clips with one of these in `column` are corrected."""
     swap: tuple[tuple[PositiveInt, PositiveInt], ...] = ()
@@ -58,6 +59,7 @@ class Handedness(Correction):
     turn: float = 0.0
     """Degrees to turn the device about its own z before mirroring."""
     flip_grids: bool = False
+    """Mirror the grids too, left to right."""
     pairs: tuple[tuple[int | str, int | str], ...] = ()
     """Landmarks that change sides, beyond those named left and right."""
 

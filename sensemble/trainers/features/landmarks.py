@@ -29,6 +29,7 @@ class Centre(LandmarkFeature):
     reference: int | str | None = None
     """The point whose mean is the centre. Without it, or where it is never seen, all of them."""
     axes: Literal["xy", "xyz"] = "xyz"
+    """The coordinates to keep."""
 
     def __call__(self, batch: Batch) -> Batch:
         for sensor in self.sources(batch):

@@ -31,6 +31,7 @@ class Features(Options):
     resample: FrameCount | None = None
     """Stretch every clip to this many frames, before features are derived."""
     derive: Annotated[dict[str, SerializeAsAny[Feature]], BeforeValidator(FEATURES.parse_many)] = {}
+    """Features to add or apply, in this order."""
     omit: Selectors = ()
     """Sensors that only serve to derive features from."""
     standardize: Mode | dict[str, Mode] = "clip"

@@ -63,6 +63,7 @@ class Difference(Feature):
     """The change over the next so many frames."""
 
     lags: Annotated[tuple[PositiveInt, ...], Field(min_length=1)] = (1,)
+    """One difference for each of these numbers of frames."""
 
     def compute(self, values: Tensor, sensor: Sensor, batch: Batch) -> Tensor:
         return torch.cat([delayed(values, -lag) - values for lag in self.lags], dim=2)

@@ -16,6 +16,7 @@ class Window(Options):
 
     frames: PositiveInt
     keep: Literal["first", "last"] = "last"
+    """Which frames of a longer clip stay."""
     short: Literal["keep", "pad", "repeat"] = "keep"
     """Shorter clips keep their length, get blank frames at the other end, or repeat frames."""
 

@@ -22,14 +22,19 @@ class Bert(Model):
     """Learnt positions, and a first token that sums the clip up."""
 
     width: PositiveInt = 64
+    """Channels of each step."""
     depth: PositiveInt = 2
+    """Encoder layers."""
     heads: PositiveInt = 4
+    """Of attention. They must divide the width."""
     expand: PositiveInt = 2
+    """How many times wider a layer's feed-forward part is."""
     patch: PositiveInt = 1
     """Frames to a step."""
     positions: PositiveInt = 128
     """Later steps share the last position."""
     inner_dropout: DropRate = 0.0
+    """Within the encoder layers."""
 
     @model_validator(mode="after")
     def _heads_fit(self) -> Self:

@@ -17,11 +17,15 @@ class Conv1d(Model):
     """Residual blocks of a long depthwise convolution and a mix of the channels."""
 
     width: PositiveInt = 64
+    """Channels of each step."""
     depth: PositiveInt = 4
+    """Blocks."""
     kernel: PositiveInt = 17
+    """Steps that a convolution spans."""
     patch: PositiveInt = 1
     """Frames to a step."""
     drop_path: DropRate = 0.0
+    """The chance that a clip skips a block, in training."""
     timed: bool = False
     """Tell each step how far through its clip it lies."""
 

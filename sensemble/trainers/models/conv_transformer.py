@@ -26,14 +26,21 @@ class ConvTransformer(Model):
 
     pads: ClassVar[bool] = False
     width: PositiveInt = 192
+    """Channels of each step."""
     stages: PositiveInt = 2
+    """Each ends in a transformer block."""
     convs: PositiveInt = 3
     """Convolution blocks before each stage's transformer block."""
     kernel: PositiveInt = 17
+    """Steps that a convolution spans."""
     heads: PositiveInt = 4
+    """Of attention. They must divide the width."""
     expand: PositiveInt = 2
+    """How many times wider a block is inside."""
     patch: PositiveInt = 1
+    """Frames to a step."""
     drop_path: DropRate = 0.2
+    """The chance that a clip skips a block, in training."""
 
     @model_validator(mode="after")
     def _heads_fit(self) -> Self:

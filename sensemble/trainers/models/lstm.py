@@ -11,9 +11,12 @@ from sensemble.trainers.models.layers import BatchNorm, Patches, run_recurrent
 
 @MODELS.register("lstm")
 class Lstm(Model):
+    """It reads each clip forwards and backwards."""
+
     width: PositiveInt = 64
     """Of each direction."""
     depth: PositiveInt = 1
+    """Layers."""
     patch: PositiveInt = 1
     """Frames to a step."""
 

@@ -28,21 +28,29 @@ class SensorBranches(Model):
     """A sensor's branch also reads the features derived from it."""
 
     branch_width: PositiveInt = 32
+    """Channels of each branch."""
     blocks: PositiveInt = 2
+    """In each branch."""
     block: Literal["se", "mbconv"] = "se"
     """A full convolution, or EfficientNet's depthwise one. Both end in squeeze-and-excitation."""
     kernels: Annotated[tuple[PositiveInt, ...], Field(min_length=1)] = (5,)
     """Several sizes run side by side and are added."""
     stride: PositiveInt = 2
+    """Frames to a step."""
     grid: Literal["2d", "3d"] = "2d"
     """Whether the convolution over a grid also spans three frames."""
     symmetric: bool = False
     """Read a quaternion as f(q) + f(−q). Leave quaternions unstandardised for that."""
     mixer: Literal["gru", "transformer"] = "gru"
+    """What reads the joined branches over time."""
     width: PositiveInt = 64
+    """Of the mixer."""
     depth: PositiveInt = 1
+    """The mixer's layers."""
     heads: PositiveInt = 4
+    """Of a transformer's attention. They must divide the width."""
     drop_path: DropRate = 0.0
+    """The chance that a clip skips a block, in training."""
 
     @model_validator(mode="after")
     def _heads_fit(self) -> Self:

@@ -17,7 +17,9 @@ class Backbone(Model):
     """The options of a timm image network."""
 
     backbone: str
+    """A timm name, such as `resnet18.a1_in1k`."""
     pretrained: bool = True
+    """Start from its published weights, which are downloaded once."""
     drop_stages: NonNegativeInt = 0
     """Leave out the last stages, which cost the most and see the least on small pictures."""
     options: dict[str, Any] = {}

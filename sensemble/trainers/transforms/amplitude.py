@@ -19,6 +19,7 @@ class ChannelScale(SensorTransform):
     """Multiply each channel by its own factor."""
 
     factor: Range[PositiveFloat] = (0.8, 1.2)
+    """The range that they are drawn from."""
 
     def draw(self, batch: Batch, rng: np.random.Generator) -> Drawn:
         return {
@@ -103,6 +104,7 @@ class Noise(SensorTransform):
     """Add Gaussian noise at a random signal-to-noise ratio."""
 
     snr_db: Range[float] = (15.0, 25.0)
+    """Its range, in decibels."""
 
     def draw(self, batch: Batch, rng: np.random.Generator) -> tuple[np.ndarray, int]:
         return rng.uniform(*self.snr_db, len(batch)), int(rng.integers(2**32))

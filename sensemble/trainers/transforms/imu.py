@@ -17,6 +17,7 @@ class Tilt(Transform):
     needs_raw = True
     degrees: NonNegativeFloat = 7.0
     axes: Literal["x", "y", "z", "xy", "xz", "yz", "xyz"] = "y"
+    """Each gets an angle of its own."""
 
     def draw(self, batch: Batch, rng: np.random.Generator) -> np.ndarray:
         turning = np.array([axis in self.axes for axis in "xyz"])

@@ -36,8 +36,11 @@ class Affine(Transform):
 
     needs_raw = True
     scale: Range[PositiveFloat] = (0.8, 1.2)
+    """The range that each clip's factor is drawn from."""
     shear: NonNegativeFloat = 0.15
+    """The most by which x follows y, or y follows x."""
     degrees: NonNegativeFloat = 30.0
+    """The largest turn within the plane."""
     shift: NonNegativeFloat = 0.1
     """In the data's own unit."""
     out_of_plane: NonNegativeFloat = 0.0

@@ -49,6 +49,7 @@ class RangeZoom(RangeTransform):
     """Magnify or shrink the range axis about its centre."""
 
     factor: Range[PositiveFloat] = (0.9, 1.1)
+    """The range that each clip's factor is drawn from."""
 
     def source(self, count: int, bins: int, rng: np.random.Generator) -> np.ndarray:
         centre = (bins - 1) / 2

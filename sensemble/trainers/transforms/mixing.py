@@ -17,7 +17,9 @@ class Mixing(Options):
     cutmix: Probability = 0.0
     """The share of batches that get CutMix. The rest stay clean."""
     mixup_alpha: PositiveFloat = 0.4
+    """Of the Beta distribution that the mix is drawn from. Near 0, one clip dominates."""
     cutmix_alpha: PositiveFloat = 1.0
+    """The same, for the share of a clip's frames that stay its own."""
 
     @model_validator(mode="after")
     def _shares_fit(self) -> Self:

@@ -39,6 +39,7 @@ class SpeedUp(TimeTransform):
     """Play the clip faster, which shortens it."""
 
     factor: Range[PositiveFloat] = (1.2, 1.5)
+    """The range that each clip's factor is drawn from."""
 
     def timeline(self, batch: Batch, rng: np.random.Generator) -> Timeline:
         lengths = _whole_frames(batch.lengths / rng.uniform(*self.factor, len(batch)))
@@ -62,6 +63,7 @@ class FrameDrop(TimeTransform):
 
     is_smooth = False
     keep: Range[Probability] = (0.8, 1.0)
+    """The range of the share of frames."""
 
     def timeline(self, batch: Batch, rng: np.random.Generator) -> Timeline:
         lengths = _whole_frames(batch.lengths * rng.uniform(*self.keep, len(batch)))
@@ -96,6 +98,7 @@ class TimeCrop(TimeTransform):
     """Keep a random stretch of the clip. Above 1, the stretch is the clip amid blank frames."""
 
     keep: Range[PositiveFloat] = (0.8, 1.0)
+    """The range of the share of frames."""
 
     def timeline(self, batch: Batch, rng: np.random.Generator) -> Timeline:
         lengths = _whole_frames(batch.lengths * rng.uniform(*self.keep, len(batch)))
@@ -122,6 +125,7 @@ class TimeWarp(TimeTransform):
 
     sigma: NonNegativeFloat = 0.2
     knots: Annotated[int, Field(ge=2)] = 4
+    """Evenly spaced moments, at each of which a pace is drawn."""
 
     def timeline(self, batch: Batch, rng: np.random.Generator) -> Timeline:
         paces = rng.normal(1, self.sigma, (len(batch), self.knots)).clip(min=0.1)
