@@ -29,6 +29,10 @@ _DESCRIPTION = (
 )
 
 
+class DamagedError(SensembleError):
+    """Raised before any of the run is copied."""
+
+
 @dataclass(frozen=True)
 class Pulled:
     data: str
@@ -187,7 +191,7 @@ class Copier:
     def _require_intact(self, *entries: Entry) -> None:
         for entry in entries:
             for file, state in self._theirs.store.artifacts.damage(entry).items():
-                raise SensembleError(f"Their '{entry.name}' cannot be pulled: {file} is {state}.")
+                raise DamagedError(f"Their '{entry.name}' cannot be pulled: {file} is {state}.")
 
     def _weights(self, entry: Entry) -> list[bytes]:
         names = [name for name in map(weights_file, range(len(entry.files))) if name in entry.files]

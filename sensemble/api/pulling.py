@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Sequence
 from pathlib import Path
 
-from sensemble.api.copying import Copier, Pulled
+from sensemble.api.copying import Copier, DamagedError, Pulled
 from sensemble.core.dataset import Dataset
 from sensemble.core.errors import SensembleError, unknown
 from sensemble.core.own_metric import OwnMetric
@@ -30,7 +30,7 @@ def pull(
 ) -> list[Pulled]:
     if not source.mlflow_db.is_file():
         raise SensembleError(f"'{source.root}' is not a workspace with runs: it has no mlflow.db.")
-    catalog, pulled = Catalog(source), []
+    catalog, pulled, damage = Catalog(source), [], []
     with store.folder.scratch() as scratch:
         theirs = Store(_snapshot(source, scratch), Addresses())
         try:
@@ -48,9 +48,17 @@ def pull(
                 progress.task(f"Pulling {own.data.name}", len(records)) as advance,
             ):
                 for record in records:
-                    copier.copy(record)
+                    try:
+                        copier.copy(record)
+                    except DamagedError as error:
+                        damage.append(str(error))
                     advance(record.name)
             pulled += copier.pulled
+    if damage:
+        rest = (
+            "The rest was pulled, but for blends that need these. They can run `sensemble doctor`."
+        )
+        raise SensembleError("\n".join([*dict.fromkeys(damage), rest]))
     return pulled
 
 

@@ -109,6 +109,15 @@ def test_a_pull_checks_fingerprints_and_files(ws, copy, new_workspace):
         new_workspace().pull(copy.folder.root)
 
 
+def test_a_damaged_run_holds_up_only_the_blends_that_need_it(ws, copy):
+    copy.find("plain").fold_path(1, "weights.safetensors").unlink()
+    with pytest.raises(SensembleError, match="'plain fold 1' cannot be pulled") as raised:
+        ws.pull(copy.folder.root, ["plain", "final", "forest"])
+    assert str(raised.value).count("is missing") == 1
+    assert [run.name for run in ws.experiment().runs()] == ["forest"]
+    assert ws.blends() == []
+
+
 def test_their_plugins_run_only_once_trusted(ws, copy, monkeypatch):
     copy.train(TINY | {"plugins": [BOMB]}, name="theirs")
     monkeypatch.setattr("sensemble.core.plugins.Plugin.load", lambda self: pytest.fail("it ran"))
