@@ -34,8 +34,7 @@ def show(scene: Scene) -> None:
         column_config={"Open": st.column_config.LinkColumn(display_text="MLflow ↗")},
     )
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        name = st.selectbox("Saved blend", list(saved), width=240)
-        record, lacks_test = saved[name], bool(saved[name].blend.without_test_predictions)
+        record = saved[st.selectbox("Saved blend", list(saved), width=240)]
         st.button(
             "Make champion",
             icon=":material/trophy:",
@@ -43,17 +42,28 @@ def show(scene: Scene) -> None:
             on_click=attempt,
             args=(ws.make_champion, record.run_id, data),
         )
-        downloads = st.popover("Download", icon=":material/download:")
-        for label, is_test in {"Test predictions": True, "OOF probabilities": False}.items():
-            downloads.download_button(
-                label,
-                partial(_as_csv, scene, record, is_test),
-                file_name=f"{record.name}-{'test' if is_test else 'oof'}.csv",
-                mime="text/csv",
-                disabled=is_test and lacks_test,
-                help="Some members have no test predictions." if is_test and lacks_test else None,
-                on_click="ignore",
-            )
+        popover = st.popover(
+            "Download", icon=":material/download:", key="download", on_change="rerun"
+        )
+    if popover.open:
+        with popover:
+            _downloads(scene, record)
+
+
+def _downloads(scene: Scene, record: SavedBlend) -> None:
+    """Made before the click: Streamlit forgets a file made on demand if the page is drawn anew."""
+    for label, is_test in {"Test predictions": True, "OOF probabilities": False}.items():
+        is_lacking = is_test and bool(record.blend.without_test_predictions)
+        make = partial(_as_csv, scene, record, is_test)
+        st.download_button(
+            label,
+            b"" if is_lacking else scene.once(label, [record], make),
+            file_name=f"{record.name}-{'test' if is_test else 'oof'}.csv",
+            mime="text/csv",
+            disabled=is_lacking,
+            help="Some members have no test predictions." if is_lacking else None,
+            on_click="ignore",
+        )
 
 
 def _as_csv(scene: Scene, record: SavedBlend, is_test: bool) -> bytes:

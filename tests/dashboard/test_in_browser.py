@@ -5,11 +5,9 @@ import re
 import shlex
 import shutil
 import time
-from contextlib import suppress
 
 import numpy as np
 import pytest
-from playwright.sync_api import TimeoutError as BrowserTimeout
 from playwright.sync_api import expect, sync_playwright
 
 from tests.helpers import QUICK, SMALL, in_new_process, log, noisy_probabilities, serving
@@ -96,11 +94,8 @@ def test_three_members_give_the_command_lines_blend(page, served, tmp_path):
     page.get_by_role("button", name="Save blend").click()
     expect(page.get_by_text("Saved picked, version 1.")).to_be_visible()
     page.get_by_test_id("stPopoverButton").filter(has_text="Download").click()
-    for _ in range(4):  # Streamlit drops a click that comes while the page is drawn anew
-        with suppress(BrowserTimeout):
-            with page.expect_download(timeout=15_000) as download:
-                page.get_by_role("button", name="Test predictions").click()
-            break
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Test predictions").click()
 
     again = json.loads(in_new_process(*command[1:], "--name=typed", "--json").stdout)
     assert set(again["members"]) == {first, second, last}
