@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
 from sensemble.cli.console import print_table, say, stderr
-from sensemble.core.errors import counted, listing
+from sensemble.core.errors import counted, duration, listing
 from sensemble.core.settings import to_yaml
 
 if TYPE_CHECKING:
@@ -91,7 +91,7 @@ def runs(data: "Dataset", ranked: Sequence["Run"], tied: Collection["Run"] = ())
                 f"{len(run.fold_scores)}/{len(data.folds)}",
                 run.status,
                 "" if run.family == run.registered_name else run.family,
-                _duration(run.seconds) if run.seconds else "",
+                duration(run.seconds),
             ]
             for run in ranked
         ),
@@ -219,7 +219,3 @@ def _outline(node: Any) -> Any:
 
 def _setting(value: object) -> str:
     return f"{value:.3g}" if isinstance(value, float) else str(value)
-
-
-def _duration(seconds: float) -> str:
-    return f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"

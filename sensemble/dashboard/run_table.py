@@ -8,10 +8,10 @@ from typing import Any
 import streamlit as st
 
 from sensemble import SensembleError
-from sensemble.core.errors import counted
+from sensemble.core.errors import counted, duration
 from sensemble.dashboard import picks
 from sensemble.dashboard.scene import Scene
-from sensemble.dashboard.text import duration, literal
+from sensemble.dashboard.text import literal
 from sensemble.platform.records import Run
 
 _PAGE = 20

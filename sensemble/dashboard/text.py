@@ -22,12 +22,6 @@ def interval(difference: Difference) -> str:
     return "95% interval {:+.4f} to {:+.4f}".format(*difference.interval)
 
 
-def duration(seconds: float) -> str:
-    if seconds < 120:
-        return f"{seconds:.0f} s" if seconds else ""
-    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
-
-
 def figure(label: str, value: str, note: str, help: str | None = None) -> None:
     """A headline figure in a card, with a line of plain text under it."""
     with st.container(border=True, height="stretch", gap=None):
