@@ -56,7 +56,7 @@ class Cluster(Workers):
         self._client.close()
 
     def hardware_for(self, demand: Demand, data: Dataset) -> Hardware:
-        halves = self._hardware.device == "cuda" or demand.dense_pictures
+        halves = self._hardware.device == "cuda" or demand.suits_cpu_bf16
         return self._hardware if halves else replace(self._hardware, precision="fp32")
 
     def _survey(self, progress: Progress) -> tuple[int, Hardware]:

@@ -91,7 +91,7 @@ class Workers:
 
     def usual_lanes(self, data: Dataset) -> int:
         """For fits that memory does not limit."""
-        small = Demand(memory=1, dense_pictures=False)
+        small = Demand(memory=1, suits_cpu_bf16=False)
         return self.lanes_for(small, self.hardware_for(small, data))
 
     def expect(self, fits: int) -> None:

@@ -8,11 +8,13 @@ from threading import Lock
 import numpy as np
 import psutil
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from sensemble.core.dataset import Dataset
 from sensemble.trainers.classifier import Classifier
 from sensemble.trainers.hardware import Hardware
+from sensemble.trainers.models.timm_backbone import Backbone
+from sensemble.trainers.precision import judging_convolutions
 from sensemble.trainers.recipe import Recipe
 
 _PROCESS_BYTES = 800_000_000
@@ -25,8 +27,7 @@ _ONE_AT_A_TIME = Lock()  # torch's thread count and random state belong to the w
 class Demand:
     memory: int
     """A worker's peak, in bytes, roughly."""
-    dense_pictures: bool
-    """Whether the work is in full convolutions over pictures, the one kind that bf16 speeds up."""
+    suits_cpu_bf16: bool
 
     @classmethod
     def of(cls, recipe: Recipe, data: Dataset) -> "Demand":
@@ -40,14 +41,16 @@ class Demand:
         with _ONE_AT_A_TIME, Hardware("cpu", 1).deterministic():
             model = Classifier(recipe, data, fresh=False).eval()
             batch = model.pipeline.for_predicting(data.clips, np.argsort(data.clips.lengths)[-2:])
-            with torch.autograd.graph.saved_tensors_hooks(count, lambda values: values):
+            with (
+                torch.autograd.graph.saved_tensors_hooks(count, lambda values: values),
+                judging_convolutions(model) as verdicts,
+            ):
                 model(batch)
         weights = {its.untyped_storage().data_ptr(): its.nbytes for its in model.parameters()}
         for_two = sum(size for place, size in kept.items() if place not in weights)
         memory = _PROCESS_BYTES + 6 * sum(weights.values()) + for_two * recipe.batch_size
-        convolutions = [layer for layer in model.modules() if isinstance(layer, nn.Conv2d)]
-        on_pictures = any(layer.kernel_size[1] > 1 for layer in convolutions)
-        return cls(memory, on_pictures and all(layer.groups == 1 for layer in convolutions))
+        # A backbone's pictures have one size, so this pass has seen every shape that it will meet.
+        return cls(memory, isinstance(recipe.model, Backbone) and all(verdicts))
 
 
 @dataclass(frozen=True)
@@ -82,7 +85,7 @@ class Machine:
     def hardware_for(self, demand: Demand, fits: int, workers: int | None = None) -> Hardware:
         """Fits side by side beat threads within a fit, so threads get only the cores left over."""
         side_by_side = workers or len(self.gpus) or min(fits, self.room_for(demand))
-        halves = self.native_bf16 and (bool(self.gpus) or demand.dense_pictures)
+        halves = self.native_bf16 and (bool(self.gpus) or demand.suits_cpu_bf16)
         threads = max(1, self.cores // side_by_side)
         return Hardware(self.device, threads, "bf16" if halves else "fp32")
 

@@ -18,7 +18,7 @@ from sensemble.trainers.machine import Demand, Machine
 from tests.helpers import MISBEHAVING, QUICK, SMALL, TINY, command
 
 GB = 10**9
-LIGHT, HEAVY = Demand(GB, dense_pictures=False), Demand(8 * GB, dense_pictures=True)
+LIGHT, HEAVY = Demand(GB, suits_cpu_bf16=False), Demand(8 * GB, suits_cpu_bf16=True)
 
 
 @pytest.mark.parametrize(

@@ -116,7 +116,9 @@ def test_padding_reaches_no_statistic_in_training(awkward, kind, rows):
 
 
 @pytest.mark.parametrize("kind", [kind for kind in MODELS.available() if kind not in SOLVED])
-def test_every_model_trains_in_half_precision(awkward, kind):
+def test_every_model_trains_in_half_precision(awkward, kind, monkeypatch):
+    """As on a GPU, so without oneDNN, whose bf16 fails on some of these shapes."""
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)
     base = BASE | {"model.kind": kind, "epochs": 1, "awp": True, "ema": 0.9}
     result, _ = train(awkward, NEEDS.get(kind, {}), Hardware("cpu", 1, "bf16"), base)
     assert np.isfinite(result.valid[MAIN]).all()

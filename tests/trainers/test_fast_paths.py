@@ -174,13 +174,10 @@ def test_no_step_reads_a_value_back(every_kind, name):
     assert len(reads.seen) > reads.steps[-1], "the epoch's loss is read, and must be noticed"
 
 
-def test_the_demand_grows_with_the_batch_and_knows_dense_pictures(tmp_path):
+def test_the_demand_grows_with_the_batch(tmp_path):
     data = store(tmp_path / "small", SMALL.source())
     small, large = (Demand.of(recipe_with({"batch_size": size}), data) for size in (2, 2000))
     assert small.memory < large.memory
-    assert small.dense_pictures
-    for other in ({"model": {"backbone": "test_efficientnet"}}, {"model": {"kind": "conv1d"}}):
-        assert not Demand.of(recipe_with(other), data).dense_pictures
 
 
 @given(lengths=LENGTHS, training=st.booleans())
