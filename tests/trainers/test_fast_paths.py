@@ -1,6 +1,7 @@
 """Each shortcut of the trainer against the slow and obvious way."""
 
 import copy
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -19,6 +20,7 @@ from sensemble.trainers.fitting import fit
 from sensemble.trainers.gaps import mean_known
 from sensemble.trainers.job import Job
 from sensemble.trainers.machine import Demand
+from sensemble.trainers.models import convolutions
 from sensemble.trainers.models.conv_transformer import ConvTransformer
 from sensemble.trainers.models.layers import Padding
 from sensemble.trainers.models.packing import Packing
@@ -52,7 +54,8 @@ def assert_tuning_changes_nothing(usual, x):
     tune(fast := copy.deepcopy(usual.double()))
     x, found = x.double().contiguous(memory_format=torch.channels_last).requires_grad_(), []
     for network in (usual, fast):
-        y = network(x)
+        with mock.patch.object(convolutions, "_HAS_AVX512", False):  # take every shortcut
+            y = network(x)
         found.append((y, *torch.autograd.grad(y.sin().sum(), (x, *network.parameters()))))
     assert list(map(type, fast.modules())) != list(map(type, usual.modules()))
     for own, expected in zip(*found, strict=True):

@@ -41,7 +41,7 @@ def test_a_cpu_takes_bf16_only_for_dense_pictures_of_sound_shapes(small, changes
 def test_convolutions_that_suit_bf16_are_right_in_it(form):
     torch.manual_seed(0)
     kernel, stride, padding = form
-    for channels, rows, columns in product([3, 16, 48], [1, 4], [1, 2, 5]):
+    for channels, rows, columns in product([3, 16, 48], [1, 4, 17], [1, 2, 5]):
         layer = nn.Conv2d(channels, 32, *form, bias=False)
         if not suits_bf16(layer, columns):
             continue

@@ -27,17 +27,23 @@ _TILES_IN, _KERNELS_IN, _TILES_OUT = (torch.kron(its, its) for its in (_B, _G, _
 
 _FEW_PIXELS = 16
 _WINOGRAD_CHANNELS = 64
+_HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
-def _is_plain_cpu(x: Tensor) -> bool:
-    return x.is_cpu and not torch.is_autocast_enabled("cpu")
+def _is_cpu_bf16(x: Tensor) -> bool:
+    return x.is_cpu and torch.is_autocast_enabled("cpu")
+
+
+def _favours_products(x: Tensor) -> bool:
+    """With AVX-512, oneDNN's convolutions outrun the same work as fp32 matrix products."""
+    return x.is_cpu and not _HAS_AVX512 and not _is_cpu_bf16(x)
 
 
 class Pointwise(nn.Conv2d):
     """1 × 1, as the matrix product that it is."""
 
     def forward(self, x: Tensor) -> Tensor:
-        if not _is_plain_cpu(x):
+        if not _favours_products(x):
             return super().forward(x)
         return F.linear(x.permute(0, 2, 3, 1), self.weight.flatten(1), self.bias).permute(
             0, 3, 1, 2
@@ -51,13 +57,12 @@ class ThreeByThree(nn.Conv2d):
         _, channels, height, width = x.shape
         rows, columns = -(-height // self.stride[0]), -(-width // self.stride[1])
         has_tiles = self.stride == (1, 1) and height % 4 == width % 4 == 0
-        if not _is_plain_cpu(x):
-            return super().forward(x)
-        # It rounds more coarsely, so predictions do not use it.
         tiles = len(x) * height * width // 16  # with few, transforming the kernels costs too much
-        if self.training and has_tiles and 8 * tiles >= channels >= _WINOGRAD_CHANNELS:
+        suits_winograd = has_tiles and 8 * tiles >= channels >= _WINOGRAD_CHANNELS
+        # It rounds more coarsely, so predictions do not use it.
+        if suits_winograd and self.training and _favours_products(x):
             return self._winograd(x)
-        if rows * columns <= _FEW_PIXELS:
+        if rows * columns <= _FEW_PIXELS and (_favours_products(x) or _is_cpu_bf16(x)):
             return self._patch_by_patch(x, rows, columns)
         return super().forward(x)
 
@@ -96,7 +101,7 @@ class DepthwiseFive(nn.Conv2d):
     """5 × 5, with a padding of 2 and no bias."""
 
     def forward(self, x: Tensor) -> Tensor:
-        if not _is_plain_cpu(x):
+        if not x.is_cpu or _is_cpu_bf16(x):
             return super().forward(x)
         return _GradientInHalves.apply(x, self.weight, self.stride)
 
