@@ -33,13 +33,13 @@ RADAR = {"extends": "signeval-cnn", "early_stopping": False, "optimizer.lr": 2e-
 WORKLOADS = {
     "efficientnet": (
         RadarSimulator(160, 0, classes=4, subjects=5, bins=256),
-        RADAR | {"model.backbone": "efficientnet_b0.ra_in1k", "epochs": 7, "batch_size": 16},
+        RADAR | {"model.backbone": "efficientnet_b0.ra_in1k", "epochs": 15, "batch_size": 16},
     ),
     "resnet": (
         "radar/train.npz",
         RADAR
         | {"model.backbone": "resnet18.a1_in1k", "features.resize": [64, 64]}
-        | {"epochs": 2, "batch_size": 32},
+        | {"epochs": 5, "batch_size": 32},
     ),
     "conv-transformer": (
         "shrec17/train.parquet",
