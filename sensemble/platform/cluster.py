@@ -5,7 +5,6 @@ import pickle
 import uuid
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -56,8 +55,7 @@ class Cluster(Workers):
         self._client.close()
 
     def hardware_for(self, demand: Demand, data: Dataset) -> Hardware:
-        halves = self._hardware.device == "cuda" or demand.suits_cpu_bf16
-        return self._hardware if halves else replace(self._hardware, precision="fp32")
+        return demand.taken_from(self._hardware)
 
     def _survey(self, progress: Progress) -> tuple[int, Hardware]:
         """The lanes, and the most that every one of them can do."""

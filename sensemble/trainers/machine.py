@@ -1,7 +1,7 @@
 """What a machine has, what a fit needs, and the fixed rules that match the two."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from threading import Lock
 
@@ -52,6 +52,11 @@ class Demand:
         # A backbone's pictures have one size, so this pass has seen every shape that it will meet.
         return cls(memory, isinstance(recipe.model, Backbone) and all(verdicts))
 
+    def taken_from(self, best: Hardware) -> Hardware:
+        """What such a fit uses of the best that is on offer."""
+        may_halve = best.device == "cuda" or self.suits_cpu_bf16
+        return best if may_halve else replace(best, precision="fp32")
+
 
 @dataclass(frozen=True)
 class Machine:
@@ -85,9 +90,9 @@ class Machine:
     def hardware_for(self, demand: Demand, fits: int, workers: int | None = None) -> Hardware:
         """Fits side by side beat threads within a fit, so threads get only the cores left over."""
         side_by_side = workers or len(self.gpus) or min(fits, self.room_for(demand))
-        halves = self.native_bf16 and (bool(self.gpus) or demand.suits_cpu_bf16)
         threads = max(1, self.cores // side_by_side)
-        return Hardware(self.device, threads, "bf16" if halves else "fp32")
+        best = Hardware(self.device, threads, "bf16" if self.native_bf16 else "fp32")
+        return demand.taken_from(best)
 
     def lanes_for(self, demand: Demand, hardware: Hardware) -> int:
         """How many such fits run at once."""
