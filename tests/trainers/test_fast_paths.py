@@ -29,7 +29,7 @@ from sensemble.trainers.muon import Muon
 from sensemble.trainers.resampling import stretched
 from sensemble.trainers.transfer import gathered
 from sensemble.trainers.transforms.chain import Augment
-from tests.helpers import SMALL, store
+from tests.helpers import store
 from tests.trainers.batches import EVERY_KIND, raw_batch
 from tests.trainers.fitting import ONE_THREAD, Curves, recipe_with
 
@@ -177,10 +177,9 @@ def test_no_step_reads_a_value_back(every_kind, name):
     assert len(reads.seen) > reads.steps[-1], "the epoch's loss is read, and must be noticed"
 
 
-def test_the_demand_grows_with_the_batch(tmp_path):
-    data = store(tmp_path / "small", SMALL.source())
-    small, large = (Demand.of(recipe_with({"batch_size": size}), data) for size in (2, 2000))
-    assert small.memory < large.memory
+def test_the_demand_grows_with_the_batch(small):
+    few, many = (Demand.of(recipe_with({"batch_size": size}), small) for size in (2, 2000))
+    assert few.memory < many.memory
 
 
 @given(lengths=LENGTHS, training=st.booleans())

@@ -19,11 +19,6 @@ from tests.trainers.fitting import ONE_THREAD, Curves, recipe_with, train
 
 
 @pytest.fixture(scope="module")
-def small(tmp_path_factory):
-    return store(tmp_path_factory.mktemp("small"), SMALL.source(), folds=3)
-
-
-@pytest.fixture(scope="module")
 def learnable(tmp_path_factory):
     source = RadarSimulator(clips=320, test_clips=0, classes=8, subjects=4, bins=32).source()
     return store(tmp_path_factory.mktemp("learnable"), source)

@@ -8,15 +8,9 @@ from torch import nn
 from sensemble.trainers.machine import Demand
 from sensemble.trainers.models.tuning import tune
 from sensemble.trainers.precision import SOUND_FORMS, suits_bf16
-from tests.helpers import SMALL, store
 from tests.trainers.fitting import recipe_with
 
 WHOLE = {"model.drop_stages": 0}
-
-
-@pytest.fixture(scope="module")
-def small(tmp_path_factory):
-    return store(tmp_path_factory.mktemp("precision") / "small", SMALL.source())
 
 
 @pytest.mark.parametrize(
