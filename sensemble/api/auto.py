@@ -9,6 +9,7 @@ from threading import Timer
 
 from sensemble import recipes
 from sensemble.api import blending
+from sensemble.api.retraining import recipe_of
 from sensemble.api.training import Task, run_all
 from sensemble.core.errors import SensembleError, counted, is_outage
 from sensemble.core.progress import Progress
@@ -181,7 +182,7 @@ class Auto:
         a_trial = best.seconds * self.budget.slowness / self.workers.usual_lanes(data)
         if self.budget.left < a_trial:
             return
-        document = {"recipe": best.recipe(), "space": portfolio.space}
+        document = {"recipe": recipe_of(best), "space": portfolio.space}
         study = Study.load(recipes.Document(f"{PREFIX}search", document), {}, {})
         search = Search(self.experiment, study, self.workers, self.progress)
         search.run(has_time=lambda: self.budget.left > a_trial)

@@ -6,6 +6,7 @@ from sensemble.ensemble.tree import Member, Node
 from sensemble.platform.catalog import Catalog
 from sensemble.platform.experiment import Experiment
 from sensemble.platform.records import Run, SavedBlend
+from sensemble.trainers.recipe import Recipe
 
 
 def find_saved(
@@ -29,6 +30,11 @@ def find_saved(
     return found[0] if found else None
 
 
+def recipe_of(run: Run) -> Settings:
+    """The run's settings, with any newer key at the value that keeps the run as it was."""
+    return Recipe.from_stored(run.recipe()).settings()
+
+
 def as_plan(origin: Experiment, blend: SavedBlend) -> Settings:
     """The same recipes in the same tree, with the same weights."""
     members: Settings = {}
@@ -40,7 +46,7 @@ def as_plan(origin: Experiment, blend: SavedBlend) -> Settings:
         if node.run_id not in names:
             is_taken = node.run in members
             names[node.run_id] = name = f"{node.run}-v{node.version}" if is_taken else node.run
-            members[name] = origin.member(node).recipe()
+            members[name] = recipe_of(origin.member(node))
         return Member(run=names[node.run_id], view=node.view, head=node.head, weight=node.weight)
 
     tree = blend.tree.transformed(unpinned).model_dump(mode="json", exclude_defaults=True)

@@ -10,7 +10,7 @@ from typing import Any
 from sensemble import recipes
 from sensemble.api import blending
 from sensemble.api.plans import Plan
-from sensemble.api.retraining import as_plan, find_saved
+from sensemble.api.retraining import as_plan, find_saved, recipe_of
 from sensemble.core.errors import SensembleError, counted, listing
 from sensemble.core.folds import Fold
 from sensemble.core.hashing import fingerprint
@@ -139,7 +139,7 @@ def find_recipe(
             raise
     origin, record = found
     if isinstance(record, Run):
-        return recipes.Document(record.registered_name, record.recipe())
+        return recipes.Document(record.registered_name, recipe_of(record))
     plan = as_plan(origin, record)
     return recipes.Document(record.registered_name, plan, chosen_on=origin.data.title)
 

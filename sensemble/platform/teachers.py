@@ -11,6 +11,7 @@ from itertools import combinations
 import numpy as np
 
 from sensemble.core.hashing import fingerprint
+from sensemble.core.identity import identity
 from sensemble.core.predictions import Predictions, average
 from sensemble.core.settings import Settings
 from sensemble.platform.experiment import Experiment
@@ -58,8 +59,8 @@ class Teachers:
         return [pair for pair in pairs if set(held_out) <= set(pair)]
 
     def _key(self, pair: Sequence[int], hardware: Hardware) -> str:
-        settings = self._recipe.settings()
-        return fingerprint(settings, self._data.fingerprint, TRAINER_VERSION, pair, repr(hardware))
+        recipe = identity(self._recipe)
+        return fingerprint(recipe, self._data.fingerprint, TRAINER_VERSION, pair, repr(hardware))
 
     def _taught(
         self, pair: tuple[int, ...], student: Run, hardware: Hardware

@@ -9,6 +9,7 @@ from threading import Lock
 
 from sensemble.core.folds import Fold
 from sensemble.core.hashing import fingerprint
+from sensemble.core.identity import identity
 from sensemble.core.outputs import Output
 from sensemble.core.progress import Progress
 from sensemble.core.settings import to_yaml
@@ -43,7 +44,7 @@ class Training:
         self._experiment, self._data, self._progress = experiment, experiment.data, progress
         self._recipe, self.left_out = suited(recipe, self._data)
         self._settings, self._output = self._recipe.settings(), self._recipe.output
-        self.key = fingerprint(self._settings, self._data.fingerprint, TRAINER_VERSION)
+        self.key = fingerprint(identity(self._recipe), self._data.fingerprint, TRAINER_VERSION)
         self._workers, self._twin = workers, None
         if recipe.refit:
             twin = self._recipe.model_copy(update={"refit": False})

@@ -16,6 +16,7 @@ from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 from sensemble import recipes
 from sensemble.core.errors import SensembleError
 from sensemble.core.hashing import fingerprint
+from sensemble.core.identity import identity
 from sensemble.core.limits import MOST_TRIALS
 from sensemble.core.options import Options
 from sensemble.core.outputs import LABEL
@@ -110,11 +111,9 @@ class Study:
     @property
     def key(self) -> str:
         """Trials compare only while this stays the same."""
-        space = {key: dimension.model_dump() for key, dimension in self.space.items()}
+        space = {key: identity(dimension) for key, dimension in self.space.items()}
         lowest = {key: dimension.extremes[0] for key, dimension in self.space.items()}
-        return fingerprint(
-            Recipe.from_settings(merge(self.base, lowest)).settings(), space, self.seed
-        )
+        return fingerprint(identity(Recipe.from_settings(merge(self.base, lowest))), space, self.seed)
 
     def values(self, params: Mapping[str, Any]) -> Settings:
         return {key: dimension.value(params[key]) for key, dimension in self.space.items()}

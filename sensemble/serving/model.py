@@ -119,7 +119,7 @@ class Model:
         from sensemble.trainers.recipe import Recipe
 
         committee = self.spec.committees[key]
-        recipe = Recipe.from_settings(read_yaml(locate(committee.recipe)))
+        recipe = Recipe.from_stored(read_yaml(locate(committee.recipe)))
         return [
             Classifier.trained(recipe, self.layout, locate(its)).to(device)
             for its in committee.weights

@@ -11,8 +11,8 @@ from sensemble.core.outputs import Output
 from sensemble.core.settings import Settings
 from sensemble.trainers.hardware import Hardware
 
-TRAINER_VERSION = 3
-"""Raise this whenever seeded losses change. Folds of another version are never reused."""
+TRAINER_VERSION = 4
+"""Folds of another version are never reused. The golden losses' test says when it must rise."""
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from pydantic import (
 )
 
 from sensemble.core.errors import listing
+from sensemble.core.identity import as_stored
 from sensemble.core.limits import MOST_SEEDS
 from sensemble.core.options import Options, Switchable
 from sensemble.core.outputs import ALL_SENSORS, LABEL, Output
@@ -124,6 +125,11 @@ class Recipe(Options):
         what = f"The recipe '{name}'" if name else "The recipe"
         plugins = [Plugin.parse(plugin, what) for plugin in settings.get("plugins", ())]
         return cls.parse(settings, what, context=[plugin.load().__name__ for plugin in plugins])
+
+    @classmethod
+    def from_stored(cls, settings: Mapping[str, Any]) -> Self:
+        """The recipe that a run was trained with, whatever keys have been added since."""
+        return as_stored(cls.from_settings(settings))
 
     def settings(self) -> Settings:
         """Every key with its value, defaults included, as plain data."""
