@@ -1,6 +1,6 @@
 """What the training benchmark compares with: cross-validation as a PyTorch user writes it.
 
-    python benchmarks/plain.py DATASET_FOLDER SETTINGS.json OUTPUT_FOLDER DEVICE FOLDS
+    python benchmarks/plain.py DATASET_FOLDER SETTINGS.json OUTPUT_FOLDER
 
 A Dataset held in memory, per-sample transforms, a DataLoader, fp32 and torch's defaults. It takes
 its numbers from the recipe that Sensemble runs, and saves each fold's weights and probabilities.
@@ -62,11 +62,6 @@ def collate(samples: list[tuple[Tensor, int]]) -> tuple[Tensor, Tensor, np.ndarr
     return pad_sequence(clips, True), torch.tensor(labels), np.array([len(its) for its in clips])
 
 
-def reseed(worker: int) -> None:
-    info = torch.utils.data.get_worker_info()
-    info.dataset.rng = np.random.default_rng(info.seed)
-
-
 class Network(nn.Module):
     def __init__(self, options: dict, example: Tensor, classes: int) -> None:
         super().__init__()
@@ -87,7 +82,7 @@ class Network(nn.Module):
         if self.on_pictures:
             embeddings = self.body(x)
         else:
-            padding = Padding(lengths, x.shape[1], x.device)
+            padding = Padding.from_lengths(lengths, x.shape[1], x.device)
             embeddings = padding.mean(self.body(x, padding))
         return self.head(embeddings), embeddings
 
@@ -114,15 +109,14 @@ def triplet(embeddings: Tensor, labels: Tensor, margin: float) -> Tensor:
     return terms.sum() / (terms > 0).sum().clamp(min=1)
 
 
-def fit(train: Clips, valid: Clips, classes: int, device: str) -> tuple[nn.Module, np.ndarray]:
+def fit(train: Clips, valid: Clips, classes: int) -> tuple[nn.Module, np.ndarray]:
     settings, rng = train.settings, np.random.default_rng(0)
     epochs, steering, losses = settings["epochs"], settings["optimizer"], settings["loss"]
     loading = {"batch_size": settings["batch_size"], "collate_fn": collate}
-    if device == "cuda":  # on two CPU cores, loader processes only take time from the network
-        loading |= {"num_workers": 8, "pin_memory": True, "persistent_workers": True}
-    batches = DataLoader(train, shuffle=True, worker_init_fn=reseed, **loading)
+    # On two cores, loader processes would only take time from the network.
+    batches = DataLoader(train, shuffle=True, **loading)
     valid_batches = DataLoader(valid, **loading)
-    model = Network(settings["model"], valid[0][0], classes).to(device)
+    model = Network(settings["model"], valid[0][0], classes)
     groups = [
         {"params": [its for its in model.parameters() if its.ndim > 1]},
         {"params": [its for its in model.parameters() if its.ndim <= 1], "weight_decay": 0},
@@ -141,8 +135,8 @@ def fit(train: Clips, valid: Clips, classes: int, device: str) -> tuple[nn.Modul
     for epoch in range(epochs):
         model.train()
         for x, y, lengths in batches:
-            x, own = mixed(x.to(device), settings["mixing"], rng)
-            y, (logits, embeddings) = y.to(device), model(x, lengths)
+            x, own = mixed(x, settings["mixing"], rng)
+            logits, embeddings = model(x, lengths)
             loss = own * F.cross_entropy(logits, y, label_smoothing=smoothing)
             loss += (1 - own) * F.cross_entropy(logits, y.roll(1), label_smoothing=smoothing)
             if term := losses.get("triplet"):
@@ -155,8 +149,8 @@ def fit(train: Clips, valid: Clips, classes: int, device: str) -> tuple[nn.Modul
         if (epochs - 1 - epoch) % math.ceil(epochs / settings["validations"]) == 0:
             model.eval()
             with torch.no_grad():
-                found = [model(x.to(device), lengths)[0] for x, _, lengths in valid_batches]
-    return model, torch.cat(found).softmax(dim=1).cpu().numpy()
+                found = [model(x, lengths)[0] for x, _, lengths in valid_batches]
+    return model, torch.cat(found).softmax(dim=1).numpy()
 
 
 def main() -> None:
@@ -165,12 +159,12 @@ def main() -> None:
     clips = [np.array(*data.clips[row].values()) for row in range(len(data))]
     torch.manual_seed(settings["seed"])
     scores = []
-    for fold in data.folds[: int(sys.argv[5])]:
+    for fold in data.folds:
         train, valid = (
             Clips([clips[row] for row in rows], data.labels[rows], settings, rows is fold.train)
             for rows in (fold.train, fold.valid)
         )
-        model, probabilities = fit(train, valid, len(data.classes), sys.argv[4])
+        model, probabilities = fit(train, valid, len(data.classes))
         torch.save(model.state_dict(), output / f"weights-{fold.index}.pt")
         np.save(output / f"oof-{fold.index}.npy", probabilities)
         scores.append(float((probabilities.argmax(axis=1) == valid.labels).mean()))

@@ -4,7 +4,7 @@ import shutil
 import pytest
 from hypothesis import settings
 
-from sensemble import Workspace
+import sensemble
 from tests.helpers import QUICK, SMALL
 
 # The tests run in parallel and talk to nothing beyond this machine.
@@ -16,6 +16,13 @@ for name in ("SENSEMBLE_WORKSPACE", "MLFLOW_TRACKING_URI", "SENSEMBLE_STUDIES_UR
 
 settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
+
+
+def pytest_ignore_collect(collection_path, config):
+    """`pytest -m gpu` needs only the trainer's dependencies, so it imports no other test."""
+    if config.getoption("markexpr") == "gpu" and collection_path.is_file():
+        return collection_path.name != "test_on_gpu.py"
+    return None
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -31,10 +38,10 @@ def one_lane_is_inline():
 @pytest.fixture(scope="session")
 def new_workspace(tmp_path_factory):
     """Makes workspaces from one empty store, since creating a store takes seconds."""
-    template = Workspace(tmp_path_factory.mktemp("template")).store().folder
+    template = sensemble.Workspace(tmp_path_factory.mktemp("template")).store().folder
 
     def make():
-        ws = Workspace(tmp_path_factory.mktemp("workspace"))
+        ws = sensemble.Workspace(tmp_path_factory.mktemp("workspace"))
         shutil.copy(template.mlflow_db, ws.folder.mlflow_db)
         return ws
 

@@ -1,10 +1,13 @@
 """Running fits on Dask's workers: the driver's end."""
 
 import logging
+import math
 import pickle
 import uuid
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
+from dataclasses import replace
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -14,18 +17,19 @@ from sensemble.core.dataset import Dataset
 from sensemble.core.errors import SensembleError, counted, redacted
 from sensemble.core.progress import Progress
 from sensemble.platform import cluster_task
+from sensemble.platform.cluster_gpus import GPU, claimed_gpus
 from sensemble.platform.outages import outages
-from sensemble.platform.workers import Runner, Workers
+from sensemble.platform.workers import Workers
 from sensemble.trainers.hardware import Hardware
 from sensemble.trainers.job import Fit, Job, Sink
-from sensemble.trainers.machine import Demand, Machine
+from sensemble.trainers.machine import SMALLEST, Demand, Machine
 
-_GPU, _CORES = "GPU", "cores"
+_CORES = "cores"
 _BYTES_AT_ONCE = 2**24
 
 
 class Cluster(Workers):
-    """A lane is one thread of a Dask worker or, where workers have GPUs, one of those."""
+    """A lane is one thread of a Dask worker. Where workers have GPUs, it is a share of one too."""
 
     def __init__(self, address: str, asked: int | None, progress: Progress) -> None:
         self._where = f"the cluster {redacted(address)}"
@@ -33,8 +37,10 @@ class Cluster(Workers):
         with outages(self._where, OSError, ValueError):
             self._client = Client(address, timeout=10, set_as_default=False)
         try:
-            lanes, self._hardware = self._survey(progress)
+            lanes, self._surveyed_gpus = self._survey(progress)
             super().__init__(lanes if asked is None else asked, Machine(cores=lanes, memory=0))
+            # Where `asked` counts workers that are yet to join, they will bring their own GPUs.
+            self._gpus = self._surveyed_gpus * math.ceil(self.most / lanes)
         except BaseException:
             self._client.close()
             raise
@@ -43,10 +49,6 @@ class Cluster(Workers):
     @property
     def is_inline(self) -> bool:
         return False
-
-    @property
-    def has_gpus(self) -> bool:
-        return self._hardware.device == "cuda"
 
     def __enter__(self) -> "Cluster":
         return self
@@ -57,33 +59,47 @@ class Cluster(Workers):
     def hardware_for(self, demand: Demand, data: Dataset) -> Hardware:
         return demand.taken_from(self._hardware)
 
-    def _survey(self, progress: Progress) -> tuple[int, Hardware]:
-        """The lanes, and the most that every one of them can do."""
+    def _survey(self, progress: Progress) -> tuple[int, int]:
+        """Note the most that every worker can do, and count the lanes and the GPUs."""
         if not self._client.nthreads():
             progress.note(f"Waiting for a worker to join {self._where}.")
             self._client.wait_for_workers(1)
         workers = self._client.scheduler_info(n_workers=-1)["workers"]
-        with_gpus = {name: its for name, its in workers.items() if its["resources"].get(_GPU)}
-        lanes, threads = 0, []
-        for worker in (with_gpus or workers).values():
-            own = int(min(worker["nthreads"], worker["resources"].get(_GPU) or worker["nthreads"]))
-            lanes += own
-            threads.append(max(1, int(worker["resources"].get(_CORES, worker["nthreads"]) // own)))
+        with_gpus = {name: info for name, info in workers.items() if info["resources"].get(GPU)}
+        workers = with_gpus or workers
         with outages(f"Sensemble on the workers of {self._where}", ImportError, AttributeError):
-            machines = self._client.run(Machine.detect, workers=list(with_gpus or workers))
-        has_bf16 = all(machine.native_bf16 for machine in machines.values())
-        device = "cuda" if with_gpus else "cpu"
-        return lanes, Hardware(device, min(threads), "bf16" if has_bf16 else "fp32")
+            machines = self._client.run(Machine.detect, workers=list(workers))
+            claims = self._client.run(claimed_gpus, workers=list(with_gpus)) if with_gpus else {}
+        lanes, threads, self._gpu_machines = 0, [], list[Machine]()
+        for name, worker in workers.items():
+            slots = worker["nthreads"]
+            if gpus := tuple(claims.get(name, {}).values()):
+                self._gpu_machines.append(
+                    machine := replace(machines[name], cores=slots, gpus=gpus)
+                )
+                slots = min(slots, len(gpus) * machine.fits_on_a_gpu(SMALLEST))
+            lanes += slots
+            threads.append(
+                max(1, int(worker["resources"].get(_CORES, worker["nthreads"]) // slots))
+            )
+        precision = "bf16" if all(its.native_bf16 for its in machines.values()) else "fp32"
+        self._hardware = Hardware("cuda" if with_gpus else "cpu", min(threads), precision)  # type: ignore[arg-type]
+        return lanes, len({gpu for claimed in claims.values() for gpu in claimed})
 
-    def _runner(self, lane: int) -> Runner:
-        return self._fit
+    def _usual_fits_on_a_gpu(self, demand: Demand) -> int:
+        """Workers that were given the same GPU add their threads up, as far as its memory goes."""
+        cores = sum(machine.cores for machine in self._gpu_machines) // self._surveyed_gpus
+        return min(
+            replace(machine, cores=cores * len(machine.gpus)).fits_on_a_gpu(demand)
+            for machine in self._gpu_machines
+        )
 
-    def _fit(self, job: Job, data: Dataset, sink: Sink) -> Fit:
+    def _fit(self, job: Job, data: Dataset, sink: Sink, gpu_share: Fraction) -> Fit:
         """Dask gives up on a task after four dead workers. We do only if none got further."""
         while True:
             before = sink.last_checkpoint()
-            with self._submitted(job) as (future, news):
-                result = self._outcome(future, news, _Answers(job, data, sink))
+            with self._submitted(gpu_share) as (future, news):
+                result = self._outcome(future, news, _Answers(job, data, sink, gpu_share))
             if isinstance(result, Exception):
                 raise result
             if result is not None:
@@ -105,9 +121,10 @@ class Cluster(Workers):
                     return None
 
     @contextmanager
-    def _submitted(self, job: Job) -> Iterator[tuple[Future, Queue]]:
+    def _submitted(self, gpu_share: Fraction) -> Iterator[tuple[Future, Queue]]:
         name = f"sensemble-{uuid.uuid4().hex}"
-        needs = {_GPU: 1} if job.hardware.device == "cuda" else None
+        # Dask adds resources up as floats, and only binary fractions add up exactly.
+        needs = {GPU: math.floor(gpu_share * 1024) / 1024} if gpu_share else None
         with self._reaching():
             news = Queue(name, self._client)
             future = self._client.submit(cluster_task.run, name.encode(), key=name, resources=needs)
@@ -143,8 +160,8 @@ class Cluster(Workers):
 class _Answers:
     """What a task may ask of its driver."""
 
-    def __init__(self, job: Job, data: Dataset, sink: Sink) -> None:
-        self._job, self._data, self._sink = job, data, sink
+    def __init__(self, job: Job, data: Dataset, sink: Sink, gpu_share: Fraction) -> None:
+        self._job, self._data, self._sink, self._gpu_share = job, data, sink, gpu_share
 
     def to(self, call: str, *arguments: Any) -> object:
         return getattr(self if hasattr(self, call) else self._sink, call)(*arguments)
@@ -152,7 +169,7 @@ class _Answers:
     def order(self) -> cluster_task.Order:
         folder = self._data.folder
         files = [its.relative_to(folder).as_posix() for its in folder.rglob("*") if its.is_file()]
-        return cluster_task.Order(self._job, self._data.identity, files)
+        return cluster_task.Order(self._job, self._data.identity, files, self._gpu_share)
 
     def read(self, file: str, start: int) -> bytes:
         with Path(self._data.folder, file).open("rb") as content:

@@ -2,9 +2,9 @@
 
 import pickle
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
+from fractions import Fraction
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Lock
@@ -15,15 +15,15 @@ from filelock import FileLock
 
 from sensemble.core.dataset import Dataset
 from sensemble.core.errors import Outage
+from sensemble.platform.cluster_gpus import claimed_gpus
 from sensemble.platform.folder import publish
 from sensemble.platform.outages import outages
-from sensemble.platform.worker_process import WorkerProcess
+from sensemble.platform.process_pool import ProcessPool
 from sensemble.trainers.job import TRAINER_VERSION, Fit, Job, Sink
-from sensemble.trainers.machine import Machine
 
 _SECONDS_BETWEEN_NEWS = 2.0
-_idle: dict[str, list[WorkerProcess]] = {}
-_choosing = Lock()
+_pools: dict[str, ProcessPool] = {}
+_creating = Lock()
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class Order:
     dataset: str
     """Its identity."""
     files: list[str]
+    gpu_share: Fraction
     trainer_version: int = TRAINER_VERSION
 
 
@@ -42,11 +43,10 @@ def run(name: bytes) -> Fit | Exception:
         if order.trainer_version != TRAINER_VERSION:
             raise Outage("A worker has another version of Sensemble than this command.")
         data = _cached_dataset(order, driver)
-        with _warm_process(order.job) as process:
-            try:
-                return process.fit(order.job, data, driver)
-            except Exception as error:
-                return error
+        try:
+            return _pool().fit(order.job, data, driver, order.gpu_share)
+        except Exception as error:
+            return error
 
 
 class _Driver(Sink):
@@ -116,16 +116,10 @@ def _cached_dataset(order: Order, driver: _Driver) -> Dataset:
     return Dataset(place)
 
 
-@contextmanager
-def _warm_process(job: Job) -> Iterator[WorkerProcess]:
-    """A fit has a process to itself, since torch's threads and random state are global."""
-    device = job.hardware.device
-    with _choosing:
-        if device not in _idle:
-            gpus = Machine.detect().gpus if device == "cuda" else ()
-            _idle[device] = [WorkerProcess(gpu) for gpu in gpus]
-        process = _idle[device].pop() if _idle[device] else WorkerProcess(None)
-    try:
-        yield process
-    finally:
-        _idle[device].append(process)
+def _pool() -> ProcessPool:
+    """This Dask worker's own, which outlasts its tasks."""
+    worker = get_worker()
+    with _creating:
+        if worker.id not in _pools:
+            _pools[worker.id] = ProcessPool(list(claimed_gpus(worker).values()))
+    return _pools[worker.id]

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from sensemble.core.dataset import Dataset
-from sensemble.core.errors import Outage
+from sensemble.core.errors import Outage, counted
 from sensemble.core.hashing import fingerprint
 from sensemble.core.progress import Advance, Progress
 from sensemble.platform.folder import Folder
@@ -16,6 +16,7 @@ from sensemble.platform.locks import Waiting
 from sensemble.platform.outages import outages
 from sensemble.platform.workers import Workers
 from sensemble.trainers.batching import steps_per_epoch
+from sensemble.trainers.hardware import GpuMemoryError
 from sensemble.trainers.job import Fit, Job, Sink
 from sensemble.trainers.machine import Demand
 
@@ -64,19 +65,34 @@ class Fitter:
     def _fit(self, job: Job, run_id: str, title: str, curves: Curves | None) -> Fit:
         epochs, file = job.recipe["epochs"], self._checkpoint_file(job, run_id)
         steps = epochs * steps_per_epoch(len(job.train_ids), job.recipe["batch_size"])
-        with (
-            self.workers.lane(self.demand, job.hardware) as run,
-            self.progress.task(title, steps) as advance,
-        ):
-            if self._failure is not None:
-                raise self._failure
-            if file.exists():
-                self.progress.note(f"{title} goes on from its checkpoint.")
-            try:
-                return run(job, self.data, _Sink(self, file, epochs, advance, curves))
-            except Exception as error:
-                self._failure = error
-                raise
+        while True:
+            with (
+                self.workers.lane(demand := self.demand, job.hardware) as run,
+                self.progress.task(title, steps) as advance,
+            ):
+                if self._failure is not None:
+                    raise self._failure
+                if demand != self.demand:  # the limit fell while it waited
+                    continue
+                if file.exists():
+                    self.progress.note(f"{title} goes on from its checkpoint.")
+                try:
+                    return run(job, self.data, _Sink(self, file, epochs, advance, curves))
+                except Exception as error:
+                    if not (isinstance(error, GpuMemoryError) and self._make_room(demand, title)):
+                        self._failure = error
+                        raise
+
+    def _make_room(self, tried: Demand, title: str) -> bool:
+        """Halve the fits that share a GPU. False if this one had a GPU to itself."""
+        if fewer := self.workers.fits_on_a_gpu(tried) // 2:
+            fewer = min(fewer, self.workers.fits_on_a_gpu(self.demand))
+            self.demand = replace(self.demand, most_on_a_gpu=fewer)
+            self.progress.note(
+                f"{title} ran out of GPU memory, and tries again with {counted(fewer, 'fit')} "
+                "on a GPU."
+            )
+        return fewer > 0
 
     def _checkpoint_file(self, job: Job, run_id: str) -> Path:
         key = fingerprint(job.name, job.recipe["seed"])

@@ -26,7 +26,7 @@ class WorkerProcess:
     """Unlike multiprocessing's, it never imports the user's script, which so needs no guard."""
 
     def __init__(self, gpu: str | None) -> None:
-        self._gpu, self._is_killed = gpu, False
+        self.gpu, self._is_killed = gpu, False
         self._process: subprocess.Popen[bytes] | None = None
 
     def start(self) -> subprocess.Popen[bytes]:
@@ -37,8 +37,8 @@ class WorkerProcess:
             environment = {"GLIBC_TUNABLES": _KEEP_MEMORY, **os.environ}
             environment["PYTHONPATH"] = os.pathsep.join(sys.path)
             environment["OPENBLAS_NUM_THREADS"] = "1"  # NumPy's would crowd the other workers
-            if self._gpu is not None:
-                environment["CUDA_VISIBLE_DEVICES"] = self._gpu
+            if self.gpu is not None:
+                environment["CUDA_VISIBLE_DEVICES"] = self.gpu
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__],
                 stdin=subprocess.PIPE,

@@ -10,17 +10,18 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from itertools import count
+from fractions import Fraction
+from functools import partial
 from threading import Condition
 from typing import Any, Self, TypeVar
 
 from sensemble.core.dataset import Dataset
 from sensemble.core.errors import Outage, SensembleError
-from sensemble.platform.worker_process import WorkerProcess
+from sensemble.platform.process_pool import ProcessPool
 from sensemble.trainers.fitting import fit
 from sensemble.trainers.hardware import Hardware
 from sensemble.trainers.job import Fit, Job, Sink
-from sensemble.trainers.machine import Demand, Machine
+from sensemble.trainers.machine import SMALLEST, Demand, Machine
 
 Runner = Callable[[Job, Dataset, Sink], Fit]
 _Result = TypeVar("_Result")
@@ -50,12 +51,15 @@ class Workers:
         if asked is not None and asked < 1:
             raise SensembleError(f"--workers needs at least 1, not {asked}.")
         self.machine, self._asked = machine or Machine.detect(), asked
-        self.most = asked or len(self.machine.gpus) or self.machine.cores
+        self._gpus = len(self.machine.gpus)
+        on_gpus = self._gpus and self._gpus * self.machine.fits_on_a_gpu(SMALLEST)
+        self.most = asked or on_gpus or self.machine.cores
         """Lanes, for the smallest fits."""
         self._recipes, self._isolated = recipes, isolated
         self._why_stopped: BaseException | None = None
-        self._processes: list[WorkerProcess] = []
-        self._busy: set[int] = set()
+        self._pool = ProcessPool(self.machine.gpus)
+        self._running: list[Fraction] = []
+        """The share of a GPU that each running fit takes."""
         self._queue: deque[object] = deque()
         self._expected, self._started = 0, time.monotonic()
         self._changed = Condition()
@@ -67,7 +71,7 @@ class Workers:
 
     @property
     def has_gpus(self) -> bool:
-        return bool(self.machine.gpus)
+        return self._gpus > 0
 
     @property
     def is_stopped(self) -> bool:
@@ -75,24 +79,27 @@ class Workers:
 
     def __enter__(self) -> Self:
         if not self.is_inline:  # they import torch while the driver reads its recipes
-            for number in range(min(self.most, 2)):
-                self._process(number).start()
+            self._pool.warm_up(min(self.most, 5 if self.has_gpus else 2))
         return self
 
     def __exit__(self, *error: object) -> None:
-        for process in self._processes:
-            process.close()
+        self._pool.close()
 
     def hardware_for(self, demand: Demand, data: Dataset) -> Hardware:
         return self.machine.hardware_for(demand, self._recipes * len(data.folds), self._asked)
 
     def lanes_for(self, demand: Demand, hardware: Hardware) -> int:
+        if hardware.device == "cuda" and self.has_gpus:
+            return min(self.most, self._gpus * self.fits_on_a_gpu(demand))
         return self._asked or self.machine.lanes_for(demand, hardware)
+
+    def fits_on_a_gpu(self, demand: Demand) -> int:
+        usual = self._usual_fits_on_a_gpu(demand)
+        return min(usual, demand.most_on_a_gpu or usual)
 
     def usual_lanes(self, data: Dataset) -> int:
         """For fits that memory does not limit."""
-        small = Demand(memory=1, suits_cpu_bf16=False)
-        return self.lanes_for(small, self.hardware_for(small, data))
+        return self.lanes_for(SMALLEST, self.hardware_for(SMALLEST, data))
 
     def expect(self, fits: int) -> None:
         """Knowing how many are to come, the last ones can share the cores, so that none idles."""
@@ -109,8 +116,7 @@ class Workers:
         """Abandon the fits that run, and refuse any more."""
         with self._changed:
             self._why_stopped = self._why_stopped or why or Stopped()
-            for process in self._processes:
-                process.kill()
+            self._pool.kill()
             self._changed.notify_all()
 
     def require_going(self) -> None:
@@ -138,18 +144,17 @@ class Workers:
             )
             self.require_going()
             self._queue.popleft()
-            self._busy.add(number := next(free for free in count() if free not in self._busy))
+            self._running.append(share := self._gpu_share(demand, hardware))
             self._expected -= 1
-            runner = self._runner(number)
             self._changed.notify_all()
         try:
-            yield runner
+            yield partial(self._fit, gpu_share=share)
         except SensembleError:
             self.require_going()  # then its worker was killed on purpose
             raise
         finally:
             with self._changed:
-                self._busy.remove(number)
+                self._running.remove(share)
                 self._changed.notify_all()
 
     def together(
@@ -200,7 +205,9 @@ class Workers:
                 raise
 
     def _admits(self, demand: Demand, hardware: Hardware) -> bool:
-        lanes, running = self.lanes_for(demand, hardware), len(self._busy)
+        lanes, running = self.lanes_for(demand, hardware), len(self._running)
+        if share := self._gpu_share(demand, hardware):
+            return running < self.most and sum(self._running) + share <= self._gpus
         # Five folds on two cores take two and a half rounds if the last three share them.
         is_last_round = self._expected > 0 and running + self._expected < 2 * lanes
         has_room = running < self.machine.room_for(demand)
@@ -211,11 +218,13 @@ class Workers:
         is_long = time.monotonic() - self._started > _REPAYS_A_PROCESS
         return is_long and self._asked is None and (hardware.device, hardware.threads) == ("cpu", 1)
 
-    def _runner(self, lane: int) -> Runner:
-        return self._process(lane).fit
+    def _gpu_share(self, demand: Demand, hardware: Hardware) -> Fraction:
+        return Fraction(1, self.fits_on_a_gpu(demand)) if hardware.device == "cuda" else Fraction(0)
 
-    def _process(self, number: int) -> WorkerProcess:
-        gpus = self.machine.gpus
-        if number == len(self._processes):
-            self._processes.append(WorkerProcess(gpus[number % len(gpus)] if gpus else None))
-        return self._processes[number]
+    def _usual_fits_on_a_gpu(self, demand: Demand) -> int:
+        if self._asked is None:
+            return self.machine.fits_on_a_gpu(demand)
+        return math.ceil(self._asked / self._gpus)
+
+    def _fit(self, job: Job, data: Dataset, sink: Sink, gpu_share: Fraction) -> Fit:
+        return self._pool.fit(job, data, sink, gpu_share)

@@ -11,6 +11,7 @@ from sensemble.trainers.batching import batches_at_once
 from sensemble.trainers.hardware import Hardware
 from sensemble.trainers.job import Job, Sink
 from sensemble.trainers.machine import Demand
+from sensemble.trainers.pipeline import Pipeline
 from sensemble.trainers.recipe import Recipe
 
 _PREDICTING = 0.4
@@ -35,7 +36,10 @@ class Pace:
         demand = Demand.of(recipe, data)
         hardware, ends = workers.hardware_for(demand, data), _Ends()
         job = Job.without([0], recipe.settings() | {"epochs": 2}, data, hardware)
-        batches = np.clip(batches_at_once(recipe, data.clips), 3, 8)
+        values = Pipeline(recipe, data.clips.sensors).values_a_clip(data.clips)
+        batches = max(batches_at_once(recipe, data.clips, values, hardware.device), 3)
+        if hardware.device == "cpu":  # on a GPU, the batches that share a call cost as one
+            batches = min(batches, 8)
         ids = np.random.default_rng(0).permutation(job.train_ids)[: batches * recipe.batch_size]
         job = replace(job, train_ids=tuple(ids.tolist()), valid_ids=(), test_ids=())
         with workers.lane(demand, hardware) as run:

@@ -113,7 +113,9 @@ class Study:
         """Trials compare only while this stays the same."""
         space = {key: identity(dimension) for key, dimension in self.space.items()}
         lowest = {key: dimension.extremes[0] for key, dimension in self.space.items()}
-        return fingerprint(identity(Recipe.from_settings(merge(self.base, lowest))), space, self.seed)
+        return fingerprint(
+            identity(Recipe.from_settings(merge(self.base, lowest))), space, self.seed
+        )
 
     def values(self, params: Mapping[str, Any]) -> Settings:
         return {key: dimension.value(params[key]) for key, dimension in self.space.items()}

@@ -3,9 +3,11 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from sensemble.core.clips import UNKNOWN, Clips
@@ -40,7 +42,7 @@ class Batch:
         annotations: Iterable[str] = (),
     ) -> "Batch":
         layout = {sensor.name: sensor for sensor in sensors or clips.sensors}
-        values = {name: padded(clips, name, rows, device) for name in layout}
+        values = {name: padded(clips, sensor, rows, device) for name, sensor in layout.items()}
         marks = {name: clips.padded_annotation(name, rows) for name in annotations}
         lengths, names = clips.lengths[rows], tuple(sensor.name for sensor in clips.sensors)
         return cls(values, layout, lengths, within(lengths), annotations=marks, names=names)
@@ -65,9 +67,23 @@ class Batch:
         return 0.0 if self.spreads else math.nan
 
     @property
+    def frames(self) -> int:
+        """Of each clip, with its padding."""
+        return self.recorded.shape[1]
+
+    @property
+    def is_padded(self) -> bool:
+        return bool(self.lengths.min() < self.frames)
+
+    @cached_property
+    def device_lengths(self) -> Tensor:
+        """`lengths` as a tensor, which a replayed step reads in place of the host's."""
+        return sent(torch.tensor(self.lengths), self.device)
+
+    @property
     def mask(self) -> Tensor:
         """clips × frames, false on padding."""
-        return self.tensor(within(self.lengths, self.recorded.shape[1]))
+        return torch.arange(self.frames, device=self.device) < self.device_lengths[:, None]
 
     def flat(self) -> Tensor:
         """clips × frames × every value of every sensor."""
@@ -114,6 +130,28 @@ class Batch:
             recorded=self.recorded[rows, :frames],
             spreads={name: of_rows(spread) for name, spread in self.spreads.items()},
             annotations={name: codes[rows, :frames] for name, codes in self.annotations.items()},
+        )
+
+    def with_frames(self, frames: int) -> "Batch":
+        """Cut off after so many frames, or padded to them."""
+        if frames == self.frames:
+            return self
+        more = max(frames - self.frames, 0)
+
+        def of_values(_: str, values: Tensor) -> Tensor:
+            edges = (0, 0) * (values.ndim - 2) + (0, more)
+            return F.pad(values, edges, value=self.blank) if more else values[:, :frames]
+
+        def of_marks(marks: np.ndarray, blank: int) -> np.ndarray:
+            return np.pad(marks[:, :frames], ((0, 0), (0, more)), constant_values=blank)
+
+        return replace(
+            self.map(of_values),
+            lengths=self.lengths.clip(max=frames),
+            recorded=of_marks(self.recorded, False),
+            annotations={
+                name: of_marks(codes, UNKNOWN) for name, codes in self.annotations.items()
+            },
         )
 
     def changed_where(self, chosen: np.ndarray, change: Callable[["Batch"], "Batch"]) -> "Batch":

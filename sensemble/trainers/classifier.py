@@ -16,12 +16,14 @@ from sensemble.core.errors import SensembleError
 from sensemble.core.layout import Layout
 from sensemble.core.outputs import ALL_SENSORS
 from sensemble.trainers.batch import Batch
+from sensemble.trainers.batching import clips_without_gradients
 from sensemble.trainers.checkpoints import as_safetensors
 from sensemble.trainers.heads import Heads, HeadShape
 from sensemble.trainers.losses import AngularLoss, Outputs
 from sensemble.trainers.models import Inputs
 from sensemble.trainers.pipeline import Pipeline
 from sensemble.trainers.recipe import Recipe
+from sensemble.trainers.shapes import rounded_up, wants_few_shapes
 from sensemble.trainers.timing import Clock, Stopwatch
 
 
@@ -67,18 +69,32 @@ class Classifier(nn.Module):
         """`batch` has been through the pipeline."""
         return self.heads(self.encoder(batch), batch)
 
+    def in_few_shapes(self, batch: Batch) -> Batch:
+        """With a padded batch's length rounded up, where that lets its kernels be used again."""
+        rounds = wants_few_shapes(batch.device) and self.recipe.model.can_replay(padded=True)
+        if rounds and batch.is_padded:
+            return batch.with_frames(rounded_up(batch.frames, per_doubling=2, least_step=16))
+        return batch
+
     @torch.no_grad()
-    def predict(self, clips: Clips, rows: np.ndarray, view: str = ALL_SENSORS) -> Answers:
-        """Always in full precision, so that batch mates have no say."""
+    def predict(
+        self, clips: Clips, rows: np.ndarray, view: str = ALL_SENSORS, bf16: bool = False
+    ) -> Answers:
+        """In full precision, so that batch mates have no say. `bf16` is for learning curves."""
         self.eval()
-        size = self.recipe.batch_size
+        device = self.pipeline.device
+        size = clips_without_gradients(self.recipe, device)
         order = clips.lengths[rows].argsort(kind="stable")  # like lengths need less padding
+        rows = rows[order]
+        if wants_few_shapes(device):  # the last batch is filled up with its last clip
+            size = min(size, rounded_up(len(rows), per_doubling=1))
+            rows = np.pad(rows, (0, -len(rows) % size), mode="edge")
         logits, embeddings = defaultdict(list), []
         with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
             for start in range(0, len(rows), size):
-                batch = self.pipeline.for_predicting(clips, rows[order[start : start + size]], view)
-                with self.stopwatch:
-                    outputs = self(batch)
+                batch = self.pipeline.for_predicting(clips, rows[start : start + size], view)
+                with self.stopwatch, torch.autocast(device.type, torch.bfloat16, enabled=bf16):
+                    outputs = self(self.in_few_shapes(batch))
                 for name, values in {self.recipe.target: outputs.logits, **outputs.heads}.items():
                     if values.ndim == 2:
                         logits[name].append(values)

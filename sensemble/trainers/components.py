@@ -17,6 +17,18 @@ class Component(Options):
     kind: ClassVar[str]
 
 
+class StepComponent(Component):
+    """A part that runs inside the training step, which a GPU may record once and replay."""
+
+    replayable: ClassVar[bool] = False
+    """True if its Python does the same in every step: all that varies is in tensors."""
+
+    @classmethod
+    def declares_replay(cls) -> bool:
+        """A subclass must say so itself, since its parent cannot vouch for the code it adds."""
+        return vars(cls).get("replayable", False)
+
+
 _Base = TypeVar("_Base", bound=Component)
 _Class = TypeVar("_Class", bound=type)
 

@@ -1,22 +1,15 @@
 """What a clip's sensors would have read, had the device been worn or the body moved otherwise."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from sensemble.core.errors import SensembleError
-from sensemble.core.sensors import Sensor
 from sensemble.trainers import quaternions
 from sensemble.trainers.batch import Batch
 from sensemble.trainers.gaps import delayed, filled_forward, first_known
-
-Pairs = Sequence[tuple[int | str, int | str]]
-
-_SIDE = re.compile(r"left|right|(?<![a-z])[lr](?![a-z])")
-_OTHER_SIDE = {"left": "right", "right": "left", "l": "r", "r": "l"}
+from sensemble.trainers.points import Pairs, mirror_partners
 
 
 def with_continuous_quaternions(batch: Batch) -> Batch:
@@ -53,7 +46,7 @@ def mirrored(batch: Batch, pairs: Pairs = ()) -> Batch:
         if sensor.kind == "landmarks":
             x = values[..., :1]
             x = 2 * x.nanmean(dim=(1, 2), keepdim=True) - x
-            partners = batch.tensor(_partners(sensor, pairs))
+            partners = batch.tensor(mirror_partners(sensor, pairs))
             return torch.cat([x, values[..., 1:]], dim=-1).index_select(2, partners)
         # A rotation's axis reflects the other way round from a direction.
         signs = [1.0, -1.0, -1.0] if sensor.measures == "rotation_rate" else [-1.0, 1.0, 1.0]
@@ -75,28 +68,6 @@ def swapped(batch: Batch, pairs: Sequence[tuple[int, int]]) -> Batch:
         return values.index_select(2, batch.tensor(order))
 
     return batch.map(swap, of=["plain", "grid"]) if pairs else batch
-
-
-def point_number(sensor: Sensor, point: int | str) -> int:
-    """A landmark's position, from its name or its number."""
-    if point in sensor.points:
-        return sensor.points.index(str(point))
-    if isinstance(point, int) and 0 <= point < sensor.shape[0]:
-        return point
-    raise SensembleError(
-        f"'{sensor.name}' has no landmark '{point}'. Its {sensor.shape[0]} points count from 0, "
-        f"and are named {sensor.points[0]} to {sensor.points[-1]}."
-    )
-
-
-def _partners(sensor: Sensor, pairs: Pairs) -> np.ndarray:
-    number = {name: index for index, name in enumerate(sensor.points)}
-    opposite = [_SIDE.sub(lambda side: _OTHER_SIDE[side[0]], name) for name in sensor.points]
-    partners = np.array([number.get(name, own) for own, name in enumerate(opposite)])
-    for pair in pairs:
-        first, second = (point_number(sensor, point) for point in pair)
-        partners[[first, second]] = second, first
-    return partners
 
 
 def _rotations(batch: Batch, degrees: np.ndarray) -> Tensor:

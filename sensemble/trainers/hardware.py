@@ -1,12 +1,21 @@
 """Where a fit runs, and the torch settings that make it repeatable there."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal
 
 import torch
+
+from sensemble.core.errors import SensembleError
+from sensemble.trainers.transfer import release_resident
+
+_SIGNS_OF_A_FULL_GPU = ("out of memory", "_ALLOC_FAILED", "_ALLOCATION_FAILED")
+"""As torch's allocator, CUDA, cuBLAS and cuDNN each say it."""
+
+
+class GpuMemoryError(SensembleError):
+    """The fit may yet succeed with fewer others on its GPU."""
 
 
 @dataclass(frozen=True)
@@ -29,16 +38,36 @@ class Hardware:
     @contextmanager
     def deterministic(self) -> Iterator[torch.device]:
         """Set torch up for repeatable work, and give the caller's settings back afterwards."""
-        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
         threads = torch.get_num_threads()
         torch.set_num_threads(self.threads)
-        # The CPU kernels repeat as they are, and the switch would slow every allocation.
-        if switches := self.device == "cuda" and not torch.are_deterministic_algorithms_enabled():
-            torch.use_deterministic_algorithms(True)
         try:
-            with torch.random.fork_rng([0] if self.device == "cuda" else []):
+            # A CPU's kernels repeat as they are.
+            with _using_gpu() if self.device == "cuda" else torch.random.fork_rng([]):
                 yield torch.device(self.device)
         finally:
             torch.set_num_threads(threads)
-            if switches:
-                torch.use_deterministic_algorithms(False)
+
+
+@contextmanager
+def _using_gpu() -> Iterator[None]:
+    settings, cudnn = torch.utils.deterministic, torch.backends.cudnn
+    was_on = torch.are_deterministic_algorithms_enabled()
+    only_warned = torch.is_deterministic_algorithms_warn_only_enabled()
+    before = settings.fill_uninitialized_memory, cudnn.benchmark  # type: ignore[attr-defined]
+    torch.use_deterministic_algorithms(True, warn_only=only_warned)
+    # Filling costs a kernel for each new tensor, and benchmarking picks kernels by the clock.
+    settings.fill_uninitialized_memory = cudnn.benchmark = False  # type: ignore[attr-defined]
+    try:
+        with torch.random.fork_rng([torch.cuda.current_device()]):
+            yield
+    except RuntimeError as error:
+        if not any(sign in str(error) for sign in _SIGNS_OF_A_FULL_GPU):
+            raise
+        raise GpuMemoryError(
+            "The GPU ran out of memory. Lower batch_size, or end the other programs that use it."
+        ) from error
+    finally:
+        release_resident()  # so that an idle worker leaves the memory to the others
+        torch.cuda.empty_cache()
+        torch.use_deterministic_algorithms(was_on, warn_only=only_warned)
+        settings.fill_uninitialized_memory, cudnn.benchmark = before  # type: ignore[attr-defined]

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from pydantic import NonNegativeFloat
@@ -11,7 +10,7 @@ from torch import Tensor, nn
 
 from sensemble.core.errors import SensembleError
 from sensemble.core.options import Options
-from sensemble.trainers.batch import Batch, within
+from sensemble.trainers.batch import Batch
 from sensemble.trainers.losses import Outputs
 from sensemble.trainers.models import Encoded
 
@@ -83,8 +82,8 @@ class Heads(nn.Module):
         if not isinstance(encoded, Encoded):
             return _Pooled(encoded, {})
         steps = encoded.steps
-        real = within(np.ceil(batch.lengths / encoded.stride), steps.shape[1])
-        mask = batch.tensor(real.astype(np.float32), steps)
+        ends = batch.device_lengths[:, None, None].double() / encoded.stride
+        mask = (torch.arange(steps.shape[1], device=steps.device)[:, None] < ends).float()
         parts = [_weighted_means(steps, mask) if encoded.pooled is None else encoded.pooled]
         logits = {}
         for (name, shape), head in zip(self._by_frame.items(), self.frame_heads, strict=True):

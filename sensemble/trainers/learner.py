@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from sensemble.trainers.classifier import Classifier
+from sensemble.trainers.optimizers import set_rate
 from sensemble.trainers.weights import Lookahead, MovingAverage
 
 
@@ -22,16 +23,20 @@ class Learner:
         self.epoch_loss = self._parameters[0].new_zeros(())
         """Summed on the device, so that no step waits to read it."""
 
-    def update(self, step: int, rate: float, loss: Tensor) -> None:
-        """Apply the gradients, and clear them."""
-        for group in self._optimizer.param_groups:
-            group["lr"] = rate
+    def set_rate(self, rate: float) -> None:
+        set_rate(self._optimizer, rate)
+
+    def apply_gradients(self, loss: Tensor) -> None:
+        """Move the weights and clear their gradients. This part of a step can be replayed."""
         self._options.clip_gradients(self._parameters)
         self._optimizer.step()
         self._optimizer.zero_grad()
+        self.epoch_loss += loss
+
+    def update_averages(self, step: int) -> None:
+        """The part that depends on the step's number, and so is never replayed."""
         self._lookahead.update(step)
         self._average.update(step)
-        self.epoch_loss += loss.detach()
 
     def state(self) -> dict[str, Tensor]:
         state = self._model.state_dict(prefix="model.") | {"loss": self.epoch_loss}
@@ -55,6 +60,6 @@ class Learner:
             # Not by `load_state_dict`: a fused step needs each moment laid out as its weights are.
             if name != "step" and values.shape == weights.shape:
                 values = torch.empty_like(weights).copy_(values)
-            elif name != "step" or self._optimizer.defaults.get("fused"):
+            else:
                 values = values.to(weights.device, copy=True)
             self._optimizer.state[weights][name] = values

@@ -14,28 +14,29 @@ from sensemble.trainers.checkpoints import Checkpoints
 from sensemble.trainers.classifier import Answers, Classifier
 from sensemble.trainers.job import Job, Sink
 from sensemble.trainers.learner import Learner
-from sensemble.trainers.losses import Outputs
 from sensemble.trainers.objective import Objective
+from sensemble.trainers.step import TrainStep
 
 
 def descend(
     model: Classifier, job: Job, data: Dataset, sink: Sink, checkpoints: Checkpoints
 ) -> tuple[Classifier, Answers | None]:
-    """The model after its last epoch, and its answers for the job's validation rows."""
-    recipe, clips = model.recipe, data.clips
+    """The trained model, and its answers for the validation rows if it ran to the last epoch."""
+    recipe, clips, device = model.recipe, data.clips, job.hardware.device
     train, valid = clips.rows(job.train_ids), clips.rows(job.valid_ids)
     steps = steps_per_epoch(len(train), recipe.batch_size)
-    at_once = batches_at_once(recipe, clips)
+    at_once = batches_at_once(recipe, clips, model.pipeline.values_a_clip(clips), device)
     objective, target = Objective(recipe, data, job), data.for_head(recipe.target)
     report_every = 1 if recipe.early_stopping else math.ceil(recipe.epochs / recipe.validations)
     learner = Learner(model)
     learner.restore(checkpoints.restored)
+    train_step = TrainStep(model, learner, objective, job.hardware)
     resumed, scores = checkpoints.position.steps, checkpoints.position.scores
-    last_step, answers = steps * recipe.epochs - 1, None
+    all_steps, answers = steps * recipe.epochs, None
 
     def augmented_batches(epoch: int) -> Iterator[tuple[int, np.ndarray, Batch]]:
         """Those that are still to do, each with its number in the epoch."""
-        batches = draw_batches(recipe, clips, train, job.randomness(epoch))
+        batches = draw_batches(recipe, clips, train, job.randomness(epoch), device)
         done = max(resumed - epoch * steps, 0)
         for first in range(done - done % at_once, steps, at_once):
             group, rng = batches[first : first + at_once], job.randomness(epoch, first, "augment")
@@ -46,10 +47,6 @@ def descend(
             for index, (rows, end) in enumerate(zip(group, ends, strict=True), first):
                 if index >= done:
                     yield index, rows, together.select(slice(end - len(rows), end))
-
-    def forward(batch: Batch) -> Outputs:
-        with job.hardware.autocast():
-            return model(batch)
 
     def require_finite(values: float | np.ndarray, epoch: int) -> None:
         if not np.isfinite(values).all():
@@ -64,16 +61,13 @@ def descend(
         for index, rows, batch in augmented_batches(epoch):
             step = epoch * steps + index
             batch, share = recipe.mixing(batch, job.randomness(epoch, index))
-            loss_of = objective.of(batch, rows, share, step / (steps * recipe.epochs))
             with model.stopwatch:
-                loss = loss_of(forward(batch))
-                loss.backward()
-                if recipe.awp is not None and epoch >= recipe.awp.after:
-                    with recipe.awp.uphill(model):
-                        loss_of(forward(batch)).backward()
-                learner.update(step, recipe.optimizer.rate(step, steps, recipe.epochs), loss)
+                learner.set_rate(recipe.optimizer.rate(step, steps, recipe.epochs))
+                train_step(batch, rows, share, epoch, step / all_steps)
+                learner.update_averages(step)
+            is_last = step + 1 == all_steps
             # One of several seeds is stored only with the others, which may take hours.
-            checkpoints.offer(step + 1, learner.state, now=step == last_step and recipe.seeds > 1)
+            checkpoints.offer(step + 1, learner.state, now=is_last and recipe.seeds > 1)
             sink.step(epoch, step + 1, checkpoints.seconds)
 
         curves = {
@@ -85,7 +79,8 @@ def descend(
         if (recipe.epochs - 1 - epoch) % report_every:
             continue
         if len(valid):
-            answers = learner.result.predict(clips, valid)
+            is_rough = job.hardware.precision == "bf16" and epoch < recipe.epochs - 1
+            answers = learner.result.predict(clips, valid, bf16=is_rough)
             found = answers.probabilities[recipe.target]
             require_finite(found, epoch)
             score = target.metric(target.labels[valid], found)
@@ -94,5 +89,5 @@ def descend(
             scores.append(target.metric.oriented(score))
         sink.epoch(epoch, curves)
         if recipe.early_stopping and recipe.early_stopping.should_stop(scores):
-            break
+            return learner.result, None
     return learner.result, answers

@@ -11,7 +11,10 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat
 from torch import Tensor
 
 from sensemble.core.options import Probability
-from sensemble.trainers.components import Component, Registry
+from sensemble.trainers.components import Registry, StepComponent
+
+TrainingProgress = float | Tensor
+"""From 0 to 1. A tensor where every term is replayable, and otherwise a float."""
 
 
 @dataclass(frozen=True)
@@ -38,13 +41,13 @@ class Targets:
     group_of_class: Tensor | None = None
 
 
-class Loss(Component):
+class Loss(StepComponent):
     trains_logits: ClassVar[bool] = True
     weight: NonNegativeFloat = 1.0
     """In the sum of the terms."""
 
     @abstractmethod
-    def __call__(self, outputs: Outputs, targets: Targets, progress: float) -> Tensor:
+    def __call__(self, outputs: Outputs, targets: Targets, progress: TrainingProgress) -> Tensor:
         """The unweighted term. `progress` runs from 0 to 1 over the training."""
 
 
@@ -55,9 +58,9 @@ class ClassLoss(Loss):
     """A loss on the logits. Under mixing, each label counts by its clip's share of the row."""
 
     @abstractmethod
-    def per_row(self, logits: Tensor, labels: Tensor, progress: float) -> Tensor: ...
+    def per_row(self, logits: Tensor, labels: Tensor, progress: TrainingProgress) -> Tensor: ...
 
-    def __call__(self, outputs: Outputs, targets: Targets, progress: float) -> Tensor:
+    def __call__(self, outputs: Outputs, targets: Targets, progress: TrainingProgress) -> Tensor:
         own = self.per_row(outputs.logits, targets.labels, progress)
         partner = self.per_row(outputs.logits, targets.partner_labels, progress)
         hard = torch.lerp(partner, own, targets.share).mean()
@@ -70,10 +73,11 @@ class ClassLoss(Loss):
 class CrossEntropy(ClassLoss):
     """Cross-entropy with label smoothing."""
 
+    replayable = True
     label_smoothing: Probability = 0.0
     """The share of each target that is spread over all the classes."""
 
-    def per_row(self, logits: Tensor, labels: Tensor, progress: float) -> Tensor:
+    def per_row(self, logits: Tensor, labels: Tensor, progress: TrainingProgress) -> Tensor:
         return F.cross_entropy(
             logits, labels, reduction="none", label_smoothing=self.label_smoothing
         )
@@ -83,10 +87,11 @@ class CrossEntropy(ClassLoss):
 class Focal(ClassLoss):
     """Cross-entropy that fades for the rows that are already right."""
 
+    replayable = True
     gamma: NonNegativeFloat = 2.0
     """How fast it fades. At 0 it does not."""
 
-    def per_row(self, logits: Tensor, labels: Tensor, progress: float) -> Tensor:
+    def per_row(self, logits: Tensor, labels: Tensor, progress: TrainingProgress) -> Tensor:
         surprise = F.cross_entropy(logits, labels, reduction="none")
         doubt = (-torch.expm1(-surprise)).clamp(min=1e-12)  # 0 has no gradient for gamma < 1
         return doubt**self.gamma * surprise
@@ -96,6 +101,7 @@ class Focal(ClassLoss):
 class Hierarchical(Loss):
     """Cross-entropy over coarser classes, whose probabilities are sums of the fine ones."""
 
+    replayable = True
     trains_logits = False
     merged: NonNegativeFloat = 1.0
     """Over the first group's classes, with each other group merged into one."""
@@ -104,7 +110,7 @@ class Hierarchical(Loss):
     optional: bool = False
     """Leave the term out where the data has no class groups."""
 
-    def __call__(self, outputs: Outputs, targets: Targets, progress: float) -> Tensor:
+    def __call__(self, outputs: Outputs, targets: Targets, progress: TrainingProgress) -> Tensor:
         group = targets.group_of_class
         assert group is not None
         classes = torch.arange(len(group), device=group.device)
@@ -138,13 +144,13 @@ class AngularLoss(ClassLoss):
     """The share of the training over which the margin grows to its full size."""
 
     @abstractmethod
-    def with_margin(self, angle: Tensor, strength: float) -> Tensor:
+    def with_margin(self, angle: Tensor, strength: float | Tensor) -> Tensor:
         """What stands in for the true class's cosine. `strength` runs from 0 to 1."""
 
-    def per_row(self, logits: Tensor, labels: Tensor, progress: float) -> Tensor:
+    def per_row(self, logits: Tensor, labels: Tensor, progress: TrainingProgress) -> Tensor:
         is_true = labels[:, None] == torch.arange(logits.shape[1], device=logits.device)
         angle = (logits / self.scale).clamp(-1 + 1e-6, 1 - 1e-6).acos()
-        strength = min(1.0, progress / self.ramp) if self.ramp else 1.0
+        strength = torch.as_tensor(progress / self.ramp).clamp(max=1) if self.ramp else 1.0
         held = self.scale * self.with_margin(angle, strength)
         return F.cross_entropy(held.where(is_true, logits), labels, reduction="none")
 
@@ -153,9 +159,10 @@ class AngularLoss(ClassLoss):
 class ArcFace(AngularLoss):
     """Adds `margin` radians to the angle to the true class."""
 
+    replayable = True
     margin: Annotated[float, Field(ge=0, lt=math.pi / 2)] = 0.5
 
-    def with_margin(self, angle: Tensor, strength: float) -> Tensor:
+    def with_margin(self, angle: Tensor, strength: float | Tensor) -> Tensor:
         return _falling_cosine(angle + strength * self.margin)
 
 
@@ -163,9 +170,10 @@ class ArcFace(AngularLoss):
 class SphereFace(AngularLoss):
     """Multiplies the angle to the true class by `margin`."""
 
+    replayable = True
     margin: Annotated[float, Field(ge=1)] = 1.35
 
-    def with_margin(self, angle: Tensor, strength: float) -> Tensor:
+    def with_margin(self, angle: Tensor, strength: float | Tensor) -> Tensor:
         return _falling_cosine(angle * (1 + strength * (self.margin - 1)))
 
 
@@ -173,11 +181,12 @@ class SphereFace(AngularLoss):
 class BatchHardTriplet(Loss):
     """Each row's farthest positive must be nearer than its nearest negative, by `margin`."""
 
+    replayable = True
     trains_logits = False
     weight: NonNegativeFloat = 0.2
     margin: NonNegativeFloat = 0.3
 
-    def __call__(self, outputs: Outputs, targets: Targets, progress: float) -> Tensor:
+    def __call__(self, outputs: Outputs, targets: Targets, progress: TrainingProgress) -> Tensor:
         similarity, positive, negative = _pairs(outputs, targets)
         distance = (2 - 2 * similarity).clamp(min=1e-12).sqrt()
         farthest = distance.masked_fill(~positive, -math.inf).amax(dim=1)
@@ -190,12 +199,13 @@ class BatchHardTriplet(Loss):
 class SupervisedContrastive(Loss):
     """Each row should pick its own class's rows out of the batch."""
 
+    replayable = True
     trains_logits = False
     weight: NonNegativeFloat = 0.1
     temperature: PositiveFloat = 0.1
     """What the cosines between rows are divided by."""
 
-    def __call__(self, outputs: Outputs, targets: Targets, progress: float) -> Tensor:
+    def __call__(self, outputs: Outputs, targets: Targets, progress: TrainingProgress) -> Tensor:
         similarity, positive, negative = _pairs(outputs, targets)
         logits = (similarity / self.temperature).masked_fill(~(positive | negative), -1e9)
         count = positive.sum(dim=1)

@@ -11,14 +11,23 @@ import torch
 from torch import Tensor
 
 from sensemble.core.dataset import Dataset
+from sensemble.trainers.batching import batches_at_once
 from sensemble.trainers.classifier import Classifier
 from sensemble.trainers.hardware import Hardware
 from sensemble.trainers.models.timm_backbone import Backbone
 from sensemble.trainers.precision import judging_convolutions
 from sensemble.trainers.recipe import Recipe
+from sensemble.trainers.transfer import RESIDENT_SHARE
 
 _PROCESS_BYTES = 800_000_000
-_SHARE_OF_MEMORY = 0.6
+_CUDA_PROCESS_BYTES = 2_500_000_000
+"""Of the host's memory, with CUDA's libraries loaded."""
+_CUDA_CONTEXT_BYTES = 800_000_000
+_COPIES_IN_AUGMENTATION = 6
+_SHARE_OF_MEMORY, _SHARE_OF_GPU_MEMORY = 0.6, 0.8
+_KEEPS_A_GPU_BUSY = 5_000_000_000
+"""Bytes. The kernels of a larger fit fill a GPU, so that sharing would only delay each result."""
+_MOST_ON_A_GPU = 5
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 _ONE_AT_A_TIME = Lock()  # torch's thread count and random state belong to the whole process
 
@@ -28,6 +37,12 @@ class Demand:
     memory: int
     """A worker's peak, in bytes, roughly."""
     suits_cpu_bf16: bool
+    gpu_memory: int = 0
+    """The peak on a GPU, roughly, without the data."""
+    data_bytes: int = 0
+    """Of the sensors that it reads, which stay on a GPU if they fit."""
+    most_on_a_gpu: int | None = None
+    """How many such fits may share a GPU, once more have run out of memory."""
 
     @classmethod
     def of(cls, recipe: Recipe, data: Dataset) -> "Demand":
@@ -48,14 +63,28 @@ class Demand:
                 model(batch)
         weights = {its.untyped_storage().data_ptr(): its.nbytes for its in model.parameters()}
         for_two = sum(size for place, size in kept.items() if place not in weights)
-        memory = _PROCESS_BYTES + 6 * sum(weights.values()) + for_two * recipe.batch_size
-        # A backbone's pictures have one size, so this pass has seen every shape that it will meet.
-        return cls(memory, isinstance(recipe.model, Backbone) and all(verdicts))
+        activations = for_two * recipe.batch_size
+        network = 6 * sum(weights.values()) + activations
+        values = model.pipeline.values_a_clip(data.clips)
+        at_once = batches_at_once(recipe, data.clips, values, "cuda") * recipe.batch_size
+        augmentation = _COPIES_IN_AUGMENTATION * 4 * values * min(at_once, len(data))
+        splits = [data.clips] if data.test is None else [data.clips, data.test]
+        return cls(
+            _PROCESS_BYTES + network,
+            # A backbone's pictures have one size, so this pass has seen every shape it will meet.
+            isinstance(recipe.model, Backbone) and all(verdicts),
+            _CUDA_CONTEXT_BYTES + network + augmentation,
+            sum(map(model.pipeline.stored_bytes, splits)),
+        )
 
     def taken_from(self, best: Hardware) -> Hardware:
         """What such a fit uses of the best that is on offer."""
         may_halve = best.device == "cuda" or self.suits_cpu_bf16
         return best if may_halve else replace(best, precision="fp32")
+
+
+SMALLEST = Demand(memory=1, suits_cpu_bf16=False)
+"""A fit that memory does not limit."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +94,8 @@ class Machine:
     gpus: tuple[str, ...] = ()
     """Their names in CUDA_VISIBLE_DEVICES."""
     native_bf16: bool = False
+    gpu_memory: int = 0
+    """Of the smallest GPU."""
 
     @classmethod
     def detect(cls) -> "Machine":
@@ -77,7 +108,8 @@ class Machine:
         count = torch.cuda.device_count()
         visible = os.environ.get("CUDA_VISIBLE_DEVICES") or ",".join(map(str, range(count)))
         native = torch.cuda.is_bf16_supported(including_emulation=False)
-        return cls(cores, memory, tuple(visible.split(",")[:count]), native)
+        smallest = min(torch.cuda.get_device_properties(at).total_memory for at in range(count))
+        return cls(cores, memory, tuple(visible.split(",")[:count]), native, smallest)
 
     @property
     def device(self) -> str:
@@ -87,15 +119,26 @@ class Machine:
         """How many such fits the memory holds."""
         return max(1, int(_SHARE_OF_MEMORY * self.memory // demand.memory))
 
+    def fits_on_a_gpu(self, demand: Demand) -> int:
+        """How many such fits share one. A small fit waits for Python, and leaves it mostly idle."""
+        if demand.gpu_memory > _KEEPS_A_GPU_BUSY:
+            return 1
+        resident = min(demand.data_bytes, RESIDENT_SHARE * self.gpu_memory)
+        limits = (
+            _SHARE_OF_GPU_MEMORY * self.gpu_memory // max(demand.gpu_memory + resident, 1),
+            _SHARE_OF_MEMORY * self.memory // _CUDA_PROCESS_BYTES // len(self.gpus),
+            self.cores // len(self.gpus),
+            _MOST_ON_A_GPU,
+        )
+        return max(1, int(min(limits)))
+
     def hardware_for(self, demand: Demand, fits: int, workers: int | None = None) -> Hardware:
         """Fits side by side beat threads within a fit, so threads get only the cores left over."""
-        side_by_side = workers or len(self.gpus) or min(fits, self.room_for(demand))
-        threads = max(1, self.cores // side_by_side)
+        room = len(self.gpus) * self.fits_on_a_gpu(demand) if self.gpus else self.room_for(demand)
+        threads = max(1, self.cores // (workers or min(fits, room)))
         best = Hardware(self.device, threads, "bf16" if self.native_bf16 else "fp32")
         return demand.taken_from(best)
 
     def lanes_for(self, demand: Demand, hardware: Hardware) -> int:
-        """How many such fits run at once."""
-        if hardware.device == "cuda":
-            return max(1, len(self.gpus))
+        """How many such fits run at once on the cores."""
         return max(1, min(self.cores // hardware.threads, self.room_for(demand)))

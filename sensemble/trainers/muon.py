@@ -37,8 +37,10 @@ class Muon(torch.optim.AdamW):
             momentum.lerp_(gradients, 1 - _MOMENTUM)
             steps = _orthogonalised(gradients.lerp_(momentum, _MOMENTUM))
             size = 0.2 * max(steps.shape[1:]) ** 0.5
-            for weights, step in zip(alike, steps, strict=True):
-                weights.mul_(1 - rate * decay).sub_(step.view(weights.shape), alpha=rate * size)
+            scaled = (steps * (rate * size)).view(len(alike), *alike[0].shape)
+            torch._foreach_mul_(alike, 1 - rate * decay)
+            torch._foreach_sub_(alike, list(scaled))
+            for weights in alike:
                 weights.grad = None
         super().step()
 

@@ -1,7 +1,9 @@
 """The optimiser and its learning-rate schedule."""
 
 import math
-from typing import Literal
+import warnings
+from fnmatch import fnmatchcase
+from typing import Any, Literal
 
 import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
@@ -9,6 +11,7 @@ from torch import nn
 
 from sensemble.core.options import Options
 from sensemble.trainers.muon import Muon
+from sensemble.trainers.replay import RECORDERS
 
 
 class Optimizer(Options):
@@ -17,7 +20,7 @@ class Optimizer(Options):
     lr: PositiveFloat = 1e-3
     """The learning rate at its peak."""
     weight_decay: NonNegativeFloat = 0.05
-    """Biases and normalisation layers are exempt. Only `adam` adds it to the gradient."""
+    """Biases, norms and a backbone's `no_weight_decay()` are exempt."""
     lookahead: PositiveInt | None = None
     """After every so many steps, go back half of the way that they went."""
     clip: PositiveFloat | None = 1.0
@@ -26,11 +29,19 @@ class Optimizer(Options):
     """A linear rise, for at most a third of the run. A cosine then falls to 0."""
 
     def build(self, network: nn.Module) -> torch.optim.Optimizer:
-        parameters = list(network.parameters())
-        groups = [
-            {"params": [p for p in parameters if p.ndim > 1], "weight_decay": self.weight_decay},
-            {"params": [p for p in parameters if p.ndim <= 1], "weight_decay": 0.0},
+        parameters, exempt = list(network.parameters()), _exempt_from_decay(network)
+        groups: list[dict[str, Any]] = [
+            {
+                "params": [p for p in parameters if p not in exempt],
+                "weight_decay": self.weight_decay,
+            },
+            {"params": [p for p in parameters if p in exempt], "weight_decay": 0.0},
         ]
+        if (device := parameters[0].device).type in RECORDERS:
+            # A replayed step reads its rate and its step count from the device.
+            on_device = {"lr": torch.tensor(self.lr, device=device), "capturable": True}
+            groups = [group | on_device for group in groups]
+            warnings.filterwarnings("ignore", "This instance was constructed with capturable=True")
         if self.algorithm == "muon":
             return Muon(groups, self.lr)
         if self.algorithm == "radam":
@@ -55,3 +66,21 @@ class Optimizer(Options):
         if step < warmup:
             return self.lr * (step + 1) / warmup
         return self.lr * (1 + math.cos(math.pi * (step - warmup) / (steps - warmup))) / 2
+
+
+def set_rate(optimizer: torch.optim.Optimizer, rate: float) -> None:
+    for group in optimizer.param_groups:
+        if isinstance(group["lr"], torch.Tensor):
+            group["lr"].fill_(rate)
+        else:
+            group["lr"] = rate
+
+
+def _exempt_from_decay(network: nn.Module) -> set[nn.Parameter]:
+    """Vectors, and what a module names in timm's way, such as a ViT's position embedding."""
+    exempt = {weights for weights in network.parameters() if weights.ndim <= 1}
+    for module in network.modules():
+        for pattern in getattr(module, "no_weight_decay", tuple)():
+            named = module.named_parameters()
+            exempt |= {weights for name, weights in named if fnmatchcase(name, pattern)}
+    return exempt

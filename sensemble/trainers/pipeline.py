@@ -11,9 +11,11 @@ from torch import nn
 from sensemble.core.clips import Clip, Clips
 from sensemble.core.errors import SensembleError, listing
 from sensemble.core.outputs import ALL_SENSORS
-from sensemble.core.sensors import Sensor, select
+from sensemble.core.sensors import Sensor, select, values_a_frame
 from sensemble.trainers.batch import Batch
+from sensemble.trainers.batching import clips_without_gradients
 from sensemble.trainers.features.scaling import REST, Standardizer
+from sensemble.trainers.narrowing import narrowed
 from sensemble.trainers.recipe import Recipe
 from sensemble.trainers.resampling import cut
 from sensemble.trainers.transforms.base import SensorTransform
@@ -29,18 +31,25 @@ class Pipeline(nn.Module):
                 f"features.sensors asks for {listing(recipe.features.sensors)}, and the data has "
                 f"only {listing(sensors)}."
             )
+        self._loaded = [narrowed(sensor, recipe) for sensor in self._sensors]
         self._views = {name: select(sensors, its) for name, its in recipe.views.items()}
-        self._empty = replace(Batch.empty(self._sensors), names=tuple(its.name for its in sensors))
+        self._empty = replace(Batch.empty(self._loaded), names=tuple(its.name for its in sensors))
         derived = self._features.derived(self._features.cleaned(self._empty, ()))
         self._refuse_misspelt_sensors(derived)
         self.standardize = Standardizer(self._features.standardize, list(derived.layout.values()))
 
+    @property
+    def device(self) -> torch.device:
+        return next(self.buffers()).device
+
     def example(self) -> Batch:
         """Shows what the model will be fed."""
-        return self._features.sized(self.standardize(self._features.derived(self._empty)))
+        empty = self._empty.map(lambda _, values: values.to(self.device))
+        return self._features.sized(self.standardize(self._features.derived(empty)))
 
     def fit(self, clips: Clips, rows: np.ndarray) -> None:
-        parts = np.array_split(rows, math.ceil(len(rows) / self._recipe.batch_size))
+        size = clips_without_gradients(self._recipe, self.device)
+        parts = np.array_split(rows, math.ceil(len(rows) / size))
         self.standardize.fit(self._features.derived(self._load(clips, part)) for part in parts)
 
     def for_training(
@@ -61,6 +70,18 @@ class Pipeline(nn.Module):
             )
         return self._features.sized(self.standardize(self._features.derived(batch)))
 
+    def values_a_clip(self, clips: Clips) -> int:
+        """The most values that a clip has, as it is loaded or as the model is fed it."""
+        longest, fed = int(clips.lengths.max()), self.example().layout.values()
+        frames = self._features.frames or longest
+        return max(longest * values_a_frame(self._loaded), frames * values_a_frame(fed))
+
+    def stored_bytes(self, clips: Clips) -> int:
+        """The size of all that it loads from these clips."""
+        return int(clips.lengths.sum()) * sum(
+            math.prod(sensor.shape) * np.dtype(sensor.dtype).itemsize for sensor in self._loaded
+        )
+
     def hides_sensors(self, view: str) -> bool:
         """Whether the view lacks any of the sensors that the model reads."""
         return any(sensor not in self._views[view] for sensor in self._sensors)
@@ -69,16 +90,23 @@ class Pipeline(nn.Module):
         """The recorded sensors of one augmented clip, in their own units. Blanks are NaN."""
         augment, sensors = self._recipe.augment, self._sensors
         scaling = Standardizer("clip" if self._features.standardize == "clip" else "train", sensors)
-        scaling.fit([self._load(clips, np.arange(len(clips))[:: math.ceil(len(clips) / 64)])])
-        raw = augment.on_raw(self._load(clips, np.array([row])), rng)
+        sample = np.arange(len(clips))[:: math.ceil(len(clips) / 64)]
+        scaling.fit([self._load(clips, sample, sensors=sensors)])
+        raw = augment.on_raw(self._load(clips, np.array([row]), sensors=sensors), rng)
         scaled = augment(scaling(raw), rng).sensors
         return {
             name: (scaled[name] * spread + mean).where(scaled[name] != 0, math.nan)[0].numpy()
             for name, (mean, spread) in scaling.statistics(raw).items()
         }
 
-    def _load(self, clips: Clips, rows: np.ndarray, annotations: Iterable[str] = ()) -> Batch:
-        batch = Batch.load(clips, rows, next(self.buffers()).device, self._sensors, annotations)
+    def _load(
+        self,
+        clips: Clips,
+        rows: np.ndarray,
+        annotations: Iterable[str] = (),
+        sensors: Sequence[Sensor] = (),
+    ) -> Batch:
+        batch = Batch.load(clips, rows, self.device, sensors or self._loaded, annotations)
         if self._features.trim:
             batch = cut(batch, clips.trimmed_lengths(rows))
         for correction in self._features.corrections.values():

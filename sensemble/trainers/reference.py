@@ -10,7 +10,7 @@ from pydantic._internal._docs_extraction import extract_docstrings_from_cls
 from sensemble.core.options import Options
 from sensemble.core.plugins import Plugin
 from sensemble.trainers import FEATURES, LOSSES, MODELS, TRANSFORMS
-from sensemble.trainers.components import Component, Registry
+from sensemble.trainers.components import Component, Registry, StepComponent
 from sensemble.trainers.recipe import Recipe
 
 _HEAD = "| Key | Default | Meaning |\n| --- | --- | --- |\n"
@@ -28,7 +28,8 @@ def reference() -> str:
     text += _HEAD + "".join(_rows(Recipe, ""))
     for title, (where, registry) in _PARTS.items():
         parts = registry.available()
-        base = next(its for its in next(iter(parts.values())).__mro__ if Component in its.__bases__)
+        ancestors = next(iter(parts.values())).__mro__
+        base = next(kind for kind in ancestors if {Component, StepComponent} & {*kind.__bases__})
         shared = list(_rows(base, "*."))
         text += f"\n## {title}\n\n{where} `*` stands for any of them.\n\n{_HEAD}{''.join(shared)}"
         for name, part in parts.items():

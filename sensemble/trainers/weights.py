@@ -19,6 +19,9 @@ class MovingAverage(Generic[_Network]):
 
     def __init__(self, network: _Network, decay: float) -> None:
         self.network = copy.deepcopy(network) if decay else network
+        for layer in self.network.modules():
+            if isinstance(layer, nn.RNNBase):
+                layer.flatten_parameters()  # a copy's weights no longer lie together
         self._decay, self._own, self._live = decay, _state(self.network), _state(network)
 
     @torch.no_grad()
@@ -54,10 +57,11 @@ class Perturbation(Options):
         """Move up the present gradients and clear them. Afterwards, restore all but those."""
         state = _state(network)
         with torch.no_grad():
-            saved = [values.clone() for values in state]
-            for weights in network.parameters():
-                if weights.grad is not None:
-                    weights.add_(weights.grad * (self.step / (weights.grad.norm() + 1e-12)))
+            saved = torch._foreach_mul(state, 1)
+            moved: list[Tensor] = [p for p in network.parameters() if p.grad is not None]
+            gradients = [weights.grad for weights in moved if weights.grad is not None]
+            norms = torch._foreach_add(torch._foreach_norm(gradients), 1e-12)
+            torch._foreach_add_(moved, torch._foreach_div(gradients, norms), alpha=self.step)
         network.zero_grad()
         yield
         with torch.no_grad():

@@ -13,6 +13,20 @@ class Curves(list, Sink):
         self.append(metrics)
 
 
+class Keeper(Curves):
+    def __init__(self, last=None):
+        self.last, self.saved, self.steps = last, [], []
+
+    def last_checkpoint(self):
+        return self.last
+
+    def checkpoint(self, content):
+        self.saved.append(content)
+
+    def step(self, epoch, done, seconds):
+        self.steps.append(done)
+
+
 def recipe_with(changes, base=QUICK):
     return Recipe.from_settings(recipes.resolve(changes, base=recipes.resolve(base)))
 

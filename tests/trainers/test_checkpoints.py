@@ -8,23 +8,9 @@ from sensemble.trainers import checkpoints, ridge
 from sensemble.trainers.fitting import fit
 from sensemble.trainers.job import Job
 from tests.helpers import QUICK, SMALL, TINY, store
-from tests.trainers.fitting import ONE_THREAD, Curves, recipe_with
+from tests.trainers.fitting import ONE_THREAD, Keeper, recipe_with
 
 EVERY_STATE = {"ema": 0.9, "optimizer.lookahead": 2, "awp": True, "model.dropout": 0.2}
-
-
-class Keeper(Curves):
-    def __init__(self, last=None):
-        self.last, self.saved, self.steps = last, [], []
-
-    def last_checkpoint(self):
-        return self.last
-
-    def checkpoint(self, content):
-        self.saved.append(content)
-
-    def step(self, epoch, done, seconds):
-        self.steps.append(done)
 
 
 @pytest.fixture(scope="module")

@@ -8,84 +8,29 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sensemble.core.clips import UNKNOWN, Annotation
+from sensemble.core.clips import UNKNOWN
 from sensemble.core.outputs import MAIN
-from sensemble.core.source import Source
 from sensemble.trainers import FEATURES, MODELS, TRANSFORMS
 from sensemble.trainers.batch import within
 from sensemble.trainers.classifier import Classifier
 from sensemble.trainers.features import Features
 from sensemble.trainers.features.scaling import Standardizer
 from sensemble.trainers.hardware import Hardware
-from tests.helpers import store
 from tests.trainers.batches import EVERY_KIND, as_standardised, clip_of, raw_batch
 from tests.trainers.fitting import recipe_with, train
+from tests.trainers.models import BASE, EVERY_FORM, NEEDS, SOLVED, base_for, settings_for
 
 LENGTHS = st.lists(st.integers(1, 30), min_size=1, max_size=5)
 SEEDS = st.integers(0, 9999)
 MISSING = st.sampled_from([sensor.name for sensor in EVERY_KIND])
 
-TINY_PICTURE = {"backbone": "test_resnet", "pretrained": False}
-NEEDS = {
-    "timm": {"model": TINY_PICTURE, "features.resize": [16, 16], "heads.phase": False},
-    "sensor-image": {"model": TINY_PICTURE},
-}
-OTHER_FORMS = [
-    ("conv1d", {"model": {"patch": 3, "kernel": 4}}),
-    ("bert", {"model": {"patch": 2, "positions": 4}}),
-    ("sensor-branches", {"model": {"mixer": "transformer", "block": "mbconv", "kernels": [3, 4]}}),
-    ("sensor-branches", {"model": {"grid": "3d", "symmetric": True, "stride": 3}}),
-    ("sensor-image", {"model": {"backbone": "test_vit", "size": [32, 32], "repeat": True}}),
-]
-BASE = {
-    "epochs": 2,
-    "batch_size": 5,
-    "features": {"derive": {"gravity_free": None, "difference": None}, "standardize": "train"},
-    "augment.raw": {"stretch": None, "tilt": None},
-    "mixing": {"mixup": 0.4, "cutmix": 0.4},
-    "heads": {"phase": {"pool": True}, "side": None},
-    "loss.triplet": {},
-    "loss.cross_entropy": {},
-}
-SOLVED = {"rocket"}
 
-
-def base_for(kind):
-    of_descent = ("mixing", "heads", "loss.triplet") if kind in SOLVED else ()
-    return {key: its for key, its in BASE.items() if key not in of_descent} | {"model.kind": kind}
-
-
-@pytest.fixture(scope="module")
-def awkward(tmp_path_factory):
-    """21 clips, of which some have one frame, and each but the last few lacks a sensor."""
-    rng, lengths = np.random.default_rng(0), [1, 1, 1, *range(2, 38, 2)]
-    clips = [
-        {
-            sensor.name: rng.normal(size=(length, *sensor.shape)) * (np.nan if at == row % 9 else 1)
-            for at, sensor in enumerate(EVERY_KIND)
-        }
-        for row, length in enumerate(lengths)
-    ]
-    source = Source(
-        "the test",
-        [f"c{row:02}" for row in range(21)],
-        EVERY_KIND,
-        lambda: iter(clips),
-        labels=list("abc" * 7),
-        columns={"side": list("lr" * 11)[:21]},
-        annotations={"phase": Annotation(["in", "out"], rng.integers(-1, 2, sum(lengths)))},
-    )
-    return store(tmp_path_factory.mktemp("awkward"), source, folds=3)
-
-
-@pytest.mark.parametrize(
-    ("kind", "form"), [*((its, {}) for its in MODELS.available()), *OTHER_FORMS]
-)
+@pytest.mark.parametrize(("kind", "form"), EVERY_FORM)
 def test_model(awkward, tmp_path, kind, form):
-    base = recipe_with(NEEDS.get(kind, {}), base_for(kind)).settings()
-    result, _ = train(awkward, form, base=base)
+    settings = settings_for(kind, form)
+    result, _ = train(awkward, {}, base=settings)
     (tmp_path / "weights").write_bytes(result.weights[0])
-    model = Classifier.trained(recipe_with(form, base), awkward, tmp_path / "weights")
+    model = Classifier.trained(recipe_with({}, settings), awkward, tmp_path / "weights")
 
     def predict(rows):
         return model.predict(awkward.clips, np.array(rows)).probabilities["label"]

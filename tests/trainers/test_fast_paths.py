@@ -197,10 +197,11 @@ def test_the_packed_conv_transformer_is_the_padded_one(lengths, training):
 
 
 def test_a_clip_that_drops_a_branch_passes_it_unchanged_and_the_others_make_up_for_it():
-    network = ConvTransformer(width=8, drop_path=0.25).build(Inputs(EVERY_KIND, None, None), True)
-    packing = Packing(Padding(lengths := np.arange(400) % 5 + 1, 5, torch.device("cpu")))
+    packing = Packing(
+        Padding.from_lengths(lengths := np.arange(400) % 5 + 1, 5, torch.device("cpu"))
+    )
     torch.manual_seed(0)
-    found = network._with_branch(torch.ones(lengths.sum(), 1), lambda x, _: 3 * x, packing)
+    found = packing.residual(torch.ones(lengths.sum(), 1), lambda x, _: 3 * x, 0.25)
     by_clip = packing.mean(found)
     assert set(by_clip.flatten().tolist()) == {1, 5}
     assert by_clip.mean() == pytest.approx(4, abs=0.2)

@@ -46,7 +46,7 @@ def test_the_layers_are_scikit_learns_ridge_with_and_without_a_block(monkeypatch
     torch.manual_seed(0)
     x, labels = torch.randn(40, 60) * torch.rand(60) + 3, torch.arange(40) % 3
     held_out = torch.arange(40) % 4 == torch.arange(4)[:, None]
-    layers = ridge._ridge(x, labels, 3, held_out)
+    layers = ridge._ridge(x, labels, 3, [block.nonzero()[:, 0] for block in held_out])
     spread, wanted = x.std(dim=0, correction=0), np.eye(3)[labels]
     scaled = ((x - x.mean(dim=0)) / (spread + 0.1 * spread.mean()) / 60**0.5).numpy()
     for layer, seen in zip(layers, [np.ones(40, bool), *~held_out.numpy()], strict=True):

@@ -9,9 +9,9 @@ from torch import Tensor
 
 from sensemble.core.sensors import Selectors, Sensor
 from sensemble.trainers.batch import Batch
-from sensemble.trainers.device import point_number
 from sensemble.trainers.features.base import FEATURES, Feature
 from sensemble.trainers.gaps import mean_known
+from sensemble.trainers.points import SomePoints, point_number
 
 
 class LandmarkFeature(Feature):
@@ -35,7 +35,8 @@ class Centre(LandmarkFeature):
         for sensor in self.sources(batch):
             values = self.compute(batch.sensors[sensor.name], sensor, batch)
             points = tuple(sensor.points[number] for number in self._kept(sensor))
-            batch = batch.with_sensor(replace(sensor, points=points), values)
+            whole = sensor.whole if isinstance(sensor, SomePoints) else sensor
+            batch = batch.with_sensor(replace(whole, points=points), values)
         return batch
 
     def compute(self, values: Tensor, sensor: Sensor, batch: Batch) -> Tensor:
@@ -49,6 +50,10 @@ class Centre(LandmarkFeature):
             anchor = anchor.nanmean(dim=1, keepdim=True)
             centre = anchor.where(~anchor.isnan(), centre)
         return _unit_spread(kept - centre)
+
+    def points_read(self, sensor: Sensor) -> list[int]:
+        reference = [] if self.reference is None else [point_number(sensor, self.reference)]
+        return [*self._kept(sensor), *reference]
 
     def _kept(self, sensor: Sensor) -> list[int]:
         kept = []

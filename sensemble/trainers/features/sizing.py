@@ -22,6 +22,8 @@ class Window(Options):
 
     def __call__(self, batch: Batch) -> Batch:
         old = batch.lengths
+        if self.short == "keep" and (self.keep == "first" or old.max() <= self.frames):
+            return batch.with_frames(min(self.frames, int(old.max())))
         new = old.clip(max=self.frames) if self.short == "keep" else np.full_like(old, self.frames)
         frame = np.arange(new.max())
         source = frame + ((old - new) * (self.keep == "last"))[:, None]

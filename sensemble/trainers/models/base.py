@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeFloat, model_serializer
 from torch import Tensor, nn
 
 from sensemble.core.sensors import Sensor, values_a_frame
-from sensemble.trainers.components import Component, Registry
+from sensemble.trainers.components import Registry, StepComponent
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Encoded:
     """The model's own summary of each clip, in place of the mean of its steps."""
 
 
-class Model(Component):
+class Model(StepComponent):
     has_embedding: ClassVar[bool] = True
     """Whether its features are worth storing with the predictions."""
     pads: ClassVar[bool] = True
@@ -54,6 +54,10 @@ class Model(Component):
 
         `fresh` is false when trained weights are about to be loaded, so nothing may be downloaded.
         """
+
+    def can_replay(self, padded: bool) -> bool:
+        """Whether its steps can be replayed on batches with padding, or on those without."""
+        return self.declares_replay()
 
     @property
     def family(self) -> str:

@@ -11,7 +11,6 @@ from sensemble.trainers.models.base import MODELS, Encoded, Inputs, Model
 from sensemble.trainers.models.layers import (
     DropRate,
     EncoderLayer,
-    Padding,
     Patches,
     require_whole_heads,
 )
@@ -21,6 +20,7 @@ from sensemble.trainers.models.layers import (
 class Bert(Model):
     """Learnt positions, and a first token that sums the clip up."""
 
+    replayable = True
     width: PositiveInt = 64
     """Channels of each step."""
     depth: PositiveInt = 2
@@ -65,7 +65,7 @@ class _Network(nn.Module):
         places = torch.arange(x.shape[1], device=x.device)
         x = x + self.positions(places.clamp(max=self.positions.num_embeddings - 1))
         x = self.norm(torch.cat([self.summary.expand(len(x), 1, -1), x], dim=1))
-        padding = Padding(padding.lengths + 1, padding.steps + 1, padding.device)
+        padding = padding.lengthened(1)
         for layer in self.layers:
             x = layer(x, padding)
         return Encoded(x[:, 1:], self.stem.frames, pooled=x[:, 0])

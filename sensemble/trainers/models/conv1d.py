@@ -1,6 +1,6 @@
 """A small convolutional network over time: the first model to try on any sequence."""
 
-import numpy as np
+import torch
 import torch.nn.functional as F
 from pydantic import PositiveInt
 from torch import Tensor, nn
@@ -16,6 +16,7 @@ _COSINES = 4
 class Conv1d(Model):
     """Residual blocks of a long depthwise convolution and a mix of the channels."""
 
+    replayable = True
     width: PositiveInt = 64
     """Channels of each step."""
     depth: PositiveInt = 4
@@ -46,9 +47,10 @@ class _Network(nn.Module):
         x, padding = self.stem(batch)
         x = self.norm(x, padding)
         if self.clock is not None:
-            progress = (np.arange(padding.steps) + 0.5) / padding.lengths[:, None]
-            cosines = np.cos(np.pi * progress[..., None] * np.arange(1, _COSINES + 1))
-            x = x + self.clock(batch.tensor(cosines))
+            middles = torch.arange(padding.steps, device=x.device) + 0.5
+            progress = middles[:, None] / padding.device_lengths[:, None, None]  # (B, T, 1)
+            frequencies = torch.pi * torch.arange(1, _COSINES + 1, device=x.device)
+            x = x + self.clock((progress * frequencies).cos())
         for block in self.blocks:
             x = block(x, padding)
         return Encoded(F.relu(self.top(x)), self.stem.frames)

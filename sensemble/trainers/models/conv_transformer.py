@@ -1,8 +1,7 @@
 """Causal convolution blocks with a transformer block after every few: the landmark model."""
 
-from typing import ClassVar, Self
+from typing import Self
 
-import torch
 import torch.nn.functional as F
 from pydantic import PositiveInt, model_validator
 from torch import Tensor, nn
@@ -17,14 +16,15 @@ from sensemble.trainers.models.layers import (
     SelfAttention,
     require_whole_heads,
 )
-from sensemble.trainers.models.packing import Packing
+from sensemble.trainers.models.packing import Packing, packing_for
 
 
 @MODELS.register("conv-transformer")
 class ConvTransformer(Model):
     """It has no position encoding: the convolutions carry the order."""
 
-    pads: ClassVar[bool] = False
+    replayable = True
+    pads = False
     width: PositiveInt = 192
     """Channels of each step."""
     stages: PositiveInt = 2
@@ -47,6 +47,10 @@ class ConvTransformer(Model):
         require_whole_heads(self.width, self.heads)
         return self
 
+    def can_replay(self, padded: bool) -> bool:
+        """Clips of several lengths are packed, into a new number of rows each step."""
+        return super().can_replay(padded) and not padded
+
     def build(self, inputs: Inputs, fresh: bool) -> nn.Module:
         return _Network(self, inputs.channels)
 
@@ -62,22 +66,11 @@ class _Network(nn.Module):
         self._drop_path = options.drop_path
 
     def forward(self, batch: Batch) -> Encoded:
-        packing = Packing(Padding.of(batch).strided(self.stem.frames))
+        packing = packing_for(Padding.of(batch).strided(self.stem.frames))
         x = self.norm.of_rows(F.linear(packing.packed(self.stem.cut(batch)), self.stem.weight))
         for branch in self.branches:
-            x = self._with_branch(x, branch, packing)
+            x = packing.residual(x, branch, self._drop_path if self.training else 0.0)
         return Encoded(packing.padded(self.top(x)), self.stem.frames)
-
-    def _with_branch(self, x: Tensor, branch: nn.Module, packing: Packing) -> Tensor:
-        """The clips that drop a branch never enter it, which saves their share of its work."""
-        if not (self.training and self._drop_path):
-            return x + branch(x, packing)
-        kept = torch.rand(packing.clips).numpy() >= self._drop_path
-        if not kept.any():
-            return x
-        rows, fewer = packing.only(kept)
-        found = branch(x.index_select(0, rows), fewer).to(x.dtype)
-        return x.index_add(0, rows, found / (1 - self._drop_path))
 
 
 class _Convolution(nn.Module):

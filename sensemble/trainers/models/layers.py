@@ -1,8 +1,9 @@
 """Layers on clips × steps × channels, in none of which padding reaches a real step."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import torch
@@ -12,9 +13,12 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from sensemble.trainers.batch import Batch, within
+from sensemble.trainers.models.placement import Placement
+from sensemble.trainers.shapes import wants_few_shapes
 from sensemble.trainers.transfer import sent
 
 DropRate = Annotated[float, Field(ge=0, lt=1)]
+_MOMENTUM = 0.1
 
 
 @dataclass(frozen=True)
@@ -22,28 +26,45 @@ class Padding:
     """Where the clips of a batch end. Where none is padded, masking costs nothing."""
 
     lengths: np.ndarray
+    """On the host. A layer that reads these cannot be replayed."""
+    device_lengths: Tensor
     steps: int
-    device: torch.device
+    is_padded: bool
+    """Whether the batch was, before any stride. One recording serves all such batches."""
 
     @classmethod
     def of(cls, batch: Batch) -> "Padding":
-        return cls(batch.lengths, batch.recorded.shape[1], batch.device)
+        return cls(batch.lengths, batch.device_lengths, batch.frames, batch.is_padded)
+
+    @classmethod
+    def from_lengths(cls, lengths: np.ndarray, steps: int, device: torch.device) -> "Padding":
+        return cls(lengths, sent(torch.tensor(lengths), device), steps, lengths.min() < steps)
+
+    @property
+    def device(self) -> torch.device:
+        return self.device_lengths.device
 
     def strided(self, stride: int) -> "Padding":
-        return Padding(-(-self.lengths // stride), -(-self.steps // stride), self.device)
+        return self if stride == 1 else self._changed(lambda size: (size + (stride - 1)) // stride)
+
+    def lengthened(self, steps: int) -> "Padding":
+        return self._changed(lambda size: size + steps)
+
+    def _changed(self, change: Callable[[Any], Any]) -> "Padding":
+        sizes = self.lengths, self.device_lengths, self.steps
+        return Padding(*map(change, sizes), self.is_padded)  # type: ignore[call-arg]
 
     @cached_property
     def mask(self) -> Tensor | None:
-        """clips × steps, true on real steps. None if all are."""
-        if self.lengths.min() == self.steps:
+        """clips × steps, true on real steps. None for a batch without padding."""
+        if not self.is_padded:
             return None
-        return sent(torch.from_numpy(within(self.lengths, self.steps)), self.device)
+        return torch.arange(self.steps, device=self.device) < self.device_lengths[:, None]
 
     @cached_property
-    def real(self) -> Tensor:
-        """The real steps' positions among all of the batch's."""
-        positions = np.flatnonzero(within(self.lengths, self.steps))
-        return sent(torch.from_numpy(positions), self.device)
+    def real(self) -> Placement:
+        """Where the real steps lie among all of the batch's."""
+        return Placement(within(self.lengths, self.steps).ravel(), self.device)
 
     def zeroed(self, x: Tensor) -> Tensor:
         return x if self.mask is None else x * self.mask[:, :, None]
@@ -61,13 +82,30 @@ class BatchNorm(nn.BatchNorm1d):
         rows = x.flatten(0, 1)
         if padding.mask is None:
             return self.of_rows(rows).view_as(x)
-        real = self.of_rows(rows.index_select(0, padding.real))
-        return real.new_zeros(rows.shape).index_copy(0, padding.real, real).view_as(x)
+        if wants_few_shapes(x.device):
+            return self._masked(rows, padding.mask.view(-1, 1)).view_as(x)
+        return padding.real.spread(self.of_rows(padding.real.collect(rows))).view_as(x)
+
+    def _masked(self, rows: Tensor, is_real: Tensor) -> Tensor:
+        """The same by arithmetic, in which no shape depends on the number of real steps."""
+        if not self.training:
+            return self.of_rows(rows) * is_real
+        count, values = is_real.sum(), rows.float()
+        mean = (values * is_real).sum(dim=0) / count
+        centred = (values - mean) * is_real
+        variance = centred.square().sum(dim=0) / count
+        assert self.running_mean is not None
+        assert self.running_var is not None
+        with torch.no_grad():
+            self.running_mean.lerp_(mean, _MOMENTUM)
+            self.running_var.lerp_(variance * count / (count - 1).clamp(min=1), _MOMENTUM)
+        scale = self.weight * (variance + self.eps).rsqrt()
+        return torch.addcmul(self.bias * is_real, centred, scale).to(rows.dtype)
 
     def of_rows(self, rows: Tensor) -> Tensor:
         learns = self.training and len(rows) > 1  # one step has no spread
         statistics = self.running_mean, self.running_var
-        return F.batch_norm(rows, *statistics, self.weight, self.bias, learns, 0.1, self.eps)
+        return F.batch_norm(rows, *statistics, self.weight, self.bias, learns, _MOMENTUM, self.eps)
 
 
 class Conv(nn.Conv2d):
@@ -118,7 +156,8 @@ class Patches(nn.Linear):
 
     def cut(self, batch: Batch) -> Tensor:
         x = batch.flat()
-        x = F.pad(x, (0, 0, 0, -x.shape[1] % self.frames))
+        if short := -x.shape[1] % self.frames:
+            x = F.pad(x, (0, 0, 0, short))
         return x.reshape(len(x), -1, self.in_features)
 
 
@@ -157,11 +196,13 @@ class EncoderLayer(nn.Module):
 
 def run_recurrent(network: nn.RNNBase, x: Tensor, padding: Padding) -> Tensor:
     """The backward direction starts at each clip's own last step."""
-    if padding.mask is None:
-        return network(x)[0]
-    lengths = torch.from_numpy(padding.lengths)
-    packed = pack_padded_sequence(x, lengths, batch_first=True, enforce_sorted=False)
-    return pad_packed_sequence(network(packed)[0], batch_first=True, total_length=x.shape[1])[0]
+    # Autocast would run cuDNN's RNNs in fp16 whatever it is asked for, and nothing scales the loss.
+    with torch.autocast(x.device.type, enabled=False):
+        if not padding.is_padded:
+            return network(x.float())[0]
+        lengths = torch.from_numpy(padding.lengths)
+        packed = pack_padded_sequence(x.float(), lengths, batch_first=True, enforce_sorted=False)
+        return pad_packed_sequence(network(packed)[0], batch_first=True, total_length=x.shape[1])[0]
 
 
 def require_whole_heads(width: int, heads: int) -> None:

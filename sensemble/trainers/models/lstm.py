@@ -13,12 +13,17 @@ from sensemble.trainers.models.layers import BatchNorm, Patches, run_recurrent
 class Lstm(Model):
     """It reads each clip forwards and backwards."""
 
+    replayable = True
     width: PositiveInt = 64
     """Of each direction."""
     depth: PositiveInt = 1
     """Layers."""
     patch: PositiveInt = 1
     """Frames to a step."""
+
+    def can_replay(self, padded: bool) -> bool:
+        """A recurrent layer takes the lengths of padded clips from the host."""
+        return super().can_replay(padded) and not padded
 
     def build(self, inputs: Inputs, fresh: bool) -> nn.Module:
         return _Network(self, inputs.channels)

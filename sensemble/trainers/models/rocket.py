@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from sensemble.trainers.batch import Batch, within
 from sensemble.trainers.models.base import MODELS, Inputs, Model
+from sensemble.trainers.models.layers import Padding
 
 _TAPS = 9
 _RIVALS = 4
@@ -41,9 +42,10 @@ class RandomKernels(nn.Module):
 
     def draw_thresholds(self, batch: Batch) -> None:
         """Each kernel's is its own response somewhere in these clips: a random quantile."""
+        real = Padding.of(batch).real
         for bank in self.banks:
             assert isinstance(bank, _Bank)
-            responses = bank.respond(batch.flat())[batch.mask].flatten(1)
+            responses = real.collect(bank.respond(batch.flat()).flatten(0, 1)).flatten(1)
             places = torch.randint(len(responses), (1, responses.shape[1]), device=batch.device)
             bank.thresholds.copy_(responses.gather(0, places).view_as(bank.thresholds))
 

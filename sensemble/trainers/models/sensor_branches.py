@@ -27,6 +27,7 @@ from sensemble.trainers.models.layers import (
 class SensorBranches(Model):
     """A sensor's branch also reads the features derived from it."""
 
+    replayable = True
     branch_width: PositiveInt = 32
     """Channels of each branch."""
     blocks: PositiveInt = 2
@@ -57,6 +58,10 @@ class SensorBranches(Model):
         if self.mixer == "transformer":
             require_whole_heads(self.width, self.heads)
         return self
+
+    def can_replay(self, padded: bool) -> bool:
+        """A recurrent layer takes the lengths of padded clips from the host."""
+        return super().can_replay(padded) and not (padded and self.mixer == "gru")
 
     def build(self, inputs: Inputs, fresh: bool) -> nn.Module:
         by_source: dict[str, list[Sensor]] = {}

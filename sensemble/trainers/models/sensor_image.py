@@ -4,15 +4,15 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+import torch
 import torch.nn.functional as F
 from pydantic import NonNegativeInt, PositiveInt
-from torch import nn
+from torch import Tensor, nn
 
 from sensemble.core.sensors import Sensor
 from sensemble.trainers.batch import Batch
 from sensemble.trainers.models.base import MODELS, Encoded, Inputs
 from sensemble.trainers.models.timm_backbone import Backbone, PictureNetwork
-from sensemble.trainers.resampling import stretched
 
 BLANK_ROW = -1
 _USUAL_WIDTH = 64
@@ -22,6 +22,7 @@ _USUAL_WIDTH = 64
 class SensorImage(Backbone):
     """Each sensor, with the features derived from it, is a band of rows."""
 
+    replayable = True
     backbone: str = "resnet18.a1_in1k"
     gap: NonNegativeInt = 1
     """Rows of zeros after each band."""
@@ -57,6 +58,8 @@ class SensorImage(Backbone):
 
 
 class _Network(nn.Module):
+    rows: Tensor
+
     def __init__(
         self,
         picture_network: PictureNetwork,
@@ -66,21 +69,37 @@ class _Network(nn.Module):
     ) -> None:
         super().__init__()
         self.look, self._keep_rows = picture_network, keep_rows
-        self._rows, (self.height, self.width) = rows, size
+        self.height, self.width = size
+        self.register_buffer("rows", torch.from_numpy(rows), persistent=False)
 
     def forward(self, batch: Batch) -> Encoded:
-        frames = int(batch.lengths.max())
-        channels = F.pad(stretched(batch, self.width).flat(), (0, 1))
-        picture = channels[:, :, batch.tensor(self._rows)].transpose(1, 2)[:, None]
-        if self.height != len(self._rows):
+        lengths = batch.device_lengths[:, None].double()
+        channels = F.pad(_stretched(batch.flat(), lengths, self.width), (0, 1))
+        picture = channels[:, :, self.rows].transpose(1, 2)[:, None]  # (B, 1, rows, width)
+        if self.height != len(self.rows):
             picture = F.interpolate(
                 picture, (self.height, self.width), mode="bilinear", antialias=True
             )
         pooled, features = self.look.with_map(picture)
         columns = (features.flatten(1, 2) if self._keep_rows else features.mean(dim=2)).mT
         # The picture was stretched, so each frame takes the column that it ended up in.
-        place = (np.arange(frames) + 0.5) / batch.lengths[:, None] * columns.shape[1]
-        column = place.astype(np.int64).clip(max=columns.shape[1] - 1)
-        choice = np.eye(columns.shape[1], dtype=np.float32)[column]
-        steps = batch.tensor(choice).to(columns.dtype) @ columns
+        count = columns.shape[1]
+        column = (_middles(batch.frames, lengths) / lengths * count).long().clamp(max=count - 1)
+        choice = column[:, :, None] == torch.arange(count, device=column.device)
+        steps = choice.to(columns.dtype) @ columns
         return Encoded(steps, pooled=columns.mean(dim=1) if self._keep_rows else pooled)
+
+
+def _stretched(x: Tensor, lengths: Tensor, frames: int) -> Tensor:
+    """(B, T, C) -> (B, frames, C), as `resampling.stretched` does, but from tensors alone."""
+    source = (
+        (_middles(frames, lengths) * (lengths / frames) - 0.5).clamp(min=0).minimum(lengths - 1)
+    )
+    below, above = (
+        x.take_along_dim(edge.long()[:, :, None], 1) for edge in (source, source.ceil())
+    )
+    return below.lerp(above, source.frac().to(x.dtype)[:, :, None])
+
+
+def _middles(frames: int, like: Tensor) -> Tensor:
+    return torch.arange(frames, dtype=like.dtype, device=like.device) + 0.5

@@ -40,6 +40,13 @@ class Backbone(Model):
     def family(self) -> str:
         return self.backbone.partition(".")[0]
 
+    def can_replay(self, padded: bool) -> bool:
+        """Not a backbone that a plug-in has registered with timm."""
+        from timm.models import model_entrypoint
+
+        is_timms = model_entrypoint(self.backbone).__module__.startswith("timm.")
+        return super().can_replay(padded) and is_timms
+
     def create(self, channels: int, size: tuple[int, int], fresh: bool) -> "PictureNetwork":
         import timm
 
@@ -65,6 +72,8 @@ class Backbone(Model):
 @MODELS.register("timm")
 class TimmBackbone(Backbone):
     """Each channel of a map is a channel of the picture. Without a map, it sees time × channels."""
+
+    replayable = True
 
     def build(self, inputs: Inputs, fresh: bool) -> nn.Module:
         if inputs.size is None:

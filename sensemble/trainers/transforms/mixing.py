@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 import torch
 from pydantic import PositiveFloat, model_validator
+from torch import Tensor
 
 from sensemble.core.options import Options, Probability
 from sensemble.trainers.batch import Batch
@@ -60,8 +61,13 @@ def cutmix(batch: Batch, own: float, rng: np.random.Generator) -> tuple[Batch, n
     start = rng.integers(0, shared - width, endpoint=True)
     frame = np.arange(batch.recorded.shape[1])
     band = (frame >= start[:, None]) & (frame < (start + width)[:, None])
+    in_band = batch.tensor(band)
+
+    def swapped(_: str, values: Tensor) -> Tensor:
+        return values.roll(1, 0).where(in_band.view(band.shape + (1,) * (values.ndim - 2)), values)
+
     mixed = replace(
-        batch.map(lambda _, values: values.roll(1, 0).where(batch.tensor(band, values), values)),
+        batch.map(swapped),
         recorded=np.where(band, partner(batch.recorded), batch.recorded),
         annotations={
             name: np.where(band, partner(codes), codes) for name, codes in batch.annotations.items()

@@ -1,0 +1,26 @@
+"""Loading only the landmarks that a recipe keeps, so that no transform works on the others."""
+
+from sensemble.core.sensors import Sensor
+from sensemble.trainers.features.landmarks import Centre
+from sensemble.trainers.points import SomePoints, mirror_partners, point_number
+from sensemble.trainers.recipe import Recipe
+
+
+def narrowed(sensor: Sensor, recipe: Recipe) -> Sensor:
+    """The sensor without the landmarks that `centre` drops before any other feature sees them."""
+    if sensor.kind != "landmarks" or recipe.plugins:  # a plug-in may count on any landmark
+        return sensor
+    readers = [
+        feature
+        for feature in recipe.features.derive.values()
+        if any(map(sensor.matches, feature.of))
+    ]
+    first = min(readers, key=lambda feature: not feature.comes_first, default=None)
+    if not isinstance(first, Centre) or first.points is None:
+        return sensor
+    mirrors = [recipe.features.handedness, recipe.augment.raw.get("mirror")]
+    paired = [
+        point for mirror in mirrors for pair in getattr(mirror, "pairs", ()) for point in pair
+    ]
+    needed = [*first.points_read(sensor), *(point_number(sensor, point) for point in paired)]
+    return SomePoints.of(sensor, [*needed, *mirror_partners(sensor)[needed].tolist()])

@@ -1,0 +1,95 @@
+"""One training step, as a function of tensors alone, so that a GPU can replay it."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sensemble.trainers.batch import Batch
+from sensemble.trainers.classifier import Classifier
+from sensemble.trainers.hardware import Hardware
+from sensemble.trainers.learner import Learner
+from sensemble.trainers.losses import TrainingProgress
+from sensemble.trainers.objective import Objective
+from sensemble.trainers.replay import RECORDERS, Replay
+
+
+@dataclass(frozen=True)
+class StepInputs:
+    """All that differs between steps, but for the learning rate, which the optimiser holds."""
+
+    batch: Batch
+    targets: dict[str, Tensor]
+    progress: TrainingProgress
+    perturbs: bool
+    """Whether the step learns from the gradient at adversarially perturbed weights."""
+
+    def tensors(self) -> list[Tensor]:
+        batch, progress = self.batch, torch.as_tensor(self.progress)
+        values = [*batch.sensors.values(), *batch.spreads.values(), batch.device_lengths]
+        return [*values, *self.targets.values(), progress]
+
+    def clone(self) -> "StepInputs":
+        """The targets and the progress are this step's own already. The values may be views."""
+        sensors, spreads = (
+            {
+                name: values.clone(memory_format=torch.contiguous_format)
+                for name, values in named.items()
+            }
+            for named in (self.batch.sensors, self.batch.spreads)
+        )
+        return replace(self, batch=replace(self.batch, sensors=sensors, spreads=spreads))
+
+
+class TrainStep:
+    """Replayed wherever the device, the model and every loss term allow it."""
+
+    def __init__(
+        self, model: Classifier, learner: Learner, objective: Objective, hardware: Hardware
+    ) -> None:
+        self._model, self._objective = model, objective
+        self._eager = partial(_train_step, model, learner, objective, hardware)
+        self._losses_replay = all(term.declares_replay() for term in model.recipe.terms)
+        self._replay = None
+        if self._losses_replay and hardware.device in RECORDERS:
+            self._replay = Replay(hardware.device, self._eager, model.zero_grad)
+
+    def __call__(
+        self, batch: Batch, rows: np.ndarray, share: np.ndarray, epoch: int, progress: float
+    ) -> None:
+        """Learn from a mixed batch, in which each row is its own clip by `share`."""
+        recipe, batch = self._model.recipe, self._model.in_few_shapes(batch)
+        inputs = StepInputs(
+            batch,
+            self._objective.targets(batch, rows, share),
+            torch.full((), progress, device=batch.device) if self._losses_replay else progress,
+            recipe.awp is not None and epoch >= recipe.awp.after,
+        )
+        if self._replay is not None and recipe.model.can_replay(batch.is_padded):
+            key = batch.is_padded, inputs.perturbs, self._model.heads.dropout.training
+            self._replay(key, inputs)
+        else:
+            self._eager(inputs)
+
+
+def _train_step(
+    model: Classifier,
+    learner: Learner,
+    objective: Objective,
+    hardware: Hardware,
+    inputs: StepInputs,
+) -> None:
+    def loss_with_gradients() -> Tensor:
+        with hardware.autocast():
+            outputs = model(inputs.batch)
+        loss = objective.loss(outputs, inputs.targets, inputs.progress)
+        loss.backward()
+        return loss.detach()
+
+    loss = loss_with_gradients()
+    if model.recipe.awp is not None and inputs.perturbs:
+        with model.recipe.awp.uphill(model):
+            loss_with_gradients()
+    learner.apply_gradients(loss)
