@@ -4,7 +4,7 @@
     python benchmarks/gpu.py --smoke       # the same code in small, on a CPU
 
 It needs only the trainer's dependencies, and its clips are simulated. Our time includes loading
-and augmentation, and is that of the median epoch after the first.
+and augmentation, and is that of the median epoch, leaving out the first and the last.
 """
 
 import argparse
@@ -56,7 +56,7 @@ class Workload:
     recipe: dict
     small: dict
     """What `--smoke` changes."""
-    epochs: int = 4
+    epochs: int = 5
     plain_steps: int = 30
 
 
@@ -77,7 +77,7 @@ WORKLOADS = {
         "wrist",
         {"extends": "cmi-30th-base", "model.pretrained": False, "soft_labels": 0},
         {"model": {"backbone": "test_vit", "size": [32, 32]}, "features.window.frames": 16},
-        epochs=2,
+        epochs=3,
         plain_steps=12,
     ),
     "asl-1st": Workload(
@@ -101,7 +101,7 @@ class Timer(Sink):
 
     def ms_a_step(self, job: Job) -> float:
         steps = steps_per_epoch(len(job.train_ids), job.recipe["batch_size"])
-        return 1000 * median(np.diff(self.reports)) / steps
+        return 1000 * median(np.diff(self.reports[:-1])) / steps
 
 
 def ours(job: Job, data: Dataset) -> float:
@@ -124,7 +124,7 @@ def side_by_side(job: Job, data: Dataset, machine: Machine, count: int, epochs: 
 
 def measured(name: str, data: Dataset, smoke: bool) -> dict[str, float]:
     workload, machine = WORKLOADS[name], Machine.detect()
-    epochs = 2 if smoke else workload.epochs
+    epochs = 3 if smoke else workload.epochs
     changes = {"epochs": epochs, "validations": epochs}
     changes |= {**workload.small, "batch_size": 8} if smoke else {}
     settings = recipes.resolve(changes, base=recipes.resolve(workload.recipe))

@@ -18,8 +18,10 @@ from sensemble.core.progress import Progress
 from sensemble.core.settings import flatten
 from sensemble.platform.experiment import Experiment
 from sensemble.platform.records import Run, SavedBlend
+from sensemble.platform.tags import Tag
 from sensemble.platform.training import Training
 from sensemble.platform.workers import Workers
+from sensemble.trainers.job import TRAINER_VERSION
 from sensemble.trainers.recipe import Recipe
 from sensemble.trainers.suiting import column_problem
 
@@ -82,6 +84,11 @@ def run_all(
         experiment.check_name(task.name, Run)
     if left_out := dict.fromkeys(key for task in tasks for key in task.training.left_out):
         progress.note(f"Left out, as the data has nothing for them: {listing(left_out, most=10)}.")
+    if outdated := [task.name for task in tasks if _is_outdated(experiment, task.name)]:
+        progress.note(
+            f"An earlier version of the trainer made {listing(outdated)}. That stays on record, "
+            "and its folds are trained anew."
+        )
     fits = len({fit for task in tasks for fit in task.training.pending(task.folds)})
     stored = sum(len(task.folds) - len(task.training.missing(task.folds)) for task in tasks)
     also = f"; {counted(stored, 'fold')} already on record" if stored else ""
@@ -90,6 +97,12 @@ def run_all(
     done = workers.together((task.begun() for task in tasks), at_most=workers.most)
     named = {run.run_id: run for run in experiment.runs(None)}
     return [named[run.run_id].for_output(run.output) for run in done]
+
+
+def _is_outdated(experiment: Experiment, name: str) -> bool:
+    """Whether our trainer has made runs of this name, but not in its present version."""
+    versions = {run.tags.get(Tag.TRAINER_VERSION) for run in experiment.tagged(Tag.RUN_NAME, name)}
+    return bool(versions - {None}) and str(TRAINER_VERSION) not in versions
 
 
 def _train_plan(

@@ -20,7 +20,8 @@ from sensemble.trainers.machine import Machine
 GPU = "GPU"
 """The name of the resource."""
 
-_held: dict[str, FileLock] = {}
+_held: dict[str, dict[str, FileLock]] = {}
+"""By worker."""
 _claiming = Lock()
 
 
@@ -32,10 +33,10 @@ def claimed_gpus(dask_worker: Worker) -> dict[str, str]:
     if not visible:
         raise Outage(f"The worker {dask_worker.address} offers a GPU, but torch finds none there.")
     with _claiming:
-        if not _held:
+        if dask_worker.id not in _held:
             folder = Path(dask_worker.local_directory).parent / "sensemble-gpus"
-            _held.update(claim(visible, offered, folder))
-    return {gpu: visible[gpu] for gpu in _held}
+            _held[dask_worker.id] = claim(visible, offered, folder)
+    return {gpu: visible[gpu] for gpu in _held[dask_worker.id]}
 
 
 def visible_gpus() -> dict[str, str]:

@@ -28,6 +28,7 @@ class Tag:
     FINGERPRINT = "sensemble.fingerprint"
     FAMILY = "sensemble.family"
     HARDWARE = "sensemble.hardware"
+    TRAINER_VERSION = "version.trainer"
     TRIALS = "sensemble.trials"
     ERROR = "sensemble.error"
     SIMULATED = "sensemble.simulated_data"

@@ -214,7 +214,7 @@ class Training:
             Tag.KEY: self.key,
             Tag.FAMILY: self._recipe.model.family,
             Tag.HARDWARE: json.dumps(asdict(self._hardware(None))),
-            "version.trainer": str(TRAINER_VERSION),
+            Tag.TRAINER_VERSION: str(TRAINER_VERSION),
             **more_tags,
         }
         if self._recipe.early_stopping is not None:

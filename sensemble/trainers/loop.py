@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 
@@ -36,10 +37,10 @@ def descend(
 
     def augmented_batches(epoch: int) -> Iterator[tuple[int, np.ndarray, Batch]]:
         """Those that are still to do, each with its number in the epoch."""
-        batches = draw_batches(recipe, clips, train, job.randomness(epoch), device)
+        drawn = draw_batches(recipe, clips, train, job.randomness(epoch), device)
         done = max(resumed - epoch * steps, 0)
         for first in range(done - done % at_once, steps, at_once):
-            group, rng = batches[first : first + at_once], job.randomness(epoch, first, "augment")
+            group, rng = drawn[first : first + at_once], job.randomness(epoch, first, "augment")
             together = model.pipeline.for_training(
                 clips, np.concatenate(group), objective.annotations, rng
             )
@@ -55,10 +56,12 @@ def descend(
                 f"optimizer.lr (now {recipe.optimizer.lr:g}) or the weights of the loss terms."
             )
 
-    for epoch in range(max(resumed - 1, 0) // steps, recipe.epochs):
+    epochs = range(max(resumed - 1, 0) // steps, recipe.epochs)
+    batches = augmented_batches(epochs.start)
+    for epoch in epochs:
         model.train()
         model.heads.dropout.train(epoch >= recipe.model.dropout_after)
-        for index, rows, batch in augmented_batches(epoch):
+        for index, rows, batch in batches:
             step = epoch * steps + index
             batch, share = recipe.mixing(batch, job.randomness(epoch, index))
             with model.stopwatch:
@@ -70,6 +73,10 @@ def descend(
             checkpoints.offer(step + 1, learner.state, now=is_last and recipe.seeds > 1)
             sink.step(epoch, step + 1, checkpoints.seconds)
 
+        if epoch + 1 in epochs:
+            # Before the loss is read, so that the host augments while a GPU is still training.
+            upcoming = augmented_batches(epoch + 1)
+            batches = chain([next(upcoming)], upcoming)
         curves = {
             "train_loss": learner.epoch_loss.item() / steps,
             "learning_rate": recipe.optimizer.rate((epoch + 1) * steps - 1, steps, recipe.epochs),

@@ -12,7 +12,7 @@ import pytest
 from sensemble import SensembleError, Workspace
 from sensemble.platform import mlflow_client
 from sensemble.platform.databases import connect, sqlite_uri
-from tests.helpers import QUICK, SMALL, contents
+from tests.helpers import QUICK, SMALL, Notes, contents
 
 
 def rows(file, query):
@@ -99,6 +99,8 @@ def test_a_workspace_of_format_1_opens_whole(tmp_path):
     assert [trial.state for trial in ws.study("study").trials] == expected["trials"]
     found = ws.predict("champion", tmp_path / "new.csv").predictions.probabilities
     np.testing.assert_allclose(found, expected["probabilities"], atol=1e-4)
+    ws.progress = notes = Notes()
     assert ws.train("timm").status == "complete"
+    assert "An earlier version of the trainer made timm." in notes.lines[0]
     assert ws.blend(name="final").version == 2
     assert ws.doctor() == []

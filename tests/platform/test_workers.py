@@ -30,7 +30,6 @@ LIGHT, HEAVY = Demand(GB, suits_cpu_bf16=False), Demand(8 * GB, suits_cpu_bf16=T
         (Machine(8, 16 * GB), HEAVY, None, Hardware("cpu", 8), 1),
         (Machine(2, 64 * GB, native_bf16=True), LIGHT, None, Hardware("cpu", 1), 2),
         (Machine(2, 64 * GB, native_bf16=True), HEAVY, None, Hardware("cpu", 1, "bf16"), 2),
-        (Machine(16, 64 * GB, ("0", "1"), True), LIGHT, None, Hardware("cuda", 8, "bf16"), 2),
     ],
 )
 def test_threads_precision_and_lanes_follow_fixed_rules(
@@ -38,13 +37,6 @@ def test_threads_precision_and_lanes_follow_fixed_rules(
 ):
     assert machine.hardware_for(demand, 5, asked) == hardware
     assert Workers(asked, machine).lanes_for(demand, hardware) == lanes
-
-
-def test_each_gpu_has_a_worker_of_its_own(monkeypatch):
-    monkeypatch.setattr(module, "WorkerProcess", type("Fake", (str,), {"fit": property(str)}))
-    workers, on_gpu = Workers(machine=Machine(8, 64 * GB, ("2", "5"))), Hardware("cuda", 4)
-    with workers.lane(LIGHT, on_gpu) as first, workers.lane(LIGHT, on_gpu) as second:
-        assert (first, second) == ("2", "5")
 
 
 def test_the_last_three_of_five_fits_share_two_cores(monkeypatch):

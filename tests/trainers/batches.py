@@ -3,7 +3,9 @@ from dataclasses import replace
 import numpy as np
 import torch
 
+from sensemble.core.clips import Annotation
 from sensemble.core.sensors import Sensor
+from sensemble.core.source import Source
 from sensemble.trainers.batch import Batch, within
 from sensemble.trainers.device import with_continuous_quaternions
 
@@ -46,6 +48,28 @@ def raw_batch(lengths, seed=0, missing=None):
         sensors[missing][0] = np.nan
     layout = {sensor.name: sensor for sensor in EVERY_KIND}
     return with_continuous_quaternions(Batch(sensors, layout, lengths, recorded))
+
+
+def awkward_clips():
+    """21 clips, of which some have one frame, and each but the last few lacks a sensor."""
+    rng, lengths = np.random.default_rng(0), [1, 1, 1, *range(2, 38, 2)]
+    clips = [
+        {
+            sensor.name: rng.normal(size=(length, *sensor.shape)) * (np.nan if at == row % 9 else 1)
+            for at, sensor in enumerate(EVERY_KIND)
+        }
+        for row, length in enumerate(lengths)
+    ]
+    return Source(
+        "the test",
+        [f"c{row:02}" for row in range(21)],
+        EVERY_KIND,
+        lambda: iter(clips),
+        labels=list("abc" * 7),
+        columns={"side": list("lr" * 11)[:21]},
+        class_groups={"first": ["a"], "rest": ["b", "c"]},
+        annotations={"phase": Annotation(["in", "out"], rng.integers(-1, 2, sum(lengths)))},
+    )
 
 
 def as_standardised(batch):

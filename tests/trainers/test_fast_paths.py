@@ -1,6 +1,10 @@
 """Each shortcut of the trainer against the slow and obvious way."""
 
 import copy
+import json
+import subprocess
+import sys
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -12,6 +16,7 @@ from hypothesis import strategies as st
 from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from benchmarks import simulated
 from benchmarks.plain_conv_transformer import ConvTransformer as PaddedConvTransformer
 from sensemble.core.source import Source
 from sensemble.trainers import TRANSFORMS, Inputs
@@ -24,13 +29,16 @@ from sensemble.trainers.models import convolutions
 from sensemble.trainers.models.conv_transformer import ConvTransformer
 from sensemble.trainers.models.layers import Padding
 from sensemble.trainers.models.packing import Packing
+from sensemble.trainers.models.placement import Placement, Segments
 from sensemble.trainers.models.tuning import tune
 from sensemble.trainers.muon import Muon
+from sensemble.trainers.narrowing import narrowed
+from sensemble.trainers.pipeline import Pipeline
 from sensemble.trainers.resampling import stretched
 from sensemble.trainers.transfer import gathered
 from sensemble.trainers.transforms.chain import Augment
 from tests.helpers import store
-from tests.trainers.batches import EVERY_KIND, raw_batch
+from tests.trainers.batches import EVERY_KIND, POINTS, raw_batch
 from tests.trainers.fitting import ONE_THREAD, Curves, recipe_with
 
 LENGTHS = st.lists(st.integers(1, 30), min_size=1, max_size=5)
@@ -205,3 +213,70 @@ def test_a_clip_that_drops_a_branch_passes_it_unchanged_and_the_others_make_up_f
     by_clip = packing.mean(found)
     assert set(by_clip.flatten().tolist()) == {1, 5}
     assert by_clip.mean() == pytest.approx(4, abs=0.2)
+
+
+def test_a_rocket_reads_one_value_back(every_kind):
+    job = Job.without([0], recipe_with({"epochs": 2}, "rocket").settings(), every_kind, ONE_THREAD)
+    with HostReads() as reads:
+        fit(job, every_kind, reads)
+    assert reads.seen == ["aten._local_scalar_dense.default"]
+
+
+@given(taken=st.lists(st.booleans(), min_size=1, max_size=20).filter(any), lengths=LENGTHS)
+def test_rows_moved_by_gathers_have_the_values_and_gradients_of_indexing(taken, lengths):
+    taken, cpu = np.array(taken), torch.device("cpu")
+    placement, segments = Placement(taken, cpu), Segments(np.array(lengths), cpu)
+    choosing = torch.eye(len(taken))[taken]
+    repeating = torch.eye(len(lengths)).repeat_interleave(torch.tensor(lengths), dim=0)
+    for function, matrix in [
+        (placement.collect, choosing),
+        (placement.spread, choosing.T),
+        (segments.repeat, repeating),
+        (segments.sum, repeating.T),
+    ]:
+        x, upstream = (
+            torch.randn(matrix.shape[1], 3, requires_grad=True),
+            torch.randn(len(matrix), 3),
+        )
+        torch.testing.assert_close(y := function(x), matrix @ x)
+        torch.testing.assert_close(torch.autograd.grad(y, x, upstream)[0], matrix.T @ upstream)
+
+
+def test_only_the_landmarks_that_are_kept_are_augmented_and_the_model_cannot_tell(tmp_path):
+    data = store(tmp_path, simulated.signs(20, longest=30), folds=2)
+    # A cutout's box is a share of the extent of whichever landmarks there are.
+    recipe = recipe_with({"augment.raw.cutout": False}, "asl-base")
+
+    def fed():
+        pipeline, rows = Pipeline(recipe, data.clips.sensors), np.arange(20)
+        augmented = pipeline.for_training(data.clips, rows, (), np.random.default_rng(0))
+        both = augmented.sensors, pipeline.for_predicting(data.clips, rows).sensors
+        return both, pipeline.stored_bytes(data.clips) / data.clips.frames("landmarks").nbytes
+
+    few, share = fed()
+    with mock.patch("sensemble.trainers.pipeline.narrowed", lambda sensor, _: sensor):
+        torch.testing.assert_close(few, fed()[0], atol=1e-4, rtol=0)
+    assert share == 118 / 543
+
+
+@pytest.mark.parametrize(
+    ("changes", "loaded"),
+    [
+        ({}, ("nose", "left_eye", "right_eye")),
+        ({"features.derive.centre.reference": 4}, POINTS),
+        ({"augment.raw.mirror.pairs": [["nose", 3]]}, POINTS),
+        ({"features.derive.no_echo.of": "all"}, POINTS),
+        ({"plugins": [{"file": "mine.py", "source": ""}]}, POINTS),
+    ],
+)
+def test_a_landmark_is_loaded_if_anything_may_read_it(changes, loaded):
+    base = {"model.kind": "conv1d", "features.derive.centre.points": [0, "left_eye"]}
+    assert narrowed(EVERY_KIND[1], recipe_with(changes, base)).points == loaded
+
+
+def test_the_gpu_benchmark_runs_in_small():
+    script = Path(simulated.__file__).with_name("gpu.py")
+    results = json.loads(subprocess.check_output([sys.executable, script, "--smoke"]))
+    assert results.pop("device") == "cpu"
+    assert len(results) == 6
+    assert all(figure > 0 for figures in results.values() for figure in figures.values())

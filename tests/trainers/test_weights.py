@@ -1,10 +1,13 @@
 import pytest
+import timm
 import torch
+from timm.optim import param_groups_weight_decay
 from torch import nn
 
 from sensemble import readers
 from sensemble.core.outputs import MAIN, Output
 from sensemble.trainers.classifier import Classifier
+from sensemble.trainers.optimizers import Optimizer
 from sensemble.trainers.weights import Lookahead, MovingAverage, Perturbation
 from tests.helpers import store
 from tests.layouts import wrist_table
@@ -103,3 +106,16 @@ def test_heads_learn_their_columns_and_their_frames(wrist, tmp_path):
     phase = model(model.pipeline.for_predicting(wrist.clips, rows)).heads["phase"].argmax(dim=2)
     names = wrist.clips.annotations["phase"].values
     assert [names[code] for code in phase.mode(dim=0).values[[1, -2]]] == ["Transition", "Gesture"]
+
+
+@pytest.mark.parametrize("backbone", ["test_vit", "xcit_nano_12_p16_224", "maxvit_pico_rw_256"])
+def test_weight_decay_spares_what_timm_spares(backbone):
+    network = timm.create_model(backbone)
+    spared, _ = param_groups_weight_decay(
+        network, 0.1, no_weight_decay_list=network.no_weight_decay()
+    )
+    _, ours = Optimizer().build(nn.ModuleList([network])).param_groups
+    temperatures = {p for name, p in network.named_parameters() if name.endswith("temperature")}
+    assert set(ours["params"]) == set(spared["params"]) | temperatures  # which XCiT's blocks name
+    assert ours["weight_decay"] == 0
+    assert any(weights.ndim > 1 for weights in ours["params"])

@@ -131,8 +131,9 @@ class TimeWarp(TimeTransform):
         paces = rng.normal(1, self.sigma, (len(batch), self.knots)).clip(min=0.1)
         last, frame = batch.lengths[:, None] - 1, np.arange(batch.lengths.max())
         knot = (frame / last.clip(min=1)).clip(max=1) * (self.knots - 1)
-        nearness = (1 - np.abs(knot[..., None] - np.arange(self.knots))).clip(min=0)
-        pace = (nearness * paces[:, None]).sum(axis=-1)
+        # With the clips' knots end to end, one interpolation serves them all.
+        knot += self.knots * np.arange(len(batch))[:, None]
+        pace = np.interp(knot, np.arange(paces.size), paces.ravel())
         elapsed = pace.cumsum(axis=1) - pace[:, :1]
         total = np.take_along_axis(elapsed, last, axis=1)
         return Timeline(elapsed / np.where(total > 0, total, 1) * last, batch.lengths)
