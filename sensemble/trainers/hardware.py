@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 
@@ -44,30 +44,30 @@ class Hardware:
             # A CPU's kernels repeat as they are.
             with _using_gpu() if self.device == "cuda" else torch.random.fork_rng([]):
                 yield torch.device(self.device)
+        except RuntimeError as error:
+            if self.device == "cuda" and any(sign in str(error) for sign in _SIGNS_OF_A_FULL_GPU):
+                raise GpuMemoryError(
+                    "The GPU ran out of memory. Lower batch_size, or end other programs on the GPU."
+                ) from error
+            raise
         finally:
             torch.set_num_threads(threads)
 
 
 @contextmanager
 def _using_gpu() -> Iterator[None]:
-    settings, cudnn = torch.utils.deterministic, torch.backends.cudnn
+    settings: Any = torch.utils.deterministic
     was_on = torch.are_deterministic_algorithms_enabled()
     only_warned = torch.is_deterministic_algorithms_warn_only_enabled()
-    before = settings.fill_uninitialized_memory, cudnn.benchmark  # type: ignore[attr-defined]
+    before = settings.fill_uninitialized_memory, torch.backends.cudnn.benchmark
     torch.use_deterministic_algorithms(True, warn_only=only_warned)
     # Filling costs a kernel for each new tensor, and benchmarking picks kernels by the clock.
-    settings.fill_uninitialized_memory = cudnn.benchmark = False  # type: ignore[attr-defined]
+    settings.fill_uninitialized_memory = torch.backends.cudnn.benchmark = False
     try:
         with torch.random.fork_rng([torch.cuda.current_device()]):
             yield
-    except RuntimeError as error:
-        if not any(sign in str(error) for sign in _SIGNS_OF_A_FULL_GPU):
-            raise
-        raise GpuMemoryError(
-            "The GPU ran out of memory. Lower batch_size, or end the other programs that use it."
-        ) from error
     finally:
+        torch.use_deterministic_algorithms(was_on, warn_only=only_warned)
+        settings.fill_uninitialized_memory, torch.backends.cudnn.benchmark = before
         release_resident()  # so that an idle worker leaves the memory to the others
         torch.cuda.empty_cache()
-        torch.use_deterministic_algorithms(was_on, warn_only=only_warned)
-        settings.fill_uninitialized_memory, cudnn.benchmark = before  # type: ignore[attr-defined]

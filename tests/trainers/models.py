@@ -13,6 +13,7 @@ OTHER_FORMS = [
     ("bert", {"model": {"patch": 2, "positions": 4}}),
     ("sensor-branches", {"model": {"mixer": "transformer", "block": "mbconv", "kernels": [3, 4]}}),
     ("sensor-branches", {"model": {"grid": "3d", "symmetric": True, "stride": 3}}),
+    ("timm", {"model": {"backbone": "mobilenetv3_small_050"}, "features.resize": [32, 32]}),
     ("sensor-image", {"model": {"backbone": "test_vit", "size": [32, 32], "repeat": True}}),
 ]
 EVERY_FORM = [*((kind, {}) for kind in MODELS.available()), *OTHER_FORMS]

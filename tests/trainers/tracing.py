@@ -12,7 +12,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from sensemble.trainers import replay, shapes
+from sensemble.trainers import replay, shapes, step
 
 
 class Recording(TorchDispatchMode):
@@ -52,6 +52,18 @@ class Recording(TorchDispatchMode):
                 fresh.update(zip(map(id, _tensors(recorded)), results, strict=True))
 
 
+class Watching(TorchDispatchMode):
+    """Under any mode, a few of torch's gradients round differently. So eager steps get one too."""
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        return operation(*args, **(kwargs or {}))
+
+
+def _watched_step(*arguments, train_step=step._train_step):
+    with Watching():
+        train_step(*arguments)
+
+
 def record(function):
     try:
         with Recording() as recording:
@@ -70,6 +82,7 @@ def as_on_a_gpu(replays=True):
         radam = sys.modules["torch.optim.radam"]
         patch.setattr(radam, "_get_capturable_supported_devices", lambda **_: ["cpu"])
         patch.setattr(Recording, "replays", 0)
+        patch.setattr(step, "_train_step", _watched_step)
         if not replays:
             patch.setattr(replay, "_MOST_RECORDINGS", 0)
         yield lambda: Recording.replays
