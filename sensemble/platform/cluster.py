@@ -6,7 +6,6 @@ import pickle
 import uuid
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
-from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -22,7 +21,7 @@ from sensemble.platform.outages import outages
 from sensemble.platform.workers import Workers
 from sensemble.trainers.hardware import Hardware
 from sensemble.trainers.job import Fit, Job, Sink
-from sensemble.trainers.machine import SMALLEST, Demand, Machine
+from sensemble.trainers.machine import Demand, Machine
 
 _CORES = "cores"
 _BYTES_AT_ONCE = 2**24
@@ -37,10 +36,11 @@ class Cluster(Workers):
         with outages(self._where, OSError, ValueError):
             self._client = Client(address, timeout=10, set_as_default=False)
         try:
-            lanes, self._surveyed_gpus = self._survey(progress)
-            super().__init__(lanes if asked is None else asked, Machine(cores=lanes, memory=0))
+            machine, self._hardware = self._survey(progress)
+            lanes = machine.most_fits
+            super().__init__(lanes if asked is None else asked, machine)
             # Where `asked` counts workers that are yet to join, they will bring their own GPUs.
-            self._gpus = self._surveyed_gpus * math.ceil(self.most / lanes)
+            self._gpus *= math.ceil(self.most / lanes)
         except BaseException:
             self._client.close()
             raise
@@ -59,8 +59,8 @@ class Cluster(Workers):
     def hardware_for(self, demand: Demand, data: Dataset) -> Hardware:
         return demand.taken_from(self._hardware)
 
-    def _survey(self, progress: Progress) -> tuple[int, int]:
-        """Note the most that every worker can do, and count the lanes and the GPUs."""
+    def _survey(self, progress: Progress) -> tuple[Machine, Hardware]:
+        """The workers' threads and GPUs as one machine, and the most that every worker can do."""
         if not self._client.nthreads():
             progress.note(f"Waiting for a worker to join {self._where}.")
             self._client.wait_for_workers(1)
@@ -69,30 +69,22 @@ class Cluster(Workers):
         workers = with_gpus or workers
         with outages(f"Sensemble on the workers of {self._where}", ImportError, AttributeError):
             machines = self._client.run(Machine.detect, workers=list(workers))
-            claims = self._client.run(claimed_gpus, workers=list(with_gpus)) if with_gpus else {}
-        lanes, threads, self._gpu_machines = 0, [], list[Machine]()
-        for name, worker in workers.items():
-            slots = worker["nthreads"]
-            if gpus := tuple(claims.get(name, {}).values()):
-                self._gpu_machines.append(
-                    machine := replace(machines[name], cores=slots, gpus=gpus)
-                )
-                slots = min(slots, len(gpus) * machine.fits_on_a_gpu(SMALLEST))
-            lanes += slots
-            threads.append(
-                max(1, int(worker["resources"].get(_CORES, worker["nthreads"]) // slots))
-            )
-        precision = "bf16" if all(its.native_bf16 for its in machines.values()) else "fp32"
-        self._hardware = Hardware("cuda" if with_gpus else "cpu", min(threads), precision)  # type: ignore[arg-type]
-        return lanes, len({gpu for claimed in claims.values() for gpu in claimed})
+            claims = self._client.run(claimed_gpus, workers=list(workers))
+        memory = {workers[name]["host"]: machine.memory for name, machine in machines.items()}
+        together = Machine(
+            cores=sum(info["nthreads"] for info in workers.values()),
+            memory=sum(memory.values()),
+            gpus=tuple({gpu for claimed in claims.values() for gpu in claimed}),
+            native_bf16=all(machine.native_bf16 for machine in machines.values()),
+            gpu_memory=min(machine.gpu_memory for machine in machines.values()),
+        )
+        threads = min(
+            info["resources"].get(_CORES, 1) // info["nthreads"] for info in workers.values()
+        )
+        return together, together.best_hardware(max(1, int(threads)))
 
     def _usual_fits_on_a_gpu(self, demand: Demand) -> int:
-        """Workers that were given the same GPU add their threads up, as far as its memory goes."""
-        cores = sum(machine.cores for machine in self._gpu_machines) // self._surveyed_gpus
-        return min(
-            replace(machine, cores=cores * len(machine.gpus)).fits_on_a_gpu(demand)
-            for machine in self._gpu_machines
-        )
+        return self.machine.fits_on_a_gpu(demand)
 
     def _fit(self, job: Job, data: Dataset, sink: Sink, gpu_share: Fraction) -> Fit:
         """Dask gives up on a task after four dead workers. We do only if none got further."""

@@ -4,6 +4,7 @@ Dask only counts resources. Four workers that each offer `GPU=1` see the same GP
 take the first, so each claims its own with a lock that ends with its process.
 """
 
+import math
 from collections.abc import Collection
 from contextlib import suppress
 from itertools import count
@@ -27,7 +28,7 @@ _claiming = Lock()
 
 def claimed_gpus(dask_worker: Worker) -> dict[str, str]:
     """By an id that is unique in the cluster, each GPU's name for CUDA_VISIBLE_DEVICES."""
-    if not (offered := int(dask_worker.state.total_resources.get(GPU, 0))):
+    if not (offered := math.ceil(dask_worker.state.total_resources.get(GPU, 0))):
         return {}
     visible = visible_gpus()
     if not visible:

@@ -52,8 +52,7 @@ class Workers:
             raise SensembleError(f"--workers needs at least 1, not {asked}.")
         self.machine, self._asked = machine or Machine.detect(), asked
         self._gpus = len(self.machine.gpus)
-        on_gpus = self._gpus and self._gpus * self.machine.fits_on_a_gpu(SMALLEST)
-        self.most = asked or on_gpus or self.machine.cores
+        self.most = asked or self.machine.most_fits
         """Lanes, for the smallest fits."""
         self._recipes, self._isolated = recipes, isolated
         self._why_stopped: BaseException | None = None
@@ -97,9 +96,9 @@ class Workers:
         usual = self._usual_fits_on_a_gpu(demand)
         return min(usual, demand.most_on_a_gpu or usual)
 
-    def usual_lanes(self, data: Dataset) -> int:
-        """For fits that memory does not limit."""
-        return self.lanes_for(SMALLEST, self.hardware_for(SMALLEST, data))
+    def usual_lanes(self, data: Dataset, demand: Demand = SMALLEST) -> int:
+        """For new fits, by default those that memory does not limit."""
+        return self.lanes_for(demand, self.hardware_for(demand, data))
 
     def expect(self, fits: int) -> None:
         """Knowing how many are to come, the last ones can share the cores, so that none idles."""

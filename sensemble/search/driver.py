@@ -6,6 +6,7 @@ before it, which have ended. So no result depends on which worker was faster.
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
+from contextlib import suppress
 from functools import partial
 from itertools import chain, count
 
@@ -24,6 +25,8 @@ from sensemble.search.results import StudyResult
 from sensemble.search.storage import ERROR, RUN_ID, TOTAL, Studies, driver_lock, read_study
 from sensemble.search.study import Study
 from sensemble.trainers.job import TRAINER_VERSION
+from sensemble.trainers.machine import SMALLEST, Demand
+from sensemble.trainers.suiting import suited
 
 _KEY = "key"
 
@@ -34,7 +37,7 @@ class Search:
     ) -> None:
         self._experiment, self._data = experiment, experiment.data
         self._study, self._workers, self._progress = study, workers, progress
-        self._in_flight = in_flight(workers.usual_lanes(self._data))
+        self._in_flight = in_flight(workers.usual_lanes(self._data, self._typical_demand()))
         self._under_way: dict[int, Future[None]] = {}
         self._studies = Studies(experiment)
         self._storage = self._studies.storage
@@ -63,6 +66,13 @@ class Search:
                         self._under_way[number] = begin(partial(self._run_trial, trial, training))
             self._await(len(self._trials()))
             return read_study(self._experiment, self._optuna, self._study.values)
+
+    def _typical_demand(self) -> Demand:
+        """Only small fits share a GPU, and more trials in flight than needed would prune later."""
+        if self._workers.has_gpus:
+            with suppress(Exception):  # which is for the trials to report
+                return Demand.of(suited(self._study.lowest, self._data)[0], self._data)
+        return SMALLEST
 
     def _refuse(self, waited: float) -> None:
         if waited > 0.5:  # a page that shows the study takes the lock for a moment

@@ -112,10 +112,13 @@ class Study:
     def key(self) -> str:
         """Trials compare only while this stays the same."""
         space = {key: identity(dimension) for key, dimension in self.space.items()}
-        lowest = {key: dimension.extremes[0] for key, dimension in self.space.items()}
-        return fingerprint(
-            identity(Recipe.from_settings(merge(self.base, lowest))), space, self.seed
-        )
+        return fingerprint(identity(self.lowest), space, self.seed)
+
+    @property
+    def lowest(self) -> Recipe:
+        """The recipe at the low end, or the first choice, of every searched key."""
+        values = {key: dimension.extremes[0] for key, dimension in self.space.items()}
+        return Recipe.from_settings(merge(self.base, values))
 
     def values(self, params: Mapping[str, Any]) -> Settings:
         return {key: dimension.value(params[key]) for key, dimension in self.space.items()}

@@ -115,6 +115,11 @@ class Machine:
     def device(self) -> str:
         return "cuda" if self.gpus else "cpu"
 
+    @property
+    def most_fits(self) -> int:
+        """How many of the smallest fits run at once."""
+        return len(self.gpus) * self.fits_on_a_gpu(SMALLEST) if self.gpus else self.cores
+
     def room_for(self, demand: Demand) -> int:
         """How many such fits the memory holds."""
         return max(1, int(_SHARE_OF_MEMORY * self.memory // demand.memory))
@@ -136,8 +141,10 @@ class Machine:
         """Fits side by side beat threads within a fit, so threads get only the cores left over."""
         room = len(self.gpus) * self.fits_on_a_gpu(demand) if self.gpus else self.room_for(demand)
         threads = max(1, self.cores // (workers or min(fits, room)))
-        best = Hardware(self.device, threads, "bf16" if self.native_bf16 else "fp32")
-        return demand.taken_from(best)
+        return demand.taken_from(self.best_hardware(threads))
+
+    def best_hardware(self, threads: int) -> Hardware:
+        return Hardware(self.device, threads, "bf16" if self.native_bf16 else "fp32")
 
     def lanes_for(self, demand: Demand, hardware: Hardware) -> int:
         """How many such fits run at once on the cores."""

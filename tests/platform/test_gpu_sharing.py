@@ -9,9 +9,11 @@ from threading import Lock
 import pytest
 from distributed import LocalCluster
 
-from sensemble import SensembleError
+from sensemble import SensembleError, recipes
 from sensemble.platform import cluster_gpus, process_pool
 from sensemble.platform.workers import Workers
+from sensemble.search.driver import Search
+from sensemble.search.study import Study
 from sensemble.trainers.fitting import fit
 from sensemble.trainers.hardware import GpuMemoryError, Hardware
 from sensemble.trainers.machine import Demand, Machine
@@ -46,6 +48,13 @@ def machine(gpus=1, gpu_memory=80, cores=16, memory=128):
 )
 def test_small_fits_share_a_gpu_as_its_memory_and_the_cores_allow(where, demand, asked, lanes):
     assert Workers(asked, where).lanes_for(demand, ON_GPU) == lanes
+
+
+@pytest.mark.parametrize(("batch_size", "trials"), [(16, 9), (10**6, 1)])
+def test_a_study_has_only_as_many_trials_in_flight_as_its_fits_need(ws, data, batch_size, trials):
+    settings = {"recipe": TINY | {"batch_size": batch_size}, "space": {"seed": [1, 2]}}
+    study = Study.load(recipes.Document("seeds", settings), {}, {})
+    assert Search(ws.experiment(), study, Workers(machine=machine()), Notes())._in_flight == trials
 
 
 def test_the_demand_counts_the_data_that_stays_on_the_gpu(data):
