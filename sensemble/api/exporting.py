@@ -25,7 +25,6 @@ _CARRIED = (
     "ensemble/tree.py",
 )
 _REQUIRED = (
-    "duckdb",
     "numpy",
     "pandas",
     "pyarrow",

@@ -3,7 +3,10 @@
 import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
+
+import numpy as np
 
 from sensemble.core.errors import SensembleError, listing, unknown
 
@@ -47,13 +50,14 @@ def find_column(
 ) -> str | None:
     """The column that was asked for, which must exist, or else the first of the usual ones."""
     names = list(columns)
+    plain = list(map(plain_name, names))
     for wanted in usual if asked is None else [asked]:
         if wanted in names:
             return wanted
-        alike = [name for name in names if plain_name(name) == plain_name(wanted)]
-        if len(alike) > 1:
-            raise SensembleError(f"{origin}: '{wanted}' could be any of {listing(alike)}.")
-        if alike:
+        if (key := plain_name(wanted)) in plain:
+            alike = [name for name, other in zip(names, plain, strict=True) if other == key]
+            if len(alike) > 1:
+                raise SensembleError(f"{origin}: '{wanted}' could be any of {listing(alike)}.")
             return alike[0]
     if asked is not None:
         raise SensembleError(f"{origin}: {unknown('column', asked, names)}")
@@ -64,13 +68,17 @@ def as_text(values: Iterable[Any]) -> list[str]:
     """`3`, `3.0`, `"3.0"` and `b"3"` are the same name. None and NaN are the empty one."""
 
     def text(value: Any) -> str:
-        if isinstance(value, str | bytes):
-            return (value if isinstance(value, str) else value.decode(errors="replace")).strip()
+        if isinstance(value, bytes):
+            return value.decode(errors="replace").strip()
         return "" if (written := str(value)) in ("None", "nan", "<NA>", "NaT") else written
 
-    return [_WHOLE_NUMBER.sub(r"\1", text(value)) for value in values]
+    if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "iuU":
+        values = values.tolist()  # NumPy's own scalars are slow
+    names = [value.strip() if isinstance(value, str) else text(value) for value in values]
+    return [_WHOLE_NUMBER.sub(r"\1", name) if name.endswith(".0") else name for name in names]
 
 
+@lru_cache(maxsize=2**16)
 def plain_name(name: str) -> str:
     return "_".join(name.casefold().split())
 

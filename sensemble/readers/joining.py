@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import chain
 from os.path import commonpath
 from pathlib import Path
@@ -20,47 +19,57 @@ from sensemble.core.source import Source
 from sensemble.readers.spill import Columns, Spill
 from sensemble.readers.table import Table
 
-Cells = str | Sequence[str]
-"""One value for every row, or one for each."""
+_CELLS_AT_ONCE = 2**21
 
 
-def with_columns(table: Table, more: Mapping[str, Cells]) -> Table:
-    def cells(values: Cells) -> pa.ChunkedArray:
-        return pa.chunked_array(
-            [pa.repeat(values, len(table)) if isinstance(values, str) else values]
+def without_columns(table: Table, names: Iterable[str]) -> Table:
+    """The table without the columns of these names, however it spells them."""
+    dropped = set(map(plain_name, names))
+    kept = [name for name in table.columns if plain_name(name) not in dropped]
+    return replace(table, columns=Columns(kept, table.columns.load))
+
+
+def with_columns(table: Table, more: Mapping[str, Sequence[str]], codes: np.ndarray) -> Table:
+    """`more` has each new column's values, and `codes` each row's position among them."""
+    kept = without_columns(table, more).columns
+
+    def cells(name: str) -> pa.Array | pa.ChunkedArray:
+        return (
+            pa.chunked_array([more[name]], pa.string()).take(codes) if name in more else kept[name]
         )
 
-    replaced = set(map(plain_name, more))
-    own = {
-        name: its for name, its in table.columns.loaders.items() if plain_name(name) not in replaced
-    }
-    return replace(
-        table, columns=Columns(own | {name: partial(cells, its) for name, its in more.items()})
-    )
+    def load(names: Sequence[str]) -> pa.Table:
+        return pa.table(list(map(cells, names)), names=names)
+
+    return replace(table, columns=Columns([*kept, *more], load))
+
+
+def part_of_row(table: Table) -> np.ndarray:
+    """For tables that were joined end to end, the number of the one that each row came from."""
+    starts = [start for start, _ in table.parts]
+    return np.repeat(np.arange(len(starts)), np.diff([*starts, len(table)]))
 
 
 def end_to_end(origin: str, tables: Iterable[Table]) -> Table:
     """Columns join by name. Each table can be dropped once it has been read."""
-    spill, rows, parts, names = Spill(), 0, list[tuple[int, str]](), dict[str, str]()
+    spill, rows, parts, first = Spill(), 0, list[tuple[int, str]](), dict[str, str]()
     for table in tables:
-        own = {plain_name(name): name for name in table.columns}
-        names = names or own
-        for lacker, others, its in (
-            (table.origin, names, own),
-            (parts and parts[0][1], own, names),
-        ):
-            if lacking := [name for key, name in others.items() if key not in its]:
+        names = {plain_name(name): name for name in table.columns}
+        first = first or names
+        parts.append((rows, table.origin))
+        for lacker, needed, present in ((table.origin, first, names), (parts[0][1], names, first)):
+            if lacking := [name for key, name in needed.items() if key not in present]:
                 raise SensembleError(
                     f"{lacker} lacks the columns {listing(lacking)}, which other files have. "
                     "Where a sensor was not worn, keep its columns and leave their cells empty."
                 )
-        for key, name in own.items():
-            for piece in table.columns[name].chunks:
-                spill.append(key, piece)
-        parts.append((rows, table.origin))
+        keys, step = list(first), max(_CELLS_AT_ONCE // len(table), 1)
+        for start in range(0, len(keys), step):
+            some = keys[start : start + step]
+            columns = table.columns.load([names[key] for key in some])
+            spill.append(columns.rename_columns([first[key] for key in some]))
         rows += len(table)
-    loaders = {name: partial(spill.load, key) for key, name in names.items()}
-    return Table(origin, Columns(loaders), rows, parts)
+    return Table(origin, Columns(first.values(), spill.load), rows, parts)
 
 
 def one_after_another(origin: str, sources: Sequence[Source], names: Sequence[str]) -> Source:
@@ -126,7 +135,8 @@ def short_names(paths: Sequence[Path], hides_folders: bool) -> list[str]:
         raise SensembleError(f"{listing(twice)} is named twice.")
     if not repeats(path.stem for path in whole):
         return [path.stem for path in whole]
-    relative = [path.relative_to(commonpath(whole)) for path in whole]
+    common = Path(commonpath(whole))
+    relative = [path.relative_to(common) for path in whole]
     if hides_folders:
         return [f"{path.stem}~{fingerprint(path.as_posix())[:8]}" for path in relative]
     bare = [path.with_suffix("").as_posix() for path in relative]

@@ -10,7 +10,13 @@ from sensemble.core.columns import Keys, find_column
 from sensemble.core.errors import SensembleError, listing
 from sensemble.core.folds import natural_order
 from sensemble.core.source import Source
-from sensemble.readers.joining import end_to_end, short_names, with_columns
+from sensemble.readers.joining import (
+    end_to_end,
+    part_of_row,
+    short_names,
+    with_columns,
+    without_columns,
+)
 from sensemble.readers.labels import read_labels
 from sensemble.readers.long_table import label_column, read_long_table
 from sensemble.readers.reading import Reading
@@ -74,8 +80,9 @@ def read_index(table: Table, folder: Path, reading: Reading) -> Source:
     names = index.require_filled(f"'{column}'", table.text(column))
     files = [folder / name.replace("\\", "/") for name in names]
     if not files[0].exists():  # then the index names them without their folder
-        by_name = Counter(file.name for file in tables_in(folder))
-        only = {file.name: file for file in tables_in(folder) if by_name[file.name] == 1}
+        present = tables_in(folder)
+        by_name = Counter(file.name for file in present)
+        only = {file.name: file for file in present if by_name[file.name] == 1}
         files = [only.get(name, file) for name, file in zip(names, files, strict=True)]
     for row, file in enumerate(files):
         if not file.is_file():
@@ -106,16 +113,20 @@ def read_recordings(
     limits.CLIPS.check(len(ids), origin)
     label = reading.keys.label or (reading.keys.like or Keys()).label or "label"
 
-    def labelled() -> Iterator[Table]:
-        for number, table in enumerate(tables):
-            more = {name: values[number] for name, values in facts.items()} | {ID: ids[number]}
-            if labels is not None:
-                _require_same_label(table, more.setdefault(label, labels[number]))
-            yield with_columns(table, more)
+    more = {**facts, ID: ids}
+    if labels is not None:
+        more.setdefault(label, labels)
 
+    def signals() -> Iterator[Table]:
+        for number, table in enumerate(tables):
+            if labels is not None:
+                _require_same_label(table, more[label][number])
+            yield without_columns(table, more)
+
+    joined = end_to_end(origin, signals())
     keys = replace(reading.keys, id=ID, label=reading.keys.label if labels is None else label)
     told = replace(reading, keys=keys, facts=[*reading.facts, *facts])
-    source = read_long_table(end_to_end(origin, labelled()), told)
+    source = read_long_table(with_columns(joined, more, part_of_row(joined)), told)
     return replace(source, keys=replace(source.keys, id=None))
 
 

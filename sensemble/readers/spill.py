@@ -1,34 +1,45 @@
 """Columns that are put aside on disk as a table is read, and come back one at a time."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property, lru_cache
+from itertools import groupby
 from tempfile import SpooledTemporaryFile
 from weakref import finalize
 
 import pyarrow as pa
 
 _BYTES_IN_MEMORY = 2**24
+_PIECES_IN_MEMORY = 2**15
+
+Load = Callable[[Sequence[str]], pa.Table]
+"""Gives the columns of these names, in this order."""
 
 
 class Columns(Mapping[str, pa.ChunkedArray]):
     """Each is loaded when it is asked for."""
 
-    def __init__(self, loaders: Mapping[str, Callable[[], pa.ChunkedArray]]) -> None:
-        self.loaders = loaders
-        self._load = lru_cache(maxsize=2)(lambda name: loaders[name]())
+    def __init__(self, names: Iterable[str], load: Load) -> None:
+        self._names, self.load = dict.fromkeys(names), load
 
     def __getitem__(self, name: str) -> pa.ChunkedArray:
-        return self._load(name)
+        if name not in self._names:
+            raise KeyError(name)
+        return self._recent(name)
 
     def __contains__(self, name: object) -> bool:
-        return name in self.loaders
+        return name in self._names
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self.loaders)
+        return iter(self._names)
 
     def __len__(self) -> int:
-        return len(self.loaders)
+        return len(self._names)
+
+    @cached_property
+    def _recent(self) -> Callable[[str], pa.ChunkedArray]:
+        load = self.load
+        return lru_cache(maxsize=2)(lambda name: load([name])[0])
 
 
 class Shelf:
@@ -50,21 +61,46 @@ class Shelf:
 
 
 class Spill:
+    """Small tables wait in memory, and are put aside together as one piece a column."""
+
     def __init__(self) -> None:
-        self._shelf = Shelf()
-        self._pieces: dict[object, list[tuple[pa.DataType, int, int]]] = defaultdict(list)
+        self._waiting: list[pa.Table] = []
+        self._waiting_bytes = self._waiting_pieces = 0
+        self._pieces: dict[str, list[tuple[pa.DataType, int, int]]] = defaultdict(list)
 
-    def append(self, column: object, cells: pa.Array) -> None:
-        content = pa.record_batch([cells], [""]).serialize()
-        self._pieces[column].append(
-            (cells.type, self._shelf.put(memoryview(content)), content.size)
-        )
+    def append(self, table: pa.Table) -> None:
+        """Add rows to the columns of these names."""
+        self._waiting.append(table)
+        self._waiting_bytes += table.get_total_buffer_size()
+        self._waiting_pieces += table.num_columns
+        if self._waiting_bytes > _BYTES_IN_MEMORY or self._waiting_pieces > _PIECES_IN_MEMORY:
+            self._put_aside()
 
-    def load(self, column: object) -> pa.ChunkedArray:
-        """As text, if its pieces differ in type."""
+    def load(self, names: Sequence[str]) -> pa.Table:
+        """A column whose pieces differ in type comes back as text."""
+        if len(self._waiting) == 1 and not self._pieces:
+            return self._waiting[0].select(names)
+        self._put_aside()
+        return pa.table([self._column(name) for name in names], names=names)
+
+    @cached_property
+    def _shelf(self) -> Shelf:
+        return Shelf()
+
+    def _put_aside(self) -> None:
+        for _, alike in groupby(self._waiting, key=lambda table: table.schema):
+            table = pa.concat_tables(alike)
+            for name, column in zip(table.column_names, table.itercolumns(), strict=True):
+                for batch in pa.table([column], [""]).combine_chunks().to_batches():
+                    content = batch.serialize()
+                    place = self._shelf.put(memoryview(content))
+                    self._pieces[name].append((column.type, place, content.size))
+        self._waiting, self._waiting_bytes, self._waiting_pieces = [], 0, 0
+
+    def _column(self, name: str) -> pa.ChunkedArray:
         pieces = [
             pa.ipc.read_record_batch(self._shelf.get(place, size), pa.schema({"": kind}))[0]
-            for kind, place, size in self._pieces[column]
+            for kind, place, size in self._pieces[name]
         ]
         if len({piece.type for piece in pieces}) > 1:
             pieces = [piece.cast(pa.string()) for piece in pieces]

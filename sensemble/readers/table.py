@@ -1,10 +1,9 @@
 """A table, whose cells are read as names or as numbers."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from sensemble.core import limits
 from sensemble.core.cells import unguarded
 from sensemble.core.columns import as_text
 from sensemble.core.errors import SensembleError, listing, repeats
-from sensemble.readers.spill import Columns
+from sensemble.readers.spill import Columns, Load
 
 _NO_VALUE = ("", "nan", "na", "n/a", "#n/a", "null", "none", "?")
 _NUMBER = r"^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
@@ -31,21 +30,14 @@ class Table:
     """Of several files end to end, each one's first row and origin."""
 
     @classmethod
-    def of(
-        cls,
-        origin: str,
-        names: Sequence[str],
-        loaders: Sequence[Callable[[], pa.ChunkedArray]],
-        rows: int,
-    ) -> "Table":
+    def of(cls, origin: str, names: Sequence[str], load: Load, rows: int) -> "Table":
         """Without the columns that have no name, such as a saved index."""
         limits.COLUMNS.check(len(names), origin)
         if repeated := repeats(filter(None, names)):
             raise SensembleError(f"{origin} has more than one column named {listing(repeated)}.")
         if not rows:
             raise SensembleError(f"{origin} has no rows.")
-        named = {name: load for name, load in zip(names, loaders, strict=True) if name}
-        return cls(origin, Columns(named), rows)
+        return cls(origin, Columns(filter(None, names), load), rows)
 
     def __len__(self) -> int:
         return self.rows
@@ -56,20 +48,21 @@ class Table:
         first, origin = parts[bisect_right(parts, row, key=lambda part: part[0]) - 1]
         return origin, f"data row {row - first + 1}"
 
+    def names(self, column: str) -> pa.ChunkedArray:
+        """The column as text, which stays in Arrow."""
+        return pa.chunked_array(map(_as_names, self.columns[column].chunks), pa.string())
+
     def coded(self, column: str) -> tuple[list[str], np.ndarray]:
         """The column's distinct values as text, and each row's position among them."""
-        cells = self.columns[column]
-        distinct = cells.unique()
-        values = distinct.to_pylist()
-        if pa.types.is_floating(cells.type):  # Python would write a float32's 0.1 with 17 digits
-            values = distinct.to_numpy(zero_copy_only=False)
-        position: dict[str, int] = {}
-        merged = [position.setdefault(unguarded(its), len(position)) for its in as_text(values)]
-        return list(position), np.array(merged)[pc.index_in(cells, distinct).to_numpy()]
+        distinct, codes = _encoded(self.columns[column])
+        if not (names := _as_names(distinct)).equals(distinct):  # two spellings may be one name
+            names, merged = _encoded(pa.chunked_array([names]))
+            codes = merged[codes]
+        return names.to_pylist(), codes
 
     def text(self, column: str) -> list[str]:
         values, codes = self.coded(column)
-        return [values[code] for code in codes.tolist()]
+        return np.array(values, dtype=object)[codes].tolist()
 
     def numbers(self, column: str) -> np.ndarray:
         """NaN where a cell is empty or no number. A decimal comma counts as a point."""
@@ -80,8 +73,8 @@ class Table:
         cells = self.columns[column]
         with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
             return cells.cast(pa.float64(), safe=False).to_numpy(), _NO_ROWS
-        if not (pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)):
-            cells = pa.chunked_array([self.text(column)])
+        if not _is_text(cells.type):
+            cells = self.names(column)
         cells = pc.replace_substring(pc.utf8_lower(pc.utf8_trim_whitespace(cells)), "−", "-")
         # Where a file has decimal points too, the comma of 1,234 could be either mark.
         starts = [first for first, _ in self.parts] or [0]
@@ -92,6 +85,32 @@ class Table:
         is_empty = pc.is_in(cells.fill_null(""), pa.array(_NO_VALUE))
         numbers = pc.if_else(is_number, cells, None).cast(pa.float64()).to_numpy()
         return numbers, np.flatnonzero(~pc.or_(is_number, is_empty).to_numpy())
+
+
+def _is_text(kind: pa.DataType) -> bool:
+    return pa.types.is_string(kind) or pa.types.is_large_string(kind)
+
+
+def _encoded(cells: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
+    """The distinct cells in the order in which they first occur, and each row's position."""
+    chunks = cells.dictionary_encode(null_encoding="encode").chunks
+    codes = np.concatenate([chunk.indices.to_numpy() for chunk in chunks], dtype=np.int64)
+    return chunks[-1].dictionary, codes
+
+
+def _as_names(cells: pa.Array) -> pa.Array:
+    """The cells by the rules of `as_text`. Only those that may need them pass through Python."""
+    if not (_is_text(cells.type) or pa.types.is_integer(cells.type)):
+        # Python would write a float32's 0.1 with 17 digits.
+        is_float = pa.types.is_floating(cells.type)
+        return _spelled(cells.to_numpy(zero_copy_only=False) if is_float else cells.to_pylist())
+    names = pc.utf8_trim_whitespace(cells.cast(pa.string()).fill_null(""))
+    may_change = pc.or_(pc.ends_with(names, ".0"), pc.starts_with(names, "'"))
+    return pc.replace_with_mask(names, may_change, _spelled(names.filter(may_change).to_pylist()))
+
+
+def _spelled(values: Iterable[Any]) -> pa.Array:
+    return pa.array(list(map(unguarded, as_text(values))), pa.string())
 
 
 def table_in_memory(columns: Mapping[Any, Any], origin: str = "The table") -> Table:
@@ -105,10 +124,12 @@ def from_numpy(origin: str, names: list[str], columns: Sequence[np.ndarray]) -> 
     if len(set(shapes.values())) > 1 or any(len(shape) != 1 for shape in shapes.values()):
         raise SensembleError(f"{origin} needs one value a row in each column, but has {shapes}.")
 
-    def cells(values: np.ndarray) -> pa.ChunkedArray:
-        return pa.chunked_array(
-            [pa.array(values if values.dtype.kind in "biufm" else as_text(values))]
-        )
+    by_name = dict(zip(names, columns, strict=True))
 
-    loaders = [partial(cells, values) for values in columns]
-    return Table.of(origin, names, loaders, len(columns[0]) if columns else 0)
+    def cells(values: np.ndarray) -> pa.Array:
+        return pa.array(values if values.dtype.kind in "biufm" else as_text(values))
+
+    def load(wanted: Sequence[str]) -> pa.Table:
+        return pa.table([cells(by_name[name]) for name in wanted], names=wanted)
+
+    return Table.of(origin, names, load, len(columns[0]) if columns else 0)

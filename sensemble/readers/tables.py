@@ -9,7 +9,13 @@ import numpy as np
 
 from sensemble.core.source import Source, is_group_column
 from sensemble.readers import asl, cmi, recordings
-from sensemble.readers.joining import end_to_end, one_after_another, short_names, with_columns
+from sensemble.readers.joining import (
+    end_to_end,
+    one_after_another,
+    part_of_row,
+    short_names,
+    with_columns,
+)
 from sensemble.readers.labels import read_labels
 from sensemble.readers.long_table import clip_column, is_long, read_long_table
 from sensemble.readers.reading import Reading
@@ -47,16 +53,15 @@ def read_several_tables(origin: str, paths: Sequence[Path], reading: Reading) ->
         return recordings.read_recordings(origin, tables, names, None, {}, reading)
     joined = end_to_end(origin, tables)
     values, codes = joined.coded(column)
-    by_file = np.split(codes, [start for start, _ in joined.parts[1:]])
-    if sum(len(np.unique(its)) for its in by_file) > len(values):  # some id is in two files
+    pairs, pair_of_row = np.unique(part_of_row(joined) * len(values) + codes, return_inverse=True)
+    if len(pairs) > len(values):  # some id is in two files
         ids = [
-            values[code] and f"{name}/{values[code]}"
-            for name, its in zip(names, by_file, strict=True)
-            for code in its.tolist()
+            values[code] and f"{names[file]}/{values[code]}"
+            for file, code in zip(*np.divmod(pairs, len(values)), strict=True)
         ]
         if is_group_column(column):  # who is the same person in both
             told = replace(reading, keys=replace(reading.keys, id=recordings.ID))
-            source = read_long_table(with_columns(joined, {recordings.ID: ids}), told)
+            source = read_long_table(with_columns(joined, {recordings.ID: ids}, pair_of_row), told)
             return replace(source, keys=replace(source.keys, id=column))
-        joined = with_columns(joined, {column: ids})
+        joined = with_columns(joined, {column: ids}, pair_of_row)
     return read_any_table(joined, paths, reading)

@@ -10,7 +10,7 @@ from sensemble import SensembleError, readers
 from sensemble.api.writing import write_table
 from sensemble.core import limits, source
 from sensemble.core.settings import from_yaml
-from sensemble.readers import signals, table_files
+from sensemble.readers import csv_file, signals, spill
 from sensemble.readers.probabilities import read_oof
 from sensemble.readers.table_files import read_table
 from tests.helpers import store
@@ -96,8 +96,8 @@ def test_what_could_be_read_two_ways_is_refused(tmp_path, change, message):
 
 
 def test_reading_in_small_pieces_changes_nothing(clean, tmp_path, monkeypatch):
-    monkeypatch.setattr(table_files, "_FEWEST_ROWS_AT_ONCE", 60)
-    monkeypatch.setattr(table_files, "_CELLS_AT_ONCE", 1)
+    monkeypatch.setattr(csv_file, "_BYTES_AT_ONCE", 2000)
+    monkeypatch.setattr(spill, "_BYTES_IN_MEMORY", 5000)
     monkeypatch.setattr(signals, "_VALUES_AT_ONCE", 200)
     monkeypatch.setattr(source, "_VALUES_A_PART", 300)
     (file := tmp_path / "t.csv").write_text(WAYS["reordered"](recordings()))
