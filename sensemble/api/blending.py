@@ -11,7 +11,7 @@ from typing import Any
 from sensemble.api.picking import Pick, require_usable
 from sensemble.core.errors import SensembleError, listing
 from sensemble.core.outputs import LABEL, Output
-from sensemble.core.predictions import Predictions
+from sensemble.core.predictions import Predictions, same_names
 from sensemble.core.progress import Progress
 from sensemble.core.settings import read_yaml, to_yaml
 from sensemble.ensemble.blend import Blend
@@ -214,13 +214,15 @@ def _names(runs: Iterable[Run]) -> tuple[str, ...]:
 def _test_predictions(experiment: Experiment, tree: Node) -> Predictions:
     """Without test samples in the dataset, nothing has yet checked that members' ids agree."""
     context = stored(experiment, "test")
-    ids = {member: set(member.evaluate(context).ids.tolist()) for member, _ in tree.shares()}
-    everyones = set().union(*ids.values())
-    for member, own in ids.items():
-        name = member.output.qualify(member.run)
-        if own != everyones:
-            raise SensembleError(
-                f"The members' test predictions are for different ids: '{name}' lacks "
-                f"{listing(sorted(everyones - own))}. Import it again with the same test rows."
-            )
+    ids = {member: member.evaluate(context).ids for member, _ in tree.shares()}
+    first = next(iter(ids.values()))
+    if not all(same_names(member_ids, first) for member_ids in ids.values()):
+        everyones = set().union(*(member_ids.tolist() for member_ids in ids.values()))
+        for member, member_ids in ids.items():
+            if lacking := everyones.difference(member_ids.tolist()):
+                raise SensembleError(
+                    "The members' test predictions are for different ids: "
+                    f"'{member.output.qualify(member.run)}' lacks {listing(sorted(lacking))}. "
+                    "Import it again with the same test rows."
+                )
     return tree.evaluate(context)

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from sensemble.api.picking import require_usable
 from sensemble.api.writing import write_table
 from sensemble.core.dataset import Dataset
@@ -45,10 +47,9 @@ def import_files(
             logger.mark_unverified(output)
         if test is not None:
             logger.log_test(test.probabilities, ids=test.ids, **where)
+        fold_of = data.fold_of[np.isin(data.fold_of, oof.folds)]
         for fold in oof.folds:
-            logger.log_fold(
-                fold, oof.select(data.ids[data.folds[fold].valid]).probabilities, **where
-            )
+            logger.log_fold(fold, oof.probabilities.compress(fold_of == fold, axis=0), **where)
     return require_usable(experiment.find(logger.run_id, output))
 
 

@@ -111,7 +111,7 @@ def report(experiment: Experiment, record: Run | SavedBlend, quota: Quota) -> De
     least, middle, most = (
         np.eye(classes, dtype=np.float32)[tries[at]] for at in (0, len(tries) // 2, -1)
     )
-    difference = paired_difference(metric, labels, middle, probabilities, data.groups_of(rows))
+    difference = paired_difference(metric, labels, middle, probabilities, data.subjects_of(rows))
 
     bucket_of = np.unique(np.array(buckets), axis=0, return_inverse=True)[1]
     counts = np.zeros((bucket_of.max() + 1, classes), dtype=np.int64)

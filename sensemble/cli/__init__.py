@@ -71,3 +71,5 @@ def main() -> None:
     except (SensembleError, OSError) as error:
         stderr.print(redacted(f"Error: {error}"), style="red", soft_wrap=True)
         sys.exit(1)
+    finally:
+        gc.freeze()  # or the interpreter would collect all of it again as it exits

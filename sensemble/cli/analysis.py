@@ -44,8 +44,9 @@ def scaling(
     """Show how score and agreement grow with the ensemble, over the best 30 runs by default."""
     ws = open_workspace(workspace)
     pick = options.pick(members, top, per_family, min_score, match, where, study, view)
-    curve = ws.analysis(data).scaling(subsets=subsets, **pick)
-    show(curve, as_json, lambda: findings.scaling(ws.data(data), curve))
+    dataset = ws.data(data)
+    curve = ws.analysis(dataset).scaling(subsets=subsets, **pick)
+    show(curve, as_json, lambda: findings.scaling(dataset, curve))
 
 
 @app.command()

@@ -75,9 +75,10 @@ def blend(
     ws = open_workspace(workspace)
     pick = options.pick(members, top, per_family, min_score, match, where, study, view)
     pick |= {"max_ms": max_ms, "max_mb": max_mb}
-    saved = ws.blend(data, name=name, method=method, tree=tree, champion=champion, **pick)
-    show(saved, as_json, lambda: reports.blend(ws.data(data), saved))
-    reports.limits_of(saved.blend, has_test=ws.data(data).test is not None)
+    dataset = ws.data(data)
+    saved = ws.blend(dataset, name=name, method=method, tree=tree, champion=champion, **pick)
+    show(saved, as_json, lambda: reports.blend(dataset, saved))
+    reports.limits_of(saved.blend, has_test=dataset.test is not None)
 
 
 def predict(

@@ -41,10 +41,19 @@ def import_oof(
 ) -> None:
     """Register out-of-fold probabilities from any model."""
     ws, settings = open_workspace(workspace), parse_assignments(params or ())
+    dataset = ws.data(data)
     run = ws.import_oof(
-        oof, data, name=name, test=test, view=view, head=head, family=family, params=settings, id=id
+        oof,
+        dataset,
+        name=name,
+        test=test,
+        view=view,
+        head=head,
+        family=family,
+        params=settings,
+        id=id,
     )
-    show(run, as_json, lambda: reports.runs(ws.data(data), [run]))
+    show(run, as_json, lambda: reports.runs(dataset, [run]))
 
 
 def oof(
@@ -59,9 +68,10 @@ def oof(
 ) -> None:
     """Write out-of-fold probabilities, in the form that `import` reads."""
     ws = open_workspace(workspace)
-    rows = {str(output): ws.export_oof(name, output, data, view=view, head=head)}
+    dataset = ws.data(data)
+    rows = {str(output): ws.export_oof(name, output, dataset, view=view, head=head)}
     if test is not None:
-        rows[str(test)] = ws.export_oof(name, test, data, split="test", view=view, head=head)
+        rows[str(test)] = ws.export_oof(name, test, dataset, split="test", view=view, head=head)
     if as_json:
         print_json({"rows": rows})
     else:

@@ -1,7 +1,6 @@
 """Clips of varying length from named sensors, stored end to end and memory-mapped."""
 
 import hashlib
-import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+from pydantic_core import from_json, to_json
 
 from sensemble.core.columns import plain_name
 from sensemble.core.errors import SensembleError, unknown
@@ -112,6 +112,11 @@ class Clips:
         return padded
 
     @cached_property
+    def by_id(self) -> np.ndarray:
+        """The rows in the alphabetical order of their ids."""
+        return np.argsort(self.ids)
+
+    @cached_property
     def _row_of(self) -> dict[str, int]:
         return {clip_id: row for row, clip_id in enumerate(self.ids.tolist())}
 
@@ -125,7 +130,7 @@ class Clips:
 
     @classmethod
     def open(cls, folder: Path) -> "Clips":
-        index = json.loads((folder / "clips.json").read_bytes())
+        index = from_json((folder / "clips.json").read_bytes())
         annotations = {
             name: Annotation(values, np.load(_annotation_file(folder, number), mmap_mode="r"))
             for number, (name, values) in enumerate(index["annotations"].items())
@@ -157,7 +162,7 @@ class Clips:
         index["annotations"] = {name: list(its.values) for name, its in (annotations or {}).items()}
         for number, annotation in enumerate((annotations or {}).values()):
             np.save(_annotation_file(folder, number), annotation.codes.astype(np.int32))
-        (folder / "clips.json").write_text(json.dumps(index), encoding="utf-8")
+        (folder / "clips.json").write_bytes(to_json(index))
         return cls.open(folder)
 
     @classmethod
@@ -180,7 +185,7 @@ class Clips:
 
     def side_facts(self) -> str:
         """A fingerprint of what `fingerprint` leaves out: units, columns and annotations."""
-        order = np.argsort(self.ids)
+        order = self.by_id
         columns = {plain_name(name): its[order].tolist() for name, its in self.columns.items()}
         annotations = {
             plain_name(name): [

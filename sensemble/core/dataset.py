@@ -1,19 +1,19 @@
 """A stored dataset: clips with their labels, groups and folds, and unlabelled test clips."""
 
 import copy
-import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pydantic_core import from_json
 
 from sensemble.core import checks
 from sensemble.core.clips import Clips
 from sensemble.core.columns import Keys
 from sensemble.core.errors import SensembleError, unknown
-from sensemble.core.folds import Fold, encode, natural_order
+from sensemble.core.folds import Fold, numbered
 from sensemble.core.hashing import fingerprint
 from sensemble.core.layout import Layout, group_numbers
 from sensemble.core.metrics import METRICS, Accuracy, Metric, metric_named
@@ -29,7 +29,7 @@ class Dataset:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.facts = facts = json.loads((folder / "dataset.json").read_text(encoding="utf-8"))
+        self.facts = facts = from_json((folder / "dataset.json").read_bytes())
         self.name: str = facts["name"]
         self.fingerprint: str = facts["fingerprint"]
         """Of the training clips, labels, groups and folds."""
@@ -39,9 +39,8 @@ class Dataset:
         self.clips = Clips.open(folder / "train")
         self.test = Clips.open(folder / "test") if (folder / "test").exists() else None
         self.ids = self.clips.ids
-        self.classes = tuple(natural_order(facts["labels"]))
-        self.labels = encode(facts["labels"])
-        """Positions in `classes`."""
+        self.classes, self.labels = numbered(facts["labels"])
+        """The labels are positions in `classes`."""
         self.class_groups: dict[str, list[str]] = facts["class_groups"]
         self.columns = self.clips.columns
         self.keys = Keys(facts["id_column"], facts["label_column"], facts["time_column"])
@@ -94,9 +93,21 @@ class Dataset:
     @cached_property
     def folds_keep_groups_apart(self) -> bool:
         """False without groups, or where the user's own folds put a subject on both sides."""
-        if self.groups is None:
+        if (subjects := self.subjects) is None:
             return False
-        return len(set(zip(self.groups, self.fold_of, strict=True))) == len(set(self.groups))
+        some_fold = np.zeros(subjects.max() + 1, dtype=np.int64)
+        some_fold[subjects] = self.fold_of
+        return np.array_equal(some_fold[subjects], self.fold_of)
+
+    @cached_property
+    def subject_names(self) -> list[str]:
+        """The distinct `groups`, in alphabetical order."""
+        return [] if self.groups is None else sorted(np.unique_values(self.groups).tolist())
+
+    @cached_property
+    def subjects(self) -> np.ndarray | None:
+        """Each row's position in `subject_names`."""
+        return None if self.groups is None else locate(self.groups, np.array(self.subject_names))
 
     @property
     def population(self) -> str:
@@ -135,8 +146,7 @@ class Dataset:
                 raise SensembleError(f"'{self.name}' was added without class groups (--schema).")
             other.classes, other.labels = tuple(self.class_groups), group_of_class[self.labels]
         elif head in self.columns:
-            values = self.columns[head].tolist()
-            other.classes, other.labels = tuple(natural_order(values)), encode(values)
+            other.classes, other.labels = numbered(self.columns[head].tolist())
         else:
             raise SensembleError(unknown("head", head, [CLASS_GROUP, *self.columns]))
         other.class_groups = {}
@@ -146,16 +156,19 @@ class Dataset:
     def rows(self, predictions: Predictions) -> np.ndarray:
         return locate(predictions.ids, self.ids)
 
-    def test_id_problems(self, ids: Sequence[str]) -> list[str]:
+    def rows_in(self, folds: Iterable[int]) -> np.ndarray:
+        """The rows that these folds hold out, in order."""
+        is_wanted = np.isin(np.arange(len(self.folds)), list(folds))
+        return np.flatnonzero(is_wanted[self.fold_of])
+
+    def test_id_problems(self, ids: np.ndarray) -> list[str]:
         """Without test clips of its own, a dataset takes test predictions for any ids."""
         if self.test is None:
-            return checks.id_problems(ids, None)
-        known = self.test.ids.tolist()
-        missing = checks.missing_id_problems(ids, known, "the test set")
-        return checks.id_problems(ids, set(known)) + missing
+            return checks.id_problems(ids.tolist(), None)
+        return checks.same_id_problems(ids, self.test.ids, "the test set")
 
-    def groups_of(self, rows: np.ndarray) -> np.ndarray | None:
-        return None if self.groups is None else self.groups[rows]
+    def subjects_of(self, rows: np.ndarray) -> np.ndarray | None:
+        return None if self.subjects is None else self.subjects[rows]
 
     def score(self, predictions: Predictions) -> float:
         """The dataset's metric on the rows that were predicted."""
@@ -177,7 +190,7 @@ class Dataset:
             "test_samples": 0 if self.test is None else len(self.test),
             "classes": list(self.classes),
             "class_groups": self.class_groups,
-            "groups": None if self.groups is None else len(set(self.groups)),
+            "groups": None if self.groups is None else len(self.subject_names),
             "group_column": self.group_column,
             "columns": list(self.columns),
             "annotations": list(self.clips.annotations),
@@ -210,7 +223,8 @@ def fingerprints(facts: Mapping[str, Any], train: Clips, test: Clips | None) -> 
     """A dataset's `fingerprint` and `identity`."""
     group = facts["group_column"]
     groups = [""] * len(train) if group is None else train.columns[group].tolist()
-    rows = sorted(zip(train.ids.tolist(), facts["labels"], groups, facts["folds"], strict=True))
+    rows = list(zip(train.ids.tolist(), facts["labels"], groups, facts["folds"], strict=True))
+    rows = [rows[row] for row in train.by_id.tolist()]
     own, held_out = (
         fingerprint(train.fingerprint, rows),
         test and (test.fingerprint, test.side_facts()),

@@ -41,6 +41,9 @@ def listing(items: Iterable[object], most: int = 5) -> str:
 
 def repeats(names: Iterable[str]) -> list[str]:
     """The names that occur more than once."""
+    names = list(names)
+    if len(set(names)) == len(names):
+        return []
     return [name for name, count in Counter(names).items() if count > 1]
 
 

@@ -1,15 +1,15 @@
 """Cross-validation folds: drawn once, from content alone."""
 
 import re
-import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from sensemble.core.errors import SensembleError
+from sensemble.core.stratifying import stratified_folds, stratified_group_folds
 
-SEED = 42
+_NUMBER = re.compile("0*([0-9]+)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,25 +23,28 @@ class Fold:
 def natural_order(names: Iterable[str]) -> list[str]:
     """The distinct names, sorted so that `2` comes before `10`."""
 
-    def key(name: str) -> tuple[list[int | str], str]:
-        parts = re.split(r"([0-9]+)", name)
-        return [int(part) if index % 2 else part for index, part in enumerate(parts)], name
+    def sortable(number: re.Match[str]) -> str:
+        return f"\0{chr(len(digits := number[1]))}{digits}"  # before any letter, shortest first
 
-    return sorted(set(names), key=key)
+    # Keys of plain text sort several times as fast as lists of words and numbers.
+    return sorted(dict.fromkeys(names), key=lambda name: f"{_NUMBER.sub(sortable, name)}\0\0{name}")
 
 
 def encode(values: Sequence[str]) -> np.ndarray:
     """Number the distinct values from 0, in natural order."""
+    return numbered(values)[1]
+
+
+def numbered(values: Sequence[str]) -> tuple[tuple[str, ...], np.ndarray]:
+    """The distinct values in natural order, and each value's position among them."""
     number = {name: index for index, name in enumerate(natural_order(values))}
-    return np.array([number[value] for value in values], dtype=np.int64)
+    return tuple(number), np.fromiter(map(number.__getitem__, values), np.int64, len(values))
 
 
 def draw_folds(
     ids: Sequence[str], strata: Sequence[str], groups: Sequence[str] | None, count: int
 ) -> np.ndarray:
     """Each row's fold: stratified, with every group kept whole and no fold empty."""
-    from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
-
     if count < 2:
         raise SensembleError(f"Cross-validation needs at least 2 folds, not {count}.")
     if groups is not None and len(set(groups)) <= count:
@@ -54,17 +57,14 @@ def draw_folds(
             f"No class has the {count} clips that {count} stratified folds need. "
             "Check that the labels are classes, or ask for fewer folds with --folds."
         )
-    group = None if groups is None else encode(groups)[by_id]
-    splitter = StratifiedKFold if group is None else StratifiedGroupKFold
     folds = np.empty(len(ids), dtype=np.int64)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The least populated class")  # it keeps its column
-        splits = splitter(count, shuffle=True, random_state=SEED).split(stratum, stratum, group)
-        for index, (_, valid) in enumerate(splits):
-            folds[valid] = index
-    if group is not None:
+    if groups is None:
+        folds[by_id] = stratified_folds(stratum, count)
+    else:
+        group = encode(groups)
+        folds[by_id] = stratified_group_folds(stratum, group[by_id], count)
         _fill_empty_folds(folds, group, count)
-    return folds[np.argsort(by_id)]
+    return folds
 
 
 def merged_by_twins(groups: Sequence[str], twins: Sequence[Sequence[int]]) -> list[str]:
@@ -80,7 +80,7 @@ def merged_by_twins(groups: Sequence[str], twins: Sequence[Sequence[int]]) -> li
 
 
 def _fill_empty_folds(folds: np.ndarray, groups: np.ndarray, count: int) -> None:
-    """StratifiedGroupKFold can leave a fold empty: give it a group from the most crowded one."""
+    """Dealing groups can leave a fold empty: give it a group from the most crowded one."""
     for empty in np.setdiff1d(np.arange(count), folds):
         crowded = max((np.unique(groups[folds == fold]) for fold in range(count)), key=len)
         folds[groups == crowded[-1]] = empty

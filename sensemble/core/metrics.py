@@ -6,9 +6,11 @@ import numpy as np
 
 from sensemble.core.errors import SensembleError, unknown
 
+_COUNTS_AT_ONCE = 2**20
+
 
 class Metric(ABC):
-    """Labels are column numbers, and probabilities are rows × classes."""
+    """Labels are column numbers. Probabilities are rows × classes, or else `condensed`."""
 
     name: str
     higher_is_better = True
@@ -22,6 +24,10 @@ class Metric(ABC):
     ) -> np.ndarray:
         """The score without each unit in turn. Units are numbered from 0; None means each row."""
 
+    def condensed(self, labels: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+        """What the metric reads of each row, which it scores like the probabilities."""
+        return probabilities
+
     def oriented(self, score: float) -> float:
         """A score, or a difference of scores, signed so that more is better."""
         return score if self.higher_is_better else -score
@@ -32,70 +38,102 @@ class Metric(ABC):
         return gains.clip(min=tiny) if (gains > 0).any() else 1 / (-gains).clip(min=tiny)
 
 
-class DecisionMetric(Metric):
+class SummedMetric(Metric):
+    """A function of totals that add up over rows, so that folds can be scored apart and joined."""
+
+    @abstractmethod
+    def totals(self, labels: np.ndarray, condensed: np.ndarray, classes: int) -> np.ndarray: ...
+
+    @abstractmethod
+    def of_totals(self, totals: np.ndarray) -> np.ndarray:
+        """One score for each of several totals."""
+
+
+class DecisionMetric(SummedMetric):
     """A function of three counts for each class: its hits, its true rows and its predicted rows.
 
     Counts add up over rows, so leaving out a subject is a subtraction.
     """
 
     def __call__(self, labels: np.ndarray, probabilities: np.ndarray) -> float:
-        return self.of_decisions(labels, probabilities.argmax(axis=1), probabilities.shape[1])
+        decisions = self.condensed(labels, probabilities)
+        return self.of_decisions(labels, decisions, _classes(labels, decisions))
 
     def of_decisions(self, labels: np.ndarray, decisions: np.ndarray, classes: int) -> float:
-        everything = np.zeros(len(labels), dtype=np.int64)
-        return float(self._score(self._count(labels, decisions, classes, everything))[0])
+        return float(self.of_totals(self.totals(labels, decisions, classes)[None])[0])
+
+    def condensed(self, labels: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+        """Each row's likeliest class."""
+        return probabilities if probabilities.ndim == 1 else probabilities.argmax(axis=1)
+
+    def totals(self, labels: np.ndarray, condensed: np.ndarray, classes: int) -> np.ndarray:
+        if classes**2 > len(labels):
+            return self._count(labels, condensed, classes)[0]
+        pair_type = np.min_scalar_type(classes**2)
+        repeats = np.bincount(labels.astype(pair_type) * classes + condensed.astype(pair_type))
+        label, decision = np.divmod(np.arange(len(repeats)), classes)
+        return self._count(label, decision, classes, repeats=repeats)[0]
 
     def leaving_out(
         self, labels: np.ndarray, probabilities: np.ndarray, units: np.ndarray | None
     ) -> np.ndarray:
-        decisions, classes = probabilities.argmax(axis=1), probabilities.shape[1]
+        decisions = self.condensed(labels, probabilities)
+        classes = _classes(labels, decisions)
         if units is not None:
             counts = self._count(labels, decisions, classes, units)
-            return self._score(counts.sum(axis=0) - counts)
+            return self.of_totals(counts.sum(axis=0) - counts)
         # Rows with the same label and decision are alike, so each such pair is left out once.
-        pairs, pair_of_row = np.unique(labels * classes + decisions, return_inverse=True)
-        total = self._count(labels, decisions, classes, np.zeros_like(pair_of_row))
-        one_row = self._count(pairs // classes, pairs % classes, classes, np.arange(len(pairs)))
-        return self._score(total - one_row)[pair_of_row]
-
-    @abstractmethod
-    def _score(self, counts: np.ndarray) -> np.ndarray:
-        """One score for each unit of `counts`."""
+        pairs, pair_of_row = renumbered(labels * classes + decisions)
+        total = self._count(*np.divmod(pairs, classes), classes, repeats=np.bincount(pair_of_row))
+        scores = []
+        for some in np.array_split(pairs, len(pairs) * classes // _COUNTS_AT_ONCE + 1):
+            one_row = self._count(*np.divmod(some, classes), classes, np.arange(len(some)))
+            scores.append(self.of_totals(total - one_row))
+        return np.concatenate(scores)[pair_of_row]
 
     def _count(
-        self, labels: np.ndarray, decisions: np.ndarray, classes: int, units: np.ndarray
+        self,
+        labels: np.ndarray,
+        decisions: np.ndarray,
+        classes: int,
+        units: np.ndarray | int = 0,
+        repeats: np.ndarray | None = None,
     ) -> np.ndarray:
-        """units × (hits, true rows, predicted rows) × classes."""
-        true_cell, predicted_cell = units * classes + labels, units * classes + decisions
-        counts = [
-            np.bincount(cell, minlength=(units.max() + 1) * classes).reshape(-1, classes)
-            for cell in (true_cell[decisions == labels], true_cell, predicted_cell)
-        ]
-        return np.stack(counts, axis=1)
+        """units × (hits, true rows, predicted rows) × classes. A row can stand for `repeats`."""
+        size, first = (int(np.max(units)) + 1) * classes, np.multiply(units, classes)
+        by_truth = np.bincount(2 * (first + labels) + (decisions == labels), repeats, 2 * size)
+        hits, predicted = by_truth[1::2], np.bincount(first + decisions, repeats, size)
+        counts = (hits, hits + by_truth[::2], predicted)
+        return np.stack([count.reshape(-1, classes) for count in counts], axis=1)
 
 
 class Accuracy(DecisionMetric):
     name = "accuracy"
 
-    def of_decisions(self, labels: np.ndarray, decisions: np.ndarray, classes: int) -> float:
-        return np.count_nonzero(labels == decisions) / len(labels)
+    def totals(self, labels: np.ndarray, condensed: np.ndarray, classes: int) -> np.ndarray:
+        return np.array([np.count_nonzero(labels == condensed), len(labels)])
 
-    def _score(self, counts: np.ndarray) -> np.ndarray:
-        return counts[:, 0].sum(axis=1) / counts[:, 1].sum(axis=1)
+    def of_totals(self, totals: np.ndarray) -> np.ndarray:
+        return totals[:, 0] / totals[:, 1]
+
+    def leaving_out(
+        self, labels: np.ndarray, probabilities: np.ndarray, units: np.ndarray | None
+    ) -> np.ndarray:
+        return _means_without(self.condensed(labels, probabilities) == labels, units)
 
 
 class BalancedAccuracy(DecisionMetric):
     name = "balanced_accuracy"
 
-    def _score(self, counts: np.ndarray) -> np.ndarray:
-        return _mean_ratio(counts[:, 0], counts[:, 1])
+    def of_totals(self, totals: np.ndarray) -> np.ndarray:
+        return _mean_ratio(totals[:, 0], totals[:, 1])
 
 
 class MacroF1(DecisionMetric):
     name = "macro_f1"
 
-    def _score(self, counts: np.ndarray) -> np.ndarray:
-        return _macro_f1(counts)
+    def of_totals(self, totals: np.ndarray) -> np.ndarray:
+        return _macro_f1(totals)
 
 
 class GroupedF1(DecisionMetric):
@@ -110,41 +148,55 @@ class GroupedF1(DecisionMetric):
         self._group_of_class = group_of_class
 
     def _count(
-        self, labels: np.ndarray, decisions: np.ndarray, classes: int, units: np.ndarray
+        self,
+        labels: np.ndarray,
+        decisions: np.ndarray,
+        classes: int,
+        units: np.ndarray | int = 0,
+        repeats: np.ndarray | None = None,
     ) -> np.ndarray:
         """The counts of the merged classes, and last those of all the targets as one."""
         # A class that only a test file has is no target.
-        group = np.pad(
-            self._group_of_class, (0, classes - len(self._group_of_class)), constant_values=1
-        )
-        merged = np.where(group == 0, np.arange(classes), classes + group - 1)
+        strangers = max(classes - len(self._group_of_class), 0)
+        group = np.concatenate([self._group_of_class, np.ones(strangers, dtype=np.int64)])
+        merged = np.where(group == 0, np.arange(len(group)), len(group) + group - 1)
         is_target = (group == 0).astype(np.int64)
-        fine = super()._count(merged[labels], merged[decisions], merged.max() + 1, units)
-        binary = super()._count(is_target[labels], is_target[decisions], 2, units)
+        fine = super()._count(merged[labels], merged[decisions], merged.max() + 1, units, repeats)
+        binary = super()._count(is_target[labels], is_target[decisions], 2, units, repeats)
         return np.concatenate([fine, binary[..., 1:]], axis=2)
 
-    def _score(self, counts: np.ndarray) -> np.ndarray:
-        return (_macro_f1(counts[..., :-1]) + _macro_f1(counts[..., -1:])) / 2
+    def of_totals(self, totals: np.ndarray) -> np.ndarray:
+        return (_macro_f1(totals[..., :-1]) + _macro_f1(totals[..., -1:])) / 2
 
 
-class LogLoss(Metric):
+class LogLoss(SummedMetric):
     name = "log_loss"
     higher_is_better = False
 
     def __call__(self, labels: np.ndarray, probabilities: np.ndarray) -> float:
-        return float(self.surprise(probabilities[np.arange(len(labels)), labels]).mean())
+        return float(self.surprise(self.condensed(labels, probabilities)).mean())
+
+    def condensed(self, labels: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+        """The probability of each row's true class."""
+        is_condensed = probabilities.ndim == 1
+        return probabilities if is_condensed else probabilities[np.arange(len(labels)), labels]
+
+    def totals(self, labels: np.ndarray, condensed: np.ndarray, classes: int) -> np.ndarray:
+        return np.array([self.surprise(condensed).sum(), len(labels)])
+
+    def of_totals(self, totals: np.ndarray) -> np.ndarray:
+        return totals[:, 0] / totals[:, 1]
 
     def leaving_out(
         self, labels: np.ndarray, probabilities: np.ndarray, units: np.ndarray | None
     ) -> np.ndarray:
-        rows = np.arange(len(labels))
-        losses, units = self.surprise(probabilities[rows, labels]), rows if units is None else units
-        return (losses.sum() - np.bincount(units, losses)) / (len(rows) - np.bincount(units))
+        return _means_without(self.surprise(self.condensed(labels, probabilities)), units)
 
     @staticmethod
     def surprise(truth: np.ndarray) -> np.ndarray:
         """The loss for each probability of the true class."""
-        return -np.log(np.maximum(truth.astype(np.float64), np.finfo(np.float32).eps))
+        losses = np.maximum(truth, np.finfo(np.float32).eps, dtype=np.float64)
+        return np.negative(np.log(losses, out=losses), out=losses)
 
 
 METRICS: dict[str, Metric] = {
@@ -160,6 +212,25 @@ def metric_named(name: str, group_of_class: np.ndarray | None) -> Metric:
     if group_of_class is None:
         raise SensembleError(f"{name} needs class groups. Declare them in a file for --schema.")
     return GroupedF1(group_of_class)
+
+
+def renumbered(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct values in order, and each one's position. Small numbers need no sorting."""
+    if codes.dtype.kind != "i" or not 0 <= codes.min() <= codes.max() <= 8 * len(codes):
+        return np.unique(codes, return_inverse=True)
+    is_present = np.bincount(codes) > 0
+    return np.flatnonzero(is_present), (is_present.cumsum() - 1)[codes]
+
+
+def _classes(labels: np.ndarray, decisions: np.ndarray) -> int:
+    """How many classes occur, at most. Those that do not occur change no score."""
+    return int(max(labels.max(initial=0), decisions.max(initial=0))) + 1
+
+
+def _means_without(values: np.ndarray, units: np.ndarray | None) -> np.ndarray:
+    if units is None:
+        return (values.sum() - values) / (len(values) - 1)
+    return (values.sum() - np.bincount(units, values)) / (len(values) - np.bincount(units))
 
 
 def _macro_f1(counts: np.ndarray) -> np.ndarray:

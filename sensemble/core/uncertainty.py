@@ -6,15 +6,15 @@ the handful of subjects that most studies have.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
 
-from sensemble.core.metrics import Accuracy, Metric
+from sensemble.core.metrics import Accuracy, Metric, renumbered
 
 Interval = tuple[float, float]
 
-_Z = float(ndtri(0.975))
+_Z = NormalDist().inv_cdf(0.975)
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,10 @@ def seeded_difference(
     groups: np.ndarray | None = None,
 ) -> Difference:
     """The mean `paired_difference` over pairs of seeds, with the seeds' own scatter added."""
-    pairs = list(zip(firsts, seconds, strict=True))
+    pairs = [
+        (metric.condensed(labels, first), metric.condensed(labels, second))
+        for first, second in zip(firsts, seconds, strict=True)
+    ]
     gains = np.array([metric.oriented(metric(labels, a) - metric(labels, b)) for a, b in pairs])
 
     def jackknife(units: np.ndarray | None) -> np.ndarray:
@@ -78,7 +81,8 @@ def score_interval(
     units = _units(groups)
     if len(labels) < 2 or (units is not None and units.max() == 0):
         return None
-    score, without = metric(labels, probabilities), metric.leaving_out(labels, probabilities, units)
+    condensed = metric.condensed(labels, probabilities)
+    score, without = metric(labels, condensed), metric.leaving_out(labels, condensed, units)
     variance, t = _variance(without), _t(len(without) - 1)
     if isinstance(metric, Accuracy):
         size = min(len(labels), score * (1 - score) / variance) if variance else len(labels)
@@ -100,7 +104,7 @@ def _over_units(
 
 
 def _units(groups: np.ndarray | None) -> np.ndarray | None:
-    return None if groups is None else np.unique(groups, return_inverse=True)[1]
+    return None if groups is None else renumbered(groups)[1]
 
 
 def _variance(without: np.ndarray) -> float:
@@ -108,6 +112,8 @@ def _variance(without: np.ndarray) -> float:
 
 
 def _t(freedom: float) -> float:
+    from scipy.special import stdtrit  # which most commands need not wait for
+
     return float(stdtrit(freedom, 0.975))
 
 

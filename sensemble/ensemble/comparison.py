@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from sensemble.core.dataset import Dataset
 from sensemble.core.errors import SensembleError
 from sensemble.core.predictions import Predictions
@@ -53,13 +55,16 @@ def compare(
     if not len(first):
         raise SensembleError(f"'{names[0]}' and '{names[1]}' have no fold in common.")
     rows = data.rows(first)
-    labels, groups = data.labels[rows], data.groups_of(rows) if by_subject else None
-    a, b = (part.in_class_order(data.classes) for part in (first, second.select(first.ids)))
+    labels, groups = data.labels[rows], data.subjects_of(rows) if by_subject else None
+    a, b = (
+        data.metric.condensed(labels, part.in_class_order(data.classes))
+        for part in (first, second.select(first.ids))
+    )
     return Comparison(
         names,
         data.metric.name,
         (data.metric(labels, a), data.metric(labels, b)),
         paired_difference(data.metric, labels, a, b, groups),
         len(rows),
-        None if groups is None else len(set(groups)),
+        None if groups is None else int(np.count_nonzero(np.bincount(groups))),
     )

@@ -1,6 +1,8 @@
 """Which class each out-of-fold clip was taken for."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -20,30 +22,33 @@ class Confusion:
         probabilities = oof.in_class_order(data.classes)
         self._data, self.rows = data, data.rows(oof)
         self.labels, self.decisions = data.labels[self.rows], probabilities.argmax(axis=1)
-        self._confidences = probabilities[np.arange(len(oof)), self.decisions]
-        self.counts = np.zeros((len(data.classes),) * 2, dtype=np.int64)
-        """True classes × those that they were taken for."""
-        np.add.at(self.counts, (self.labels, self.decisions), 1)
-        self._errors = self.counts - np.diag(self.counts.diagonal())
+        self._probabilities = probabilities
 
-    def accuracy_by(self, names: np.ndarray | None) -> dict[str, float]:
-        """For each value of one of the dataset's columns, the worst first."""
-        if names is None:
-            return {}
-        values, which = np.unique(names[self.rows], return_inverse=True)
-        accuracy = np.bincount(which, self.labels == self.decisions) / np.bincount(which)
-        return {str(values[at]): float(accuracy[at]) for at in accuracy.argsort(kind="stable")}
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """True classes × those that they were taken for."""
+        classes = len(self._data.classes)
+        cells = self.labels * classes + self.decisions
+        return np.bincount(cells, minlength=classes**2).reshape(classes, classes)
+
+    def accuracy_by_class(self) -> dict[str, float]:
+        """The worst first."""
+        return self._accuracy_by(self._data.classes, self.labels)
+
+    def accuracy_by_subject(self) -> dict[str, float]:
+        """The worst first. It is empty where the data names no subjects."""
+        subjects = self._data.subjects_of(self.rows)
+        return {} if subjects is None else self._accuracy_by(self._data.subject_names, subjects)
 
     def commonest(self) -> list[tuple[str, str, int]]:
         """Each class, another that it was taken for, and how often; the commonest first."""
-        names, errors = self._data.classes, self._errors
-        cells = sorted(np.argwhere(errors).tolist(), key=lambda cell: -errors[*cell])
-        return [(names[label], names[other], int(errors[label, other])) for label, other in cells]
+        names, errors = self._data.classes, self._errors(self.labels, self.decisions)
+        return [(names[label], names[other], count) for label, other, count in errors]
 
     def pairs(self) -> list[list[int]]:
         """Pairs of classes that are taken for each other, in either direction; commonest first."""
-        both_ways = np.triu(self._errors + self._errors.T)
-        return sorted(np.argwhere(both_ways).tolist(), key=lambda pair: -both_ways[*pair])
+        both = self.labels, self.decisions
+        return [[*pair] for *pair, _ in self._errors(np.minimum(*both), np.maximum(*both))]
 
     def most_confused(self, count: int) -> list[int]:
         """Classes from the pairs that are confused the most, with each beside its partner."""
@@ -61,12 +66,27 @@ class Confusion:
         data = self._data
         true, decided = data.classes.index(label), data.classes.index(taken_for)
         found = np.flatnonzero((self.labels == true) & (self.decisions == decided))
-        found = found[(-self._confidences[found]).argsort(kind="stable")]
+        found = found[(-self._probabilities[found, decided]).argsort(kind="stable")]
+        confidences = self._probabilities[found, decided]
         return [
             Example(
                 str(data.ids[row]),
                 None if data.groups is None else str(data.groups[row]),
                 float(confidence),
             )
-            for row, confidence in zip(self.rows[found], self._confidences[found], strict=True)
+            for row, confidence in zip(self.rows[found], confidences, strict=True)
         ]
+
+    def _accuracy_by(self, names: Sequence[str], numbers: np.ndarray) -> dict[str, float]:
+        """`numbers` has each row's position among the names."""
+        rows, hits = np.bincount(numbers), np.bincount(numbers, self.labels == self.decisions)
+        present = np.flatnonzero(rows).tolist()
+        ranked = sorted((float(hits[at] / rows[at]), names[at]) for at in present)
+        return {name: accuracy for accuracy, name in ranked}
+
+    def _errors(self, first: np.ndarray, second: np.ndarray) -> list[list[int]]:
+        """Each pair of different classes that occurs, and how often; the commonest first."""
+        classes = len(self._data.classes)
+        cells, counts = np.unique((first * classes + second)[first != second], return_counts=True)
+        order = (-counts).argsort(kind="stable")
+        return np.column_stack([*np.divmod(cells, classes), counts])[order].tolist()

@@ -8,7 +8,8 @@ import numpy as np
 
 from sensemble.core.dataset import Dataset
 from sensemble.core.errors import SensembleError
-from sensemble.core.predictions import Predictions, average
+from sensemble.core.out_of_fold import OutOfFold
+from sensemble.core.predictions import Predictions, locate, same_names
 from sensemble.core.progress import Progress
 from sensemble.core.uncertainty import score_interval
 from sensemble.ensemble.blend import Scores
@@ -31,38 +32,39 @@ class Evaluation:
 
 
 def evaluate(choose: Choice, context: Context, progress: Progress) -> Evaluation:
-    data, folds, parts = context.data, range(len(context.data.folds)), []
+    data, folds, joined = context.data, range(len(context.data.folds)), OutOfFold(context.data)
     with progress.task("Choosing without each fold", len(folds)) as advance:
         for fold in data.folds:
-            chosen = choose(without(folds, fold.index))
-            parts.append(chosen.evaluate(_only(context, fold.valid)))
+            ids = data.ids[fold.valid]
+            part = choose(without(folds, fold.index)).evaluate(_only(context, fold.valid, ids))
+            joined.add(fold.valid[locate(part.ids, ids)], part)
             advance("")
         tree = choose(folds)
-    oof, cross_fitted = tree.evaluate(context), average(parts).among(data.ids)
+    oof, cross_fitted = tree.evaluate(context).among(data.ids), joined.predictions()
     if not len(cross_fitted):
         raise SensembleError("These members share too few folds for their choice to be scored.")
     rows = data.rows(cross_fitted)
-    labels, probabilities = data.labels[rows], cross_fitted.in_class_order(data.classes)
+    labels = data.labels[rows]
+    condensed = data.metric.condensed(labels, cross_fitted.probabilities)
     scores = Scores(
         metric=data.metric.name,
         oof=data.score(oof),
-        estimate=data.metric(labels, probabilities),
-        interval=score_interval(data.metric, labels, probabilities, data.groups_of(rows)),
+        estimate=data.metric(labels, condensed),
+        interval=score_interval(data.metric, labels, condensed, data.subjects_of(rows)),
         population=data.population,
         rows=len(rows),
     )
-    return Evaluation(tree, scores, oof.among(data.ids), cross_fitted)
+    return Evaluation(tree, scores, oof, cross_fitted)
 
 
-def _only(context: Context, rows: np.ndarray) -> Context:
-    """The context on some of the dataset's rows."""
-    data, ids = context.data, context.data.ids[rows]
+def _only(context: Context, rows: np.ndarray, ids: np.ndarray) -> Context:
+    """The context on some of the dataset's rows, which have these ids."""
 
     def predictions(member: Member) -> Predictions:
-        found = context.predictions(member)
-        if np.array_equal(found.ids, data.ids):
-            return replace(found, ids=ids, probabilities=found.probabilities[rows])
-        return found.among(ids)
+        whole = context.predictions(member)
+        if same_names(whole.ids, context.data.ids):
+            return replace(whole, ids=ids, probabilities=whole.probabilities.take(rows, axis=0))
+        return whole.among(ids)
 
     return replace(context, predictions=predictions)
 

@@ -1,11 +1,13 @@
 """Greedy forward selection: keep adding whichever member improves the mean the most."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 
 import numpy as np
 
-from sensemble.core.metrics import Accuracy, DecisionMetric, LogLoss
+from sensemble.core.metrics import Accuracy, DecisionMetric, LogLoss, SummedMetric
 from sensemble.ensemble.costs import NO_LIMIT, Cost
+from sensemble.ensemble.mixtures import is_tall, on_fold
 from sensemble.ensemble.pool import Pool
 
 STEPS = 25
@@ -13,17 +15,17 @@ _ROUNDING = 1e-4  # far above float32's error in a sum of probabilities
 
 
 def greedy_weights(
-    pool: Pool, members: list[int], rows: np.ndarray, steps: int = STEPS, limit: Cost = NO_LIMIT
+    pool: Pool, members: list[int], folds: Sequence[int], steps: int = STEPS, limit: Cost = NO_LIMIT
 ) -> np.ndarray:
     """How often each of `members` is taken, with replacement, up to the step that scored best."""
-    taken, gains = greedy_path(pool, members, rows, steps, replace=True, limit=limit)
+    taken, gains = greedy_path(pool, members, folds, steps, replace=True, limit=limit)
     return np.bincount(taken[: int(np.argmax(gains)) + 1], minlength=len(members))
 
 
 def greedy_path(
     pool: Pool,
     members: list[int],
-    rows: np.ndarray,
+    folds: Sequence[int],
     steps: int,
     replace: bool,
     limit: Cost = NO_LIMIT,
@@ -32,19 +34,21 @@ def greedy_path(
 
     Ties go to a member that is already in, then to the earlier one.
     """
-    metric = pool.data.metric
-    coverage = pool.covered[members][:, rows]
-    choices = np.flatnonzero(coverage.sum(axis=1) == coverage.sum(axis=1).max()).tolist()
-    if not coverage[choices[0]].all():  # every step must be scored on the same rows
-        rows = rows[coverage[choices[0]]]
-        choices = [c for c in choices if (coverage[c] == coverage[choices[0]]).all()]
-    kind = _Decisions if isinstance(metric, DecisionMetric) else _Probabilities
-    running = kind(pool, members, rows)
+    # Every step must be scored on the same rows: those of the member that predicted the most.
+    coverage = ~np.isnan(pool.scores[members][:, folds])
+    widest = coverage[np.argmax(coverage @ [len(pool.data.folds[fold].valid) for fold in folds])]
+    choices = np.flatnonzero((coverage == widest).all(axis=1)).tolist()
+    folds = np.array(folds)[widest].tolist()
+    running = (
+        _FoldTotals(pool, members, folds)
+        if is_tall(pool)
+        else _running_sum(pool, members, pool.data.rows_in(folds))
+    )
 
     taken: list[int] = []
     gains = []
     for _ in range(steps):
-        trial = [metric.oriented(running.score_with(choice)) for choice in choices]
+        trial = list(map(pool.data.metric.oriented, running.scores_with(choices)))
         taken.append(choices[int(np.argmax(trial))])
         gains.append(max(trial))
         running.add(taken[-1])
@@ -61,8 +65,7 @@ def greedy_path(
 def gains_of_adding(pool: Pool, weights: np.ndarray, rows: np.ndarray) -> dict[int, float]:
     """What a blend gains from each member that it lacks, at the weight of its average member."""
     metric, inside = pool.data.metric, np.flatnonzero(weights).tolist()
-    kind = _Decisions if isinstance(metric, DecisionMetric) else _Probabilities
-    running = kind(pool, list(range(len(pool))), rows)
+    running = _running_sum(pool, list(range(len(pool))), rows)
     for member in inside:
         running.add(member, float(weights[member] / weights[inside].mean()))
     before = metric(pool.data.labels[rows], pool.mix(weights, rows)[1])
@@ -70,13 +73,40 @@ def gains_of_adding(pool: Pool, weights: np.ndarray, rows: np.ndarray) -> dict[i
     return {member: metric.oriented(running.score_with(member) - before) for member in outside}
 
 
+class _FoldTotals:
+    """For a tall pool. Scores are joined from each fold's totals, which other paths share."""
+
+    def __init__(self, pool: Pool, members: list[int], folds: Sequence[int]) -> None:
+        assert isinstance(pool.data.metric, SummedMetric)
+        self._metric, self._folds = pool.data.metric, [on_fold(pool, fold) for fold in folds]
+        self._steps, self._weights = np.eye(len(pool))[members], np.zeros(len(pool))
+
+    def scores_with(self, choices: list[int]) -> list[float]:
+        weightings = self._weights + self._steps[choices]
+        totals = np.sum([mixtures.totals(weightings) for mixtures in self._folds], axis=0)
+        return self._metric.of_totals(totals).tolist()
+
+    def add(self, choice: int) -> None:
+        self._weights += self._steps[choice]
+
+
 class _RunningSum(ABC):
+    """For any other pool. It holds the sum of the members so far, and copies none of the rest."""
+
+    def scores_with(self, choices: list[int]) -> list[float]:
+        return list(map(self.score_with, choices))
+
     @abstractmethod
     def score_with(self, choice: int) -> float:
         """The score if this member were added."""
 
     @abstractmethod
     def add(self, choice: int, weight: float = 1.0) -> None: ...
+
+
+def _running_sum(pool: Pool, members: list[int], rows: np.ndarray) -> _RunningSum:
+    kind = _Decisions if isinstance(pool.data.metric, DecisionMetric) else _Probabilities
+    return kind(pool, members, rows)
 
 
 class _Probabilities(_RunningSum):
@@ -101,7 +131,7 @@ class _Probabilities(_RunningSum):
         if isinstance(self._metric, LogLoss):
             values = pool.answers(member).truth[self._rows, None]
         else:
-            values = pool.probabilities(member)[self._rows]
+            values = pool.probabilities(member).take(self._rows, axis=0)
         votes = pool.covered[member, self._rows, None]
         return self._total + weight * values, self._mass + weight * votes
 
@@ -132,7 +162,7 @@ class _Decisions(_RunningSum):
         return self._metric.of_decisions(self._labels, decisions, self._classes)
 
     def add(self, choice: int, weight: float = 1.0) -> None:
-        total = weight * self._tables[choice][self._rows]
+        total = weight * self._tables[choice].take(self._rows, axis=0)
         self._total = total = (
             total if self._total is None else np.add(total, self._total, out=total)
         )

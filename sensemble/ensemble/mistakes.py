@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -54,23 +55,25 @@ def mistakes(
     rows, labels = confusion.rows, confusion.labels
     correct, fit = labels == confusion.decisions, silhouettes(data, embeddings)[rows]
 
-    def slices(names: np.ndarray | None) -> list[Slice]:
-        found = []
-        for name in natural_order(() if names is None else names.tolist()):
-            own = np.flatnonzero(names == name)
-            found.append(Slice(name, len(own), float(correct[own].mean()), _mean(fit[own])))
-        return sorted(found, key=lambda part: part.accuracy)
+    def slices(names: Sequence[str], numbers: np.ndarray | None) -> list[Slice]:
+        """`numbers` has each row's position among the names."""
+        if numbers is None:
+            return []
+        parts = np.split(numbers.argsort(kind="stable"), np.bincount(numbers).cumsum()[:-1])
+        by_name = {
+            name: Slice(name, len(part), float(correct[part].mean()), _mean(fit[part]))
+            for name, part in zip(names, parts, strict=False)
+            if len(part)
+        }
+        return sorted(map(by_name.__getitem__, natural_order(by_name)), key=attrgetter("accuracy"))
 
     group_of_class = data.group_of_class
-    class_groups = (
-        None if group_of_class is None else np.array([*data.class_groups])[group_of_class[labels]]
-    )
     return Mistakes(
         len(rows),
         float(correct.mean()),
-        slices(data.y[rows]),
-        slices(class_groups),
-        slices(data.groups_of(rows)),
+        slices(data.classes, labels),
+        slices([*data.class_groups], None if group_of_class is None else group_of_class[labels]),
+        slices(data.subject_names, data.subjects_of(rows)),
         _confused_pairs(data, confusion, embeddings, pairs),
     )
 

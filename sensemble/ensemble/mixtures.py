@@ -1,11 +1,27 @@
 """Scoring many weightings of the same members at once."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
 import numpy as np
 
-from sensemble.core.metrics import DecisionMetric, LogLoss
+from sensemble.core.metrics import DecisionMetric, LogLoss, SummedMetric
 from sensemble.ensemble.pool import Pool
 
-_CELLS_AT_ONCE = 2**20
+_CELLS_A_CHUNK, _CELLS_AT_ONCE = 2**15, 2**17  # so that a product stays in the processor's cache
+_MOST_MEMBERS, _FEWEST_ROWS = 32, 20_000
+
+
+@dataclass(frozen=True)
+class _Chunk:
+    """Some contested rows that have equally many classes which can win them."""
+
+    span: slice
+    priorities: np.ndarray
+    """contenders × rows: the number of classes minus each one's own, so the first wins a tie."""
+    values: np.ndarray
+    """members × (contenders × rows): their probabilities."""
 
 
 class Mixtures:
@@ -13,58 +29,138 @@ class Mixtures:
 
     def __init__(self, pool: Pool, members: list[int], rows: np.ndarray) -> None:
         self._pool, self._members, self._rows = pool, members, rows
-        self._labels = pool.data.labels[rows]
-        decisions = pool.decisions(members, rows)
-        self._first = decisions[0]
-        self._contested = np.flatnonzero((decisions != decisions[0]).any(axis=0))
-        self._chunks: list[tuple[np.ndarray, np.ndarray, np.ndarray]] | None = None
+        self._labels, self._classes = pool.data.labels[rows], len(pool.data.classes)
+        self._class_type = np.min_scalar_type(self._classes)
+        self._totals: dict[bytes, np.ndarray] = {}
 
     def decisions(self, weightings: np.ndarray) -> np.ndarray:
         """mixtures × rows. Where all the members agree, so does every mixture of them."""
-        weightings = weightings.astype(np.float32)
-        decisions = np.tile(self._first, (len(weightings), 1))
-        for rows, classes, values in self._contenders():
-            batch = max(1, _CELLS_AT_ONCE // classes.size)
-            for start in range(0, len(weightings), batch):
-                mixed = (weightings[start : start + batch] @ values).reshape(-1, *classes.shape)
-                winners = classes[np.arange(len(rows)), mixed.argmax(axis=2)]
-                decisions[start : start + batch, rows] = winners
+        decisions = np.tile(self._votes[0].astype(self._class_type), (len(weightings), 1))
+        decisions[:, self._contenders[0]] = self._contested_decisions(weightings)
         return decisions
+
+    def condensed(self, weights: np.ndarray) -> np.ndarray:
+        """What the dataset's metric reads of one mixture's probabilities."""
+        pool, metric = self._pool, self._pool.data.metric
+        if isinstance(metric, DecisionMetric):
+            return self.decisions(weights[None])[0]
+        if isinstance(metric, LogLoss):
+            truths, covered = self._truths
+            return weights @ truths / (weights @ covered)
+        everyone = np.zeros(len(pool))
+        everyone[self._members] = weights
+        return pool.mix(everyone, self._rows)[1]
 
     def scores(self, weightings: np.ndarray, decisions: np.ndarray | None = None) -> np.ndarray:
         """One for each mixture. Pass their `decisions` if you have them already."""
-        pool, metric, members, rows = self._pool, self._pool.data.metric, self._members, self._rows
-        if isinstance(metric, DecisionMetric):
-            decisions = self.decisions(weightings) if decisions is None else decisions
-            classes = len(pool.data.classes)
-            return np.array([metric.of_decisions(self._labels, row, classes) for row in decisions])
-        if isinstance(metric, LogLoss):
-            truth = np.stack([pool.answers(member).truth[rows] for member in members])
-            covered = pool.covered[members][:, rows].astype(np.float32)
-            return np.array([metric.surprise(w @ truth / (w @ covered)).mean() for w in weightings])
-        weights = np.zeros((len(weightings), len(pool)))
-        weights[:, members] = weightings
-        return np.array([metric(self._labels, pool.mix(row, rows)[1]) for row in weights])
+        metric = self._pool.data.metric
+        if decisions is not None and isinstance(metric, DecisionMetric):
+            return np.array([metric(self._labels, row) for row in decisions])
+        if isinstance(metric, SummedMetric):
+            return metric.of_totals(self.totals(weightings))
+        return np.array([metric(self._labels, self.condensed(weights)) for weights in weightings])
 
-    def _contenders(self) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        """Contested rows in chunks: their positions, the classes that can win, and members × cells.
+    def totals(self, weightings: np.ndarray) -> np.ndarray:
+        """Each mixture's `SummedMetric.totals`, which are remembered."""
+        keys = [(weights / weights.sum()).tobytes() for weights in weightings]
+        if new := [number for number, key in enumerate(keys) if key not in self._totals]:
+            for number, totals in zip(new, self._new_totals(weightings[new]), strict=True):
+                self._totals[keys[number]] = totals
+        return np.array([self._totals[key] for key in keys])
+
+    def _new_totals(self, weightings: np.ndarray) -> Iterator[np.ndarray]:
+        metric = self._pool.data.metric
+        assert isinstance(metric, SummedMetric)
+        if not isinstance(metric, DecisionMetric):
+            return (metric.totals(self._labels, self.condensed(row), 0) for row in weightings)
+        labels, unanimous = self._contested_labels, self._unanimous_totals
+        return (
+            unanimous + metric.totals(labels, decisions, self._classes)
+            for decisions in self._contested_decisions(weightings)
+        )
+
+    def _contested_decisions(self, weightings: np.ndarray) -> np.ndarray:
+        (rows, chunks), weightings = self._contenders, weightings.astype(np.float32)
+        winners = np.empty((len(weightings), len(rows)), dtype=self._class_type)
+        for chunk in chunks:
+            step = max(1, _CELLS_AT_ONCE // chunk.priorities.size)
+            for start in range(0, len(weightings), step):
+                mixed = weightings[start : start + step] @ chunk.values
+                mixed = mixed.reshape(-1, *chunk.priorities.shape)
+                # Several times as fast as `argmax`, which goes a row at a time.
+                is_top = (mixed == mixed.max(axis=1, keepdims=True)).view(np.uint8)
+                winners[start : start + step, chunk.span] = (is_top * chunk.priorities).max(axis=1)
+        return self._classes - winners
+
+    @cached_property
+    def _votes(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each row, the first member's decision, and whether another's differs."""
+        decisions = self._pool.decisions(self._members, self._rows)
+        return decisions[0].copy(), (decisions != decisions[0]).any(axis=0)
+
+    @cached_property
+    def _contested_labels(self) -> np.ndarray:
+        return self._labels[self._contenders[0]].astype(self._class_type)
+
+    @cached_property
+    def _unanimous_totals(self) -> np.ndarray:
+        metric, (decisions, is_contested) = self._pool.data.metric, self._votes
+        assert isinstance(metric, DecisionMetric)
+        return metric.totals(self._labels[~is_contested], decisions[~is_contested], self._classes)
+
+    @cached_property
+    def _truths(self) -> tuple[np.ndarray, np.ndarray]:
+        """members × rows: the true class's probability, and whether the member gave one."""
+        pool, rows = self._pool, self._rows
+        truths = np.stack(
+            [pool.answers(member).truth[rows] for member in self._members], dtype=float
+        )
+        covered = pool.covered[self._members].take(rows, axis=1)
+        return truths, (covered[:, :1] if (covered == covered[:, :1]).all() else covered) * 1.0
+
+    @cached_property
+    def _contenders(self) -> tuple[np.ndarray, list[_Chunk]]:
+        """The positions of the contested rows, and those rows in chunks.
 
         A class can win a row only if some member rates it at least as high as the row's favourite.
         That usually leaves a handful of classes.
         """
-        if self._chunks is None:
-            rows = self._rows[self._contested]
-            tables = [self._pool.probabilities(member) for member in self._members]
-            favourite = sum(table[rows] for table in tables).argmax(axis=1)  # type: ignore[union-attr]
-            can_win = np.zeros((len(rows), tables[0].shape[1]), dtype=bool)
-            for table, member in zip(tables, self._members, strict=True):
-                voted = self._pool.covered[member, rows, None]
-                can_win |= voted & (table[rows] >= table[rows, favourite][:, None])
-            self._chunks, by_width = [], can_win.sum(axis=1).argsort()
-            for start in range(0, len(rows), 256):
-                chunk = by_width[start : start + 256]
-                width = can_win[chunk[-1]].sum()
-                classes = (~can_win[chunk]).argsort(axis=1, kind="stable")[:, :width]
-                values = np.stack([table[rows[chunk, None], classes].ravel() for table in tables])
-                self._chunks.append((self._contested[chunk], classes, values))
-        return self._chunks
+        contested = np.flatnonzero(self._votes[1])
+        rows, classes = self._rows[contested], self._classes
+        tables = [self._pool.probabilities(member) for member in self._members]
+        can_win, step = np.zeros((len(rows), classes), dtype=bool), _CELLS_AT_ONCE // classes + 1
+        for start in range(0, len(rows), step):
+            some = rows[start : start + step]
+            blocks = [table.take(some, axis=0) for table in tables]
+            favourite = np.arange(len(some)) * classes + np.argmax(sum(blocks), axis=1)
+            for block, member in zip(blocks, self._members, strict=True):
+                bar = np.where(self._pool.covered[member, some], block.take(favourite), np.inf)
+                can_win[start : start + step] |= block >= bar[:, None]
+
+        widths = np.einsum("ij->i", can_win.view(np.uint8), dtype=self._class_type)
+        order, chunks, start = widths.argsort(kind="stable"), [], 0
+        for width, end in enumerate(np.bincount(widths).cumsum().tolist()):
+            while start < end:
+                span = slice(start, start := min(start + _CELLS_A_CHUNK // width + 1, end))
+                flat = np.flatnonzero(can_win.take(order[span], axis=0)).reshape(-1, width).T
+                contenders = np.ascontiguousarray(flat) - np.arange(flat.shape[1]) * classes
+                cells = (rows[order[span]] * classes + contenders).ravel()
+                values = np.stack([table.take(cells) for table in tables])
+                chunks.append(_Chunk(span, (classes - contenders).astype(self._class_type), values))
+        return contested[order], chunks
+
+
+def is_tall(pool: Pool) -> bool:
+    """Whether the pool has many rows and few members, so that cross-fitting should go by fold.
+
+    Choices on different folds then try mostly the same weightings, and each is scored only once.
+    """
+    is_summed = isinstance(pool.data.metric, SummedMetric)
+    return is_summed and len(pool) <= _MOST_MEMBERS and len(pool.data) >= _FEWEST_ROWS
+
+
+def on_fold(pool: Pool, fold: int) -> Mixtures:
+    """The mixtures of all the pool's members on one fold, which are kept with the pool."""
+    if fold not in pool.mixtures:
+        pool.mixtures[fold] = Mixtures(pool, list(range(len(pool))), pool.data.folds[fold].valid)
+    return pool.mixtures[fold]

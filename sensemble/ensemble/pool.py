@@ -4,13 +4,13 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from sensemble.core.dataset import Dataset
 from sensemble.core.errors import SensembleError
-from sensemble.core.predictions import Predictions
+from sensemble.core.predictions import Predictions, weighted_mean
 from sensemble.ensemble.costs import NO_LIMIT, UNKNOWN_COST, Cost
 
 
@@ -46,6 +46,8 @@ class Pool:
         self.scores = score_table(candidates, len(data.folds))
         self.choices: dict[object, np.ndarray] = {}
         """Weights that were chosen from this pool. Cross-fitting asks for many of them twice."""
+        self.mixtures: dict[int, Any] = {}
+        """Those of `mixtures.on_fold`, by fold."""
         self._probabilities: dict[int, np.ndarray] = {}
         self._answers: dict[int, Answers] = {}
         _allow_open_files(2 * len(candidates) + 256)
@@ -65,13 +67,16 @@ class Pool:
     @cached_property
     def covered(self) -> np.ndarray:
         """members × rows: whether the member predicted the row."""
-        return ~np.isnan(self.scores)[:, self.data.fold_of]
+        return (~np.isnan(self.scores)).take(self.data.fold_of, axis=1)
+
+    def folds_of(self, members: Sequence[int], folds: Sequence[int]) -> list[int]:
+        """Those of these folds that any of these members predicted."""
+        is_predicted = ~np.isnan(self.scores[list(members)]).all(axis=0)
+        return [fold for fold in folds if is_predicted[fold]]
 
     def rows_of(self, members: Sequence[int], folds: Sequence[int]) -> np.ndarray:
         """The rows of these folds that any of these members predicted."""
-        return np.flatnonzero(
-            np.isin(self.data.fold_of, folds) & self.covered[list(members)].any(axis=0)
-        )
+        return self.data.rows_in(self.folds_of(members, folds))
 
     def shared_rows(self) -> np.ndarray:
         """The rows that every member predicted."""
@@ -87,10 +92,13 @@ class Pool:
 
     def answers(self, member: int) -> Answers:
         if member not in self._answers:
-            values, rows = self.probabilities(member), np.arange(len(self.data))
+            values = self.probabilities(member)
+            starts = np.arange(0, values.size, values.shape[1])
             decision = values.argmax(axis=1)
             self._answers[member] = Answers(
-                decision.astype(np.int32), values[rows, decision], values[rows, self.data.labels]
+                decision.astype(np.int32),
+                values.take(starts + decision),
+                values.take(starts + self.data.labels),
             )
         return self._answers[member]
 
@@ -105,12 +113,12 @@ class Pool:
 
     def mix(self, weights: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Those of `rows` that a weighted member predicted, and their mean over such members."""
-        total, mass = np.zeros((len(rows), len(self.data.classes))), np.zeros(len(rows))
-        for member in np.flatnonzero(weights).tolist():
-            total += weights[member] * self.probabilities(member)[rows]
-            mass += weights[member] * self.covered[member, rows]
-        predicted = mass > 0
-        return rows[predicted], (total[predicted] / mass[predicted, None]).astype(np.float32)
+        members = np.flatnonzero(weights).tolist()
+        by_fold = sum(weights[member] * ~np.isnan(self.scores[member]) for member in members)
+        mass = np.take(by_fold, self.data.fold_of[rows])
+        rows, mass = rows[mass > 0], mass[mass > 0]
+        tables = list(map(self.probabilities, members))
+        return rows, weighted_mean(tables, weights[members], rows, mass)
 
     def _align(self, candidate: Candidate) -> np.ndarray:
         predictions = candidate.predictions()
@@ -120,7 +128,7 @@ class Pool:
             )
         values = predictions.in_class_order(self.data.classes)
         if np.array_equal(predictions.ids, self.data.ids):
-            return np.asarray(values)  # still memory-mapped
+            return np.ascontiguousarray(values)  # still memory-mapped
         aligned = np.zeros((len(self.data), len(self.data.classes)), dtype=np.float32)
         aligned[self.data.rows(predictions)] = values
         return aligned

@@ -59,7 +59,8 @@ def scaling(pool: Pool, subsets: int = SUBSETS, seed: int = 0) -> Scaling:
     data, members, rows = pool.data, list(range(len(pool))), pool.shared_rows()
     weights, mixtures = cv_weights(pool.scores, data.metric), Mixtures(pool, members, rows)
     full = mixtures.decisions(weights[None])
-    greedy, enough = _greedy_curve(pool, rows)
+    folds = np.unique(data.fold_of[rows]).tolist()
+    greedy, enough = _greedy_curve(pool, folds, rows)
 
     rng, points = np.random.default_rng(seed), []
     for size in range(1, len(pool) + 1):
@@ -69,22 +70,21 @@ def scaling(pool: Pool, subsets: int = SUBSETS, seed: int = 0) -> Scaling:
         score = Spread.of(mixtures.scores(distinct * weights, decisions)[which])
         agreement = Spread.of((decisions == full).mean(axis=1)[which])
         points.append(ScalingPoint(size, score, agreement, greedy[size - 1]))
-    smallest = [pool.names[member] for member in _greedy_order(pool, rows)[:enough]]
+    smallest = [pool.names[member] for member in _greedy_order(pool, folds)[:enough]]
     return Scaling(
         data.metric.name, pool.names, len(rows), subsets, points, smallest, oracle(pool, rows)
     )
 
 
-def _greedy_order(pool: Pool, rows: np.ndarray) -> Sequence[int]:
+def _greedy_order(pool: Pool, folds: Sequence[int]) -> Sequence[int]:
     members = list(range(len(pool)))
-    return greedy_path(pool, members, rows, len(pool), replace=False)[0] if len(rows) else members
+    return greedy_path(pool, members, folds, len(pool), replace=False)[0] if folds else members
 
 
-def _greedy_curve(pool: Pool, rows: np.ndarray) -> tuple[list[float], int]:
+def _greedy_curve(pool: Pool, folds: list[int], rows: np.ndarray) -> tuple[list[float], int]:
     """The cross-fitted score at each size, and the first size that is within noise of the last."""
     data, fold_of = pool.data, pool.data.fold_of[rows]
-    folds = np.unique(fold_of).tolist()
-    orders = {fold: _greedy_order(pool, rows[fold_of != fold]) for fold in folds}
+    orders = {fold: _greedy_order(pool, without(folds, fold)) for fold in folds}
     weights = {
         fold: cv_weights(pool.scores[:, without(folds, fold)], data.metric) for fold in folds
     }
@@ -101,7 +101,7 @@ def _greedy_curve(pool: Pool, rows: np.ndarray) -> tuple[list[float], int]:
             mass[own] += weights[fold][member]
         scores.append(data.metric(labels, mean := total / mass))
         if size < enough:
-            difference = paired_difference(data.metric, labels, mean, full, data.groups_of(rows))
+            difference = paired_difference(data.metric, labels, mean, full, data.subjects_of(rows))
             if difference.gain >= -difference.standard_error:
                 enough = size
     return scores, enough

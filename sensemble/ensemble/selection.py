@@ -11,6 +11,7 @@ from sensemble.core.metrics import Metric
 from sensemble.core.uncertainty import paired_difference
 from sensemble.ensemble.costs import NO_LIMIT, Cost
 from sensemble.ensemble.greedy import greedy_weights
+from sensemble.ensemble.mixtures import is_tall, on_fold
 from sensemble.ensemble.pool import Pool
 from sensemble.ensemble.ranking import rank
 from sensemble.ensemble.tuning import tuned_weights
@@ -71,12 +72,18 @@ class Selection:
         greedy, data = replace(self, method="greedy"), pool.data
         if len(folds) < 2 or len(pool) < 2:
             return few
-        (rows, bold), (safe_rows, safe) = greedy.cross_fit(pool, folds), few.cross_fit(pool, folds)
-        rows, in_bold, in_safe = np.intersect1d(rows, safe_rows, return_indices=True)
-        if not len(rows):
+        pairs = {
+            fold: (greedy._held_out(pool, folds, fold), few._held_out(pool, folds, fold))
+            for fold in folds
+        }
+        pairs = {fold: pair for fold, pair in pairs.items() if all(map(len, pair))}
+        if not pairs:
             return few
+        rows = np.concatenate([data.folds[fold].valid for fold in pairs])
+        order = rows.argsort(kind="stable")
+        bold, safe = (np.concatenate(parts)[order] for parts in zip(*pairs.values(), strict=True))
         difference = paired_difference(
-            data.metric, data.labels[rows], bold[in_bold], safe[in_safe], data.groups_of(rows)
+            data.metric, data.labels[rows[order]], bold, safe, data.subjects_of(rows[order])
         )
         return greedy if difference.gain > difference.standard_error else few
 
@@ -97,14 +104,15 @@ class Selection:
                 pool.choices[key] = weights / weights.sum()
         return pool.choices[key]
 
-    def cross_fit(self, pool: Pool, folds: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
-        """The rows of these folds with their probabilities, each fold by a choice on the others."""
-        parts = [
-            pool.mix(self.choose(pool, without(folds, fold)), pool.data.folds[fold].valid)
-            for fold in folds
-        ]
-        rows, probabilities = zip(*parts, strict=True)
-        return np.concatenate(rows), np.concatenate(probabilities)
+    def _held_out(self, pool: Pool, folds: Sequence[int], fold: int) -> np.ndarray:
+        """A fold's condensed probabilities, by a choice on the others. Empty if it has none."""
+        weights, data = self.choose(pool, without(folds, fold)), pool.data
+        if not pool.folds_of(np.flatnonzero(weights).tolist(), [fold]):
+            return np.empty(0)
+        if is_tall(pool):
+            return on_fold(pool, fold).condensed(weights)
+        rows, probabilities = pool.mix(weights, data.folds[fold].valid)
+        return data.metric.condensed(data.labels[rows], probabilities)
 
     def _affordable(self, pool: Pool, members: list[int]) -> list[int]:
         """From the best down, each that the limit still has room for."""
@@ -115,15 +123,14 @@ class Selection:
         return taken
 
     def _weigh(self, pool: Pool, members: list[int], folds: Sequence[int]) -> np.ndarray:
-        rows = pool.rows_of(members, folds)
-        if self.method == "uniform" or not len(rows):
+        if self.method == "uniform" or not pool.folds_of(members, folds):
             return np.isin(members, self._affordable(pool, members)).astype(float)
         if self.method == "broad":
-            return broad_weights(pool, members, rows)
+            return broad_weights(pool, members, pool.rows_of(members, folds))
         if self.method == "greedy":
-            return greedy_weights(pool, members, rows, limit=self.limit)
+            return greedy_weights(pool, members, folds, limit=self.limit)
         if self.method == "optuna":
-            return tuned_weights(pool, members, rows)
+            return tuned_weights(pool, members, pool.rows_of(members, folds))
         return cv_weights(pool.scores[members][:, folds], pool.data.metric)
 
 
@@ -133,18 +140,20 @@ def broad_weights(pool: Pool, members: list[int], rows: np.ndarray) -> np.ndarra
     A few hundred rows cannot tell which members to drop, and more of them hold up better on people
     unlike these.
     """
-    labels, metric = pool.data.labels, pool.data.metric
     sizes = np.unique(np.geomspace(1, len(members), 30).round().astype(int)).tolist()
     rows = rows[pool.covered[members[0], rows]]
     if not len(rows):
         return np.ones(len(members))
 
-    def mean_of(size: int) -> np.ndarray:
-        return pool.mix(np.isin(np.arange(len(pool)), members[:size]).astype(float), rows)[1]
+    labels, metric = pool.data.labels[rows], pool.data.metric
 
-    best = max(map(mean_of, sizes), key=lambda mean: metric.oriented(metric(labels[rows], mean)))
+    def mean_of(size: int) -> np.ndarray:
+        weights = np.isin(np.arange(len(pool)), members[:size]).astype(float)
+        return metric.condensed(labels, pool.mix(weights, rows)[1])
+
+    best = max(map(mean_of, sizes), key=lambda mean: metric.oriented(metric(labels, mean)))
     for size in reversed(sizes):
-        difference = paired_difference(metric, labels[rows], mean_of(size), best)
+        difference = paired_difference(metric, labels, mean_of(size), best)
         if difference.gain >= -difference.standard_error:
             break
     return (np.arange(len(members)) < size).astype(float)

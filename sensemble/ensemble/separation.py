@@ -39,10 +39,10 @@ def silhouettes(
 
     Each fold's model has a space of its own, so rows are compared within their fold only.
     """
-    from sklearn.metrics import silhouette_samples
-
     values = np.full(len(data), np.nan)
     for ids, points in embeddings:
+        from sklearn.metrics import silhouette_samples  # which takes most of a second
+
         rows = data.clips.rows(ids.tolist())
         kept = (
             np.ones(len(rows), dtype=bool)

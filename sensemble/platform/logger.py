@@ -11,11 +11,11 @@ from typing import Any, Self
 import numpy as np
 
 from sensemble.core import intake
-from sensemble.core.columns import as_text
 from sensemble.core.errors import SensembleError, is_outage, redacted
 from sensemble.core.folds import Fold
+from sensemble.core.out_of_fold import OutOfFold
 from sensemble.core.outputs import ALL_SENSORS, LABEL, Output
-from sensemble.core.predictions import Predictions, average
+from sensemble.core.predictions import Predictions
 from sensemble.core.settings import flatten
 from sensemble.platform import plots
 from sensemble.platform.experiment import Experiment
@@ -47,6 +47,7 @@ class RunLogger:
         self._experiment, self._client, self._data = experiment, experiment.client, experiment.data
         self.run_id = run_id
         self._open_folds: dict[str, str] = {}
+        self._joined: dict[Output, OutOfFold] = {}
         self._unfinished: Status = "partial"
         self._waiting, self._lock = waiting, ExitStack()
 
@@ -96,6 +97,7 @@ class RunLogger:
         with self._lock:
             if not is_outage(error):  # then the freed lock alone says `interrupted`
                 self._close(error)
+            self._joined.clear()
 
     def log_epoch(
         self, fold: Fold, epoch: int, metrics: Mapping[str, float], head: str = LABEL
@@ -128,7 +130,7 @@ class RunLogger:
         output, data = Output(view, head), self._data.for_head(head)
         fold, run = data.fold(fold), self.run.for_output(output)
         classes = None if classes is None else list(classes)
-        ids = data.ids[fold.valid] if ids is None else np.array(as_text(ids))
+        ids, test_ids = intake.as_ids(ids), intake.as_ids(test_ids)
         if fold.index in run.fold_scores:
             raise SensembleError(f"'{output.qualify(run.name)}' already has fold {fold.index}.")
         oof = intake.fold_predictions(data, fold, probabilities, classes, ids)
@@ -136,11 +138,12 @@ class RunLogger:
             None if test is None else intake.test_predictions(data, fold, test, classes, test_ids)
         )
         _require_like_earlier_folds(run, tested)
+        ids = oof.ids if ids is None else ids
         if embeddings is not None:
             embeddings = np.asarray(embeddings, dtype=np.float32)
             if embeddings.shape[:-1] != (len(ids),) or not np.isfinite(embeddings).all():
                 raise SensembleError(f"Embeddings must be {len(ids)} rows of finite numbers.")
-        score = data.score(oof)
+        score = data.metric(data.labels[fold.valid], oof.probabilities)
 
         child, place = self._fold_run(fold, output), fold_tag(fold.index, output)
         with self._experiment.artifacts(child) as folder:
@@ -153,12 +156,13 @@ class RunLogger:
         self._experiment.log(child, metrics={"score": score, **costs})
         self._client.set_terminated(self._open_folds.pop(place))
 
-        scores = [*run.fold_scores.values(), score]
+        scores, joined = [*run.fold_scores.values(), score], self._out_of_fold(run)
+        joined.add(fold.valid, oof)
         summary = {
             f"fold_{fold.index}": score,
             "cv_mean": fmean(scores),
             "cv_std": pstdev(scores),
-            "oof": data.score(average([run.predictions(), oof]) if run.fold_scores else oof),
+            "oof": joined.score(),
         }
         metrics = {keyed(name, output): value for name, value in summary.items()}
         totals = _with_costs(run, costs) | {keyed("oof", output): summary["oof"]}
@@ -184,7 +188,7 @@ class RunLogger:
         if self.run.for_output(output).test_source is not None:
             raise SensembleError(f"'{output.qualify(self.run.name)}' already has test predictions.")
         found = intake.test_predictions(
-            self._data.for_head(head), None, probabilities, classes, ids
+            self._data.for_head(head), None, probabilities, classes, intake.as_ids(ids)
         )
         with self._experiment.artifacts(self.run_id) as folder:
             found.save(folder / split_folder("test", output))
@@ -220,6 +224,17 @@ class RunLogger:
             self._open_folds[place] = self._experiment.create_run(name, Kind.FOLD, tags)
         return self._open_folds[place]
 
+    def _out_of_fold(self, run: Run) -> OutOfFold:
+        """The run's finished folds. They are read back only if another logger stored some."""
+        joined = self._joined.get(run.output)
+        if joined is None or joined.folds != run.fold_scores.keys():
+            data = self._data.for_head(run.output.head)
+            joined = self._joined[run.output] = OutOfFold(data)
+            for fold in run.fold_scores:
+                rows, part = data.folds[fold].valid, Predictions.load(run.fold_path(fold, "oof"))
+                joined.add(rows, part.select(data.ids[rows]))
+        return joined
+
     def _interrupted_folds(self, run: Run) -> dict[str, str]:
         """Their runs are taken up again, so that their curves stay whole."""
         children = self._experiment.tagged(Tag.PARENT, self.run_id)
@@ -254,7 +269,7 @@ class RunLogger:
         if run.status == "complete":
             return
         with self._experiment.artifacts(self.run_id) as folder:
-            oof = run.predictions("oof").select(self._data.ids)
+            oof = self._out_of_fold(run).predictions()
             oof.save(folder / split_folder("oof", run.output))
             data = self._data.for_head(run.output.head)
             plots.write_mistakes(folder / split_folder("plots", run.output), data, oof)

@@ -14,8 +14,8 @@ _MOST_BARS, _ROW, _LETTER, _BAR = 20, 24, 7.5, 360
 def write_mistakes(folder: Path, data: Dataset, oof: Predictions) -> None:
     confusion = Confusion(data, oof)
     charts: dict[str, tuple[str, Mapping[str, float]]] = {
-        "worst-classes": ("Out-of-fold accuracy by class", confusion.accuracy_by(data.y)),
-        "worst-subjects": ("Out-of-fold accuracy by subject", confusion.accuracy_by(data.groups)),
+        "worst-classes": ("Out-of-fold accuracy by class", confusion.accuracy_by_class()),
+        "worst-subjects": ("Out-of-fold accuracy by subject", confusion.accuracy_by_subject()),
         "confusions": (
             "Clips of one class → taken for another",
             {f"{label} → {other}": count for label, other, count in confusion.commonest()},

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from sensemble.core import checks
 from sensemble.core.columns import Keys, find_column
@@ -19,34 +21,45 @@ _FOLD_NAMES = ("fold", "kfold")
 def read_oof(table: Table, data: Dataset, id: str | None = None) -> tuple[Predictions, bool]:
     """Whole folds in the dataset's order, and whether a fold column confirmed them."""
     ids, values, problems = _read(table, data, id)
-    known = set(data.ids.tolist())
-    problems += checks.id_problems(ids, known)
-    fold_of = data.fold_of[data.clips.rows(name for name in ids if name in known)]
-    folds = tuple(np.unique(fold_of).tolist())
-    needed = data.ids[np.isin(data.fold_of, folds)]
-    problems += checks.missing_id_problems(ids, needed.tolist(), "folds that it has in part")
+    rows = _positions(ids, data.ids)
+    fold_of = data.fold_of[rows[rows >= 0]]
+    folds = tuple(np.flatnonzero(np.bincount(fold_of)).tolist())
+    is_needed = np.isin(data.fold_of, folds)
+    if not _fills(rows, is_needed):
+        names, needed = ids.to_pylist(), data.ids[is_needed].tolist()
+        problems += checks.id_problems(names, set(data.ids.tolist()))
+        problems += checks.missing_id_problems(names, needed, "folds that it has in part")
     fold_column = find_column(table.origin, table.columns, None, _FOLD_NAMES)
     if fold_column is not None and len(fold_of) == len(ids):
-        problems += _fold_problems(ids, table.text(fold_column), fold_of)
+        problems += _fold_problems(ids, *table.coded(fold_column), fold_of)
     checks.refuse(table.origin, problems)
-    found = Predictions(
-        np.array(ids), data.classes, checks.normalised(values), data.fingerprint, folds
-    )
-    return found.select(needed), fold_column is not None
+    needed_ids = data.ids if is_needed.all() else data.ids[is_needed]
+    ordered = checks.normalised(values).take(rows.argsort(), axis=0)
+    oof = Predictions(needed_ids, data.classes, ordered, data.fingerprint, folds)
+    return oof, fold_column is not None
 
 
 def read_test(table: Table, data: Dataset, id: str | None = None) -> Predictions:
+    """In the order of the dataset's test samples, or else in that of the file."""
     ids, values, problems = _read(table, data, id)
-    checks.refuse(table.origin, problems + data.test_id_problems(ids))
-    return Predictions(np.array(ids), data.classes, checks.normalised(values), data.fingerprint, ())
+    rows = None if data.test is None else _positions(ids, data.test.ids)
+    if data.test and rows is not None and _fills(rows, np.ones(len(data.test), dtype=bool)):
+        names, order = data.test.ids, rows.argsort()
+    else:
+        names, order = np.array(ids.to_pylist()), np.arange(len(ids))
+    checks.refuse(table.origin, problems + data.test_id_problems(names))
+    ordered = checks.normalised(values).take(order, axis=0)
+    return Predictions(names, data.classes, ordered, data.fingerprint, ())
 
 
-def _read(table: Table, data: Dataset, id: str | None) -> tuple[list[str], np.ndarray, list[str]]:
+def _read(
+    table: Table, data: Dataset, id: str | None
+) -> tuple[pa.ChunkedArray, np.ndarray, list[str]]:
     id = Keys(id, like=data.keys).find(table.origin, table.columns).id
     if id is None:
         remedy = f"it has {listing(table.columns)}. Rows join by id, so name theirs with --id"
         checks.refuse(table.origin, [f"no column 'id'; {remedy}"])
-    ids = table.text(str(id))
+    ids = table.names(str(id))
     exact = {name: name for name in data.classes if name in table.columns}
     spare = [name for name in table.columns if name not in exact and name != id]
     columns = {
@@ -55,11 +68,29 @@ def _read(table: Table, data: Dataset, id: str | None) -> tuple[list[str], np.nd
     }
     problems = []
     if missing := [name for name, column in columns.items() if column is None]:
-        unused = [name for name in spare if name not in (*columns.values(), *_FOLD_NAMES)]
+        used = {*columns.values(), *_FOLD_NAMES}
+        unused = [name for name in spare if name not in used]
         problems.append(f"missing classes: {listing(missing)}{_hint(data, unused)}")
-    found = [table.numbers(column) for column in columns.values() if column is not None]
-    values = np.stack(found, axis=1) if found else np.empty((len(ids), 0))
+    present = list(filter(None, columns.values()))
+    values = np.empty((len(ids), len(present)), order="F")
+    for number, column in enumerate(present):
+        values[:, number] = table.numbers(column)
     return ids, values, problems + checks.value_problems(ids, values, whole=not missing)
+
+
+def _positions(ids: pa.ChunkedArray, among: np.ndarray) -> np.ndarray:
+    """The position of each of a table's ids, or -1, found without making them Python strings."""
+    known = pa.table({"id": among})["id"]
+    if ids.equals(known):
+        return np.arange(len(among))
+    return pc.index_in(ids, known).fill_null(-1).to_numpy()
+
+
+def _fills(rows: np.ndarray, is_needed: np.ndarray) -> bool:
+    """Whether the positions are just those that are needed, each once."""
+    return rows.min() >= 0 and np.array_equal(
+        np.bincount(rows, minlength=len(is_needed)), is_needed
+    )
 
 
 def _hint(data: Dataset, unused: Sequence[str]) -> str:
@@ -68,14 +99,20 @@ def _hint(data: Dataset, unused: Sequence[str]) -> str:
     return f" (columns that name no class: {listing(unused)})" if unused else ""
 
 
-def _fold_problems(ids: Sequence[str], stated: Sequence[str], fold_of: np.ndarray) -> list[str]:
-    """The file may count its folds from 1, or name them, as long as their order is the same."""
-    if (encode(stated) == np.unique(fold_of, return_inverse=True)[1]).all():
+def _fold_problems(
+    ids: pa.ChunkedArray, names: list[str], stated: np.ndarray, fold_of: np.ndarray
+) -> list[str]:
+    """The file may count its folds from 1, or name them, as long as their order is the same.
+
+    `stated` has each row's position among the `names` that the file gives its folds.
+    """
+    rank_of_fold = (np.bincount(fold_of) > 0).cumsum() - 1
+    if np.array_equal(encode(names)[stated], rank_of_fold[fold_of]):
         return []
     wrong = [
-        f"{name} ({theirs or 'empty'}, not {ours})"
-        for name, theirs, ours in zip(ids, stated, fold_of, strict=True)
-        if theirs != str(ours)
+        f"{name} ({names[theirs] or 'empty'}, not {ours})"
+        for name, theirs, ours in zip(ids.to_pylist(), stated, fold_of, strict=True)
+        if names[theirs] != str(ours)
     ]
     return [
         f"its folds differ from the dataset's for the ids {listing(wrong)}. Train on the folds "

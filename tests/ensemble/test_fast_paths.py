@@ -1,16 +1,21 @@
 """Each shortcut against the slow, obvious way."""
 
+from contextlib import nullcontext
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sensemble.ensemble import mixtures
 from sensemble.ensemble.greedy import greedy_path, greedy_weights
 from sensemble.ensemble.mixtures import Mixtures
 from sensemble.ensemble.pool import Pool
-from tests.helpers import labelled, random_members, store
+from sensemble.ensemble.selection import Selection
+from tests.helpers import blend_of, labelled, random_members, store
 
-ROWS = np.arange(10, 300)
+ROWS, FOLDS = np.arange(10, 300), [0, 1, 2, 4]
 
 
 def brier(labels, probabilities):
@@ -33,14 +38,20 @@ def pool_of(data, seed, votes=False):
     return Pool(data, members)
 
 
-@given(seed=st.integers(0, 999), votes=st.booleans(), replace=st.booleans())
-def test_each_greedy_step_takes_a_best_member(data, seed, votes, replace):
-    pool = pool_of(data, seed, votes)
-    taken, gains = greedy_path(pool, list(range(6)), ROWS, 10 if replace else 6, replace)
+def as_tall():
+    return mock.patch.object(mixtures, "_FEWEST_ROWS", 0)
+
+
+@given(seed=st.integers(0, 999), votes=st.booleans(), replace=st.booleans(), tall=st.booleans())
+def test_each_greedy_step_takes_a_best_member(data, seed, votes, replace, tall):
+    pool, rows = pool_of(data, seed, votes), np.flatnonzero(data.fold_of != 3)
+    with as_tall() if tall else nullcontext():
+        greedy_path(pool, [4, 2, 5], FOLDS[1:], 3, replace)  # which leaves totals behind
+        taken, gains = greedy_path(pool, list(range(6)), FOLDS, 10 if replace else 6, replace)
 
     def gain(members):
-        mixed = pool.mix(np.bincount(members, minlength=6).astype(float), ROWS)[1]
-        return data.metric.oriented(data.metric(data.labels[ROWS], mixed))
+        mixed = pool.mix(np.bincount(members, minlength=6).astype(float), rows)[1]
+        return data.metric.oriented(data.metric(data.labels[rows], mixed))
 
     for step, reported in enumerate(gains):
         allowed = [m for m in range(6 if step else 5) if replace or m not in taken[:step]]
@@ -51,7 +62,16 @@ def test_each_greedy_step_takes_a_best_member(data, seed, votes, replace):
 def test_greedy_keeps_the_best_prefix(data):
     members = random_members(data, [0, 0, 0])
     members[1].probabilities = np.eye(7, dtype=np.float32)[data.labels]
-    assert greedy_weights(Pool(data, members), [0, 1, 2], ROWS).tolist() == [0, 1, 0]
+    assert greedy_weights(Pool(data, members), [0, 1, 2], FOLDS).tolist() == [0, 1, 0]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_scoring_by_fold_gives_the_blend_of_the_running_sum(data, seed):
+    expected = blend_of(pool_of(data, seed), Selection("auto"))
+    with as_tall():
+        by_fold = blend_of(pool_of(data, seed), Selection("auto"))
+    assert by_fold.tree == expected.tree
+    assert by_fold.scores.estimate == pytest.approx(expected.scores.estimate)
 
 
 @given(seed=st.integers(0, 999))
@@ -59,7 +79,7 @@ def test_many_mixtures_at_once(data, seed):
     pool, weightings = pool_of(data, seed), np.random.default_rng(seed).random((5, 6))
     weightings[0, :4] = 0
     mixed = [pool.mix(weights, ROWS)[1] for weights in weightings]
-    mixtures = Mixtures(pool, list(range(6)), ROWS)
-    assert (mixtures.decisions(weightings) == np.argmax(mixed, axis=2)).all()
+    at_once = Mixtures(pool, list(range(6)), ROWS)
+    assert (at_once.decisions(weightings) == np.argmax(mixed, axis=2)).all()
     expected = [data.metric(data.labels[ROWS], probabilities) for probabilities in mixed]
-    assert mixtures.scores(weightings) == pytest.approx(expected, rel=1e-5)
+    assert at_once.scores(weightings) == pytest.approx(expected, rel=1e-5)

@@ -36,11 +36,11 @@ def show(scene: Scene) -> None:
     with left:
         _matrix(scene, confusion)
     with right:
-        for title, column, names in [
-            ("classes", "Class", data.y),
-            ("subjects", "Subject", data.groups),
+        for title, column, accuracies in [
+            ("classes", "Class", confusion.accuracy_by_class()),
+            ("subjects", "Subject", confusion.accuracy_by_subject()),
         ]:
-            worst = list(confusion.accuracy_by(names).items())[:_MOST_BARS]
+            worst = list(accuracies.items())[:_MOST_BARS]
             if wrong_by := {name: 1 - accuracy for name, accuracy in worst if accuracy < 1}:
                 chart = charts.bars(wrong_by, column, "Share of clips wrong", ".0%", charts.RED)
                 charts.draw(f"The worst {title}", chart)
