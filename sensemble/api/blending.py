@@ -65,8 +65,11 @@ def from_runs(
 ) -> Draft:
     pool = Pool(experiment.data, runs)
     choice = among(pool, [run.tree for run in runs], selection)
-    loaded = {run.run_id: run for run in runs}
-    oof = cache(lambda member: loaded[member.run_id].predictions())
+    position = {run.run_id: number for number, run in enumerate(runs)}
+
+    def oof(member: Member) -> Predictions:
+        return pool.predictions(position[str(member.run_id)])
+
     evaluation = evaluate(choice, Context(experiment.data, None, oof), progress)
     method = selection.settled(pool, range(len(experiment.data.folds))).method
     return _described(experiment, evaluation, method, by_hand, selection.method == "auto")
@@ -112,7 +115,7 @@ def stored(experiment: Experiment, split: Split) -> Context:
 
     @cache
     def load(member: Member) -> Predictions:
-        return experiment.member(member).predictions(split, member.folds)
+        return data.with_shared_ids(experiment.member(member).predictions(split, member.folds))
 
     data = experiment.data
     clips = data.clips if split == "oof" else data.test

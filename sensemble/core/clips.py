@@ -14,7 +14,7 @@ from pydantic_core import from_json, to_json
 
 from sensemble.core.columns import plain_name
 from sensemble.core.errors import SensembleError, unknown
-from sensemble.core.hashing import fingerprint
+from sensemble.core.hashing import fingerprint, table_fingerprint
 from sensemble.core.sensors import SELECTOR_WORDS, Sensor, select
 
 Clip = Mapping[str, np.ndarray]
@@ -245,7 +245,8 @@ def _digest(clip: Iterable[np.ndarray]) -> str:
 
 def _fingerprint(sensors: Sequence[Sensor], ids: Sequence[str], digests: Sequence[str]) -> str:
     layout = [(sensor.name, sensor.kind, sensor.shape) for sensor in sensors]
-    return fingerprint(layout, sorted(zip(ids, digests, strict=True)))
+    names = np.array(ids, dtype=str)
+    return table_fingerprint(layout, [names, np.array(digests, dtype=object)], names.argsort())
 
 
 def _sensor_file(folder: Path, number: int) -> Path:

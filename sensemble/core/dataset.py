@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,13 +15,13 @@ from sensemble.core.clips import Clips
 from sensemble.core.columns import Keys
 from sensemble.core.errors import SensembleError, unknown
 from sensemble.core.folds import Fold, numbered
-from sensemble.core.hashing import fingerprint
+from sensemble.core.hashing import fingerprint, table_fingerprint
 from sensemble.core.layout import Layout, group_numbers
 from sensemble.core.metrics import METRICS, Accuracy, Metric, metric_named
 from sensemble.core.outputs import CLASS_GROUP, LABEL
 from sensemble.core.own_metric import OwnMetric
 from sensemble.core.plugins import Plugin
-from sensemble.core.predictions import Predictions, locate
+from sensemble.core.predictions import Predictions, locate, same_names
 from sensemble.core.windows import RECORDING, Windowing
 
 
@@ -70,12 +71,10 @@ class Dataset:
 
     @cached_property
     def folds(self) -> tuple[Fold, ...]:
-        return tuple(
-            Fold(
-                index, np.flatnonzero(self.fold_of != index), np.flatnonzero(self.fold_of == index)
-            )
-            for index in range(self.fold_of.max() + 1)
+        held_out = (
+            np.flatnonzero(self.fold_of == index) for index in range(self.fold_of.max() + 1)
         )
+        return tuple(Fold(index, valid, len(self)) for index, valid in enumerate(held_out))
 
     def fold(self, fold: Fold | int) -> Fold:
         """By number, or checked to be one of this dataset's."""
@@ -153,6 +152,11 @@ class Dataset:
         other.metric = self.metric if self.metric in METRICS.values() else Accuracy()
         return other
 
+    def with_shared_ids(self, predictions: Predictions) -> Predictions:
+        """Predictions for all the rows get the dataset's array of ids, which compares at once."""
+        is_whole = same_names(predictions.ids, self.ids)
+        return replace(predictions, ids=self.ids) if is_whole else predictions
+
     def rows(self, predictions: Predictions) -> np.ndarray:
         return locate(predictions.ids, self.ids)
 
@@ -178,6 +182,8 @@ class Dataset:
     def is_intact(self) -> bool:
         """Whether every stored value is still the one that was added."""
         splits = [self.clips] if self.test is None else [self.clips, self.test]
+        if not len(self) == len(self.labels) == len(self.fold_of):
+            return False
         found = fingerprints(self.facts, self.clips, self.test)
         return found.items() <= self.facts.items() and all(map(Clips.are_intact, splits))
 
@@ -222,12 +228,9 @@ class Dataset:
 def fingerprints(facts: Mapping[str, Any], train: Clips, test: Clips | None) -> dict[str, str]:
     """A dataset's `fingerprint` and `identity`."""
     group = facts["group_column"]
-    groups = [""] * len(train) if group is None else train.columns[group].tolist()
-    rows = list(zip(train.ids.tolist(), facts["labels"], groups, facts["folds"], strict=True))
-    rows = [rows[row] for row in train.by_id.tolist()]
-    own, held_out = (
-        fingerprint(train.fingerprint, rows),
-        test and (test.fingerprint, test.side_facts()),
-    )
+    groups = np.full(len(train), "") if group is None else train.columns[group]
+    columns = [train.ids, np.array(facts["labels"], dtype=object), groups, np.array(facts["folds"])]
+    training = table_fingerprint(train.fingerprint, columns, train.by_id)
+    held_out = test and (test.fingerprint, test.side_facts())
     rest = held_out, facts["metric"], facts["class_groups"], train.side_facts()
-    return {"fingerprint": own, "identity": fingerprint(own, *rest)}
+    return {"fingerprint": training, "identity": fingerprint(training, *rest)}

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -15,9 +16,14 @@ _NUMBER = re.compile("0*([0-9]+)")
 @dataclass(frozen=True, eq=False)
 class Fold:
     index: int
-    train: np.ndarray
     valid: np.ndarray
     """Row numbers, in the order of the file that the dataset was read from."""
+    _rows: int = field(repr=False)
+
+    @cached_property
+    def train(self) -> np.ndarray:
+        """The numbers of all the other rows."""
+        return np.delete(np.arange(self._rows), self.valid)
 
 
 def natural_order(names: Iterable[str]) -> list[str]:

@@ -95,8 +95,16 @@ def write_dataset(
     facts |= fingerprints(facts, clips, test_clips)
     (folder / "dataset.json").write_text(json.dumps(facts), encoding="utf-8")
     data = Dataset(folder)
-    data.metric(data.labels, np.full((len(data), len(data.classes)), 1 / len(data.classes)))
-    return data  # whose metric is now known to run
+    _try_metric(data)
+    return data
+
+
+def _try_metric(data: Dataset) -> None:
+    """Refuse a metric that does not run. Some rows of every class are enough to tell."""
+    if isinstance(data.metric, OwnMetric):
+        rows = np.union1d(np.unique(data.labels, return_index=True)[1], range(len(data))[:1000])
+        guesses = np.full((len(rows), len(data.classes)), 1 / len(data.classes), dtype=np.float32)
+        data.metric(data.labels[rows], guesses)
 
 
 def _describe_metric(metric: str | MetricFunction, higher: bool) -> dict[str, Any]:

@@ -46,9 +46,10 @@ class Inspection:
         if test is not None and len(shared := test.ids[[its in known for its in test.digests]]):
             yield f"Test clips that are also training clips: {listing(shared)}."
         folds_of = defaultdict(set)
-        for label, fold in zip(labels, folds.tolist(), strict=True):
+        for label, fold in set(zip(labels, folds.tolist(), strict=True)):
             folds_of[label].add(fold)
-        if rare := natural_order(name for name, its in folds_of.items() if len(its) <= folds.max()):
+        count = int(folds.max()) + 1
+        if rare := natural_order(name for name, seen in folds_of.items() if len(seen) < count):
             yield f"Classes with too few clips or subjects to be in every fold: {listing(rare)}."
         if lonely := [name for name in rare if len(folds_of[name]) == 1]:
             yield f"Classes that lie in one fold, and so always count as errors: {listing(lonely)}."

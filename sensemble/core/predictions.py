@@ -12,7 +12,7 @@ from pydantic_core import from_json, to_json
 
 from sensemble.core.errors import SensembleError, listing
 
-_CELLS_AT_ONCE = 2**15
+_CELLS_AT_ONCE, _IDS_AT_ONCE = 2**15, 2**12
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,13 +56,13 @@ class Predictions:
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True)
         np.save(folder / "probabilities.npy", np.ascontiguousarray(self.probabilities, np.float32))
-        index = {
-            "fingerprint": self.fingerprint,
-            "folds": self.folds,
-            "classes": self.classes,
-            "ids": self.ids.tolist(),
-        }
-        (folder / "index.json").write_bytes(to_json(index))
+        index = {"fingerprint": self.fingerprint, "folds": self.folds, "classes": self.classes}
+        with (folder / "index.json").open("wb") as file:
+            file.write(to_json(index | {"ids": []}).removesuffix(b"]}"))
+            for start in range(0, len(self), _IDS_AT_ONCE):  # all at once takes twice as long
+                some = self.ids[start : start + _IDS_AT_ONCE].tolist()
+                file.write(b"," * bool(start) + to_json(some)[1:-1])
+            file.write(b"]}")
 
     @classmethod
     def load(cls, folder: Path) -> "Predictions":

@@ -75,7 +75,8 @@ class Source:
 
     def require_filled(self, what: str, values: Sequence[str]) -> Sequence[str]:
         """Return one of this source's columns, unless it has gaps."""
-        if empty := [clip for clip, value in zip(self.ids, values, strict=True) if not value]:
+        if "" in values:
+            empty = [clip for clip, value in zip(self.ids, values, strict=True) if not value]
             raise SensembleError(
                 f"{self.origin}: the {what} is missing for the clips {listing(empty)}. "
                 "Fill it in, or leave those clips out."

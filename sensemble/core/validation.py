@@ -65,7 +65,7 @@ def assign_folds(
     if not str(validation.folds).isdecimal():
         raise SensembleError(f"--folds takes a number or 'subject', not '{validation.folds}'.")
     extra = [_binned(filled_column(source, name)) for name in validation.stratify]
-    strata = ["\t".join(row) for row in zip(labels, *extra, strict=True)]
+    strata = list(map("\t".join, zip(labels, *extra, strict=True)))
     limits.FOLDS.check(int(validation.folds), "--folds")
     if groups is not None or not twins:
         return draw_folds(source.ids, strata, groups, int(validation.folds))

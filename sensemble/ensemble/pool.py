@@ -48,6 +48,7 @@ class Pool:
         """Weights that were chosen from this pool. Cross-fitting asks for many of them twice."""
         self.mixtures: dict[int, Any] = {}
         """Those of `mixtures.on_fold`, by fold."""
+        self._predictions: dict[int, Predictions] = {}
         self._probabilities: dict[int, np.ndarray] = {}
         self._answers: dict[int, Answers] = {}
         _allow_open_files(2 * len(candidates) + 256)
@@ -84,10 +85,17 @@ class Pool:
             raise SensembleError("These runs have no fold in common, so they cannot be compared.")
         return rows
 
+    def predictions(self, member: int) -> Predictions:
+        if member not in self._predictions:
+            self._predictions[member] = self.data.with_shared_ids(
+                self.candidates[member].predictions()
+            )
+        return self._predictions[member]
+
     def probabilities(self, member: int) -> np.ndarray:
         """The dataset's rows × classes. Rows that are not `covered` hold zeros."""
         if member not in self._probabilities:
-            self._probabilities[member] = self._align(self.candidates[member])
+            self._probabilities[member] = self._align(member)
         return self._probabilities[member]
 
     def answers(self, member: int) -> Answers:
@@ -120,14 +128,14 @@ class Pool:
         tables = list(map(self.probabilities, members))
         return rows, weighted_mean(tables, weights[members], rows, mass)
 
-    def _align(self, candidate: Candidate) -> np.ndarray:
-        predictions = candidate.predictions()
+    def _align(self, member: int) -> np.ndarray:
+        candidate, predictions = self.candidates[member], self.predictions(member)
         if predictions.fingerprint != self.data.fingerprint:
             raise SensembleError(
                 f"'{candidate.name}' was made on other data or folds than '{self.data.name}'."
             )
         values = predictions.in_class_order(self.data.classes)
-        if np.array_equal(predictions.ids, self.data.ids):
+        if predictions.ids is self.data.ids:
             return np.ascontiguousarray(values)  # still memory-mapped
         aligned = np.zeros((len(self.data), len(self.data.classes)), dtype=np.float32)
         aligned[self.data.rows(predictions)] = values

@@ -80,10 +80,13 @@ class Selection:
         if not pairs:
             return few
         rows = np.concatenate([data.folds[fold].valid for fold in pairs])
+        bold, safe = map(np.concatenate, zip(*pairs.values(), strict=True))
+        metric, labels = data.metric, data.labels[rows]
+        if metric.oriented(metric(labels, bold) - metric(labels, safe)) <= 0:
+            return few
         order = rows.argsort(kind="stable")
-        bold, safe = (np.concatenate(parts)[order] for parts in zip(*pairs.values(), strict=True))
         difference = paired_difference(
-            data.metric, data.labels[rows[order]], bold, safe, data.subjects_of(rows[order])
+            metric, labels[order], bold[order], safe[order], data.subjects_of(rows[order])
         )
         return greedy if difference.gain > difference.standard_error else few
 
