@@ -97,8 +97,11 @@ def report(experiment: Experiment, record: Run | SavedBlend, quota: Quota) -> De
     buckets = quota.buckets(experiment, record, context, found.ids, f"'{data.name}'", columns)
     labels, probabilities = data.labels[rows], np.asarray(found.in_class_order(data.classes))
 
+    number: dict[Bucket, int] = {}
+    bucket_of = np.array([number.setdefault(bucket, len(number)) for bucket in buckets])
+
     def decoded_in(order: np.ndarray) -> np.ndarray:
-        arriving = [buckets[row] for row in order]
+        arriving = bucket_of[order].tolist()
         return decode(probabilities[order], arriving, quota.limit, quota.online)[order.argsort()]
 
     # A file is often sorted by class, which no real order of arrival is.
@@ -108,14 +111,10 @@ def report(experiment: Experiment, record: Run | SavedBlend, quota: Quota) -> De
         for _ in range(_ARRIVAL_ORDERS if quota.online else 1)
     ]
     tries.sort(key=lambda decisions: metric.of_decisions(labels, decisions, classes))
-    least, middle, most = (
-        np.eye(classes, dtype=np.float32)[tries[at]] for at in (0, len(tries) // 2, -1)
-    )
+    least, middle, most = tries[0], tries[len(tries) // 2], tries[-1]
     difference = paired_difference(metric, labels, middle, probabilities, data.subjects_of(rows))
 
-    bucket_of = np.unique(np.array(buckets), axis=0, return_inverse=True)[1]
-    counts = np.zeros((bucket_of.max() + 1, classes), dtype=np.int64)
-    np.add.at(counts, (bucket_of, labels), 1)
+    cells, counts = np.unique(bucket_of * classes + labels, return_counts=True)
     return DecodingReport(
         metric=metric.name,
         score=metric(labels, probabilities),
@@ -123,9 +122,9 @@ def report(experiment: Experiment, record: Run | SavedBlend, quota: Quota) -> De
         gain=difference.gain,
         interval=difference.interval,
         over_orders=(metric(labels, least), metric(labels, most)) if quota.online else None,
-        buckets=len(counts),
-        overflowing=int((counts.sum(axis=1) > quota.limit * classes).sum()),
-        against_the_labels=int((counts > quota.limit).any(axis=1).sum()),
+        buckets=len(number),
+        overflowing=int((np.bincount(bucket_of) > quota.limit * classes).sum()),
+        against_the_labels=len(np.unique(cells[counts > quota.limit] // classes)),
     )
 
 

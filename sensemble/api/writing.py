@@ -1,14 +1,10 @@
 """Tables for other programs to read."""
 
-import csv
 from collections.abc import Mapping, Sequence
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-
-from sensemble.core.cells import guarded
 
 
 def write_table(
@@ -33,10 +29,6 @@ def write_table(
 
         pyarrow.parquet.write_table(pyarrow.table(values, names=names), path)
     else:
-        with path.open("w", newline="", encoding="utf-8") as file:
-            writer = csv.writer(file, lineterminator="\n")
-            for row in chain([names], zip(*values, strict=True)):
-                writer.writerow(
-                    guarded(its) if for_spreadsheets and isinstance(its, str) else its
-                    for its in row
-                )
+        from sensemble.api.csv_writing import write_csv
+
+        write_csv(path, names, values, for_spreadsheets)

@@ -25,7 +25,7 @@ def dataset(data: "Dataset") -> None:
     folds = f"{facts['folds']} of {listing(facts['fold_sizes'], most=10)} clips"
     if data.folds_keep_groups_apart:
         folds += f", grouped by '{data.group_column}' ({counted(facts['groups'], 'group')})"
-    elif data.groups is None:
+    elif data.group_column is None:
         folds += ", not grouped: the data names no subjects"
     else:
         folds += f", which share values of '{data.group_column}'"
@@ -46,7 +46,7 @@ def dataset(data: "Dataset") -> None:
         "groups": listing(
             f"{name} ({len(its)} classes)" for name, its in data.class_groups.items()
         ),
-        "by clip": listing(data.columns, most=12),
+        "by clip": listing(facts["columns"], most=12),
         "by frame": listing(facts["annotations"], most=12),
         "unused": listing(facts["unused_columns"], most=12),
         "folds": folds,

@@ -48,8 +48,8 @@ class Clips:
         self.fingerprint: str = index["fingerprint"]
         """Of the ids and the sensors' values."""
         self.sensors = tuple(map(Sensor.from_json, index["sensors"]))
-        self.columns = {name: np.array(values) for name, values in index["columns"].items()}
-        """Facts about each clip, as text. They never become input channels."""
+        self.column_text: dict[str, list[str]] = index["columns"]
+        """Facts about each clip. They never become input channels."""
         self.digests: list[str] = index["digests"]
         """Of each clip's values."""
         self.with_gaps: list[str] = index["with_gaps"]
@@ -112,6 +112,11 @@ class Clips:
         return padded
 
     @cached_property
+    def columns(self) -> dict[str, np.ndarray]:
+        """`column_text` as arrays."""
+        return {name: np.array(values) for name, values in self.column_text.items()}
+
+    @cached_property
     def by_id(self) -> np.ndarray:
         """The rows in the alphabetical order of their ids."""
         return np.argsort(self.ids)
@@ -130,7 +135,10 @@ class Clips:
 
     @classmethod
     def open(cls, folder: Path) -> "Clips":
-        index = from_json((folder / "clips.json").read_bytes())
+        return cls._stored(folder, from_json((folder / "clips.json").read_bytes()))
+
+    @classmethod
+    def _stored(cls, folder: Path, index: Mapping[str, Any]) -> "Clips":
         annotations = {
             name: Annotation(values, np.load(_annotation_file(folder, number), mmap_mode="r"))
             for number, (name, values) in enumerate(index["annotations"].items())
@@ -163,7 +171,7 @@ class Clips:
         for number, annotation in enumerate((annotations or {}).values()):
             np.save(_annotation_file(folder, number), annotation.codes.astype(np.int32))
         (folder / "clips.json").write_bytes(to_json(index))
-        return cls.open(folder)
+        return cls._stored(folder, index)
 
     @classmethod
     def in_memory(
@@ -180,7 +188,8 @@ class Clips:
 
     def are_intact(self) -> bool:
         """Whether the stored values still give the fingerprint."""
-        digests = [_digest(self[row].values()) for row in range(len(self))]
+        rows = range(len(self))
+        digests = [_digest(self[row].values()) if self.sensors else _NO_VALUES for row in rows]
         return _fingerprint(self.sensors, self.ids.tolist(), digests) == self.fingerprint
 
     def side_facts(self) -> str:
@@ -209,7 +218,9 @@ def _stream(
     """Write each sensor's values to its file, and give the index."""
     lengths, digests, with_gaps = list[int](), [], set()
     lacking = {**lacking, **{sensor.name: [] for sensor in sensors}}
-    for clip_id, clip in zip(ids, clips, strict=True):
+    if not sensors:
+        lengths, digests = [0] * len(ids), [_NO_VALUES] * len(ids)
+    for clip_id, clip in zip(ids, clips, strict=True) if sensors else ():
         stored = [np.ascontiguousarray(clip[its.name], dtype=its.dtype) for its in sensors]
         for sensor, file, values in zip(sensors, files, stored, strict=True):
             if np.isinf(values).any():
@@ -241,6 +252,10 @@ def _digest(clip: Iterable[np.ndarray]) -> str:
     for values in clip:
         digest.update(values.astype("<f4", copy=False).data)
     return digest.hexdigest()[:16]
+
+
+_NO_VALUES = _digest([])
+"""The digest of each row of a table of labels."""
 
 
 def _fingerprint(sensors: Sequence[Sensor], ids: Sequence[str], digests: Sequence[str]) -> str:

@@ -14,7 +14,7 @@ from sensemble.core import checks
 from sensemble.core.clips import Clips
 from sensemble.core.columns import Keys
 from sensemble.core.errors import SensembleError, unknown
-from sensemble.core.folds import Fold, numbered
+from sensemble.core.folds import Fold, numbered, positions_in
 from sensemble.core.hashing import fingerprint, table_fingerprint
 from sensemble.core.layout import Layout, group_numbers
 from sensemble.core.metrics import METRICS, Accuracy, Metric, metric_named
@@ -43,11 +43,9 @@ class Dataset:
         self.classes, self.labels = numbered(facts["labels"])
         """The labels are positions in `classes`."""
         self.class_groups: dict[str, list[str]] = facts["class_groups"]
-        self.columns = self.clips.columns
         self.keys = Keys(facts["id_column"], facts["label_column"], facts["time_column"])
         self.unused_columns: list[str] = facts["unused_columns"]
         self.group_column: str | None = facts["group_column"]
-        self.groups = None if self.group_column is None else self.columns[self.group_column]
         self.fold_of = np.array(facts["folds"], dtype=np.int64)
         self.windowing = facts["windowing"] and Windowing(**facts["windowing"])
         self.notes: list[str] = facts["notes"]
@@ -63,6 +61,16 @@ class Dataset:
     @property
     def title(self) -> str:
         return f"{self.name} (simulated)" if self.simulated else self.name
+
+    @property
+    def columns(self) -> dict[str, np.ndarray]:
+        """Facts about each clip, as text."""
+        return self.clips.columns
+
+    @property
+    def groups(self) -> np.ndarray | None:
+        """Each clip's subject, if the data names them."""
+        return None if self.group_column is None else self.columns[self.group_column]
 
     @property
     def y(self) -> np.ndarray:
@@ -101,12 +109,14 @@ class Dataset:
     @cached_property
     def subject_names(self) -> list[str]:
         """The distinct `groups`, in alphabetical order."""
-        return [] if self.groups is None else sorted(np.unique_values(self.groups).tolist())
+        return sorted(set(self.clips.column_text[self.group_column])) if self.group_column else []
 
     @cached_property
     def subjects(self) -> np.ndarray | None:
         """Each row's position in `subject_names`."""
-        return None if self.groups is None else locate(self.groups, np.array(self.subject_names))
+        if self.group_column is None:
+            return None
+        return positions_in(self.subject_names, self.clips.column_text[self.group_column])
 
     @property
     def population(self) -> str:
@@ -196,9 +206,9 @@ class Dataset:
             "test_samples": 0 if self.test is None else len(self.test),
             "classes": list(self.classes),
             "class_groups": self.class_groups,
-            "groups": None if self.groups is None else len(self.subject_names),
+            "groups": len(self.subject_names) or None,
             "group_column": self.group_column,
-            "columns": list(self.columns),
+            "columns": list(self.clips.column_text),
             "annotations": list(self.clips.annotations),
             "unused_columns": self.unused_columns,
             "folds": len(self.folds),

@@ -43,8 +43,14 @@ def encode(values: Sequence[str]) -> np.ndarray:
 
 def numbered(values: Sequence[str]) -> tuple[tuple[str, ...], np.ndarray]:
     """The distinct values in natural order, and each value's position among them."""
-    number = {name: index for index, name in enumerate(natural_order(values))}
-    return tuple(number), np.fromiter(map(number.__getitem__, values), np.int64, len(values))
+    names = natural_order(values)
+    return tuple(names), positions_in(names, values)
+
+
+def positions_in(names: Sequence[str], values: Sequence[str]) -> np.ndarray:
+    """Each value's position among the names, which must have them all."""
+    number = {name: index for index, name in enumerate(names)}
+    return np.fromiter(map(number.__getitem__, values), np.int64, len(values))
 
 
 def draw_folds(

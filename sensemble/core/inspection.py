@@ -48,8 +48,8 @@ class Inspection:
         folds_of = defaultdict(set)
         for label, fold in set(zip(labels, folds.tolist(), strict=True)):
             folds_of[label].add(fold)
-        count = int(folds.max()) + 1
-        if rare := natural_order(name for name, seen in folds_of.items() if len(seen) < count):
+        last = folds.max()
+        if rare := natural_order(name for name, seen in folds_of.items() if len(seen) <= last):
             yield f"Classes with too few clips or subjects to be in every fold: {listing(rare)}."
         if lonely := [name for name in rare if len(folds_of[name]) == 1]:
             yield f"Classes that lie in one fold, and so always count as errors: {listing(lonely)}."

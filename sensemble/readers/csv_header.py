@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
@@ -47,7 +47,7 @@ def read_header(path: Path) -> Header:
     names = _names(tuple(rows[top]))
     if len(rows[top]) > 1 and all(map(_DECIMAL.fullmatch, filter(None, names))):
         raise SensembleError(f"{path} has no header. Name its columns in its first row.")
-    width, _ = _usual_width([cells for line, cells in rows.items() if line >= top])
+    _, width = _commonest(len(cells) for line, cells in rows.items() if line >= top)
     return Header(separator, top, [*names, *[""] * (width - len(names))])
 
 
@@ -56,7 +56,7 @@ def split_row(text: str, separator: str) -> list[str]:
 
 
 def _top_lines(path: Path) -> list[str]:
-    lines, with_text = [], 0
+    lines, with_text = list[str](), 0
     with path.open(encoding="utf-8-sig", errors="surrogateescape", newline="") as file:
         for line in iter(partial(file.readline, LONGEST_LINE), ""):
             if not line.isascii() and _NOT_UTF_8.search(line):
@@ -73,8 +73,12 @@ def _separated(lines: Sequence[str]) -> tuple[str, dict[int, list[str]]]:
     text = "".join(lines)
     splits = {separator: _split(lines, separator) for separator in _SEPARATORS if separator in text}
     evenness = {separator: _evenness([*rows.values()]) for separator, rows in splits.items()}
-    best = max(splits, key=evenness.__getitem__, default=None)
-    return (best, splits[best]) if best and any(evenness[best]) else (",", _split(lines, ","))
+    if splits and any(evenness[best := max(splits, key=evenness.__getitem__)]):
+        return best, splits[best]
+    for separator, rows in splits.items():  # one column, with a stray separator after some cells
+        if not any(cell.strip() for cells in rows.values() for cell in cells[1:]):
+            return separator, rows
+    return ",", _split(lines, ",")
 
 
 def _split(lines: Sequence[str], separator: str) -> dict[int, list[str]]:
@@ -89,17 +93,22 @@ def _split(lines: Sequence[str], separator: str) -> dict[int, list[str]]:
 
 
 def _evenness(rows: list[list[str]]) -> tuple[int, int]:
-    """Decimal commas split the numbers evenly too, but the header above them not at all."""
+    """How well a separator fits, and the usual number of cells. Both are 0 if it does not.
+
+    Decimal commas split the numbers evenly too, but the header above them not at all.
+    """
     rows = [cells for cells in rows if len(cells) > 1 or cells[0].strip()]
-    width, alike = _usual_width(rows)
     unbroken = next((count for count, cells in enumerate(rows[::-1]) if len(cells) == 1), len(rows))
-    return (alike + unbroken, width) if width > 1 else (0, 0)
+    split = [cells for cells in rows if len(cells) > 1]
+    alike, width = _commonest(map(len, split))
+    if alike < len(split):  # some rows may end in a spare separator
+        alike = max(alike, _commonest(len(cells) - (not cells[-1]) for cells in split)[0])
+    return (alike + unbroken, width) if unbroken > 1 or 2 * alike > len(rows) else (0, 0)
 
 
-def _usual_width(rows: list[list[str]]) -> tuple[int, int]:
-    """The commonest number of cells, the larger in a tie, and how many rows have it."""
-    counts = Counter(map(len, rows))
-    return max(counts.items(), key=lambda pair: pair[::-1], default=(0, 0))
+def _commonest(widths: Iterable[int]) -> tuple[int, int]:
+    """How often the commonest width occurs, and that width. The larger wins a tie."""
+    return max(((count, width) for width, count in Counter(widths).items()), default=(0, 0))
 
 
 def _names_ids(cells: Sequence[str]) -> bool:

@@ -1,8 +1,10 @@
+import re
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.model_selection import StratifiedKFold
+from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
 from sensemble import SensembleError
 from sensemble.core.folds import draw_folds, natural_order
@@ -37,10 +39,17 @@ def test_folds_ignore_row_order_keep_groups_whole_and_are_never_empty(
         assert all(len(set(folds[groups == group])) == 1 for group in groups)
 
 
-def test_folds_are_scikit_learns_with_seed_42():
-    ids, labels = [f"{row:03}" for row in range(50)], ["a"] * 20 + ["b"] * 30
-    folds = draw_folds(ids, labels, None, 5)
-    splits = StratifiedKFold(5, shuffle=True, random_state=42).split(ids, labels)
+@pytest.mark.filterwarnings("ignore:The least populated class")
+@pytest.mark.parametrize("grouped", [False, True])
+@given(st.integers(0, 999), st.integers(2, 30), st.integers(8, 60), st.integers(2, 7))
+def test_folds_are_scikit_learns_with_seed_42(grouped, seed, classes, group_count, count):
+    _, labels, groups = table(seed, 240, classes, group_count)
+    ids, numbers = [f"{row:03}" for row in range(240)], labels.astype(int)
+    folds = draw_folds(ids, labels, groups if grouped else None, count)
+    splitter = (StratifiedGroupKFold if grouped else StratifiedKFold)(
+        count, shuffle=True, random_state=42
+    )
+    splits = splitter.split(ids, numbers, groups.astype(int) if grouped else None)
     for index, (_, valid) in enumerate(splits):
         assert np.flatnonzero(folds == index).tolist() == valid.tolist()
 
@@ -99,3 +108,12 @@ def test_impossible_folds_are_explained(tmp_path, labels, options, message):
 
 def test_numbers_in_names_sort_as_numbers():
     assert natural_order(["10", "2", "b", "a10", "a2", "02"]) == ["02", "2", "10", "a2", "a10", "b"]
+
+
+@given(st.lists(st.text("ab-0019 é", max_size=6)))
+def test_natural_order_is_that_of_words_and_whole_numbers(names):
+    def key(name):
+        parts = re.split("([0-9]+)", name)
+        return [int(part) if index % 2 else part for index, part in enumerate(parts)], name
+
+    assert natural_order(names) == sorted(set(names), key=key)

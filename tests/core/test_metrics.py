@@ -53,6 +53,19 @@ def test_scores_and_leave_one_out_scores_equal_scikit_learns(name, seed):
     )
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("name", REFERENCES)
+def test_the_totals_of_parts_add_up_to_the_score_of_the_whole(name):
+    rng, metric = np.random.default_rng(0), METRICS[name]
+    labels = rng.integers(6, size=300)
+    probabilities = noisy_probabilities(labels, 6, 1.0, rng)
+    condensed = metric.condensed(labels, probabilities)
+    parts = [metric.totals(labels[rows], condensed[rows], 6) for rows in (np.s_[:9], np.s_[9:])]
+    expected = pytest.approx(REFERENCES[name](labels, probabilities))
+    assert metric.of_totals(sum(parts)[None])[0] == expected
+    assert metric(labels, condensed) == expected
+
+
 def test_paired_standard_error_of_accuracy_is_that_of_the_row_differences():
     first, second = np.random.default_rng(0).random((2, 200)) < [[0.8], [0.7]]
     found = paired_difference(ACCURACY, np.zeros(200, int), answers(first), answers(second))

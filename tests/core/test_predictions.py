@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 
@@ -37,3 +39,10 @@ def test_saved_predictions_come_back_mapped(tmp_path):
     loaded = Predictions.load(tmp_path / "p")
     assert isinstance(loaded.probabilities, np.memmap)
     assert dict(zip(loaded.ids, loaded.labels, strict=True)) == {"007": "y", "é": "x"}
+
+
+def test_many_ids_are_saved_as_plain_json(tmp_path):
+    ids = [f'"é{row}\\' for row in range(10_000)]
+    predictions(ids, np.eye(2)[np.arange(10_000) % 2]).save(tmp_path / "oof")
+    assert json.loads((tmp_path / "oof" / "index.json").read_bytes())["ids"] == ids
+    assert Predictions.load(tmp_path / "oof").ids.tolist() == ids
