@@ -10,7 +10,8 @@ from sensemble.core.metrics import DecisionMetric, LogLoss, SummedMetric
 from sensemble.ensemble.pool import Pool
 
 _CELLS_A_CHUNK, _CELLS_AT_ONCE = 2**15, 2**17  # so that a product stays in the processor's cache
-_MOST_MEMBERS, _FEWEST_ROWS = 32, 20_000
+_MOST_MEMBERS, _FEWEST_ROWS = 32, 50_000
+_MOST_CELLS = 2**29  # of all the members, whose contenders are copied into memory
 
 
 @dataclass(frozen=True)
@@ -155,8 +156,12 @@ def is_tall(pool: Pool) -> bool:
 
     Choices on different folds then try mostly the same weightings, and each is scored only once.
     """
-    is_summed = isinstance(pool.data.metric, SummedMetric)
-    return is_summed and len(pool) <= _MOST_MEMBERS and len(pool.data) >= _FEWEST_ROWS
+    data = pool.data
+    return (
+        isinstance(data.metric, SummedMetric)
+        and len(data) >= _FEWEST_ROWS
+        and len(pool) <= min(_MOST_MEMBERS, _MOST_CELLS // (len(data) * len(data.classes)))
+    )
 
 
 def on_fold(pool: Pool, fold: int) -> Mixtures:
