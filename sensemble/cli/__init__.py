@@ -72,4 +72,4 @@ def main() -> None:
         stderr.print(redacted(f"Error: {error}"), style="red", soft_wrap=True)
         sys.exit(1)
     finally:
-        gc.freeze()  # or the interpreter would collect all of it again as it exits
+        gc.freeze()  # or collecting garbage at the exit would take half a second

@@ -134,7 +134,7 @@ def weighted_mean(
     The sum is in float64, over as many rows at a time as stay in the processor's cache.
     """
     mean = np.empty((len(rows), tables[0].shape[1]), dtype=np.float32)
-    weighted = list(zip(map(np.asarray, tables), map(np.float64, weights), strict=True))
+    weighted = list(zip(map(np.ascontiguousarray, tables), map(np.float64, weights), strict=True))
     step = max(_CELLS_AT_ONCE // mean.shape[1], 1)
     for start in range(0, len(rows), step):
         span = slice(start, start + step)

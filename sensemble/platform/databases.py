@@ -1,5 +1,6 @@
 """The workspace's SQLite files, which no kill or race may leave half made or half migrated."""
 
+import atexit
 import sqlite3
 import time
 from collections.abc import Callable
@@ -8,8 +9,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
+from weakref import WeakSet
 
-from sqlalchemy import URL, Engine, create_engine
+from sqlalchemy import URL, Connection, Engine, create_engine, event
 
 from sensemble.core.errors import SensembleError
 from sensemble.platform.folder import Folder, publish
@@ -17,6 +19,8 @@ from sensemble.platform.outages import outages
 
 _PATIENCE = 60
 """Seconds for which a writer waits for another."""
+_engines = WeakSet[Engine]()
+"""Those that have opened a SQLite file, MLflow's and Optuna's among them."""
 
 
 @dataclass(frozen=True)
@@ -97,6 +101,19 @@ def engine_options(uri: str) -> dict[str, object]:
 
 def connect(uri: str) -> Engine:
     return create_engine(uri, **engine_options(uri))
+
+
+@event.listens_for(Engine, "engine_connect")
+def _remember_engine(connection: Connection) -> None:
+    if connection.dialect.name == "sqlite":
+        _engines.add(connection.engine)
+
+
+@atexit.register
+def _close_engines() -> None:
+    """Closing merges the write-ahead log into its file, which must not wait for the collector."""
+    for engine in list(_engines):
+        engine.dispose()
 
 
 def _revision(file: Path) -> str:

@@ -1,5 +1,6 @@
 import csv
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -148,3 +149,9 @@ def test_a_terminal_without_unicode_is_no_crash(trained):
         env=os.environ | {"PYTHONIOENCODING": "ascii"},
     )
     assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_a_command_leaves_its_database_in_one_file(trained, tmp_path):
+    copy = shutil.copytree(trained.folder.root, tmp_path / "copy")
+    assert in_new_process("leaderboard", "--workspace", copy).returncode == 0
+    assert [file.name for file in copy.glob("mlflow.db*")] == ["mlflow.db"]
