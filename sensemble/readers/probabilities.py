@@ -1,6 +1,7 @@
 """Tables of probabilities: `id`, optionally `fold`, and one column a class."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyarrow as pa
@@ -20,8 +21,7 @@ _FOLD_NAMES = ("fold", "kfold")
 
 def read_oof(table: Table, data: Dataset, id: str | None = None) -> tuple[Predictions, bool]:
     """Whole folds in the dataset's order, and whether a fold column confirmed them."""
-    ids, values, problems = _read(table, data, id)
-    rows = _positions(ids, data.ids)
+    ids, rows, values, problems = _read(table, data, id, data.ids)
     fold_of = data.fold_of[rows[rows >= 0]]
     folds = tuple(np.flatnonzero(np.bincount(fold_of)).tolist())
     is_needed = np.isin(data.fold_of, folds)
@@ -41,10 +41,10 @@ def read_oof(table: Table, data: Dataset, id: str | None = None) -> tuple[Predic
 
 def read_test(table: Table, data: Dataset, id: str | None = None) -> Predictions:
     """In the order of the dataset's test samples, or else in that of the file."""
-    ids, values, problems = _read(table, data, id)
-    rows = None if data.test is None else _positions(ids, data.test.ids)
-    if data.test and rows is not None and _fills(rows, np.ones(len(data.test), dtype=bool)):
-        names, order = data.test.ids, rows.argsort()
+    known = data.ids[:0] if data.test is None else data.test.ids
+    ids, rows, values, problems = _read(table, data, id, known)
+    if _fills(rows, np.ones(len(known), dtype=bool)):
+        names, order = known, rows.argsort()
     else:
         names, order = np.array(ids.to_pylist()), np.arange(len(ids))
     checks.refuse(table.origin, problems + data.test_id_problems(names))
@@ -53,8 +53,9 @@ def read_test(table: Table, data: Dataset, id: str | None = None) -> Predictions
 
 
 def _read(
-    table: Table, data: Dataset, id: str | None
-) -> tuple[pa.ChunkedArray, np.ndarray, list[str]]:
+    table: Table, data: Dataset, id: str | None, known: np.ndarray
+) -> tuple[pa.ChunkedArray, np.ndarray, np.ndarray, list[str]]:
+    """The table's ids, their positions among the known ones, its values, and what is wrong."""
     id = Keys(id, like=data.keys).find(table.origin, table.columns).id
     if id is None:
         remedy = f"it has {listing(table.columns)}. Rows join by id, so name theirs with --id"
@@ -73,9 +74,12 @@ def _read(
         problems.append(f"missing classes: {listing(missing)}{_hint(data, unused)}")
     present = list(filter(None, columns.values()))
     values = np.empty((len(ids), len(present)), order="F")
-    for number, column in enumerate(present):
-        values[:, number] = table.numbers(column)
-    return ids, values, problems + checks.value_problems(ids, values, whole=not missing)
+    with ThreadPoolExecutor(1) as thread:  # shuffled ids take as long as the numbers
+        rows = thread.submit(_positions, ids, known)
+        for number, column in enumerate(present):
+            values[:, number] = table.numbers(column)
+        problems += checks.value_problems(ids, values, whole=not missing)
+    return ids, rows.result(), values, problems
 
 
 def _positions(ids: pa.ChunkedArray, among: np.ndarray) -> np.ndarray:
