@@ -41,7 +41,7 @@ def read_csv(path: Path) -> Table:
     except (csv.Error, OSError, ValueError) as error:
         cause = " ".join(str(error).splitlines()[:3])[:500]
         if cause.startswith("straddling"):  # Arrow's word for a row that outgrows a block
-            cause = f"a row after data row {rows} is over 4 MB long, or never closes a quote."
+            cause = f"a row after data row {rows} is over 2 MB long, or never closes a quote."
         raise SensembleError(f"{path} could not be read as a table in UTF-8: {cause}") from error
     if last_cell and not set(last_cell).isdisjoint("\r\n") and not _ends_with_quote(path):
         raise SensembleError(f"{path}: data row {rows} opens a quote that is never closed.")

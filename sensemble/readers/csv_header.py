@@ -13,7 +13,7 @@ from sensemble.core.cells import unguarded
 from sensemble.core.columns import ID_NAMES, as_text, plain_name
 from sensemble.core.errors import SensembleError
 
-LONGEST_LINE = 2**22
+LONGEST_LINE = 2**21
 _SEPARATORS = "\t;,|"
 _LINES_NEAR_THE_TOP = 50
 _DECIMAL = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?")

@@ -87,7 +87,9 @@ def _positions(ids: pa.ChunkedArray, among: np.ndarray) -> np.ndarray:
     known = pa.table({"id": among})["id"]
     if ids.equals(known):
         return np.arange(len(among))
-    return pc.index_in(ids, known).fill_null(-1).to_numpy()
+    rows = pc.index_in(ids, known).fill_null(-1).to_numpy()
+    pa.default_memory_pool().release_unused()  # the hash table, which Arrow would hold on to
+    return rows
 
 
 def _fills(rows: np.ndarray, is_needed: np.ndarray) -> bool:
