@@ -22,7 +22,7 @@ class _Chunk:
     priorities: np.ndarray
     """contenders × rows: the number of classes minus each one's own, so the first wins a tie."""
     values: np.ndarray
-    """members × (contenders × rows): their probabilities."""
+    """contenders × members × rows: their probabilities."""
 
 
 class Mixtures:
@@ -87,10 +87,10 @@ class Mixtures:
             step = max(1, _CELLS_AT_ONCE // chunk.priorities.size)
             for start in range(0, len(weightings), step):
                 mixed = weightings[start : start + step] @ chunk.values
-                mixed = mixed.reshape(-1, *chunk.priorities.shape)
                 # Several times as fast as `argmax`, which goes a row at a time.
-                is_top = (mixed == mixed.max(axis=1, keepdims=True)).view(np.uint8)
-                winners[start : start + step, chunk.span] = (is_top * chunk.priorities).max(axis=1)
+                is_top = (mixed == mixed.max(axis=0)).view(np.uint8)
+                priorities = is_top * chunk.priorities[:, None]
+                winners[start : start + step, chunk.span] = priorities.max(axis=0)
         return self._classes - winners
 
     @cached_property
@@ -145,8 +145,8 @@ class Mixtures:
                 span = slice(start, start := min(start + _CELLS_A_CHUNK // width + 1, end))
                 flat = np.flatnonzero(can_win.take(order[span], axis=0)).reshape(-1, width).T
                 contenders = np.ascontiguousarray(flat) - np.arange(flat.shape[1]) * classes
-                cells = (rows[order[span]] * classes + contenders).ravel()
-                values = np.stack([table.take(cells) for table in tables])
+                cells = rows[order[span]] * classes + contenders
+                values = np.stack([table.take(cells) for table in tables], axis=1)
                 chunks.append(_Chunk(span, (classes - contenders).astype(self._class_type), values))
         return contested[order], chunks
 
