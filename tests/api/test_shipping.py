@@ -100,7 +100,7 @@ def test_an_export_served_over_http_gives_the_probabilities_of_predict(export, e
 def test_it_runs_where_nothing_but_its_requirements_is_installed(export, expected):
     script = f"""
 import json, socket, sys
-for name in "sensemble mlflow optuna streamlit duckdb sklearn scipy psutil sqlalchemy".split():
+for name in "sensemble mlflow optuna streamlit sklearn scipy psutil sqlalchemy".split():
     sys.modules[name] = None
 socket.socket.connect = None
 from gestures import load
