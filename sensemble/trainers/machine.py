@@ -25,7 +25,7 @@ _CUDA_PROCESS_BYTES = 2_500_000_000
 _CUDA_CONTEXT_BYTES = 800_000_000
 _COPIES_IN_AUGMENTATION = 6
 _SHARE_OF_MEMORY, _SHARE_OF_GPU_MEMORY = 0.6, 0.8
-_KEEPS_A_GPU_BUSY = 5_000_000_000
+_KEEPS_A_GPU_BUSY = 8_000_000_000
 """Bytes. The kernels of a larger fit fill a GPU, so that sharing would only delay each result."""
 _MOST_ON_A_GPU = 5
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
