@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import cache
 from typing import Any
 
 from sensemble.core.dataset import Dataset
@@ -16,6 +17,7 @@ from sensemble.ensemble.ranking import rank
 from sensemble.ensemble.selection import Selection
 from sensemble.platform.experiment import Experiment
 from sensemble.platform.records import Run, SavedBlend
+from sensemble.platform.tags import Tag
 
 _COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     "<=": operator.le,
@@ -142,11 +144,31 @@ def _complete(experiment: Experiment, output: Output) -> list[Run]:
             "`sensemble train` or `sensemble import`, or name partial runs with --members."
         )
     twins = {run.cv_twin for run in runs}  # a refit stands in for its twin, whose OOF rows it has
+    replaced = twins | _trained_again(runs)
     return [
         run
         for run in runs
-        if run.run_id not in twins and (run.has_models or newest[run.registered_name] is run)
+        if run.run_id not in replaced and (run.has_models or newest[run.registered_name] is run)
     ]
+
+
+def _trained_again(runs: Sequence[Run]) -> set[str]:
+    """The ids of the runs whose very recipe a later version of the trainer has trained too."""
+    versions = {run.run_id: int(run.tags.get(Tag.TRAINER_VERSION, 0)) for run in runs}
+
+    @cache
+    def later_values(version: int, keys: tuple[str, ...]) -> set[tuple[str | None, ...]]:
+        """On the earlier run's keys alone, since a later recipe may have more."""
+        later = (run for run in runs if versions[run.run_id] > version)
+        return {tuple(map(run.params.get, keys)) for run in later}
+
+    latest = max(versions.values())
+    return {
+        run.run_id
+        for run in runs
+        if 0 < (version := versions[run.run_id]) < latest
+        and tuple(run.params.values()) in later_values(version, tuple(run.params))
+    }
 
 
 def _named(experiment: Experiment, names: Sequence[str], output: Output) -> list[Run]:

@@ -84,13 +84,15 @@ def run_all(
         experiment.check_name(task.name, Run)
     if left_out := dict.fromkeys(key for task in tasks for key in task.training.left_out):
         progress.note(f"Left out, as the data has nothing for them: {listing(left_out, most=10)}.")
-    if outdated := [task.name for task in tasks if _is_outdated(experiment, task.name)]:
+    missing = [len(task.training.missing(task.folds)) for task in tasks]
+    due = [task.name for task, count in zip(tasks, missing, strict=True) if count]
+    if outdated := [name for name in due if _is_outdated(experiment, name)]:
         progress.note(
             f"An earlier version of the trainer made {listing(outdated)}. That stays on record, "
             "and its folds are trained anew."
         )
     fits = len({fit for task in tasks for fit in task.training.pending(task.folds)})
-    stored = sum(len(task.folds) - len(task.training.missing(task.folds)) for task in tasks)
+    stored = sum(len(task.folds) for task in tasks) - sum(missing)
     also = f"; {counted(stored, 'fold')} already on record" if stored else ""
     progress.note(f"{counted(fits, 'fit')} to run on {experiment.data.title}{also}.")
     workers.expect(fits)

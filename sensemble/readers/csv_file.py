@@ -1,7 +1,6 @@
 """A CSV file as a table of text, so that `007` and `NA` stay as they were typed."""
 
 import csv
-import os
 from collections import deque
 from collections.abc import Iterator
 from functools import lru_cache
@@ -15,6 +14,7 @@ from pyarrow import csv as arrow_csv
 
 from sensemble.core.errors import SensembleError, counted
 from sensemble.readers.csv_header import LONGEST_LINE, Header, read_header, split_row
+from sensemble.readers.csv_quotes import contains_quotes, require_closed_quotes, unquoted
 from sensemble.readers.spill import Spill
 from sensemble.readers.table import Table
 
@@ -25,26 +25,27 @@ OddRows = dict[int, list[str]]
 
 
 def read_csv(path: Path) -> Table:
-    spill, rows, last_cell = Spill(), 0, None
+    spill, rows = Spill(), 0
     try:
         header = read_header(path)
         named = [number for number, name in enumerate(header.names) if name]
         names = [header.names[number] for number in named]
+        has_quotes = contains_quotes(path)
+        if has_quotes:
+            require_closed_quotes(path, header)
         for block, odd_rows in _blocks(path, header):
-            block = _unquoted(block)
+            block = unquoted(block) if has_quotes else block
             is_row = _has_text(block)
             _require_like_header(str(path), block, odd_rows, is_row, named, rows)
             block = block if is_row.all() else block.filter(is_row)
             if len(block):
                 spill.append(block.select(named).rename_columns(names))
-                rows, last_cell = rows + len(block), block[named[-1]][-1].as_py()
+                rows += len(block)
     except (csv.Error, OSError, ValueError) as error:
         cause = " ".join(str(error).splitlines()[:3])[:500]
         if cause.startswith("straddling"):  # Arrow's word for a row that outgrows a block
-            cause = f"a row after data row {rows} is over 2 MB long, or never closes a quote."
+            cause = f"a row after data row {rows} is over 2 MB long."
         raise SensembleError(f"{path} could not be read as a table in UTF-8: {cause}") from error
-    if last_cell and not set(last_cell).isdisjoint("\r\n") and not _ends_with_quote(path):
-        raise SensembleError(f"{path}: data row {rows} opens a quote that is never closed.")
     return Table.of(str(path), names, spill.load, rows)
 
 
@@ -100,21 +101,6 @@ def _with_rows(block: pa.Table, rows: OddRows) -> pa.Table:
     return pa.concat_tables([block, pa.Table.from_pylist(cells, block.schema)]).take(order)
 
 
-def _unquoted(block: pa.Table) -> pa.Table:
-    """Arrow keeps the quotes of a cell that has a space before them, as in `1, "a"`."""
-    cells = pa.chunked_array(
-        [chunk for batch in block.to_batches() for chunk in batch], pa.string()
-    )
-    if not pc.any(pc.starts_with(cells, ' "')).as_py():
-        return block
-
-    def unquoted(column: pa.ChunkedArray) -> pa.ChunkedArray:
-        inside = pc.struct_field(pc.extract_regex(column, '^ "(?P<text>.*)" *$'), "text")
-        return pc.coalesce(pc.replace_substring(inside, '""', '"'), column)
-
-    return pa.table(list(map(unquoted, block.columns)), schema=block.schema)
-
-
 def _has_text(block: pa.Table) -> np.ndarray:
     """For each row, whether any cell holds more than spaces."""
     has_text = np.zeros(len(block), dtype=bool)
@@ -156,9 +142,3 @@ def _require_like_header(
     for column in sorted(set(range(named[0], block.num_columns)).difference(named)):
         if (has_text := _has_text(block.select([column]))).any():
             raise nameless(column, int(has_text.argmax()))
-
-
-def _ends_with_quote(path: Path) -> bool:
-    with path.open("rb") as file:
-        file.seek(max(file.seek(0, os.SEEK_END) - 1024, 0))
-        return file.read().rstrip(b"\r\n\t ,;|").endswith(b'"')

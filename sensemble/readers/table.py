@@ -71,6 +71,8 @@ class Table:
     def parsed(self, column: str) -> tuple[np.ndarray, np.ndarray]:
         """The column's `numbers`, and the rows that hold text instead."""
         cells = self.columns[column]
+        if _is_text(cells.type) and _any_holds(cells[:100], ",") and not _any_holds(cells, "."):
+            cells = pc.replace_substring(cells, ",", ".")  # so that the quick cast succeeds
         with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
             return cells.cast(pa.float64(), safe=False).to_numpy(), _NO_ROWS
         if not _is_text(cells.type):
@@ -85,6 +87,10 @@ class Table:
         is_empty = pc.is_in(cells.fill_null(""), pa.array(_NO_VALUE))
         numbers = pc.if_else(is_number, cells, None).cast(pa.float64()).to_numpy()
         return numbers, np.flatnonzero(~pc.or_(is_number, is_empty).to_numpy())
+
+
+def _any_holds(cells: pa.ChunkedArray, text: str) -> bool:
+    return bool(pc.any(pc.match_substring(cells, text)).as_py())
 
 
 def _is_text(kind: pa.DataType) -> bool:

@@ -108,6 +108,11 @@ class Search:
             )
             if _KEY not in study.user_attrs:
                 study.set_user_attr(_KEY, key)
+                if edition > 1:
+                    self._progress.note(
+                        f"'{self._study.name}' ran with another recipe, space, store or version "
+                        f"of the trainer, so a new study starts as '{name}'."
+                    )
             if study.user_attrs[_KEY] == key:
                 break
         return name, study

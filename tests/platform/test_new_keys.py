@@ -11,6 +11,7 @@ from pydantic import create_model
 from sensemble import recipes
 from sensemble.core.identity import Originally, identity
 from sensemble.core.settings import to_yaml
+from sensemble.platform import training
 from sensemble.trainers import FEATURES, MODELS
 from sensemble.trainers.features.signals import Difference
 from sensemble.trainers.models.conv1d import Conv1d
@@ -72,6 +73,8 @@ def test_runs_teachers_and_studies_go_on(ws, data, tmp_path):
         assert gated.run_id != scout.run_id
         resumed = ws.search(study, trials=2)
     assert (resumed.name, len(resumed.trials)) == ("rates", 2)
+    assert ws.search(study, trials=1, epochs=1).name == "rates-2"
+    assert sum("a new study starts as" in line for line in notes.lines) == 1
 
 
 def test_a_stored_model_keeps_its_preprocessing_when_a_new_default_changes_it(ws, data):
@@ -84,3 +87,14 @@ def test_a_stored_model_keeps_its_preprocessing_when_a_new_default_changes_it(ws
         new = ws.train(TINY, name="new", folds=[0])
         assert new.run_id != old.run_id
         assert new.recipe()["features"]["derive"]["difference"]["doubled"] is True
+
+
+def test_a_recipe_that_a_later_trainer_trains_again_enters_a_blend_once(ws, data, monkeypatch):
+    ws.train(TINY, name="kept", seed=1)
+    earlier = ws.train(TINY, name="redone")
+    monkeypatch.setattr(training, "TRAINER_VERSION", training.TRAINER_VERSION + 1)
+    with shipping(MODELS, "conv1d", create_model("Later", __base__=Conv1d, gated=(bool, False))):
+        assert ws.train(TINY, name="later", folds=[0]).run_id != earlier.run_id
+        assert set(ws.blend(method="uniform").members) == {"kept", "redone"}
+        ws.train("later")
+        assert set(ws.blend(method="uniform").members) == {"kept", "later"}

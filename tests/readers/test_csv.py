@@ -43,6 +43,11 @@ def test_rows_of_uneven_length_keep_their_places(tmp_path_factory, rows, separat
     ("content", "cells"),
     [
         (b'id, b\n1, "x y"\n2, "p, ""q"""\n', [["1", "x y"], ["2", 'p, "q"']]),
+        (b'"id",  "b"\n"1",  "x"\n2,\t"y" \n', [["1", "x"], ["2", "y"]]),
+        (
+            b'id,b\n1,5" disk\n2,"a\n3,""b"""\n4,c\n',
+            [["1", '5" disk'], ["2", 'a\n3,"b"'], ["4", "c"]],
+        ),
         (b"a;b\n1,5;2,5\n", [["1,5", "2,5"]]),
         (b"One, two\nThree, four\nid;p\nx;0,5\ny;0,5\n", [["x", "0,5"], ["y", "0,5"]]),
         (b"id,b\n1,a;b;c;d\n2,e;f;g;h\n", [["1", "a;b;c;d"], ["2", "e;f;g;h"]]),
@@ -59,8 +64,12 @@ def test_separators_and_quotes(tmp_path, content, cells):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b'id,b\n1,x\n2,"y\n3,z\n', "data row 2 opens a quote that is never closed"),
-        (b'id,b\n1,"x\n' + b"2,y\n" * 1000, "never closes a quote"),
+        (b'id,b\n1,x\n2,"y\n3,z\n', "line 3 opens a quote that is never closed"),
+        (b'id,b\n1,x\n2,"y', "line 3 opens a quote that is never closed"),
+        (b'id,b\n1,"oops\n2,x\n3,"oops\n4,x\n', "line 2 opens a quote that is never closed"),
+        (b'id,b\n1,x\n2, "see\nalso 1, 2"\n', "line 3 opens a quote after a space"),
+        (b'id,b\n1,"x\n' + b"2,y\n" * 1000, "line 2 opens a quote that is never closed"),
+        (b"id,b\n" + b"1,x\n" * 99 + b"2," + b"y" * 3000 + b"\n3,z\n", "over 2 MB long"),
         (b"id,b\n1,x\n2,\xe9\n", "UTF-8: line 3"),
         (b"id,b\n" + b"1,x\n" * 99 + b"2,\xe9\n", "UTF-8: .*Row #101"),
         (b"Title\n\nid,b\n1,2\n\n \n3,4,\n,\n5\n", "data row 3 has 1 cell, starting with '5'"),
