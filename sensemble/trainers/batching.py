@@ -31,7 +31,7 @@ def draw_batches(
     rows, steps = rng.permutation(rows), steps_per_epoch(len(rows), recipe.batch_size)
     if wants_few_shapes(device):
         rows = np.concatenate([rows, rows[: -len(rows) % steps]])
-    if not (recipe.similar_lengths and recipe.model.pads and _is_padded(recipe, clips)):
+    if not (recipe.similar_lengths and recipe.model.pads and keeps_several_lengths(recipe, clips)):
         return np.array_split(rows, steps)
     blurred = clips.lengths[rows] * rng.lognormal(0, _LENGTH_BLUR, len(rows))
     batches = np.array_split(rows[blurred.argsort()], steps)
@@ -43,7 +43,7 @@ def batches_at_once(recipe: Recipe, clips: Clips, values_a_clip: int, device: De
     if wants_few_shapes(device):
         fitting = _GPU_VALUES_AT_ONCE // (recipe.batch_size * values_a_clip)
         return min(max(fitting, 1), _GPU_BATCHES_AT_ONCE)
-    if _is_padded(recipe, clips):
+    if keeps_several_lengths(recipe, clips):
         return 1  # together, all would be padded to the longest
     values = recipe.batch_size * int(clips.lengths.max()) * values_a_frame(clips.sensors)
     return min(max(_CPU_VALUES_AT_ONCE // values, 1), _CPU_BATCHES_AT_ONCE)
@@ -54,5 +54,5 @@ def clips_without_gradients(recipe: Recipe, device: Device) -> int:
     return recipe.batch_size * (_GPU_BATCHES_WITHOUT_GRADIENTS if wants_few_shapes(device) else 1)
 
 
-def _is_padded(recipe: Recipe, clips: Clips) -> bool:
+def keeps_several_lengths(recipe: Recipe, clips: Clips) -> bool:
     return recipe.features.frames is None and bool(np.ptp(clips.lengths))

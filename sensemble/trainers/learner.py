@@ -11,10 +11,12 @@ from sensemble.trainers.weights import Lookahead, MovingAverage
 
 
 class Learner:
-    def __init__(self, model: Classifier) -> None:
+    def __init__(self, model: Classifier, recordable: bool) -> None:
+        self.recordable = recordable
+        """Whether its optimiser's step can be part of a recording."""
         self._model, self._parameters = model, list(model.parameters())
         self._options = model.recipe.optimizer
-        self._optimizer = self._options.build(model)
+        self._optimizer = self._options.build(model, recordable)
         self._lookahead = Lookahead(model, self._options.lookahead)
         self._average = MovingAverage(model, model.recipe.ema)
         self.result = self._average.network
@@ -60,6 +62,6 @@ class Learner:
             # Not by `load_state_dict`: a fused step needs each moment laid out as its weights are.
             if name != "step" and values.shape == weights.shape:
                 values = torch.empty_like(weights).copy_(values)
-            else:
+            elif name != "step" or self.recordable or self._optimizer.defaults.get("fused"):
                 values = values.to(weights.device, copy=True)
             self._optimizer.state[weights][name] = values

@@ -16,7 +16,7 @@ from sensemble.trainers.classifier import Answers, Classifier
 from sensemble.trainers.job import Job, Sink
 from sensemble.trainers.learner import Learner
 from sensemble.trainers.objective import Objective
-from sensemble.trainers.step import TrainStep
+from sensemble.trainers.step import TrainStep, will_replay
 
 
 def descend(
@@ -29,7 +29,7 @@ def descend(
     at_once = batches_at_once(recipe, clips, model.pipeline.values_a_clip(clips), device)
     objective, target = Objective(recipe, data, job), data.for_head(recipe.target)
     report_every = 1 if recipe.early_stopping else math.ceil(recipe.epochs / recipe.validations)
-    learner = Learner(model)
+    learner = Learner(model, recordable=will_replay(recipe, clips, device))
     learner.restore(checkpoints.restored)
     train_step = TrainStep(model, learner, objective, job.hardware)
     resumed, scores = checkpoints.position.steps, checkpoints.position.scores

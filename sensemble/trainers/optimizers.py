@@ -11,7 +11,6 @@ from torch import nn
 
 from sensemble.core.options import Options
 from sensemble.trainers.muon import Muon
-from sensemble.trainers.replay import RECORDERS
 
 
 class Optimizer(Options):
@@ -28,7 +27,7 @@ class Optimizer(Options):
     warmup_epochs: NonNegativeFloat = 1.0
     """A linear rise, for at most a third of the run. A cosine then falls to 0."""
 
-    def build(self, network: nn.Module) -> torch.optim.Optimizer:
+    def build(self, network: nn.Module, recordable: bool = False) -> torch.optim.Optimizer:
         parameters, exempt = list(network.parameters()), _exempt_from_decay(network)
         groups: list[dict[str, Any]] = [
             {
@@ -37,8 +36,8 @@ class Optimizer(Options):
             },
             {"params": [p for p in parameters if p in exempt], "weight_decay": 0.0},
         ]
-        if (device := parameters[0].device).type in RECORDERS:
-            # A replayed step reads its rate and its step count from the device.
+        if recordable:  # a replayed step reads its rate and its step count from the device
+            device = parameters[0].device
             on_device = {"lr": torch.tensor(self.lr, device=device), "capturable": True}
             groups = [group | on_device for group in groups]
             warnings.filterwarnings("ignore", "This instance was constructed with capturable=True")

@@ -75,8 +75,7 @@ class Replay(Generic[_Inputs]):
         key = key, *(values.shape for values in tensors)
         if key in self._recordings:
             recorded_inputs, replay = self._recordings[key]
-            for recorded, values in zip(recorded_inputs, tensors, strict=True):
-                recorded.copy_(values)
+            torch._foreach_copy_(recorded_inputs, tensors)
             replay()
             return
         # Eager steps get copies too, since kernels are chosen by how their inputs lie in memory.

@@ -30,11 +30,8 @@ class Timeline:
     def then(self, later: "Timeline", batch: Batch) -> "Timeline":
         """The one timeline that does both to `batch`, so that its values are read only once."""
         shown, wanted = self._shown(batch.lengths), later._shown(self.lengths)
-        inside = np.nan_to_num(wanted)
-        below, above = (
-            np.take_along_axis(shown, edge(inside).astype(np.int64), axis=1)
-            for edge in (np.floor, np.ceil)
-        )
+        inside = np.fmax(wanted, 0)  # 0 for NaN
+        below, above = (_at(shown, edge(inside)) for edge in (np.floor, np.ceil))
         return Timeline(below + (above - below) * (wanted - np.floor(inside)), later.lengths)
 
     def recorded(self, batch: Batch) -> np.ndarray:
@@ -103,5 +100,10 @@ def interpolate(batch: Batch, values: Tensor, source: np.ndarray, axis: int) -> 
 
 
 def _nearest(values: np.ndarray, shown: np.ndarray, blank: int) -> np.ndarray:
-    nearest = np.rint(np.nan_to_num(shown)).astype(np.int64)
-    return np.where(np.isnan(shown), blank, np.take_along_axis(values, nearest, axis=1))
+    return np.where(np.isnan(shown), blank, _at(values, np.rint(np.fmax(shown, 0))))
+
+
+def _at(values: np.ndarray, frames: np.ndarray) -> np.ndarray:
+    """Each clip's values at its own frames. `take_along_axis` is several times slower."""
+    starts = values.shape[1] * np.arange(len(values))
+    return values.take(frames.astype(np.int64) + starts[:, None])

@@ -7,12 +7,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from sensemble.core.clips import Clips
 from sensemble.trainers.batch import Batch
+from sensemble.trainers.batching import keeps_several_lengths
 from sensemble.trainers.classifier import Classifier
 from sensemble.trainers.hardware import Hardware
 from sensemble.trainers.learner import Learner
 from sensemble.trainers.losses import TrainingProgress
 from sensemble.trainers.objective import Objective
+from sensemble.trainers.recipe import Recipe
 from sensemble.trainers.replay import RECORDERS, Replay
 
 
@@ -43,17 +46,26 @@ class StepInputs:
         return replace(self, batch=replace(self.batch, sensors=sensors, spreads=spreads))
 
 
+def will_replay(recipe: Recipe, clips: Clips, device: str) -> bool:
+    """Whether the device, every loss term and the model allow it, for a fit's usual batches."""
+    padded = keeps_several_lengths(recipe, clips)
+    return device in RECORDERS and _losses_replay(recipe) and recipe.model.can_replay(padded)
+
+
+def _losses_replay(recipe: Recipe) -> bool:
+    return all(term.declares_replay() for term in recipe.terms)
+
+
 class TrainStep:
-    """Replayed wherever the device, the model and every loss term allow it."""
+    """Replayed if its learner is recordable, on every batch that the model can replay."""
 
     def __init__(
         self, model: Classifier, learner: Learner, objective: Objective, hardware: Hardware
     ) -> None:
         self._model, self._objective = model, objective
         self._eager = partial(_train_step, model, learner, objective, hardware)
-        self._losses_replay = all(term.declares_replay() for term in model.recipe.terms)
-        self._replay = None
-        if self._losses_replay and hardware.device in RECORDERS:
+        self._losses_replay, self._replay = _losses_replay(model.recipe), None
+        if learner.recordable:
             self._replay = Replay(hardware.device, self._eager, model.zero_grad)
 
     def __call__(

@@ -225,7 +225,10 @@ def test_a_rocket_reads_one_value_back(every_kind):
 @given(taken=st.lists(st.booleans(), min_size=1, max_size=20).filter(any), lengths=LENGTHS)
 def test_rows_moved_by_gathers_have_the_values_and_gradients_of_indexing(taken, lengths):
     taken, cpu = np.array(taken), torch.device("cpu")
-    placement, segments = Placement(taken, cpu), Segments(np.array(lengths), cpu)
+    placement, segments = (
+        Placement(taken.nonzero()[0], len(taken), cpu),
+        Segments(np.array(lengths), cpu),
+    )
     choosing = torch.eye(len(taken))[taken]
     repeating = torch.eye(len(lengths)).repeat_interleave(torch.tensor(lengths), dim=0)
     for function, matrix in [

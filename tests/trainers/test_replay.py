@@ -133,7 +133,8 @@ def test_a_gpus_few_shapes_change_no_prediction(awkward, kind, form, lengths):
     assert sizes == {8}
 
 
-@pytest.mark.parametrize(("kind", "lengths"), [("conv1d", {}), ("conv-transformer", ONE_LENGTH)])
+@pytest.mark.parametrize("lengths", [{}, ONE_LENGTH], ids=["padded", "one length"])
+@pytest.mark.parametrize("kind", ["conv1d", "conv-transformer"])
 def test_nor_any_gradient_or_running_statistic(awkward, kind, lengths):
     recipe = recipe_with({"model.drop_path": 0, **lengths}, settings_for(kind))
 

@@ -64,7 +64,8 @@ class Padding:
     @cached_property
     def real(self) -> Placement:
         """Where the real steps lie among all of the batch's."""
-        return Placement(within(self.lengths, self.steps).ravel(), self.device)
+        is_real = within(self.lengths, self.steps)
+        return Placement(np.flatnonzero(is_real), is_real.size, self.device)
 
     def zeroed(self, x: Tensor) -> Tensor:
         return x if self.mask is None else x * self.mask[:, :, None]
@@ -133,8 +134,17 @@ class Conv(nn.Conv2d):
     def forward(self, x: Tensor, padding: Padding) -> Tensor:  # type: ignore[override]
         x = padding.zeroed(x)
         x = x if self.kernel_size[0] % 2 else F.pad(x, (0, 0, 0, 1))
-        picture = x.contiguous()[:, :, None].permute(0, 3, 1, 2)
-        return super().forward(picture).permute(0, 2, 3, 1).flatten(2)
+        return over_time(self, x)
+
+
+def over_time(conv: nn.Conv2d, x: Tensor) -> Tensor:
+    """(B, T, C) -> (B, T', C'), by a convolution whose kernel is one pixel wide."""
+    if conv.groups > 1 and wants_few_shapes(x.device):
+        # With channels first, torch's own depthwise kernel runs. cuDNN's runs once a channel.
+        geometry: Any = conv.stride[0], conv.padding[0], 1, conv.groups
+        return F.conv1d(x.mT.contiguous(), conv.weight[..., 0], None, *geometry).mT.contiguous()
+    picture = x.contiguous()[:, :, None].permute(0, 3, 1, 2)
+    return conv._conv_forward(picture, conv.weight, None).permute(0, 2, 3, 1).flatten(2)
 
 
 class DropPath(nn.Dropout2d):

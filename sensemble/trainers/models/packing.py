@@ -8,14 +8,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from sensemble.trainers.models.layers import Padding, SelfAttention
+from sensemble.trainers.models.layers import Padding, SelfAttention, over_time
 from sensemble.trainers.models.placement import Placement, Segments
-from sensemble.trainers.shapes import rounded_up, wants_few_shapes
+from sensemble.trainers.shapes import wants_few_shapes
 
 Branch = Callable[[Tensor, Any], Tensor]
 
-_ROUNDING = 128
-"""oneDNN builds a kernel for each length that it meets."""
+_PIECE = 128
+"""Lengths are rounded up to this, since oneDNN builds a kernel for each length that it meets."""
 
 
 def packing_for(padding: Padding) -> "Packing | EqualLengths":
@@ -43,10 +43,10 @@ class Packing:
         kept, device = torch.rand(len(self._lengths)).numpy() >= drop_path, rows.device
         if not kept.any():
             return rows
-        some = Placement(np.repeat(kept, self._lengths), device)
+        some = Placement(np.flatnonzero(np.repeat(kept, self._lengths)), len(rows), device)
         fewer = Packing(Padding.from_lengths(self._lengths[kept], self._padding.steps, device))
-        change = some.spread(branch(some.collect(rows), fewer))
-        return torch.add(rows, change, alpha=1 / (1 - drop_path))
+        change = branch(some.collect(rows), fewer)
+        return torch.add(rows, some.spread(change), alpha=1 / (1 - drop_path))
 
     def mean(self, rows: Tensor) -> Tensor:
         """clips × channels."""
@@ -57,12 +57,14 @@ class Packing:
 
     def causal(self, conv: nn.Conv2d, rows: Tensor) -> Tensor:
         """One pass over all the clips, with enough zeros before each to hide the one before."""
-        gap, clips = conv.kernel_size[0] - 1, len(self._lengths)
-        per_doubling = 8 if wants_few_shapes(rows.device) else 2**30
-        is_real = np.zeros(rounded_up(len(rows) + gap * clips, per_doubling, _ROUNDING), bool)
-        is_real[np.arange(len(rows)) + gap * np.repeat(np.arange(1, clips + 1), self._lengths)] = 1
-        spaced = Placement(is_real, rows.device).spread(rows)
-        return Placement(is_real[gap:], rows.device).collect(_over_time(conv, spaced[None]))
+        gap, on_gpu = conv.kernel_size[0] - 1, wants_few_shapes(rows.device)
+        gaps_before = gap * np.repeat(np.arange(len(self._lengths)), self._lengths)
+        slots = np.arange(len(rows)) + gaps_before
+        length = -(-(slots[-1] + 1) // _PIECE) * _PIECE
+        spaced = Placement(slots + gap, length + gap, rows.device).spread(rows)
+        # A GPU wants many short pieces, each with the steps that come just before it.
+        pieces = spaced.unfold(0, _PIECE + gap, _PIECE).mT if on_gpu else spaced[None]
+        return Placement(slots, length, rows.device).collect(over_time(conv, pieces).flatten(0, 1))
 
     def attended(self, layer: SelfAttention, rows: Tensor) -> Tensor:
         """On a CPU clip by clip. A GPU would rather pad than be called so often."""
@@ -96,12 +98,8 @@ class EqualLengths:
         return self.packed(self.padded(rows) * by_clip[:, None])
 
     def causal(self, conv: nn.Conv2d, rows: Tensor) -> Tensor:
-        return _over_time(conv, F.pad(self.padded(rows), (0, 0, conv.kernel_size[0] - 1, 0)))
+        delayed = F.pad(self.padded(rows), (0, 0, conv.kernel_size[0] - 1, 0))
+        return self.packed(over_time(conv, delayed))
 
     def attended(self, layer: SelfAttention, rows: Tensor) -> Tensor:
         return self.packed(layer(self.padded(rows), self._padding))
-
-
-def _over_time(conv: nn.Conv2d, x: Tensor) -> Tensor:
-    """(B, T, C) -> (B × (T − kernel + 1), C)"""
-    return conv(x[:, :, None].permute(0, 3, 1, 2)).permute(0, 2, 3, 1).flatten(0, 2)

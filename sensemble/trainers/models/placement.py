@@ -4,7 +4,6 @@ Autograd answers a gather with a scatter, for which a deterministic GPU first so
 """
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,9 +19,11 @@ LinearMap = Callable[[Tensor], Tensor]
 class Placement:
     """Where some rows lie, in their order, among a larger number of slots."""
 
-    def __init__(self, is_taken: np.ndarray, device: torch.device) -> None:
-        self._is_taken, self._device = is_taken, device
-        self._slots = _sent(np.flatnonzero(is_taken), device)
+    def __init__(self, taken: np.ndarray, slots: int, device: torch.device) -> None:
+        row_of_slot = np.full(slots, -1)
+        row_of_slot[taken] = np.arange(len(taken))
+        row_of_slot[empty := np.flatnonzero(row_of_slot < 0)] = 0
+        self._taken, self._row_of_slot, self._empty = _sent(device, taken, row_of_slot, empty)
 
     def collect(self, slots: Tensor) -> Tensor:
         """(slots, C) -> (rows, C)"""
@@ -33,24 +34,20 @@ class Placement:
         return _WithAdjoint.apply(rows, self._spread, self._collect)
 
     def _collect(self, slots: Tensor) -> Tensor:
-        return slots.index_select(0, self._slots)
+        return slots.index_select(0, self._taken)
 
     def _spread(self, rows: Tensor) -> Tensor:
-        row_of_slot, empty = self._inverse
-        return rows.index_select(0, row_of_slot).index_fill_(0, empty, 0)
-
-    @cached_property
-    def _inverse(self) -> tuple[Tensor, Tensor]:
-        row_of_slot, empty = (self._is_taken.cumsum() - 1).clip(0), np.flatnonzero(~self._is_taken)
-        return _sent(row_of_slot, self._device), _sent(empty, self._device)
+        return rows.index_select(0, self._row_of_slot).index_fill_(0, self._empty, 0)
 
 
 class Segments:
     """Runs of rows that lie end to end, such as the steps of each clip."""
 
     def __init__(self, lengths: np.ndarray, device: torch.device) -> None:
-        self._starts = _sent(lengths.cumsum() - lengths, device)
-        self._segment_of_row = _sent(np.repeat(np.arange(len(lengths)), lengths), device)
+        segment_of_row = np.repeat(np.arange(len(lengths)), lengths)
+        self._starts, self._segment_of_row = _sent(
+            device, lengths.cumsum() - lengths, segment_of_row
+        )
 
     def sum(self, rows: Tensor) -> Tensor:
         """(rows, C) -> (segments, C)"""
@@ -81,5 +78,6 @@ class _WithAdjoint(torch.autograd.Function):
         return context.adjoint(upstream), None, None
 
 
-def _sent(values: np.ndarray, device: torch.device) -> Tensor:
-    return sent(torch.from_numpy(values), device)
+def _sent(device: torch.device, *indices: np.ndarray) -> tuple[Tensor, ...]:
+    """In one transfer, which costs the host more than its size does."""
+    return sent(torch.from_numpy(np.concatenate(indices)), device).split([*map(len, indices)])

@@ -44,7 +44,8 @@ class _SqueezeExcite(nn.Module):
     gate: nn.Module
 
     def forward(self, x: Tensor) -> Tensor:
-        mean = x.sum(dim=(2, 3), keepdim=True) / (x.shape[2] * x.shape[3])
+        # Without the dtype, autocast would write out an fp32 gradient for every pixel.
+        mean = x.sum(dim=(2, 3), keepdim=True, dtype=x.dtype) / (x.shape[2] * x.shape[3])
         return x * self.gate(self.conv_expand(self.act1(self.conv_reduce(mean))))
 
 
