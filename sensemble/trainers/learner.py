@@ -6,7 +6,6 @@ import torch
 from torch import Tensor
 
 from sensemble.trainers.classifier import Classifier
-from sensemble.trainers.optimizers import set_rate
 from sensemble.trainers.weights import Lookahead, MovingAverage
 
 
@@ -26,7 +25,11 @@ class Learner:
         """Summed on the device, so that no step waits to read it."""
 
     def set_rate(self, rate: float) -> None:
-        set_rate(self._optimizer, rate)
+        for group in self._optimizer.param_groups:
+            if self.recordable:
+                group["lr"].fill_(rate)
+            else:
+                group["lr"] = rate
 
     def apply_gradients(self, loss: Tensor) -> None:
         """Move the weights and clear their gradients. This part of a step can be replayed."""

@@ -67,14 +67,6 @@ class Optimizer(Options):
         return self.lr * (1 + math.cos(math.pi * (step - warmup) / (steps - warmup))) / 2
 
 
-def set_rate(optimizer: torch.optim.Optimizer, rate: float) -> None:
-    for group in optimizer.param_groups:
-        if isinstance(group["lr"], torch.Tensor):
-            group["lr"].fill_(rate)
-        else:
-            group["lr"] = rate
-
-
 def _exempt_from_decay(network: nn.Module) -> set[nn.Parameter]:
     """Vectors, and what a module names in timm's way, such as a ViT's position embedding."""
     exempt = {weights for weights in network.parameters() if weights.ndim <= 1}

@@ -84,7 +84,7 @@ class Erase(Dropping):
         time, breadth = rng.uniform(*self.share, (2, len(batch)))
         frames = np.minimum(time * batch.lengths, batch.recorded.sum(axis=1) - 1).astype(np.int64)
         channels = np.ceil(breadth * sensor.shape[0]).astype(np.int64)
-        when = _span(frames, batch.lengths, rng, batch.recorded.shape[1])
+        when = _span(frames, batch.lengths, rng, batch.frames)
         return when[:, :, None] & _span(channels, sensor.shape[0], rng)[:, None]
 
 

@@ -59,7 +59,7 @@ def cutmix(batch: Batch, own: float, rng: np.random.Generator) -> tuple[Batch, n
     shared = np.minimum(batch.lengths, partner(batch.lengths))
     width = np.minimum(np.floor(batch.lengths * (1 - own)).astype(np.int64), shared)
     start = rng.integers(0, shared - width, endpoint=True)
-    frame = np.arange(batch.recorded.shape[1])
+    frame = np.arange(batch.frames)
     band = (frame >= start[:, None]) & (frame < (start + width)[:, None])
     in_band = batch.tensor(band)
 
