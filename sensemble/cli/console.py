@@ -44,6 +44,9 @@ class TerminalProgress(Progress):
     def note(self, text: str) -> None:
         stderr.print(text, style="dim", soft_wrap=True)
 
+    def warn(self, text: str) -> None:
+        stderr.print(text, style="yellow", soft_wrap=True)
+
     @contextmanager
     def task(self, title: str, steps: int) -> Iterator[Advance]:
         bars = self._bars

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
-from sensemble.cli import console, reports
+from sensemble.cli import console, dataset_report
 from sensemble.cli.console import print_json, say
 from sensemble.cli.options import (
     AsJson,
@@ -151,4 +151,4 @@ def folds(
 
 
 def _show(data: "Dataset", as_json: bool) -> None:
-    console.show(data, as_json, lambda: reports.dataset(data))
+    console.show(data, as_json, lambda: dataset_report.describe(data))

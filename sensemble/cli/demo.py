@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Option
 
-from sensemble.cli import reports
+from sensemble.cli import dataset_report, reports
 from sensemble.cli.console import say
 from sensemble.cli.options import WorkspacePath, open_workspace
 
@@ -24,7 +24,7 @@ def demo(
 
     _step("1. Add simulated radar clips", "data simulate demo")
     data = ws.add_data("demo", source)
-    reports.dataset(data)
+    dataset_report.describe(data)
 
     _step("2. Search, pruning the trials that trail", "search radar-demo --data demo")
     reports.study(ws.search("radar-demo", data, trials=trials))

@@ -214,6 +214,14 @@ def metric_named(name: str, group_of_class: np.ndarray | None) -> Metric:
     return GroupedF1(group_of_class)
 
 
+def baseline(metric: Metric, labels: np.ndarray, classes: int) -> float:
+    """The score of always guessing the commonest class, or each class by its share."""
+    shares = np.bincount(labels, minlength=classes) / len(labels)
+    if isinstance(metric, DecisionMetric):
+        return metric(labels, np.full(len(labels), shares.argmax()))
+    return metric(labels, np.broadcast_to(shares.astype(np.float32), (len(labels), classes)))
+
+
 def renumbered(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The distinct values in order, and each one's position. Small numbers need no sorting."""
     if codes.dtype.kind != "i" or not 0 <= codes.min() <= codes.max() <= 8 * len(codes):

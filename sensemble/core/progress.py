@@ -1,15 +1,28 @@
-"""How long work reports on itself. The base class is silent; the command line draws bars."""
+"""How long work reports on itself. The base class logs and warns; the command line draws bars."""
 
+import logging
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 Advance = Callable[[str], None]
 """Marks one step as done, with a few words on how it is going."""
 
+_log = logging.getLogger(__name__)
+
+
+class SensembleWarning(UserWarning):
+    """Something that went on, but that the user must not miss."""
+
 
 class Progress:
     def note(self, text: str) -> None:
         """Report one line that is worth keeping."""
+        _log.info(text)
+
+    def warn(self, text: str) -> None:
+        """Report one line that the user must not miss."""
+        warnings.warn(text, SensembleWarning, stacklevel=3)
 
     @contextmanager
     def task(self, title: str, steps: int) -> Iterator[Advance]:
