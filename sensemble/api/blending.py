@@ -53,7 +53,9 @@ def draft(
         pick = replace(pick, top=_MOST_TUNED)  # a hundred trials cannot tune more weights
     selection = pick.selection(method or ("cv" if pick.limits_the_count else "auto"))
     by_hand = None if pick.members is None else "members picked by hand"
-    return from_runs(experiment, pick.candidates(experiment), selection, progress, by_hand)
+    return from_runs(
+        experiment, pick.candidates(experiment, progress), selection, progress, by_hand
+    )
 
 
 def from_runs(

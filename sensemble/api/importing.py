@@ -53,7 +53,9 @@ def import_files(
     return require_usable(experiment.find(logger.run_id, output))
 
 
-def export(data: Dataset, record: Run | SavedBlend, split: Split, path: str | Path) -> int:
+def export(
+    data: Dataset, record: Run | SavedBlend, split: Split, path: str | Path, force: bool
+) -> int:
     """Write predictions in the form that `import_files` reads, and return the number of rows."""
     found, columns = record.predictions(split), {}
     if split == "oof":
@@ -61,7 +63,14 @@ def export(data: Dataset, record: Run | SavedBlend, split: Split, path: str | Pa
         # With a fold column, importing the file would verify what was never verified.
         if not isinstance(record, Run) or record.verified:
             columns["fold"] = data.fold_of[data.rows(found)]
-    write_table(path, {"id": found.ids, **columns}, found.classes, found.probabilities)
+    write_table(
+        path,
+        {"id": found.ids, **columns},
+        found.classes,
+        found.probabilities,
+        optional=["fold"],
+        force=force,
+    )
     return len(found)
 
 

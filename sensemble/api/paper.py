@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from sensemble.api.writing import holds_something, output_file, would_replace
 from sensemble.core.cells import guarded
 from sensemble.core.errors import SensembleError, counted
 from sensemble.core.metrics import METRICS, GroupedF1, LogLoss
 from sensemble.ensemble.effects import Effect, Effects
 
-SUFFIXES = (".md", ".tex", ".csv")
 _CSV_HEADER = (
     "data",
     "metric",
@@ -25,6 +25,11 @@ _CSV_HEADER = (
     "low",
     "high",
 )
+_FORMS = {
+    ".md": r"(\| Variant \|.*\n(\|.*\n)+\n.*seed.*\n+)+",
+    ".tex": r"(\\begin\{table\}\n\\centering\n\\caption.*seed.*\n([\\{].*\n)+?\\end\{table\}\n+)+",
+    ".csv": ",".join(_CSV_HEADER) + r"\n(?s:.*)",
+}
 _SHARES = {*METRICS, GroupedF1.name} - {LogLoss.name}
 _LATEX = {
     "\\": r"\textbackslash{}",
@@ -81,21 +86,25 @@ def tables(results: Sequence[Effects]) -> list[PaperTable]:
     return [PaperTable(caption, header, rows), *by_subject]
 
 
-def require_known_format(path: str | Path) -> None:
-    if Path(path).suffix.lower() not in SUFFIXES:
+def require_writable(path: str | Path, force: bool = False) -> None:
+    """Refuse an unknown format, and a file that holds anything but our tables."""
+    if (suffix := (path := Path(path)).suffix.lower()) not in _FORMS:
         raise SensembleError(f"Cannot write '{path}'. Name a .md, .tex or .csv file.")
+    if holds_something(path) and not force:
+        text = path.read_text(encoding="utf-8", errors="replace")
+        if not re.fullmatch(_FORMS[suffix], text):
+            raise would_replace(path)
 
 
-def write(results: Sequence[Effects], path: str | Path) -> None:
-    require_known_format(path)
-    path = Path(path)
+def write(results: Sequence[Effects], path: str | Path, force: bool = False) -> None:
+    require_writable(path := Path(path), force)
     if path.suffix.lower() == ".csv":
         text = _as_csv(results)
     else:
         render = PaperTable.latex if path.suffix.lower() == ".tex" else PaperTable.markdown
         text = "\n".join(map(render, tables(results)))
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text, encoding="utf-8")
+    with output_file(path) as draft:
+        draft.write_text(text, encoding="utf-8")
 
 
 def _by_subject(result: Effects) -> PaperTable:

@@ -9,8 +9,9 @@ from functools import cache
 from typing import Any
 
 from sensemble.core.dataset import Dataset
-from sensemble.core.errors import SensembleError, unknown
+from sensemble.core.errors import SensembleError, listing, unknown
 from sensemble.core.outputs import ALL_SENSORS, Output
+from sensemble.core.progress import Progress
 from sensemble.ensemble.costs import Cost
 from sensemble.ensemble.pool import Pool, score_table
 from sensemble.ensemble.ranking import rank
@@ -61,8 +62,11 @@ class Pick:
         """The limits that look at scores, which the estimate must redo."""
         return Selection(method, self.top, self.per_family, self.min_score, self._limit)
 
-    def candidates(self, experiment: Experiment) -> list[Run]:
-        """The runs that pass the limits that do not look at scores, oldest first."""
+    def candidates(self, experiment: Experiment, progress: Progress | None = None) -> list[Run]:
+        """The runs that pass the limits that do not look at scores, oldest first.
+
+        Runs whose scores may flatter are taken only when named, or when there are no others.
+        """
         output = Output(self.view)
         runs = (
             _complete(experiment, output)
@@ -70,6 +74,12 @@ class Pick:
             else _named(experiment, self.members, output)
         )
         data, runs = experiment.data, self.passing(runs)
+        if self.members is None and len(trusted := believable(runs)) < len(runs):
+            names, runs = listing(run.name for run in runs if run not in trusted), trusted
+            (progress or Progress()).note(
+                "Left out, because unverified folds or stopping on the validation fold may flatter "
+                f"their scores: {names}. To take them, name them with --members."
+            )
         if runs and not any(run.cost.within(self._limit) for run in runs):
             cheapest = min(runs, key=lambda run: run.cost.ms if self.max_ms else run.cost.mb)
             raise SensembleError(
@@ -102,6 +112,11 @@ class Pick:
         data, runs = experiment.data, self.candidates(experiment)
         passing = self.selection("cv").shortlist(Pool(data, runs), range(len(data.folds)))
         return [runs[index] for index in passing]
+
+
+def believable(runs: Sequence[Run]) -> list[Run]:
+    """The runs whose OOF rows surely had no part in their training, or all if there are none."""
+    return [run for run in runs if run.verified and not run.stopped_on_validation] or list(runs)
 
 
 def best_first(data: Dataset, runs: Sequence[Run]) -> list[Run]:

@@ -1,63 +1,29 @@
 """Predictions of a run or a blend for the stored test clips, or for new files."""
 
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any, cast
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
 from sensemble.api import blending
 from sensemble.api.live import LiveModel
+from sensemble.api.predicted import Predicted
 from sensemble.api.quotas import Bucket, Quota, decision_metric
-from sensemble.api.submissions import like_sample
-from sensemble.api.writing import write_table
 from sensemble.core.clips import Clips
 from sensemble.core.dataset import Dataset
 from sensemble.core.errors import SensembleError, listing
-from sensemble.core.metrics import Metric
+from sensemble.core.folds import natural_order, positions_in
+from sensemble.core.metrics import baseline
 from sensemble.core.outputs import LABEL
 from sensemble.core.predictions import Predictions, average
+from sensemble.core.profile import profile_of
 from sensemble.core.progress import Progress
+from sensemble.core.screening import FlaggedPredictions, Screening
 from sensemble.core.source import Source
 from sensemble.ensemble.decoding import decode
 from sensemble.platform.experiment import Experiment
 from sensemble.platform.records import Run, SavedBlend
-
-
-@dataclass(frozen=True)
-class Predicted:
-    predictions: Predictions
-    """In the order of the input."""
-    labels: np.ndarray
-    """Each row's likeliest class, or the one that quota decoding gave it."""
-    metric: str
-    score: float | None = None
-    """Of the model alone, where the input has labels."""
-    decoded_score: float | None = None
-    simulated: bool = False
-
-    def summary(self) -> dict[str, Any]:
-        scores = {"score": self.score, "decoded_score": self.decoded_score}
-        return {"rows": len(self.predictions), "metric": self.metric, **scores}
-
-    def save(
-        self,
-        path: str | Path,
-        *,
-        proba: bool = False,
-        label_column: str = "label",
-        like: str | Path | None = None,
-    ) -> None:
-        """Write `id,label`, and with `proba` one more column for each class.
-
-        Or write the columns and rows of the sample submission `like`.
-        """
-        found = self.predictions
-        if like is not None:
-            write_table(path, like_sample(like, found, self.labels), for_spreadsheets=False)
-            return
-        extra: tuple[Any, ...] = (found.classes, found.probabilities) if proba else ()
-        write_table(path, {"id": found.ids, label_column: self.labels}, *extra)
 
 
 def predict(
@@ -65,13 +31,21 @@ def predict(
     record: Run | SavedBlend,
     source: Source | None,
     quota: Quota | None,
+    units: Mapping[str, str],
+    insist: bool,
     progress: Progress,
 ) -> Predicted:
     data = experiment.data
     if source is not None and source.sensors:
-        found, buckets = _live(experiment, record, source, quota, progress)
-        return _finished(data, record, found, buckets, source, quota, progress)
-    found, buckets = _stored(data, record, source), []  # there is nothing to run a model on
+        model = LiveModel(experiment, record.tree, source.origin)
+        screened = model.screening(units, insist)(source)
+        screened.report(progress)
+        live, buckets = _live(experiment, record, model, screened.source, quota, progress)
+        return _finished(data, record, screened.flagged(live), buckets, source, quota, progress)
+
+    if units:
+        raise SensembleError("Stored predictions cannot change their units. Name a file of clips.")
+    stored, buckets = _stored(data, record, source), []  # there is nothing to run a model on
     if quota is not None:
         origin = "The stored test samples" if source is None else source.origin
         holder = source or data.test
@@ -81,19 +55,21 @@ def predict(
             )
         context = blending.stored(experiment, "test")
         buckets = quota.buckets(
-            experiment, record, context, found.ids, origin, holder.columns if holder else {}
+            experiment, record, context, stored.ids, origin, holder.columns if holder else {}
         )
-    return _finished(data, record, found, buckets, source, quota, progress)
+    flagged = _screened_test(experiment, record, stored, insist, progress)
+    return _finished(data, record, flagged, buckets, source, quota, progress)
 
 
 def _live(
     experiment: Experiment,
     record: Run | SavedBlend,
+    model: LiveModel,
     source: Source,
     quota: Quota | None,
     progress: Progress,
 ) -> tuple[Predictions, list[Bucket]]:
-    model, parts, buckets = LiveModel(experiment, record.tree, source.origin), [], []
+    parts, buckets = [], []
     with progress.task(f"Predicting with {record.name}", len(source.ids)) as advance:
         for context in model.contexts(source):
             clips = cast(Clips, context.clips)
@@ -104,13 +80,43 @@ def _live(
                 )
             for _ in clips.ids:
                 advance("")
-    return average(parts).select(np.array(source.ids)), buckets
+    return average(parts), buckets
+
+
+def _screened_test(
+    experiment: Experiment,
+    record: Run | SavedBlend,
+    stored: Predictions,
+    insist: bool,
+    progress: Progress,
+) -> FlaggedPredictions:
+    """Stored predictions, once their clips have passed the checks that a new file would."""
+    data, test = experiment.data, experiment.data.test
+    if test is None or not test.sensors:
+        return FlaggedPredictions(**vars(stored))
+    rows, names = test.rows(stored.ids.tolist()), [sensor.name for sensor in test.sensors]
+    source = Source(
+        "the test set", stored.ids.tolist(), test.sensors, lambda: (test[row] for row in rows)
+    )
+    profile = profile_of(data.clips, data.labels)
+    screened = Screening(test.sensors, profile, read=names, insist=True)(source)
+    if screened.flags or screened.conversions:  # only the models know which sensors matter
+        screened = LiveModel(experiment, record.tree, source.origin).screening(insist=insist)(
+            source
+        )
+    if screened.conversions and not insist:
+        raise SensembleError(
+            "The test clips were stored in another unit than the training clips. Name their file, "
+            "which is then converted."
+        )
+    replace(screened, conversions=[]).report(progress)
+    return screened.flagged(stored)
 
 
 def _finished(
     data: Dataset,
     record: Run | SavedBlend,
-    found: Predictions,
+    predictions: FlaggedPredictions,
     buckets: list[Bucket],
     source: Source | None,
     quota: Quota | None,
@@ -119,20 +125,30 @@ def _finished(
     """Scored where the input has labels, and decoded where there is a quota."""
     head = record.output.head if isinstance(record, Run) else LABEL
     data = data.for_head(head)
-    if source is not None and head != LABEL:
-        source = replace(source, labels=source.columns.get(head))
     metric = data.metric if quota is None else decision_metric(data)
-    score = _score(data, metric, source, found.probabilities)
-    labels = set((source and source.labels) or ())
-    if score is not None and (new := sorted(labels - {"", *data.classes})):
-        progress.note(f"The input has classes that the training data lacks: {listing(new)}.")
     simulated = bool(source and source.simulated)
-    result = Predicted(found, found.labels, metric.name, score, simulated=simulated)
-    if quota is None:
+    result = Predicted(predictions, predictions.labels, metric.name, simulated=simulated)
+    decisions = None
+    if quota is not None:
+        decisions = decode(
+            np.asarray(predictions.probabilities), buckets, quota.limit, quota.online
+        )
+        result = replace(result, labels=np.array(data.classes)[decisions])
+    names = source and (source.labels if head == LABEL else source.columns.get(head))
+    rows, labels = _labelled(names or (), data.classes, progress)
+    if not len(rows):
         return result
-    decisions = decode(np.asarray(found.probabilities), buckets, quota.limit, quota.online)
-    decoded = _score(data, metric, source, np.eye(len(data.classes))[decisions])
-    return replace(result, labels=np.array(data.classes)[decisions], decoded_score=decoded)
+    classes = max(len(data.classes), labels.max() + 1)
+    probabilities = np.pad(
+        predictions.probabilities[rows], ((0, 0), (0, classes - len(data.classes)))
+    )
+    return replace(
+        result,
+        score=metric(labels, probabilities),
+        baseline=baseline(metric, labels, classes),
+        scored_rows=len(rows),
+        decoded_score=None if decisions is None else metric(labels, decisions[rows]),
+    )
 
 
 def _stored(data: Dataset, record: Run | SavedBlend, source: Source | None) -> Predictions:
@@ -151,14 +167,22 @@ def _stored(data: Dataset, record: Run | SavedBlend, source: Source | None) -> P
     return found.select(np.array(source.ids))
 
 
-def _score(
-    data: Dataset, metric: Metric, source: Source | None, probabilities: np.ndarray
-) -> float | None:
-    """On the labelled clips. A class that the models never saw counts as an error."""
-    labelled = {row: label for row, label in enumerate((source and source.labels) or ()) if label}
-    if not set(labelled.values()) & set(data.classes):
-        return None  # no labels, or placeholders such as -1
-    strangers = sorted(set(labelled.values()) - set(data.classes))
-    number = {name: index for index, name in enumerate([*data.classes, *strangers])}
-    labels = np.array([number[label] for label in labelled.values()])
-    return metric(labels, np.pad(probabilities[list(labelled)], ((0, 0), (0, len(strangers)))))
+def _labelled(
+    names: Sequence[str], classes: Sequence[str], progress: Progress
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows to score, and their labels. A class that the models never saw counts as an error."""
+    rows = [row for row, name in enumerate(names) if name]
+    labels = [names[row] for row in rows]
+    strangers = natural_order(set(labels) - set(classes))
+    if strangers and set(labels).isdisjoint(classes):  # perhaps placeholders, such as -1
+        progress.warn(
+            f"There is no score, because none of the input's labels ({listing(strangers)}) is a "
+            f"class of the training data ({listing(classes)})."
+        )
+        rows, labels = [], []
+    elif strangers:
+        progress.warn(
+            "The input has classes that the training data lacks, whose clips count as errors: "
+            f"{listing(strangers)}."
+        )
+    return np.array(rows, dtype=np.int64), positions_in([*classes, *strangers], labels)

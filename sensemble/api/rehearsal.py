@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from sensemble.api import blending
-from sensemble.api.picking import Pick, best_complete, best_first
+from sensemble.api.picking import Pick, believable, best_complete, best_first
 from sensemble.core.dataset import Dataset
 from sensemble.core.outputs import ALL_SENSORS, LABEL, Output
 from sensemble.core.predictions import Predictions
@@ -52,7 +52,8 @@ class Rehearsal:
         taken = {
             run.oof_source for run in self._ranked if run.run_id in shares or run.name in named
         }
-        runs = [run for run in self._ranked if run.status == "complete" or run.run_id in shares]
+        offered = set(believable([run for run in self._ranked if run.status == "complete"]))
+        runs = [run for run in self._ranked if run in offered or run.run_id in shares]
         pool = pool_of(self._experiment.data, runs)
         weights = np.array([shares.get(run.run_id, 0.0) for run in runs])
         rows = pool.rows_of(np.flatnonzero(weights).tolist(), range(len(pool.data.folds)))

@@ -11,6 +11,7 @@ from sensemble.api import blending, importing, predicting
 from sensemble.api.analysis import Analysis
 from sensemble.api.background import Background
 from sensemble.api.picking import Pick, best_first, find_usable, searched
+from sensemble.api.predicted import Predicted
 from sensemble.api.quotas import Quota
 from sensemble.core.clips import Clip
 from sensemble.core.columns import Keys
@@ -266,11 +267,12 @@ class Workspace:
         split: Split = "oof",
         view: str = ALL_SENSORS,
         head: str = LABEL,
+        force: bool = False,
     ) -> int:
         """Write a file that `import_oof` reads, and return the number of rows."""
         experiment = self.experiment(data)
         record = find_usable(experiment, name, Output(view, head))
-        return importing.export(experiment.data, record, split, path)
+        return importing.export(experiment.data, record, split, path, force)
 
     def leaderboard(
         self,
@@ -379,13 +381,21 @@ class Workspace:
         quota: Quota | None = None,
         id: str | None = None,
         label: str | None = None,
-    ) -> predicting.Predicted:
-        """Run a run's or a blend's models on `input`, or else read its stored test predictions."""
+        units: Mapping[str, str] | None = None,
+        insist: bool = False,
+    ) -> Predicted:
+        """Run a run's or a blend's models on `input`, or else read its stored test predictions.
+
+        `units` states the input's unit for a sensor, such as `{"gyro": "rad/s"}`. Input that is
+        unlike the training data is refused, unless you `insist`.
+        """
         experiment = self.experiment(data)
         record = find_usable(experiment, name, Output(view, head))
         like = Reading.like(experiment.data.layout(), id, label)
         source = None if input is None else readers.read_held_out(input, like)
-        return predicting.predict(experiment, record, source, quota, self.progress)
+        return predicting.predict(
+            experiment, record, source, quota, units or {}, insist, self.progress
+        )
 
     def export(self, name: str, folder: str | Path, data: Data = None) -> "Exported":
         """Write a blend or a run as an MLflow model that needs no workspace and no Sensemble."""

@@ -10,6 +10,7 @@ from sensemble.cli.options import (
     AsJson,
     Assignments,
     Cluster,
+    Force,
     Workers,
     WorkspacePath,
     open_workspace,
@@ -30,6 +31,7 @@ def ablate(
     output: Annotated[
         Path | None, Option("--output", "-o", help="Write the tables: .md, .tex or .csv.")
     ] = None,
+    force: Force = False,
     workers: Workers = None,
     cluster: Cluster = None,
     workspace: WorkspacePath = None,
@@ -39,7 +41,7 @@ def ablate(
     from sensemble.api import paper
 
     if output is not None:
-        paper.require_known_format(output)
+        paper.require_writable(output, force)
     ws, overrides = open_workspace(workspace), parse_assignments(assignments or ())
     variants = {change: parse_assignments([change]) for change in vary or ()}
     datasets = [ws.data(name) for name in data] if data else [ws.data()]
@@ -56,7 +58,7 @@ def ablate(
         for its in datasets
     ]
     if output is not None:
-        paper.write(results, output)
+        paper.write(results, output, force)
     if as_json:
         print_json([result.summary() for result in results])
         return

@@ -102,19 +102,34 @@ def predict(
     online: options.Online = False,
     id: options.IdColumn = None,
     label: options.LabelColumn = None,
+    units: options.Units = None,
+    insist: options.Insist = False,
+    force: options.Force = False,
     workspace: WorkspacePath = None,
     as_json: AsJson = False,
 ) -> None:
     """Write id,label for each clip, and print the score if the clips have labels."""
+    from sensemble.api.writing import require_apart, require_table_format
+    from sensemble.core.units import parse_units
+
     if quota is None and (by or by_head or online):
         raise SensembleError("--by, --by-head and --online belong to --quota, which is missing.")
-    if output.resolve() in [path.resolve() for path in (*(inputs or ()), like) if path]:
-        raise SensembleError(f"The output would replace the input '{output}'. Choose another name.")
+    require_table_format(output)
+    require_apart([output], [path for path in (*(inputs or ()), like) if path])
     rule = None if quota is None else options.quota(quota, by, by_head, online)
     result = open_workspace(workspace).predict(
-        name, inputs or None, data, view=view, head=head, quota=rule, id=id, label=label
+        name,
+        inputs or None,
+        data,
+        view=view,
+        head=head,
+        quota=rule,
+        id=id,
+        label=label,
+        units=parse_units(units or ()),
+        insist=insist,
     )
-    result.save(output, proba=proba, label_column=label_column, like=like)
+    result.save(output, proba=proba, label_column=label_column, like=like, force=force)
     show(result, as_json, lambda: reports.predicted(result, output))
 
 

@@ -1,5 +1,6 @@
 """The commands that take predictions in and give them out."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +11,7 @@ from sensemble.cli.console import print_json, say, show
 from sensemble.cli.options import (
     AsJson,
     DataName,
+    Force,
     Head,
     IdColumn,
     Output,
@@ -61,17 +63,21 @@ def oof(
     output: Output,
     data: DataName = None,
     test: Annotated[Path | None, Option(help="Write the test probabilities here too.")] = None,
+    force: Force = False,
     view: View = ALL_SENSORS,
     head: Head = LABEL,
     workspace: WorkspacePath = None,
     as_json: AsJson = False,
 ) -> None:
     """Write out-of-fold probabilities, in the form that `import` reads."""
+    from sensemble.api.writing import require_apart
+
+    require_apart([output] if test is None else [output, test])
     ws = open_workspace(workspace)
-    dataset = ws.data(data)
-    rows = {str(output): ws.export_oof(name, output, dataset, view=view, head=head)}
+    write = partial(ws.export_oof, name, data=ws.data(data), view=view, head=head, force=force)
+    rows = {str(output): write(output)}
     if test is not None:
-        rows[str(test)] = ws.export_oof(name, test, dataset, split="test", view=view, head=head)
+        rows[str(test)] = write(test, split="test")
     if as_json:
         print_json({"rows": rows})
     else:

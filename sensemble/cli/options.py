@@ -30,6 +30,17 @@ Output = Annotated[
         dir_okay=False,
     ),
 ]
+Force = Annotated[bool, Option("--force", help="Replace a file that this command did not write.")]
+Units = Annotated[
+    list[str] | None,
+    Option(
+        help="The unit of a sensor in the clips to predict, such as gyro=rad/s.",
+        metavar="SENSOR=UNIT",
+    ),
+]
+Insist = Annotated[
+    bool, Option("--insist", help="Take clips that are unlike the training data all the same.")
+]
 Assignments = Annotated[
     list[str] | None,
     Argument(metavar="[KEY=VALUE]...", help="Changes to the recipe, such as optimizer.lr=1e-3."),

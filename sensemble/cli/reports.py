@@ -11,18 +11,20 @@ from sensemble.core.settings import to_yaml
 
 if TYPE_CHECKING:
     from sensemble.api.exporting import Exported
-    from sensemble.api.predicting import Predicted
+    from sensemble.api.predicted import Predicted
     from sensemble.core.dataset import Dataset
     from sensemble.core.outputs import Output
-    from sensemble.ensemble.blend import Blend
+    from sensemble.ensemble.blend import Blend, Scores
     from sensemble.platform.records import Run, SavedBlend
     from sensemble.search.results import StudyResult
 
 
 def runs(data: "Dataset", ranked: Sequence["Run"], tied: Collection["Run"] = ()) -> None:
+    from sensemble.core.metrics import baseline
+
     output = ranked[0].output
-    metric = data.for_head(output.head).metric.name
-    say(f"{output.qualify(data.title)}: {metric} on {data.population}", "bold")
+    scored = data.for_head(output.head)
+    say(f"{output.qualify(data.title)}: {scored.metric.name} on {data.population}", "bold")
     marks = {
         "≈": ("cannot be told from the best", lambda run: len(tied) > 1 and run in tied),
         "*": (
@@ -55,6 +57,10 @@ def runs(data: "Dataset", ranked: Sequence["Run"], tied: Collection["Run"] = ())
             for run in ranked
         ),
     )
+    say(
+        f"Always guessing: {baseline(scored.metric, scored.labels, len(scored.classes)):.4f}",
+        "dim",
+    )
     for mark, (meaning, applies) in marks.items():
         if any(map(applies, ranked)):
             say(f"{mark} {meaning}", "dim")
@@ -78,9 +84,13 @@ def blends(saved: Sequence["SavedBlend"], champion: "SavedBlend | None") -> None
     for record in saved:
         blend = record.blend
         mark = "champion" if champion and record.run_id == champion.run_id else ""
-        estimate, interval = f"{blend.scores.estimate:.4f}", blend.scores.interval_text
-        rows.append([record.name, estimate, interval, len(blend.members), blend.method, mark])
-    print_table(["blend", "estimate", "95% interval", "members", "method", ""], rows)
+        scores = (
+            f"{blend.scores.estimate:.4f}",
+            blend.scores.interval_text,
+            blend.scores.baseline_text,
+        )
+        rows.append([record.name, *scores, len(blend.members), blend.method, mark])
+    print_table(["blend", "estimate", "95% interval", "guessing", "members", "method", ""], rows)
 
 
 def blend(data: "Dataset", record: "SavedBlend") -> None:
@@ -94,7 +104,7 @@ def blend(data: "Dataset", record: "SavedBlend") -> None:
     else:
         say(to_yaml(_outline(found.settings()["tree"])))
     say(f"Estimated {scores.metric} on {scores.population}: {scores.estimate:.4f}", "bold")
-    say(f"  95% interval: {scores.interval_text}")
+    _beside_estimate(scores)
     say(f"  On the rows that chose it (OOF): {scores.oof:.4f}")
     if found.latency_ms and found.megabytes:
         say(f"  All its models: {found.latency_ms:,.1f} ms a clip, {found.megabytes:,.2f} MB")
@@ -138,7 +148,7 @@ def study(result: "StudyResult") -> None:
     if result.best and (scores := result.scores):
         say(f"Best: {result.best.name}, CV {result.best.cv:.4f}", "bold")
         say(f"  Corrected for that pick: {scores.estimate:.4f}")
-        say(f"  95% interval: {scores.interval_text}")
+        _beside_estimate(scores)
         say("  Not corrected for: a search that adapted to these folds.")
     pruned = [trial.run for trial in result.trials if trial.run and trial.run.status == "pruned"]
     if pruned:
@@ -149,7 +159,10 @@ def predicted(result: "Predicted", path: object) -> None:
     say(f"Wrote {counted(len(result.predictions), 'prediction')} to {path}")
     if result.score is not None:
         labels = "simulated labels" if result.simulated else "labels"
-        say(f"{result.metric} against the input's {labels}: {result.score:.4f}", "bold")
+        rows, scored = len(result.predictions), result.scored_rows
+        part = f", on the {scored:,} of {rows:,} rows that have one" if scored < rows else ""
+        say(f"{result.metric} against the input's {labels}{part}: {result.score:.4f}", "bold")
+        say(f"  Always guessing: {result.baseline:.4f}")
     if result.decoded_score is not None:
         say(f"With the quota, as written: {result.decoded_score:.4f}")
 
@@ -163,6 +176,11 @@ def exported(result: "Exported") -> None:
     say(f"  Over HTTP:             {serve}")
     if lacking:
         say(f"These members have no models, so `load` needs callables: {lacking}", "yellow")
+
+
+def _beside_estimate(scores: "Scores") -> None:
+    say(f"  95% interval: {scores.interval_text}")
+    say(f"  Always guessing: {scores.baseline_text}")
 
 
 def _outline(node: Any) -> Any:

@@ -59,6 +59,12 @@ class DecisionMetric(SummedMetric):
         decisions = self.condensed(labels, probabilities)
         return self.of_decisions(labels, decisions, _classes(labels, decisions))
 
+    def effective_rows(self, labels: np.ndarray) -> float:
+        """How many rows a plain share would need to be as precise. Rare classes lower it."""
+        counts = np.bincount(labels)
+        counts = counts[counts > 0]
+        return float(len(counts) ** 2 / (1 / counts).sum())
+
     def of_decisions(self, labels: np.ndarray, decisions: np.ndarray, classes: int) -> float:
         return float(self.of_totals(self.totals(labels, decisions, classes)[None])[0])
 
@@ -109,6 +115,9 @@ class DecisionMetric(SummedMetric):
 
 class Accuracy(DecisionMetric):
     name = "accuracy"
+
+    def effective_rows(self, labels: np.ndarray) -> float:
+        return len(labels)
 
     def totals(self, labels: np.ndarray, condensed: np.ndarray, classes: int) -> np.ndarray:
         return np.array([np.count_nonzero(labels == condensed), len(labels)])

@@ -10,11 +10,18 @@ from statistics import NormalDist
 
 import numpy as np
 
-from sensemble.core.metrics import Accuracy, Metric, renumbered
+from sensemble.core.metrics import DecisionMetric, LogLoss, Metric, renumbered
 
 Interval = tuple[float, float]
 
 _Z = NormalDist().inv_cdf(0.975)
+_UNSEEN_MISTAKES = 3
+"""Rows without a mistake do not rule out this many in as many new rows: the rule of three."""
+_LOSS_OF_A_MISTAKE = 1.0
+_WIDEST = 3.0
+"""In log units. Two subjects would otherwise put a loss's upper end in the thousands."""
+_DOUBT = 1e-6
+"""Made-up answers hold no zeros, so that a metric may take their logarithm."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +78,9 @@ def seeded_difference(
         )
     gain, error = float(gains.mean()), float(np.sqrt(variance))
     margin = _t(freedom) * error
+    if isinstance(metric, DecisionMetric):  # whose scores lie between 0 and 1
+        margin = max(margin, _UNSEEN_MISTAKES / len(labels))
+        return Difference(gain, error, (max(gain - margin, -1.0), min(gain + margin, 1.0)))
     return Difference(gain, error, (gain - margin, gain + margin))
 
 
@@ -84,11 +94,34 @@ def score_interval(
     condensed = metric.condensed(labels, probabilities)
     score, without = metric(labels, condensed), metric.leaving_out(labels, condensed, units)
     variance, t = _variance(without), _t(len(without) - 1)
-    if isinstance(metric, Accuracy):
-        size = min(len(labels), score * (1 - score) / variance) if variance else len(labels)
+    if isinstance(metric, DecisionMetric):
+        size = metric.effective_rows(labels)
+        size = min(size, score * (1 - score) / variance) if 0 < score < 1 and variance else size
         return _wilson(score, size * (_Z / t) ** 2)
     margin = t * float(np.sqrt(variance))
-    return score - margin, score + margin
+    if isinstance(metric, LogLoss):  # positive and skewed, so symmetric only in its logarithm
+        ratio = float(np.exp(min(margin / score, _WIDEST))) if score else 1.0
+        return score / ratio, score * ratio + _UNSEEN_MISTAKES * _LOSS_OF_A_MISTAKE / len(labels)
+    return _within_reach(metric, labels, condensed, margin)
+
+
+def _within_reach(
+    metric: Metric, labels: np.ndarray, probabilities: np.ndarray, margin: float
+) -> Interval:
+    """For a metric of unknown range, whose ends are found by scoring made-up answers."""
+    classes = probabilities.shape[1]
+    right = (labels[:, None] == np.arange(classes)) * np.float32(1 - _DOUBT) + _DOUBT / classes
+    right = right.astype(np.float32)
+    wrong, unlucky = np.roll(right, 1, axis=1), np.array(probabilities)
+    few = np.linspace(0, len(labels) - 1, _UNSEEN_MISTAKES).astype(int)
+    unlucky[few] = wrong[few]
+    score, best, worst, with_mistakes = (
+        metric.oriented(metric(labels, answers))
+        for answers in (probabilities, right, wrong, unlucky)
+    )
+    lower = max(min(score - margin, with_mistakes), min(worst, score))
+    upper = min(score + margin, max(best, score))
+    return (lower, upper) if metric.higher_is_better else (-upper, -lower)
 
 
 def _over_units(
@@ -121,4 +154,5 @@ def _wilson(proportion: float, size: float) -> Interval:
     pull = _Z**2 / size
     centre = (proportion + pull / 2) / (1 + pull)
     margin = float(np.sqrt(pull * proportion * (1 - proportion) + pull**2 / 4)) / (1 + pull)
-    return max(centre - margin, 0.0), min(centre + margin, 1.0)
+    lower, upper = np.clip([centre - margin, centre + margin], [0, proportion], [proportion, 1])
+    return float(lower), float(upper)

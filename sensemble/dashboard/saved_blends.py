@@ -23,6 +23,7 @@ def show(scene: Scene) -> None:
                 "Blend": name,
                 "Estimate": f"{record.estimate:.4f}",
                 "95% interval": record.blend.scores.interval_text,
+                "Always guessing": record.blend.scores.baseline_text,
                 "Members": len(record.members),
                 "Weights": record.blend.method,
                 "To ship": "champion" if champion and champion.name == name else "",

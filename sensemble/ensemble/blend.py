@@ -16,6 +16,8 @@ class Scores(Options):
     """On rows that had no part in the choice."""
     interval: tuple[float, float] | None
     """95%, around the estimate."""
+    baseline: float | None = None
+    """The score of always guessing, on the same rows."""
     population: str
     rows: int
     uncorrected: tuple[str, ...] = ()
@@ -26,6 +28,10 @@ class Scores(Options):
         if self.interval is None:
             return "none, from one subject"
         return "{:.4f} to {:.4f}".format(*self.interval)
+
+    @property
+    def baseline_text(self) -> str:
+        return "not on record" if self.baseline is None else f"{self.baseline:.4f}"
 
 
 class Blend(Options):

@@ -8,6 +8,7 @@ import numpy as np
 
 from sensemble.core.dataset import Dataset
 from sensemble.core.errors import SensembleError
+from sensemble.core.metrics import baseline
 from sensemble.core.out_of_fold import OutOfFold
 from sensemble.core.predictions import Predictions, locate, same_names
 from sensemble.core.progress import Progress
@@ -51,6 +52,7 @@ def evaluate(choose: Choice, context: Context, progress: Progress) -> Evaluation
         oof=data.score(oof),
         estimate=data.metric(labels, condensed),
         interval=score_interval(data.metric, labels, condensed, data.subjects_of(rows)),
+        baseline=baseline(data.metric, labels, len(data.classes)),
         population=data.population,
         rows=len(rows),
     )

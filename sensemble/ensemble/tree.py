@@ -64,6 +64,10 @@ class Node(Options):
         replacements = iter(filter(None, rests))
         return self.rebuilt(lambda *_: next(replacements), LABEL)
 
+    def routed_by(self) -> set[str]:
+        """The selectors of the sensors whose absence a route in this tree provides for."""
+        return {selector for child in self.children for selector in child.routed_by()}
+
     def shares(self) -> Iterator[tuple["Member", float]]:
         """Each member with its share. The parts of a product or a route count equally."""
         total = sum(child.weight or 1 for child in self.children)
@@ -203,6 +207,9 @@ class Route(Node):
             Branch(needs=branch.needs, use=rebuild(branch.use, head)) for branch in self.route
         )
         return self.model_copy(update={"route": tuple(branches)})
+
+    def routed_by(self) -> set[str]:
+        return super().routed_by().union(*(branch.needs for branch in self.route))
 
     def evaluate(self, context: Context) -> Predictions:
         if (clips := context.clips) is None:

@@ -5,6 +5,7 @@ from platform import python_version
 from typing import TYPE_CHECKING
 
 from sensemble.core.errors import SensembleError
+from sensemble.core.profile import profile_of
 from sensemble.ensemble.tree import Node
 from sensemble.platform.experiment import Experiment
 from sensemble.platform.tags import RECIPE_FILE, Tag
@@ -22,7 +23,8 @@ def spec_of(experiment: Experiment, tree: Node) -> Spec:
         if run.has_models:
             weights = run.weight_files(member.folds)
             committees[committee_key(member)] = Committee(f"{run.run_id}/{RECIPE_FILE}", weights)
-    return Spec(experiment.data.layout(heads), tree, committees)
+    data = experiment.data
+    return Spec(data.layout(heads), tree, committees, profile_of(data.clips, data.labels))
 
 
 def locate(experiment: Experiment, file: str) -> Path:

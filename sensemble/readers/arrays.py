@@ -29,7 +29,16 @@ def read_nested(columns: Mapping[str, Sequence[Any]], reading: Reading) -> Sourc
     if len(counts := {len(cells) for cells in columns.values()}) > 1:
         found = listing(f"{len(cells)} in '{name}'" for name, cells in columns.items())
         raise SensembleError(f"{ORIGIN} needs one entry a clip throughout, but has {found}.")
-    nested = {plain_name(name): its for name, its in columns.items() if any(map(is_array, its))}
+    signals = {
+        plain_name(name)
+        for sensor in reading.sensors or ()
+        for name in (sensor.name, *sensor.channels)
+    }
+    nested = {
+        plain_name(name): cells
+        for name, cells in columns.items()
+        if any(map(is_array, cells)) or (plain_name(name) in signals and not any(as_text(cells)))
+    }
     facts = {name: as_text(its) for name, its in columns.items() if plain_name(name) not in nested}
     sensors, keys = reading.sensors, reading.keys.find(ORIGIN, facts)
     if sensors is None:
@@ -88,12 +97,12 @@ def _values(place: str, sensor: Sensor, cells: Mapping[str, Any]) -> np.ndarray 
         raise SensembleError(
             f"{place} lacks the sensor '{sensor.name}'. Give it by that name{others}."
         )
-    if not by_channel and not is_array(cells[name]):
+    given = [cells[key] for key in (channels if by_channel else [name])]
+    if (worn := next(filter(is_array, given), None)) is None:
         return None
+    given = [cell if is_array(cell) else np.full(len(worn), np.nan) for cell in given]
     try:
-        values = np.asarray(
-            [cells[its] for its in channels] if by_channel else cells[name], np.float32
-        )
+        values = np.asarray(given if by_channel else worn, np.float32)
     except (TypeError, ValueError) as error:
         raise SensembleError(f"{place}: '{sensor.name}' is no array of numbers: {error}") from None
     shape = values.shape

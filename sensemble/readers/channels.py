@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -10,13 +11,13 @@ from sensemble.core.columns import find_column, plain_name
 from sensemble.core.errors import SensembleError, listing, repeats
 from sensemble.core.schema import Schema
 from sensemble.core.sensors import Sensor
+from sensemble.core.units import GRAVITY, frames_near_gravity
 from sensemble.readers.frames import Frames
 from sensemble.readers.naming import declared_sensor, infer_sensors
 from sensemble.readers.reading import Reading
 from sensemble.readers.roles import Role, follows, role_of, varies
 from sensemble.readers.signals import Signals
 
-_UNITS_OF_GRAVITY = (1.0, 9.80665, 1000.0)
 _WITHOUT_GRAVITY = re.compile("lin|user|free|body")
 
 
@@ -107,12 +108,7 @@ def with_units(sensor: Sensor, signals: Signals, schema: Schema) -> Sensor:
     """An accelerometer mostly feels gravity, which shows whether it counts in g, m/s² or mg."""
     gravity = None
     if sensor.measures == "acceleration" and not _WITHOUT_GRAVITY.search(sensor.name):
-        sizes = np.linalg.norm(signals.values(sensor), axis=1)
-        sizes = sizes[~np.isnan(sizes)]
-        near = (
-            unit
-            for unit in _UNITS_OF_GRAVITY
-            if 2 * np.count_nonzero((sizes > 0.8 * unit) & (sizes < 1.3 * unit)) > len(sizes)
-        )
-        gravity = schema.gravity or next(near, None)
+        magnitudes = np.linalg.norm(signals.values(sensor), axis=1)
+        is_mostly = 2 * frames_near_gravity(magnitudes) > np.count_nonzero(~np.isnan(magnitudes))
+        gravity = schema.gravity or next(compress(GRAVITY.values(), is_mostly), None)
     return replace(sensor, gravity=gravity, rate=schema.rate)

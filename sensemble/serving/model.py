@@ -1,7 +1,7 @@
 """A blend that is ready to predict."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -13,7 +13,8 @@ from sensemble.core.clips import Clips
 from sensemble.core.columns import as_text
 from sensemble.core.errors import SensembleError, listing, unknown
 from sensemble.core.predictions import Predictions, average
-from sensemble.core.sensors import require_same_sensors
+from sensemble.core.progress import Progress
+from sensemble.core.screening import FlaggedPredictions, Screening
 from sensemble.core.settings import read_yaml
 from sensemble.core.source import Source
 from sensemble.ensemble.tree import Context, Member
@@ -44,39 +45,78 @@ class Model:
         """A callable for each imported member, by its name."""
         for name in self.members.keys() - set(spec.without_models):
             raise SensembleError(unknown("imported member", name, spec.without_models))
+        self.units: dict[str, str] = {}
+        """The input's unit for a sensor, such as `{"gyro": "rad/s"}`."""
+        self.insist = False
+        """Whether to predict input that is unlike the training data."""
         self._networks = {key: self._loaded(key, locate, device) for key in spec.committees}
 
     @classmethod
     def load(
-        cls, folder: str | Path, members: Mapping[str, StandIn] | None = None, device: str = "cpu"
+        cls,
+        folder: str | Path,
+        members: Mapping[str, StandIn] | None = None,
+        device: str = "cpu",
+        units: Mapping[str, str] | None = None,
+        insist: bool = False,
     ) -> Self:
-        return cls(Spec.load(Path(folder)), Path(folder).joinpath, members, device)
+        model = cls(Spec.load(Path(folder)), Path(folder).joinpath, members, device)
+        model.units, model.insist = dict(units or {}), insist
+        return model
 
-    def predict(self, clips: readers.Readable) -> Predictions:
+    def predict(
+        self, clips: readers.Readable, units: Mapping[str, str] | None = None, insist: bool = False
+    ) -> FlaggedPredictions:
         """One row for each clip, or for each window of it, in the input's order."""
-        source = readers.read_held_out(clips, Reading.like(self.layout))
-        parts = [self.spec.tree.evaluate(context) for context in self.contexts(source)]
-        return average(parts).select(np.array(source.ids))
+        return self._predict(clips, self.screening(units, insist))
 
     def predict_clip(self, clip: Any, **facts: Any) -> dict[str, float]:
         """Each class's probability. For a recording that is cut into windows, their mean."""
         row = dict(clip) if isinstance(clip, Mapping) else {"X": clip}
         if self.layout.sensors:
-            found = self.predict({name: [cell] for name, cell in (row | facts).items()})
+            columns = {name: [cell] for name, cell in (row | facts).items()}
+            answer: Predictions = self._predict(columns, self.screening(), is_one_clip=True)
         else:  # only its members' callables know what a clip is like
             flags = {
-                name: as_text([its])
-                for name, its in (row | facts).items()
+                name: as_text([cell])
+                for name, cell in (row | facts).items()
                 if name.startswith("has_")
             }
             (clips,) = Source("The clip", ["0"], [], lambda: iter([{}]), columns=flags).in_parts()
-            found = self.spec.tree.evaluate(self._context(clips, [row | facts]))
-        return dict(zip(found.classes, found.probabilities.mean(axis=0).tolist(), strict=True))
+            answer = self.spec.tree.evaluate(self._context(clips, [row | facts]))
+        return dict(zip(answer.classes, answer.probabilities.mean(axis=0).tolist(), strict=True))
+
+    def screening(self, units: Mapping[str, str] | None = None, insist: bool = False) -> Screening:
+        """The check of new clips against the training data, on the sensors that members read."""
+        read, spared = self._sensors_needed
+        units, insist = {**self.units, **(units or {})}, insist or self.insist
+        return Screening(self.layout.sensors, self.spec.profile, read, spared, units, insist)
 
     def contexts(self, source: Source) -> Iterator[Context]:
         """For the tree to run on, a part of the clips at a time, so that memory stays flat."""
-        require_same_sensors(source.sensors, self.layout.sensors, source.origin)
         return map(self._context, source.in_parts())
+
+    def _predict(
+        self, clips: readers.Readable, screening: Screening, is_one_clip: bool = False
+    ) -> FlaggedPredictions:
+        screened = screening(readers.read_held_out(clips, Reading.like(self.layout)), is_one_clip)
+        screened.report(Progress())
+        parts = [self.spec.tree.evaluate(context) for context in self.contexts(screened.source)]
+        return screened.flagged(average(parts))
+
+    @cached_property
+    def _sensors_needed(self) -> tuple[set[str], set[str]]:
+        """The names of the sensors that members read, and of those that a clip may lack."""
+        read, required = set[str](), set[str]()
+        for member, _ in self.spec.tree.shares():
+            if networks := self._networks.get(committee_key(member)):
+                read |= (shown := networks[0].pipeline.sensors_read(member.view))
+                required |= shown - networks[0].pipeline.sensors_spared()
+            else:  # an imported member may read any of them, and may do without any
+                read |= {sensor.name for sensor in self.layout.sensors}
+        routed = self.spec.tree.routed_by()
+        required -= {each.name for each in self.layout.sensors if any(map(each.matches, routed))}
+        return read, read - required
 
     def _context(self, clips: Clips, given: Sequence[Record] | None = None) -> Context:
         @cache

@@ -1,12 +1,16 @@
 """An exported blend as MLflow loads it."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from mlflow.exceptions import MlflowException
+from mlflow.models import ModelSignature
+from mlflow.types import ParamSchema, ParamSpec
 
 from sensemble.core.errors import SensembleError
+from sensemble.core.units import parse_units
 from sensemble.readers import as_paths
 from sensemble.serving.model import Model
 
@@ -18,18 +22,28 @@ class Served:
     def get_raw_model(self) -> Model:
         return self._model
 
-    def predict(self, clips: Any, params: object = None) -> pd.DataFrame:
+    def predict(self, clips: Any, params: Mapping[str, Any] | None = None) -> pd.DataFrame:
         """`id`, `label` and a column for each class, as `sensemble predict --proba` writes."""
         if as_paths(clips) is not None:  # or a request could read the server's files
             raise MlflowException.invalid_parameter_value("Send the clips themselves, and no path.")
+        params = params or {}
         try:
-            found = self._model.predict(clips)
+            units = parse_units([params.get("units", "")])
+            answer = self._model.predict(clips, units, params.get("insist", False))
         except SensembleError as error:  # MLflow's server passes on only its own errors' text
             raise MlflowException.invalid_parameter_value(str(error)) from error
-        probabilities = pd.DataFrame(found.probabilities, columns=list(found.classes))
-        return pd.concat(
-            [pd.DataFrame({"id": found.ids, "label": found.labels}), probabilities], axis=1
-        )
+        parts = [
+            pd.DataFrame({"id": answer.ids, "label": answer.labels}),
+            pd.DataFrame(answer.probabilities, columns=list(answer.classes)),
+            pd.DataFrame(answer.flag_column),
+        ]
+        return pd.concat(parts, axis=1)
+
+
+def signature() -> ModelSignature:
+    """MLflow passes on only the params that a model declares."""
+    params = [ParamSpec("units", "string", ""), ParamSpec("insist", "boolean", False)]
+    return ModelSignature(params=ParamSchema(params))
 
 
 def _load_pyfunc(folder: str) -> Served:

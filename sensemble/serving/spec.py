@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from sensemble.core.layout import Layout
+from sensemble.core.profile import Profile, SensorProfile
 from sensemble.ensemble.tree import Member, Node, TreeFile
 
 SPEC_FILE = "model.json"
@@ -25,6 +26,8 @@ class Spec:
     tree: Node
     committees: dict[str, Committee]
     """By `committee_key`. A member that was imported has none."""
+    profile: Profile
+    """What the training clips looked like."""
 
     @property
     def without_models(self) -> list[str]:
@@ -38,6 +41,7 @@ class Spec:
             "layout": self.layout.to_json(),
             "tree": self.tree.model_dump(mode="json", exclude_defaults=True),
             "committees": {key: asdict(its) for key, its in self.committees.items()},
+            "profile": {name: asdict(sensor) for name, sensor in self.profile.items()},
         }
         (folder / SPEC_FILE).write_text(json.dumps(fields, indent=1), encoding="utf-8")
 
@@ -46,7 +50,8 @@ class Spec:
         fields = json.loads((folder / SPEC_FILE).read_bytes())
         tree = TreeFile.parse({"tree": fields["tree"]}, SPEC_FILE).tree
         committees = {key: Committee(**its) for key, its in fields["committees"].items()}
-        return cls(Layout.from_json(fields["layout"]), tree, committees)
+        profile = {name: SensorProfile(**each) for name, each in fields.get("profile", {}).items()}
+        return cls(Layout.from_json(fields["layout"]), tree, committees, profile)
 
 
 def committee_key(member: Member) -> str:

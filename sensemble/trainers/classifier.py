@@ -25,6 +25,7 @@ from sensemble.trainers.pipeline import Pipeline
 from sensemble.trainers.recipe import Recipe
 from sensemble.trainers.shapes import rounded_up, wants_few_shapes
 from sensemble.trainers.timing import Clock, Stopwatch
+from sensemble.trainers.torch_settings import default_tensors, full_precision
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,7 @@ class Classifier(nn.Module):
             size = min(size, rounded_up(len(rows), per_doubling=1))
             rows = np.pad(rows, (0, -len(rows) % size), mode="edge")
         logits, embeddings = defaultdict(list), []
-        with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
+        with default_tensors(), full_precision(device):
             for start in range(0, len(rows), size):
                 batch = self.pipeline.for_predicting(clips, rows[start : start + size], view)
                 with self.stopwatch, torch.autocast(device.type, torch.bfloat16, enabled=bf16):
@@ -121,7 +122,8 @@ class Classifier(nn.Module):
 
     @classmethod
     def trained(cls, recipe: Recipe, data: Dataset | Layout, weights: Path) -> "Classifier":
-        with torch.random.fork_rng([]):  # loading must not move its caller's random numbers
+        # Loading must not move its caller's random numbers.
+        with torch.random.fork_rng([]), default_tensors():
             classifier = cls(recipe, data, fresh=False)
         classifier.load_state_dict(safetensors.torch.load_file(weights))
         return classifier

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import torch
 
 from sensemble.core.errors import SensembleError
+from sensemble.trainers.torch_settings import default_tensors, full_precision
 from sensemble.trainers.transfer import release_resident
 
 _SIGNS_OF_A_FULL_GPU = ("out of memory", "_ALLOC_FAILED", "_ALLOCATION_FAILED")
@@ -41,8 +42,7 @@ class Hardware:
         threads = torch.get_num_threads()
         torch.set_num_threads(self.threads)
         try:
-            # A CPU's kernels repeat as they are.
-            with _using_gpu() if self.device == "cuda" else torch.random.fork_rng([]):
+            with default_tensors(), _using_gpu() if self.device == "cuda" else _using_cpu():
                 yield torch.device(self.device)
         except RuntimeError as error:
             if self.device == "cuda" and any(sign in str(error) for sign in _SIGNS_OF_A_FULL_GPU):
@@ -52,6 +52,12 @@ class Hardware:
             raise
         finally:
             torch.set_num_threads(threads)
+
+
+@contextmanager
+def _using_cpu() -> Iterator[None]:
+    with torch.random.fork_rng([]), full_precision(torch.device("cpu")):
+        yield
 
 
 @contextmanager

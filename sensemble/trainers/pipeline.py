@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 import torch
@@ -19,6 +20,7 @@ from sensemble.trainers.narrowing import narrowed
 from sensemble.trainers.recipe import Recipe
 from sensemble.trainers.resampling import cut
 from sensemble.trainers.transforms.base import SensorTransform
+from sensemble.trainers.transforms.dropping import SensorDrop
 
 
 class Pipeline(nn.Module):
@@ -85,6 +87,23 @@ class Pipeline(nn.Module):
     def hides_sensors(self, view: str) -> bool:
         """Whether the view lacks any of the sensors that the model reads."""
         return any(sensor not in self._views[view] for sensor in self._sensors)
+
+    def sensors_read(self, view: str) -> set[str]:
+        """The names of the sensors whose values reach the model in this view."""
+        shown = self._sensors if view == ALL_SENSORS else self._views[view]
+        return {sensor.name for sensor in self._sensors if sensor in shown}
+
+    def sensors_spared(self) -> set[str]:
+        """The names of the sensors that the recipe does without, in a view or by dropping them."""
+        augment = self._recipe.augment
+        transforms = [*augment.raw.values(), *augment.always.values(), *augment.transforms.values()]
+        dropped = [drop.of for drop in transforms if isinstance(drop, SensorDrop)]
+        return {
+            sensor.name
+            for sensor in self._sensors
+            if any(sensor not in shown for shown in self._views.values())
+            or any(map(sensor.matches, chain.from_iterable(dropped)))
+        }
 
     def preview(self, clips: Clips, row: int, rng: np.random.Generator) -> Clip:
         """The recorded sensors of one augmented clip, in their own units. Blanks are NaN."""

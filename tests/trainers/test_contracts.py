@@ -8,14 +8,15 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sensemble.core.clips import UNKNOWN
+from sensemble.core.clips import UNKNOWN, Clips
 from sensemble.core.outputs import MAIN
 from sensemble.trainers import FEATURES, MODELS, TRANSFORMS
 from sensemble.trainers.batch import within
 from sensemble.trainers.classifier import Classifier
-from sensemble.trainers.features import Features
 from sensemble.trainers.features.scaling import Standardizer
 from sensemble.trainers.hardware import Hardware
+from sensemble.trainers.pipeline import Pipeline
+from sensemble.trainers.recipe import Recipe
 from tests.trainers.batches import EVERY_KIND, as_standardised, clip_of, raw_batch
 from tests.trainers.fitting import recipe_with, train
 from tests.trainers.models import BASE, EVERY_FORM, NEEDS, SOLVED, base_for, settings_for
@@ -108,17 +109,56 @@ def test_a_transform_changes_clips_without_regard_to_their_batch_mates(name):
         assert not torch.equal(one.flat().nan_to_num(), batch.flat().nan_to_num())
 
 
-@pytest.mark.parametrize("name", FEATURES.available())
+def file_of(clips):
+    return Clips.in_memory(list(map(str, range(len(clips)))), EVERY_KIND, clips, {}, {})
+
+
+def with_invalid_readings(lengths, missing):
+    """Only the first clip has NaN. All have a quaternion of zeros and a cell with no echo."""
+    batch = raw_batch(lengths, missing=missing)
+    clips = [
+        {name: clip_of(batch, row, name) for name in batch.sensors} for row in range(len(batch))
+    ]
+    for clip, length in zip(clips, lengths, strict=True):
+        clip["rot"][length // 2], clip["tof"][length // 2, 0, 0] = 0, -1
+    for values in clips[0].values():
+        values[0].flat[0] = np.nan
+    return clips
+
+
+def model_input(pipeline, clips):
+    return pipeline.for_predicting(file_of(clips), np.arange(len(clips)))
+
+
+@pytest.mark.parametrize(
+    "derive",
+    [*({name: None} for name in FEATURES.available()), {"no_echo": {"distance": None}}],
+    ids=str,
+)
 @given(lengths=LENGTHS, missing=MISSING)
-def test_feature(name, lengths, missing):
-    features, batch = Features(derive={name: None}), raw_batch(lengths, missing=missing)
-    together = features.derived(features.cleaned(batch, batch.sensors))
-    assert together.flat()[~together.mask].isnan().all()
-    assert not together.flat().isinf().any()
-    for row in range(len(batch)):
-        alone = features.derived(features.cleaned(batch.select(np.array([row])), batch.sensors))
+def test_feature(derive, lengths, missing):
+    recipe = recipe_with(
+        {"features": {"derive": derive, "standardize": "none"}}, {"model.kind": "lstm"}
+    )
+    pipeline, clips = Pipeline(recipe, EVERY_KIND), with_invalid_readings(lengths, missing)
+    together = model_input(pipeline, clips)
+    assert (together.flat()[~together.mask] == 0).all()
+    assert together.flat().abs().max() < 1e30, "an infinite value"
+    for row, clip in enumerate(clips):
+        alone = model_input(pipeline, [clip])  # from a file of its own
         for sensor in together.layout.values():
             assert alone.sensors[sensor.name].shape[2:] == sensor.shape
             np.testing.assert_allclose(
                 clip_of(together, row, sensor.name), clip_of(alone, 0, sensor.name), 1e-4, 1e-3
             )
+
+
+def test_a_quaternion_of_zeros_is_bridged_but_not_for_a_model_stored_without_that():
+    clip = with_invalid_readings([9, 9], "acc")[1]
+    settings = {"model": {"kind": "lstm"}, "features": {"standardize": "none"}}
+    new, stored = (
+        clip_of(model_input(Pipeline(recipe, EVERY_KIND), [clip]), 0, "rot")
+        for recipe in (Recipe.from_settings(settings, "new"), Recipe.from_stored(settings))
+    )
+    np.testing.assert_allclose(new[4], (new[3] + new[5]) / 2, atol=1e-6)
+    assert (stored[4] == 0).all()

@@ -102,7 +102,7 @@ def _blend(scene: Scene) -> None:
         text.figure(
             f"Blend of {counted(len(runs), 'run')}",
             f"{scores.estimate:.4f}",
-            f"95% interval {scores.interval_text}",
+            f"95% interval {scores.interval_text}; always guessing {scores.baseline_text}",
             "The estimate: each fold is scored by a choice that was made on the other folds. "
             f"On the rows that chose it, the blend scores {scores.oof:.4f}.",
         )

@@ -56,7 +56,11 @@ def _headlines(scene: Scene) -> None:
                 "Blend to ship", "None yet", "Tick runs, and save their blend under Ensemble."
             )
         else:
-            note = f"{champion.name}; 95% interval {champion.blend.scores.interval_text}"
+            scores = champion.blend.scores
+            note = (
+                f"{champion.name}; 95% interval {scores.interval_text}; "
+                f"always guessing {scores.baseline_text}"
+            )
             text.figure(
                 "Blend to ship", f"{champion.estimate:.4f}", note, "The champion's estimate."
             )

@@ -47,7 +47,10 @@ def _headlines(scene: Scene, study: StudyResult) -> None:
         text.figure(f"Trials of {literal(study.name)}", f"{len(ended)} of {study.total}", note)
     with columns[1]:
         if study.best and study.scores:
-            note = f"{study.best.name}; {study.scores.estimate:.4f} once corrected for the pick"
+            note = (
+                f"{study.best.name}; {study.scores.estimate:.4f} once corrected for the pick; "
+                f"always guessing {study.scores.baseline_text}"
+            )
             text.figure("Best CV", f"{study.best.cv:.4f}", note)
         else:
             text.figure("Best CV", "None yet", "No trial is complete.")

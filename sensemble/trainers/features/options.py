@@ -7,6 +7,7 @@ from typing import Annotated
 from pydantic import BeforeValidator, SerializeAsAny
 
 from sensemble.core.errors import SensembleError
+from sensemble.core.identity import Originally
 from sensemble.core.options import FrameCount, Options, Switchable
 from sensemble.core.sensors import ALL, Selectors
 from sensemble.trainers.batch import Batch
@@ -28,6 +29,8 @@ class Features(Options):
     handedness: Switchable[Handedness] = None
     bridge_gaps: bool = True
     """Interpolate between the readings of a sensor that is logged at a lower rate."""
+    bridge_invalid: Annotated[bool, Originally(False)] = True
+    """Also bridge readings that are found invalid, such as a quaternion of four zeros."""
     resample: FrameCount | None = None
     """Stretch every clip to this many frames, before features are derived."""
     derive: Annotated[dict[str, SerializeAsAny[Feature]], BeforeValidator(FEATURES.parse_many)] = {}
@@ -57,12 +60,17 @@ class Features(Options):
         return self.resample
 
     def cleaned(self, batch: Batch, with_gaps: Collection[str]) -> Batch:
-        """What must be put right before any frames are blended."""
+        """What must be put right before any frames are blended.
+
+        `with_gaps` spares the sensors that no clip lacks a reading of from being bridged.
+        """
+        recorded = batch.sensors
         batch = with_continuous_quaternions(batch)
         for feature in self.derive.values():
             batch = feature(batch) if feature.comes_first else batch
         for name, sensor in batch.layout.items():
-            if self.bridge_gaps and name in with_gaps:
+            may_be_invalid = self.bridge_invalid and batch.sensors[name] is not recorded.get(name)
+            if self.bridge_gaps and (name in with_gaps or may_be_invalid):
                 batch = batch.with_sensor(sensor, bridged(batch.sensors[name]))
         return batch
 

@@ -1,0 +1,72 @@
+"""What `predict` gives: probabilities, labels, and a score where the input has labels."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sensemble.api.submissions import like_sample
+from sensemble.api.writing import write_table
+from sensemble.core.screening import FLAG, FlaggedPredictions
+
+
+@dataclass(frozen=True)
+class Predicted:
+    predictions: FlaggedPredictions
+    """In the order of the input."""
+    labels: np.ndarray
+    """Each row's likeliest class, or the one that quota decoding gave it."""
+    metric: str
+    score: float | None = None
+    """Of the model alone, where the input has labels."""
+    baseline: float | None = None
+    """The score of always guessing, on the same rows."""
+    scored_rows: int = 0
+    decoded_score: float | None = None
+    simulated: bool = False
+
+    @property
+    def flags(self) -> dict[str, str]:
+        """For the id of each clip that is unlike the training data, what is odd about it."""
+        return self.predictions.flags
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "rows": len(self.predictions),
+            "metric": self.metric,
+            "score": self.score,
+            "baseline": self.baseline,
+            "scored_rows": self.scored_rows,
+            "decoded_score": self.decoded_score,
+            "flags": self.flags,
+        }
+
+    def save(
+        self,
+        path: str | Path,
+        *,
+        proba: bool = False,
+        label_column: str = "label",
+        like: str | Path | None = None,
+        force: bool = False,
+    ) -> None:
+        """Write `id,label`, with `proba` a column for each class, and `flag` if any clip is odd.
+
+        Or write the columns and rows of the sample submission `like`. A file of another form is
+        replaced only with `force`.
+        """
+        predictions = self.predictions
+        if like is not None:
+            columns = like_sample(like, predictions, self.labels)
+            write_table(path, columns, force=force, for_spreadsheets=False)
+            return
+        by_class: tuple[Any, ...] = (predictions.classes, predictions.probabilities)
+        write_table(
+            path,
+            {"id": predictions.ids, label_column: self.labels},
+            *(by_class if proba else ()),
+            last=predictions.flag_column,
+            optional=[*predictions.classes, FLAG],
+            force=force,
+        )

@@ -1,0 +1,173 @@
+"""Comparing new clips with the training data: convert their units, flag odd ones, or refuse."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from sensemble.core.clips import Clip
+from sensemble.core.errors import SensembleError, counted, listing
+from sensemble.core.oddities import Oddities
+from sensemble.core.predictions import Predictions
+from sensemble.core.profile import SIZE, Profile, measure
+from sensemble.core.progress import Progress
+from sensemble.core.sensors import Sensor, require_same_sensors
+from sensemble.core.source import Source
+from sensemble.core.units import Conversion, GravityReadings, stated_conversions
+
+FLAG, NO_READINGS = "flag", "no readings"
+
+
+class UnlikeTrainingError(SensembleError):
+    """The input as a whole is unlike the training data."""
+
+
+@dataclass(frozen=True, eq=False)
+class FlaggedPredictions(Predictions):
+    flags: dict[str, str] = field(default_factory=dict)
+    """For the id of each odd clip, what is odd about it."""
+
+    @property
+    def flag_column(self) -> dict[str, np.ndarray]:
+        """The last column of a table of these predictions, which is there only if it is needed."""
+        if not self.flags:
+            return {}
+        return {FLAG: np.array([self.flags.get(clip, "") for clip in self.ids.tolist()])}
+
+
+@dataclass(frozen=True)
+class Screened:
+    source: Source
+    """In the training data's units."""
+    flags: dict[str, str]
+    conversions: list[str]
+    """A sentence for each."""
+
+    def report(self, progress: Progress) -> None:
+        for conversion in self.conversions:
+            progress.note(conversion)
+        if self.flags:
+            examples = listing((f"{clip} ({flag})" for clip, flag in self.flags.items()), most=3)
+            progress.warn(
+                f"Flagged as unlike the training data, {len(self.flags):,} of "
+                f"{counted(len(self.source.ids), 'clip')}: {examples}."
+            )
+
+    def flagged(self, predictions: Predictions) -> FlaggedPredictions:
+        """In the input's order. For a clip with no readings, no class is likelier than another."""
+        ordered = predictions.select(np.array(self.source.ids))
+        if empty := [clip for clip, flag in self.flags.items() if flag == NO_READINGS]:
+            even = np.float32(1 / len(ordered.classes))
+            mended = np.where(np.isin(ordered.ids, empty)[:, None], even, ordered.probabilities)
+            ordered = replace(ordered, probabilities=mended)
+        return FlaggedPredictions(**vars(ordered), flags=self.flags)
+
+
+@dataclass(frozen=True)
+class Screening:
+    """What a model expects of its input, and what its user says about that input."""
+
+    sensors: Sequence[Sensor]
+    profile: Profile
+    """Empty for a model that was stored without one, of which only gravity is known."""
+    read: Collection[str]
+    """The names of the sensors that matter."""
+    spared: Collection[str] = ()
+    """The names of those that a clip may lack."""
+    units: Mapping[str, str] = field(default_factory=dict)
+    insist: bool = False
+
+    def __call__(self, source: Source, is_one_clip: bool = False) -> Screened:
+        """`is_one_clip` holds even where that clip was cut into windows."""
+        require_same_sensors(source.sensors, self.sensors, source.origin)
+        peaks = {name: profile.peak for name, profile in self.profile.items()}
+        stated = stated_conversions(self.units, self.sensors, peaks)
+        surveys = _survey(source, [sensor for sensor in self.sensors if sensor.name in self.read])
+        flags, conversions, refusals = defaultdict(list), list[str](), list[str]()
+        is_empty = self._empty_clips(surveys, len(source.ids))
+        for origin, rows in _files(source).items():
+            is_alone, causes = is_one_clip or len(rows) == 1, []
+            for survey in surveys:
+                name = survey.sensor.name
+                conversion = stated.get(name) or self._by_gravity(survey, rows, origin, is_alone)
+                if conversion and conversion.factor != 1:
+                    survey.factors[rows] = conversion.factor
+                    conversions.append(f"Converted '{name}' in {origin} {conversion}.")
+                if name in self.profile:
+                    measures = survey.measures[rows] * survey.factors[rows, None, None]
+                    odd = Oddities(survey.sensor, self.profile[name], measures, name in self.spared)
+                    causes.append(odd.of_the_whole())
+                    for position, flag in odd.flags():
+                        flags[int(rows[position])].append(flag)
+            if 2 * (empty := int(is_empty[rows].sum())) > len(rows):
+                names = listing(f"'{survey.sensor.name}'" for survey in surveys)
+                causes = [f"{empty:,} of {counted(len(rows), 'clip')} have no readings of {names}."]
+            refusals += [f"{origin}: {cause}" for cause in causes if cause and not is_alone]
+        if refusals and not self.insist:
+            raise UnlikeTrainingError(
+                "\n  ".join(["The input is unlike the training data.", *refusals, *conversions])
+                + "\nIf a unit differs, state it, as in --units gyro=rad/s. To go on all the same, "
+                "add --insist. In Python, these are units={'gyro': 'rad/s'} and insist=True."
+            )
+        flags.update({row: [NO_READINGS] for row in np.flatnonzero(is_empty).tolist()})
+        named = {source.ids[row]: "; ".join(flags[row]) for row in sorted(flags)}
+        return Screened(_converted(source, surveys), named, conversions)
+
+    def _empty_clips(self, surveys: list["_Survey"], count: int) -> np.ndarray:
+        """Those without any reading, unless the training data had such clips too."""
+        profiles = (self.profile.get(survey.sensor.name) for survey in surveys)
+        if not any(profile and profile.always_worn for profile in profiles):
+            return np.zeros(count, dtype=bool)
+        return np.all([np.isnan(survey.measures[:, SIZE]).all(axis=1) for survey in surveys], 0)
+
+    def _by_gravity(
+        self, survey: "_Survey", rows: np.ndarray, origin: str, is_alone: bool
+    ) -> Conversion | None:
+        """A file is converted. One clip is too little to go by, so it is refused instead."""
+        if survey.gravity is None:
+            return None
+        if not is_alone:
+            return survey.gravity.certain_conversion(rows)
+        if not self.insist and (conversion := survey.gravity.likely_conversion(rows)):
+            name, unit = survey.sensor.name, conversion.source
+            raise UnlikeTrainingError(
+                f"{origin}: gravity shows that '{name}' is in {unit}, but the training data is in "
+                f"{conversion.target}. To have it converted, add --units {name}={unit}. "
+                f"In Python, that is units={{'{name}': '{unit}'}}."
+            )
+        return None
+
+
+class _Survey:
+    """One sensor's measures in each clip of the input."""
+
+    def __init__(self, sensor: Sensor, clips: int) -> None:
+        self.sensor = sensor
+        self.measures = np.empty((clips, 2, sensor.shape[0]), np.float32)
+        self.gravity = GravityReadings(sensor, clips) if sensor.gravity else None
+        self.factors = np.ones(clips)
+
+
+def _survey(source: Source, sensors: list[Sensor]) -> list[_Survey]:
+    surveys = [_Survey(sensor, len(source.ids)) for sensor in sensors]
+    for row, clip in enumerate(source.clips() if sensors else ()):
+        for survey in surveys:
+            survey.measures[row] = measure(values := clip[survey.sensor.name])
+            if survey.gravity is not None:
+                survey.gravity.add(row, values)
+    return surveys
+
+
+def _files(source: Source) -> dict[str, np.ndarray]:
+    return {source.origin: np.arange(len(source.ids))}
+
+
+def _converted(source: Source, surveys: list[_Survey]) -> Source:
+    factors = {each.sensor.name: each.factors for each in surveys if (each.factors != 1).any()}
+
+    def clips() -> Iterator[Clip]:
+        for row, clip in enumerate(source.clips()):
+            yield {**clip, **{name: clip[name] * factors[name][row] for name in factors}}
+
+    return replace(source, clips=clips) if factors else source
