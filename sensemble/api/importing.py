@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sensemble.api.picking import require_usable
-from sensemble.api.writing import write_table
+from sensemble.api.writing import Form, write_table
 from sensemble.core.dataset import Dataset
 from sensemble.core.outputs import Output
 from sensemble.platform.experiment import Experiment
@@ -68,7 +68,7 @@ def export(
         {"id": found.ids, **columns},
         found.classes,
         found.probabilities,
-        optional=["fold"],
+        replaces=[Form(["id"], ["fold"], has_probabilities=True)],
         force=force,
     )
     return len(found)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sensemble.api.submissions import like_sample
-from sensemble.api.writing import write_table
+from sensemble.api.writing import Form, write_table
 from sensemble.core.screening import FLAG, FlaggedPredictions
 
 
@@ -57,9 +57,14 @@ class Predicted:
         replaced only with `force`.
         """
         predictions = self.predictions
+        forms = [
+            Form(["id", column], [FLAG], has_probabilities)
+            for column in (label_column, "label")
+            for has_probabilities in (False, True)
+        ]
         if like is not None:
             columns = like_sample(like, predictions, self.labels)
-            write_table(path, columns, force=force, for_spreadsheets=False)
+            write_table(path, columns, replaces=forms, force=force, for_spreadsheets=False)
             return
         by_class: tuple[Any, ...] = (predictions.classes, predictions.probabilities)
         write_table(
@@ -67,6 +72,6 @@ class Predicted:
             {"id": predictions.ids, label_column: self.labels},
             *(by_class if proba else ()),
             last=predictions.flag_column,
-            optional=[*predictions.classes, FLAG],
+            replaces=forms,
             force=force,
         )

@@ -1,8 +1,9 @@
 """Files for other programs to read, which never replace anything but an earlier such file."""
 
 import csv
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile, ZipFile
@@ -14,7 +15,16 @@ from sensemble.core.cells import unguarded
 from sensemble.core.errors import SensembleError
 
 _SUFFIXES = ("", ".csv", ".txt", ".parquet", ".npz")
-_PROBABILITY_ARRAYS = ("classes", "probabilities")
+
+
+@dataclass(frozen=True)
+class Form:
+    """The columns by which an earlier output of a command is known."""
+
+    columns: Sequence[str]
+    optional: Sequence[str] = ()
+    has_probabilities: bool = False
+    """Whether the other columns hold probabilities, of whatever classes."""
 
 
 def require_table_format(path: str | Path) -> None:
@@ -25,8 +35,11 @@ def require_table_format(path: str | Path) -> None:
 def require_apart(outputs: Sequence[Path], inputs: Sequence[Path] = ()) -> None:
     """Refuse an output that is also an input or another output of the command."""
     for number, output in enumerate(outputs):
-        if output.resolve() in [path.resolve() for path in (*inputs, *outputs[:number])]:
-            raise SensembleError(f"'{output}' is named twice. Give the output a name of its own.")
+        for what, others in {"input": inputs, "other output": outputs[:number]}.items():
+            if output.resolve() in [path.resolve() for path in others]:
+                raise SensembleError(
+                    f"The output would replace the {what} '{output}'. Choose another name."
+                )
 
 
 def holds_something(path: Path) -> bool:
@@ -57,21 +70,20 @@ def write_table(
     probabilities: np.ndarray | None = None,
     *,
     last: Mapping[str, np.ndarray] = {},
-    optional: Collection[str] = (),
+    replaces: Sequence[Form] = (),
     force: bool = False,
     for_spreadsheets: bool = True,
 ) -> None:
     """`columns`, one for each class, then `last`. CSV, unless the name ends in .parquet or .npz.
 
-    An earlier file is replaced only if it has the same columns, apart from the `optional` ones.
+    An earlier file is replaced only if it has the same columns, or a form that this `replaces`.
     """
     require_table_format(path := Path(path).expanduser())
     suffix, names = path.suffix.lower(), [*columns, *classes, *last]
     by_class = () if probabilities is None else np.asarray(probabilities).T
     values = [*columns.values(), *by_class, *last.values()]
     if holds_something(path) and not force:
-        earlier = _column_names(path)
-        if not earlier or not set(earlier).symmetric_difference(names) <= set(optional):
+        if not any(_has_form(path, form) for form in (Form(names), *replaces)):
             raise would_replace(path)
     with output_file(path) as draft:
         if suffix == ".npz":
@@ -90,18 +102,29 @@ def write_table(
             write_csv(draft, names, values, for_spreadsheets)
 
 
-def _column_names(path: Path) -> list[str]:
-    """None at all for a file that is not of the format that its name says."""
+def _has_form(path: Path, form: Form) -> bool:
     try:
-        if path.suffix.lower() == ".npz":
-            with ZipFile(path), np.load(path) as arrays:
-                classes = arrays["classes"].tolist() if "probabilities" in arrays else []
-                return [name for name in arrays if name not in _PROBABILITY_ARRAYS] + classes
-        if path.suffix.lower() == ".parquet":
-            import pyarrow.parquet
+        row = _first_row(path)
+        rest = [row[name] for name in row if name not in (*form.columns, *form.optional)]
+        values = np.array(rest, dtype=float).ravel()
+    except (BadZipFile, TypeError, ValueError, csv.Error):  # such as text among the rest
+        return False
+    if not row.keys() >= set(form.columns):
+        return False
+    if form.has_probabilities:
+        return len(values) > 1 and values.min() >= 0 and abs(values.sum() - 1) < 1e-3
+    return not len(values)
 
-            return pyarrow.parquet.read_schema(path).names
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            return list(map(unguarded, next(csv.reader(file), [])))
-    except (BadZipFile, KeyError, ValueError, csv.Error):
-        return []
+
+def _first_row(path: Path) -> dict[str, Any]:
+    if path.suffix.lower() == ".npz":
+        with ZipFile(path), np.load(path) as arrays:
+            return {name: np.atleast_1d(arrays[name])[:1] for name in arrays if name != "classes"}
+    if path.suffix.lower() == ".parquet":
+        import pyarrow.parquet
+
+        with pyarrow.parquet.ParquetFile(path) as table:
+            return next((rows.to_pylist()[0] for rows in table.iter_batches(batch_size=1)), {})
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        lines = csv.reader(file)
+        return dict(zip(map(unguarded, next(lines, [])), next(lines, []), strict=True))

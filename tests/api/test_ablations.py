@@ -37,7 +37,7 @@ def test_every_figure_comes_from_complete_runs(ablated):
 
 
 def test_names_stay_text_in_every_format(ablated, tmp_path):
-    for suffix in paper.SUFFIXES:
+    for suffix in (".md", ".tex", ".csv"):
         paper.write([ablated[1]], tmp_path / f"table{suffix}")
     assert r"| + a_b \| 5% \<i> (against ema) |" in (tmp_path / "table.md").read_text()
     assert r"{+ a\_b $|$ 5\% $<$i$>$ (against ema)} &" in (tmp_path / "table.tex").read_text()

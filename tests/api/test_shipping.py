@@ -203,7 +203,7 @@ def test_predict_takes_several_inputs_a_few_clips_at_a_time(
 def test_a_sample_submission_gives_the_columns_and_the_order(shipped, expected, tmp_path):
     def like(sample):
         (tmp_path / "sample.csv").write_text(sample)
-        result.save(tmp_path / "out.csv", like=tmp_path / "sample.csv")
+        result.save(tmp_path / "out.csv", like=tmp_path / "sample.csv", force=True)
         return pd.read_csv(tmp_path / "out.csv")
 
     result = shipped.predict("final", NEW)

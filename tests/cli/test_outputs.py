@@ -49,10 +49,20 @@ def test_a_users_recordings_are_replaced_only_by_force(cli, mine, suffix):
 
 
 def test_an_earlier_output_is_replaced_with_or_without_probabilities(cli, mine):
-    Path("out.csv").touch()
-    for option, columns in (("--proba", 5), ("", 2), ("--proba", 5)):
+    Path("out.csv").write_text("id,label,other,classes,flag\n7,other,0.75,0.25,\n")
+    for option, columns in (("--proba", 5), ("", 2), ("--label-column guess --proba", 5)):
         cli(f"predict mine -o out.csv {option}")
         assert pd.read_csv("out.csv").shape == (3, columns)
+
+
+@pytest.mark.parametrize(
+    "text", ["id,label,x,y\n1,a,0.5,0.7\n", "id,label,subject\n1,a,1\n", "Dear Ann,\n"]
+)
+def test_a_file_that_only_begins_like_an_output_is_kept(cli, mine, text):
+    Path("mine.csv").write_text(text)
+    for command in COMMANDS:
+        cli(command.format("mine.csv"), code=1)
+        assert Path("mine.csv").read_text() == text
 
 
 def test_a_full_disk_leaves_the_earlier_output(cli, mine, monkeypatch):
@@ -75,7 +85,7 @@ def test_no_csv_is_written_under_another_formats_name(cli, mine, name):
 
 
 def test_two_outputs_cannot_be_one_file(cli, mine):
-    assert "named twice" in cli("oof mine -o a.csv --test ./a.csv", code=1).err
+    assert "the other output" in cli("oof mine -o a.csv --test ./a.csv", code=1).err
 
 
 @pytest.mark.parametrize("suffix", [".md", ".tex", ".csv"])

@@ -58,8 +58,8 @@ def test_from_loose_files_to_a_blend_and_its_analysis(cli, files):
         assert words in cli(line).out
         assert cli(f"{line} --json")
 
-    cli("oof a -o out.csv")
-    assert Path("out.csv").read_text().startswith("id,fold,0,1,2\n1000,0,")
+    cli("oof a -o oof.csv")
+    assert Path("oof.csv").read_text().startswith("id,fold,0,1,2\n1000,0,")
     assert cli("predict final -o out.csv --json")["rows"] == 4
     assert "no sensors" in cli("train radar-tiny", code=1).err
 

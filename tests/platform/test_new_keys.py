@@ -36,10 +36,11 @@ def shipping(registry, name, part):
 
 
 def identity_of(changes):
-    return identity(Recipe.from_settings(recipes.resolve({"model.kind": "conv1d", **changes})))
+    original = {"model.kind": "conv1d", "features.bridge_invalid": False}
+    return identity(Recipe.from_settings(recipes.resolve(original | changes)))
 
 
-def test_an_identity_holds_what_differs_from_the_defaults():
+def test_an_identity_holds_what_differs_from_the_original_values():
     assert identity_of({"epochs": 20, "loss.cross_entropy.weight": 1}) == {
         "model": {"kind": "conv1d"}
     }
