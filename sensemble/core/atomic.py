@@ -3,9 +3,12 @@
 import os
 import secrets
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+_PAUSES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 1)
 
 
 @contextmanager
@@ -19,10 +22,22 @@ def replacing(path: Path) -> Iterator[Path]:
     draft = path.with_name(f".sensemble-{secrets.token_hex(4)}{path.suffix}")
     try:
         yield draft
-        with draft.open("rb+") as content:
-            os.fsync(content.fileno())
         if path.exists():
             shutil.copymode(path, draft)
-        draft.replace(path)
+        put_in_place(draft, path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def put_in_place(draft: Path, path: Path) -> None:
+    """Rename a file or a folder on one disk, so that not even a power cut leaves half of it."""
+    for file in filter(Path.is_file, [draft, *draft.rglob("*")]):
+        with file.open("rb+") as content:
+            os.fsync(content.fileno())
+    for pause in _PAUSES:
+        try:
+            draft.replace(path)
+            return
+        except PermissionError:  # Windows refuses while a reader or a virus scanner has either open
+            time.sleep(pause)
+    draft.replace(path)
