@@ -2,12 +2,24 @@
 
 import errno
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EPIPE)
-_PASSWORDS = re.compile(r"(://[^:/\s]*:)\S*(?=@)|((?i:password)=)[^&\s]+")
+# A password may hold any character, so its login reaches to the last @.
+_LOGIN = re.compile(r"(?<=://)(?:(?P<user>[^:/\s]*):(?P<password>\S*)|[^:/\s]+)(?=@)")
+SECRET_PARAMETER = re.compile(
+    r"(?!sslkey)[\w.-]*"  # which names a file
+    r"(?:token|key|key_?id|secret|password|passwd|pwd|pass|signature|sig|credentials?|auth|jwt)",
+    re.IGNORECASE,
+)
+_SECRETS = re.compile(
+    rf"((?:(?<=[?&;]){SECRET_PARAMETER.pattern}|password)=)[^&\s]+", re.IGNORECASE
+)
+_LONGEST_USER = 19
+CLUSTER_PACKAGES = ("distributed>=2026.11", "psycopg[binary]>=3.2,<4")
 
 
 class SensembleError(Exception):
@@ -20,16 +32,28 @@ class Outage(SensembleError):  # noqa: N818
 
 def is_outage(error: BaseException | None) -> bool:
     """A full disk can show anywhere, even as a line of progress is printed."""
-    return isinstance(error, Outage) or getattr(error, "errno", None) in _NO_ROOM
+    if isinstance(error, OSError):
+        is_windows_pipe = sys.platform == "win32" and error.filename is None
+        return error.errno in _NO_ROOM or (is_windows_pipe and error.errno == errno.EINVAL)
+    return isinstance(error, Outage)
 
 
 def lacks_extra(what: str) -> SensembleError:
-    return SensembleError(f"{what} needs more packages: pip install 'sensemble[cluster]'")
+    """Name the packages themselves, because `sensemble` on PyPI is not this project."""
+    packages = " ".join(f'"{package}"' for package in CLUSTER_PACKAGES)
+    return SensembleError(f"{what} needs more packages: pip install {packages}")
 
 
 def redacted(text: str) -> str:
-    """With stars for the passwords in any URIs."""
-    return _PASSWORDS.sub(r"\1\2***", text)
+    """Put stars for the passwords, tokens and keys in any URIs."""
+    return _SECRETS.sub(r"\1***", _LOGIN.sub(_starred_login, text))
+
+
+def _starred_login(login: re.Match[str]) -> str:
+    """A token often stands in the place of the user, with no password or a dummy one."""
+    user, password = login["user"], login["password"]
+    is_token = password in (None, "", "x", "X", "x-oauth-basic") or len(user) > _LONGEST_USER
+    return "***" if is_token else f"{user}:***"
 
 
 def listing(items: Iterable[object], most: int = 5) -> str:

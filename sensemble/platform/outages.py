@@ -21,7 +21,7 @@ def outages(where: object, *kinds: type[Exception]) -> Iterator[None]:
 def outage(where: object, error: BaseException) -> Outage:
     while error.__cause__ is not None:
         error = error.__cause__
-    cause = str(error).strip().partition("\n")[0][:300] or type(error).__name__
+    cause = redacted(str(error)).strip().partition("\n")[0][:300] or type(error).__name__
     return Outage(
         redacted(f"Could not use {where}: {cause}")
         + "\nRepeat the command once that is mended, and it goes on."
