@@ -1,17 +1,20 @@
 """A process that fits one job after another, and the driver's end of the pipes to it."""
 
+import errno
 import os
 import pickle
 import subprocess
 import sys
 import traceback
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import IO, Any
 
 from sensemble.core.dataset import Dataset
 from sensemble.core.errors import SensembleError
+from sensemble.platform.processes import detached
 from sensemble.trainers.fitting import fit
 from sensemble.trainers.job import Fit, Job, Sink
 
@@ -44,7 +47,7 @@ class WorkerProcess:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 env=environment,
-                start_new_session=True,  # Ctrl-C is for the driver to handle
+                **detached(),  # Ctrl-C is for the driver to handle
             )
         return self._process
 
@@ -74,7 +77,7 @@ class WorkerProcess:
 
     def close(self) -> None:
         if process := self._process:
-            with suppress(BrokenPipeError), process:
+            with suppress(BrokenPipeError), _writing_to_pipe(), process:
                 process.kill()
         self._process = None
 
@@ -116,8 +119,20 @@ class _PipeSink(Sink):
 
 
 def _send(pipe: IO[bytes], message: Any) -> None:
-    pickle.dump(message, pipe)
-    pipe.flush()
+    with _writing_to_pipe():
+        pickle.dump(message, pipe)
+        pipe.flush()
+
+
+@contextmanager
+def _writing_to_pipe() -> Iterator[None]:
+    """Raise BrokenPipeError if the other end is dead, which Windows reports as EINVAL."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno != errno.EINVAL:
+            raise
+        raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE)) from error
 
 
 def _serve() -> None:
@@ -126,7 +141,7 @@ def _serve() -> None:
 
     replies, dataset_in = os.fdopen(os.dup(1), "wb"), cache(Dataset)
     os.dup2(2, 1)  # a plug-in may print
-    with suppress(EOFError, BrokenPipeError), replies:
+    with suppress(EOFError, BrokenPipeError), _writing_to_pipe(), replies:
         while True:
             job, folder, checkpoint = pickle.load(sys.stdin.buffer)
             try:

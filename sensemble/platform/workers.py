@@ -7,8 +7,8 @@ waits for a lane, and then for the worker process on it.
 import math
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from collections.abc import Callable, Collection, Iterable, Iterator
+from concurrent.futures import ALL_COMPLETED, FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from fractions import Fraction
 from functools import partial
@@ -32,6 +32,18 @@ _REPAYS_A_PROCESS = 25
 
 class Stopped(BaseException):
     """Ends a fit as Ctrl-C does: its run is interrupted, and has not failed."""
+
+
+def wait_for(futures: Collection[Future[Any]], until: str = ALL_COMPLETED) -> set[Future[Any]]:
+    """Wait for all the futures, or for the first, and return those that are done.
+
+    It waits in short spells, because neither Ctrl-C on Windows nor a background task's Stop
+    wakes a thread that sleeps on a lock.
+    """
+    while True:
+        done, pending = wait(futures, 0.25, until)
+        if not pending or (done and until == FIRST_COMPLETED):
+            return done
 
 
 class Workers:
@@ -170,7 +182,7 @@ class Workers:
                 futures.append(begin(task))
                 running.add(futures[-1])
                 if len(running) == at_most:
-                    done, running = wait(running, return_when=FIRST_COMPLETED)
+                    running -= (done := wait_for(running, FIRST_COMPLETED))
                     if any(future.exception() for future in done):
                         break
         return [future.result() for future in futures]
@@ -198,7 +210,7 @@ class Workers:
         with ThreadPoolExecutor(count) as pool:
             try:
                 yield begin
-                wait(futures)  # a thread's `join` could not be repeated after Ctrl-C
+                wait_for(futures)  # a thread's `join` could not be repeated after Ctrl-C
             except (KeyboardInterrupt, SystemExit, Outage) as error:
                 self.stop(error if isinstance(error, Outage) else None)
                 raise
