@@ -16,10 +16,12 @@ import psutil
 import pytest
 
 from sensemble import SensembleError, Workspace
-from sensemble.core.errors import Outage, redacted
+from sensemble.core.errors import Outage
 from sensemble.core.settings import to_yaml
+from sensemble.platform.addresses import Addresses
 from sensemble.platform.databases import connect
 from sensemble.platform.locks import PostgresLocks
+from sensemble.platform.logger import RunLogger
 from sensemble.platform.tags import Tag
 from tests.helpers import (
     SMALL,
@@ -245,6 +247,41 @@ def test_runs_can_go_straight_to_postgresql(team, tmp_path):
     assert ws.blend().run_id == ws.champion().run_id
 
 
+def test_a_workspace_moves_to_the_servers_and_back(team, ws, monkeypatch):
+    data = ws.add_data(f"sim{next(NUMBERS)}", SMALL.source(), folds=2)
+    run = ws.train(TINY, name="a")
+    ws.blend(name="final")
+    with pytest.raises(SensembleError, match="Could not use"):  # it answers, but not as MLflow
+        ws.move_store(f"{team.tracking}/typo")
+    assert ws.addresses == Addresses()
+
+    copied = ws.move_store(team.tracking, studies=team.studies)
+    assert {record.name: record.outcome for record in copied} == {"a": "copied", "final": "copied"}
+    assert PASSWORD not in (ws.folder.root / "workspace.json").read_text()
+    monkeypatch.setenv("PGPASSWORD", PASSWORD)
+    later = Workspace(ws.folder.root)
+    assert later.addresses.server == team.tracking.replace(f"ann:{PASSWORD}@", "")
+    assert same_bytes(later.find("a"), run)
+    log(later, data, "b", noisy_probabilities(data.labels, 4, 1, np.random.default_rng(0)))
+    later.blend(name="newer", champion=True)
+
+    later.move_store("local", studies="local")
+    assert ws.addresses == Addresses()
+    assert ({run.name for run in ws.leaderboard()}, ws.champion().name) == ({"a", "b"}, "newer")
+    assert ws.doctor() == []
+
+
+def test_without_shared_locks_a_fold_still_has_one_writer(team, tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", team.tracking)
+    name, (ann, bob) = f"sim{next(NUMBERS)}", [Workspace(tmp_path / who) for who in "ab"]
+    for ws in (ann, bob):
+        ws.add_data(name, SMALL.source(), folds=2)
+    scout = ann.train(TINY, name="scout", folds=[0])
+    with RunLogger(ann.experiment(), scout.run_id):
+        assert bob.train(TINY, name="mine").run_id != scout.run_id
+    assert list(ann.find("scout").fold_scores) == [0]
+
+
 def test_other_data_under_the_same_name_stays_out(shared, team, tmp_path):
     shared.ws.leaderboard()
     other = on_servers(team, tmp_path / "c", "unused")
@@ -283,21 +320,23 @@ def test_commands_name_their_store_and_never_its_password(shared, team):
             "refused",
         ),
         ("SENSEMBLE_STUDIES_URI", "postgresql://ann:a {password}@127.0.0.1/x", "as %20"),
+        ("MLFLOW_TRACKING_URI", "http://{password}@127.0.0.1:{port}", "Could not use http"),
+        ("MLFLOW_TRACKING_URI", "http://a/{password}@127.0.0.1:{port}", "as %2F"),
+        ("MLFLOW_TRACKING_URI", "ann:{password}@127.0.0.1:{port}", "Set it to an address such as"),
         ("MLFLOW_TRACKING_URI", "./mlruns", "Set it to an address such as"),
     ],
 )
-def test_a_wrong_address_is_explained(ws, data, monkeypatch, setting, uri, message):
+def test_a_wrong_address_is_explained_and_not_recorded(ws, monkeypatch, setting, uri, message):
+    def first_steps():
+        new = Workspace(ws.folder.root)
+        new.add_data("sim", SMALL.source(), folds=3)
+        new.studies()
+
     monkeypatch.setenv(
         setting, uri.format(password=PASSWORD, port=free_port(), workspace=ws.folder.root)
     )
     with pytest.raises(SensembleError, match=message) as caught:
-        Workspace(ws.folder.root).studies()
+        first_steps()
     assert PASSWORD not in "".join(traceback.format_exception(caught.value))
-
-
-@pytest.mark.parametrize("password", ["plain", "a@b", "a/b:c", "a%40b#?"])
-def test_a_password_is_starred_out_whatever_it_holds(password):
-    assert (
-        redacted(f"at x://ann:{password}@host:1/db, or y://host:2")
-        == "at x://ann:***@host:1/db, or y://host:2"
-    )
+    monkeypatch.delenv(setting)
+    assert Workspace(ws.folder.root).addresses == Addresses()

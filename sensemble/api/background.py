@@ -4,6 +4,7 @@ A task is a folder of small files. Its process holds the lock for as long as it 
 """
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -15,8 +16,11 @@ from typing import Any, Literal
 
 from filelock import FileLock
 
+from sensemble.core.atomic import replacing
 from sensemble.core.errors import SensembleError
+from sensemble.platform.addresses import Addresses
 from sensemble.platform.folder import is_held
+from sensemble.platform.processes import detached
 
 REQUEST, LOCK, LOG, PROGRESS, STOP, OUTCOME = (
     "request.json",
@@ -66,16 +70,16 @@ class Task:
 
 
 class Background:
-    """Of one dataset."""
+    """The background tasks of one dataset."""
 
-    def __init__(self, workspace: Path, data: str) -> None:
-        self._workspace, self._data = workspace, data
+    def __init__(self, workspace: Path, data: str, addresses: Addresses) -> None:
+        self._workspace, self._data, self._addresses = workspace, data, addresses
         self._folder = workspace / "tasks" / data
 
     def tasks(self) -> list[Task]:
         """Newest first."""
         started = sorted(self._folder.glob(f"*/{PROGRESS}"), reverse=True)
-        return [Task.read(file.parent) for file in started]
+        return [Task.read(file.parent) for file in started if _is_task(file.parent)]
 
     def search(self, study: str, **options: Any) -> Task:
         """`Workspace.search`, with options that JSON can hold."""
@@ -98,7 +102,8 @@ class Background:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                start_new_session=True,
+                env=os.environ | self._addresses.environment() | {"PYTHONIOENCODING": "utf-8"},
+                **detached(outlives_terminal=True),
             )
         deadline = time.monotonic() + _SECONDS_TO_START
         while not (folder / PROGRESS).exists():
@@ -110,9 +115,13 @@ class Background:
 
 def write(path: Path, content: Mapping[str, Any]) -> None:
     """Whole or not at all, since another process may be reading."""
-    draft = path.with_suffix(".draft")
-    draft.write_text(json.dumps(content, default=str), encoding="utf-8")
-    draft.replace(path)
+    with replacing(path) as draft:
+        draft.write_text(json.dumps(content, default=str), encoding="utf-8")
+
+
+def _is_task(folder: Path) -> bool:
+    """The user may have a `tasks` folder too, which `forget` must not reach."""
+    return folder.name.isdigit() and (folder / REQUEST).exists() and (folder / LOG).exists()
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from sensemble.api.background import LOCK, LOG, OUTCOME, PROGRESS, REQUEST, STOP, write
-from sensemble.core.errors import SensembleError
+from sensemble.core.errors import SensembleError, redacted
 from sensemble.core.progress import Advance, Progress
 
 
@@ -55,10 +55,10 @@ def main(folder: Path) -> None:
         except (SensembleError, OSError) as error:
             state, message = "failed", str(error)
         except Exception as error:
-            traceback.print_exc()
+            print(redacted(traceback.format_exc()), file=sys.stderr)
             state, message = "failed", f"{error!r}. See {folder / LOG}."
         signal.signal(signal.SIGINT, signal.SIG_IGN)
-        write(folder / OUTCOME, {"state": state, "message": message})
+        write(folder / OUTCOME, {"state": state, "message": redacted(message)})
 
 
 def _work(folder: Path, progress: Progress) -> None:

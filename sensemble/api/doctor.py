@@ -4,17 +4,20 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
-from sensemble.core.errors import Outage, SensembleError, listing
+from sensemble.core.errors import listing
 from sensemble.core.progress import Progress
+from sensemble.platform import database_checks
 from sensemble.platform.addresses import Addresses
 from sensemble.platform.catalog import Catalog
-from sensemble.platform.databases import is_sound
+from sensemble.platform.databases import has_content, is_sound
+from sensemble.platform.entries import Entry
 from sensemble.platform.experiment import Experiment
 from sensemble.platform.folder import Folder
 from sensemble.platform.records import Run, SavedBlend
-from sensemble.platform.store import Store, run_lock
-from sensemble.platform.tags import COSTS, RECIPE_FILE, Tag, fold_tag, keyed
+from sensemble.platform.store import HOW_TO_REACH, Store, run_lock
+from sensemble.platform.tags import BLEND_FILE, COSTS, RECIPE_FILE, Tag, fold_tag, keyed
 
 
 @dataclass(frozen=True)
@@ -35,11 +38,14 @@ _RESTORE = "Restore it from a copy of the workspace."
 def examine(
     folder: Folder, addresses: Addresses, datasets: Sequence[str], fix: bool, progress: Progress
 ) -> list[Finding]:
-    damaged = [
-        its for its in (folder.mlflow_db, folder.optuna_db) if its.exists() and not is_sound(its)
+    databases = {folder.mlflow_db: addresses.runs, folder.optuna_db: addresses.studies}
+    faults = {file: _fault(folder, file) for file, elsewhere in databases.items() if not elsewhere}
+    findings = [
+        Finding("", file.name, *database_checks.explained(folder, file, fault))
+        for file, fault in faults.items()
+        if fault
     ]
-    findings = [Finding("", file.name, "The database is corrupt.", _RESTORE) for file in damaged]
-    if folder.mlflow_db in damaged:
+    if faults.get(folder.mlflow_db):
         return findings
     store = Store(folder, addresses)
     for name in datasets:
@@ -51,6 +57,13 @@ def examine(
     return findings
 
 
+def _fault(folder: Folder, file: Path) -> str | None:
+    if has_content(file) and not is_sound(file):
+        return "corrupt"
+    state = database_checks.state(folder, file)
+    return state if state in ("lost", "foreign") else None
+
+
 def _in_dataset(store: Store, name: str, progress: Progress) -> _Found:
     data = None
     try:
@@ -58,54 +71,87 @@ def _in_dataset(store: Store, name: str, progress: Progress) -> _Found:
     except (EOFError, KeyError, OSError, ValueError):
         is_intact = False
     if not is_intact:
-        remedy = f"Delete {store.folder.datasets / name}, and add the data as before. Runs stay."
+        remedy = f"Move {store.folder.datasets / name} away, and add the data as before. Runs stay."
         yield Finding(name, name, "The dataset's files are missing or corrupt.", remedy), None
     if data is None:
         return
     experiment = Experiment(store, data)
     runs, blends = {run.run_id: run for run in experiment.runs(None)}, experiment.blends()
-    yield from _orphans(experiment, {*runs, *(blend.run_id for blend in blends)})
+    listed, are_members_known = {*runs, *(blend.run_id for blend in blends)}, True
+    unreachable = {
+        record.run_id: (record.name, folder)
+        for record in (*runs.values(), *blends)
+        if (folder := store.out_of_reach(record.entry))
+    }
+    if unreachable:
+        names, folders = zip(*unreachable.values(), strict=True)
+        problem = f"Not checked: this machine cannot see their files, such as {folders[0]}."
+        yield Finding(name, listing(names), problem, HOW_TO_REACH), None
     for blend in blends:
-        yield from _in_blend(experiment, blend, runs)
+        if blend.run_id in unreachable:
+            are_members_known = False
+            continue
+        if damage := store.artifacts.damage(blend.entry):
+            yield Finding(name, blend.name, _described(damage), "Blend its members again."), None
+        if BLEND_FILE in damage:
+            are_members_known = False
+        else:
+            yield from _in_members(experiment, blend, runs)
+    yield from _orphans(experiment, {*listed, *runs}, are_members_known)
     with progress.task(f"Checking {name}", len(runs)) as advance:
         for run in runs.values():
-            if run.tags[Tag.STATUS] != "running":
+            if run.tags[Tag.STATUS] != "running" and not store.out_of_reach(run.entry):
                 yield from _in_run(experiment, run)
             advance(run.name)
 
 
-def _orphans(experiment: Experiment, listed: set[str]) -> _Found:
+def _orphans(experiment: Experiment, needed: set[str], are_members_known: bool) -> _Found:
+    """A deleted run keeps its version while a blend may hold it, so that it can come back whole."""
     for version in experiment.store.reader.versions(experiment.id):
-        if version.run_id not in listed:
+        if version.run_id not in needed:
             entry = experiment.store.reader.entry(version.run_id)
-            if entry is None or entry.is_deleted:
+            if entry is None or (entry.is_deleted and are_members_known):
                 problem = "This version is orphaned: its run was deleted in MLflow."
                 subject, remedy = f"{version.name}@{version.number}", "--fix removes the version."
                 withdraw = partial(experiment.registry.withdraw, version.name, version.number)
                 yield Finding(experiment.data.name, subject, problem, remedy), withdraw
 
 
-def _in_blend(experiment: Experiment, blend: SavedBlend, runs: dict[str, Run]) -> _Found:
+def _in_members(experiment: Experiment, blend: SavedBlend, runs: dict[str, Run]) -> _Found:
     """Members that were deleted in MLflow are added to `runs`, since the blend still needs them."""
-    about = partial(Finding, experiment.data.name, blend.name)
-    if damage := experiment.store.artifacts.damage(blend.entry):
-        yield about(_described(damage), "Blend its members again."), None
-        return
-    for member, _ in blend.tree.shares():
-        try:
-            runs.setdefault(str(member.run_id), experiment.member(member))
-        except Outage:
-            raise
-        except SensembleError:
-            yield about(f"Its member '{member.run}' is gone.", "Blend the others again."), None
+    about, reader = partial(Finding, experiment.data.name, blend.name), experiment.store.reader
+    for run_id, name in {
+        str(member.run_id): member.run for member, _ in blend.tree.shares()
+    }.items():
+        if (entry := reader.entry(run_id)) is None:
+            problem = f"Its member '{name}' was deleted from MLflow for good."
+            yield about(problem, "Blend the others again."), None
+            continue
+        runs.setdefault(run_id, experiment.run(run_id))
+        children = [child for folds in entry.fold_runs.values() for child in folds.values()]
+        parts = filter(None, [entry, *map(reader.entry, children)])
+        if deleted := [part for part in parts if part.is_deleted]:
+            what = "Its member" if entry.is_deleted else "A fold of its member"
+            problem = f"{what} '{name}' was deleted in MLflow, and `mlflow gc` would destroy it."
+            remedy = (
+                "--fix restores it, as Restore does in MLflow's UI. To be rid of it, delete the "
+                "blend too."
+            )
+            yield about(problem, remedy), partial(_restore, experiment, deleted)
+
+
+def _restore(experiment: Experiment, deleted: Sequence[Entry]) -> None:
+    for entry in deleted:
+        experiment.client.restore_run(entry.run_id)
 
 
 def _in_run(experiment: Experiment, run: Run) -> _Found:
     store, about = experiment.store, partial(Finding, experiment.data.name, run.name)
-    can_redo = run.has_models and not run.entry.is_deleted
+    damage = store.artifacts.damage(run.entry)
+    can_redo = run.has_models and not run.entry.is_deleted and RECIPE_FILE not in damage
     remedy = f"--fix drops it, and `sensemble train {run.name}` makes it again."
-    if damage := store.artifacts.damage(run.entry):
-        if can_redo and RECIPE_FILE not in damage and not run.cv_twin:  # joined from the folds'
+    if damage:
+        if can_redo and not run.cv_twin:  # joined from the folds'
             yield about(_described(damage), remedy), partial(_reopen, experiment, run.run_id, None)
         else:
             yield about(_described(damage), _RESTORE), None

@@ -1,5 +1,6 @@
 """`gc`: the weights of runs that lost, and what interrupted commands left behind."""
 
+import re
 import shutil
 import time
 from collections.abc import Iterator, Sequence
@@ -15,6 +16,7 @@ from sensemble.platform.store import run_lock, weights_lock
 from sensemble.platform.tags import WEIGHTS, Tag
 
 _ABANDONED_AFTER = 24 * 3600
+_CHECKPOINT = re.compile(r"([0-9a-f]{32})-[0-9a-f]{16}\.safetensors")
 
 
 @dataclass(frozen=True)
@@ -23,13 +25,23 @@ class Garbage:
     leftovers: dict[Path, float]
     """Drafts, and checkpoints that nothing will go on from, with their megabytes."""
     keep: int
+    out_of_reach: list[str]
+    """The runs that lost, but whose weights lie on another machine's disk."""
 
     @classmethod
     def find(cls, experiments: Sequence[Experiment], keep: int) -> Self:
         if keep < 0:
             raise SensembleError(f"--keep needs 0 or more, not {keep}.")
         leftovers = {path: _megabytes(path) for path in _leftovers(experiments[0])}
-        return cls({its: _losers(its, keep) for its in experiments}, leftovers, keep)
+        runs: dict[Experiment, list[Run]] = {experiment: [] for experiment in experiments}
+        out_of_reach = []
+        for experiment in experiments:
+            for run in _losers(experiment, keep):
+                if experiment.store.out_of_reach(run.entry):
+                    out_of_reach.append(run.name)
+                else:
+                    runs[experiment].append(run)
+        return cls(runs, leftovers, keep, out_of_reach)
 
     @property
     def megabytes(self) -> float:
@@ -59,14 +71,17 @@ class Garbage:
         return {
             "runs": runs,
             "leftovers": list(map(str, self.leftovers)),
+            "out_of_reach": self.out_of_reach,
             "megabytes": self.megabytes,
         }
 
 
 def _losers(experiment: Experiment, keep: int) -> list[Run]:
     """Never imported ones, whose weights could not be made again."""
-    runs = experiment.runs(None)
-    needed = {its.run_id for blend in experiment.blends() for its, _ in blend.tree.shares()}
+    runs, blends = experiment.runs(None), experiment.blends()
+    for blend in blends:  # whose members could not be told
+        experiment.store.require_in_reach(blend.entry)
+    needed = {member.run_id for blend in blends for member, _ in blend.tree.shares()}
     for output in {output for run in runs for output in run.outputs}:
         usable = [run for run in experiment.runs(output) if run.is_usable and run.has_models]
         ranked = best_first(experiment.data.for_head(output.head), usable)
@@ -97,12 +112,13 @@ def _free_weights(experiment: Experiment, run_id: str) -> None:
 
 def _leftovers(experiment: Experiment) -> Iterator[Path]:
     folder, reader = experiment.folder, experiment.store.reader
-    for draft in folder.drafts.glob("*"):
+    for draft in folder.scratch_folders():
         if draft.stat().st_mtime < time.time() - _ABANDONED_AFTER:
             yield draft
     for file in folder.checkpoints.glob("*"):
-        run = reader.entry(file.name.partition("-")[0])  # None for a run in another store
-        if run and (run.is_deleted or run.tags[Tag.STATUS] in ("complete", "failed")):
+        name = _CHECKPOINT.fullmatch(file.name)
+        run = reader.entry(name[1]) if name else None  # None too for a run in another store
+        if run and (run.is_deleted or run.tags.get(Tag.STATUS) in ("complete", "failed")):
             yield file
 
 

@@ -29,11 +29,17 @@ def pull(
     progress: Progress,
 ) -> list[Pulled]:
     if not source.mlflow_db.is_file():
-        raise SensembleError(f"'{source.root}' is not a workspace with runs: it has no mlflow.db.")
+        elsewhere = source.settings().get("runs")
+        raise SensembleError(
+            f"'{source.root}' is not a workspace with runs: it has no mlflow.db."
+            + (f" Its runs are in {elsewhere}. See `sensemble store`." if elsewhere else "")
+        )
+    if (elsewhere := source.settings().get("runs")) and source.root != store.folder.root:
+        progress.warn(f"Only their earlier runs are pulled. They now keep runs in {elsewhere}.")
     catalog, pulled, damage = Catalog(source), [], []
     with store.folder.scratch() as scratch:
-        theirs = Store(_snapshot(source, scratch), Addresses())
         try:
+            theirs = Store(_snapshot(source, scratch), Addresses())
             theirs.open_client()  # it refuses a newer MLflow's database before any copying
         except SensembleError as error:
             raise SensembleError(str(error).replace(str(scratch), str(source.root))) from None
@@ -65,7 +71,7 @@ def pull(
 def _snapshot(source: Folder, scratch: Path) -> Folder:
     """Their files, with a copy of their database, which opening may mend or migrate."""
     snapshot = Folder(scratch)
-    snapshot.artifacts = source.artifacts
+    snapshot.artifacts, snapshot.datasets = source.artifacts, source.datasets
     in_use = Path(f"{source.mlflow_db}-wal").exists()  # or else a reader would create that file
     with outages(source.mlflow_db, sqlite3.Error):
         mode = "mode=ro" if in_use else "immutable=1"
@@ -79,13 +85,14 @@ def _wanted(
     found = {its: list(filter(None, map(its.named, names))) for its in experiments}
     for name in names:
         if not any(its.named(name) for its in experiments):
-            known = (record.name for its in experiments for record in _everything(its))
+            known = (record.name for its in experiments for record in everything(its))
             raise SensembleError(unknown("run or blend", name, known))
-    wanted = found if names else {its: _everything(its) for its in experiments}
+    wanted = found if names else {its: everything(its) for its in experiments}
     return {experiment: records for experiment, records in wanted.items() if records}
 
 
-def _everything(experiment: Experiment) -> list[Run | SavedBlend]:
+def everything(experiment: Experiment) -> list[Run | SavedBlend]:
+    """List the runs that are worth copying, and after them the blends."""
     runs = [run for run in experiment.runs(None) if run.outputs and run.status != "failed"]
     return [*runs, *experiment.blends()]
 

@@ -4,6 +4,7 @@ import gc
 import os
 import signal
 import sys
+import traceback
 from io import TextIOWrapper
 from pathlib import Path
 from typing import Annotated
@@ -42,6 +43,7 @@ app.command()(analysis.scaling)
 app.add_typer(analysis.app, name="analyze")
 app.command()(ensembling.predict)
 app.command()(ensembling.export)
+app.command()(upkeep.store)
 app.command()(upkeep.pull)
 app.command()(upkeep.doctor)
 app.command()(upkeep.gc)
@@ -70,6 +72,9 @@ def main() -> None:
         app()
     except (SensembleError, OSError) as error:
         stderr.print(redacted(f"Error: {error}"), style="red", soft_wrap=True)
+        sys.exit(1)
+    except Exception:
+        print(redacted(traceback.format_exc()), end="", file=sys.stderr)
         sys.exit(1)
     finally:
         gc.freeze()  # or collecting garbage at the exit would take half a second

@@ -85,8 +85,8 @@ def open_workspace(path: Path | None) -> "Workspace":
     from sensemble.api.workspace import Workspace
 
     ws = Workspace(path, TerminalProgress())
-    if ws.addresses.runs or ws.addresses.studies:
-        ws.progress.note(ws.addresses.described(ws.folder))
+    if (addresses := ws.addresses).runs or addresses.studies:
+        ws.progress.note(addresses.described(ws.folder))
     return ws
 
 

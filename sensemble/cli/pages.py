@@ -31,7 +31,7 @@ def dashboard(
     if address is None:
         mlflow = [servers.mlflow_ui(ws.store(), mlflow_port or servers.spare_port(port + 1))]
         address = mlflow[0].url
-    pages = servers.dashboard(ws.folder, port, address)
+    pages = servers.dashboard(ws.folder, ws.addresses, port, address)
     say(f"The dashboard is starting at {pages.url}  (Ctrl-C stops it)", "bold")
     say(f"Its links lead to MLflow at {_front_page(ws, address)}", "dim")
     raise Exit(servers.serve(pages, *mlflow))

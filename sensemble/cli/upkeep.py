@@ -1,6 +1,7 @@
 """The commands that look after a workspace."""
 
 import sys
+import warnings
 from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
@@ -8,11 +9,55 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option, confirm
 
-from sensemble.cli.console import print_json, print_table, say
+from sensemble.cli.console import TerminalProgress, print_json, print_table, say
 from sensemble.cli.options import AsJson, WorkspacePath, open_workspace
-from sensemble.core.errors import counted, listing
+from sensemble.core.errors import counted, listing, redacted
+from sensemble.core.progress import Progress
 
 OnlyData = Annotated[str | None, Option("--data", help="Only this dataset.")]
+
+
+def store(
+    runs: Annotated[
+        str | None,
+        Argument(help="An MLflow server or database for runs, or `local`.", metavar="[ADDRESS]"),
+    ] = None,
+    studies: Annotated[
+        str | None, Option(help="A database for studies, or `local`.", metavar="ADDRESS")
+    ] = None,
+    leave_runs: Annotated[
+        bool, Option("--leave-runs", help="Copy no runs, as when a server has a new address.")
+    ] = False,
+    afresh: Annotated[
+        bool, Option("--afresh", help="Replace a lost or corrupt database with an empty one.")
+    ] = False,
+    workspace: WorkspacePath = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show where runs and studies are kept, or move them to a server and back."""
+    from sensemble.api.workspace import Workspace
+
+    with warnings.catch_warnings():
+        is_moving = runs is not None or studies is not None
+        if is_moving:  # the notice about a variable would advise this very command
+            warnings.simplefilter("ignore")
+        ws = Workspace(workspace, Progress() if is_moving else TerminalProgress())
+    ws.progress = TerminalProgress()
+    replaced = ws.start_afresh() if afresh else []
+    moved = ws.move_store(runs, studies=studies, copy_runs=not leave_runs) if is_moving else []
+    copied = [record.name for record in moved if record.outcome != "already here"]
+    if as_json:
+        places = {
+            "runs": redacted(ws.addresses.runs or str(ws.folder.mlflow_db)),
+            "studies": redacted(ws.addresses.studies or str(ws.folder.optuna_db)),
+        }
+        print_json({**places, "copied": copied, "replaced": replaced})
+        return
+    if replaced:
+        say(f"Started afresh with an empty {' and '.join(replaced)}.")
+    if copied:
+        say(f"Copied {listing(copied)}.")
+    say(ws.addresses.described(ws.folder))
 
 
 def pull(
@@ -48,12 +93,12 @@ def pull(
 def doctor(
     data: OnlyData = None,
     fix: Annotated[
-        bool, Option("--fix", help="Drop orphaned versions, and damaged folds that can be redone.")
+        bool, Option("--fix", help="Mend what can be mended, as each finding says.")
     ] = False,
     workspace: WorkspacePath = None,
     as_json: AsJson = False,
 ) -> None:
-    """Find missing or corrupt files, and versions whose runs are gone."""
+    """Find lost databases, missing or corrupt files, and runs that were deleted in MLflow."""
     ws = open_workspace(workspace)
     findings = ws.doctor(data, fix=fix)
     if as_json:
@@ -78,6 +123,9 @@ def gc(
     garbage = open_workspace(workspace).gc(data, keep=keep)
     found, size = garbage.summary(), f"{garbage.megabytes:,.1f} MB"
     if not as_json:
+        if garbage.out_of_reach:
+            names = listing(garbage.out_of_reach)
+            say(f"These keep their weights, which this machine cannot see: {names}")
         if not (found["runs"] or found["leftovers"]):
             say("There is nothing to free.")
             return

@@ -7,7 +7,7 @@ import streamlit as st
 
 from sensemble import SensembleError, Workspace
 from sensemble.core.dataset import Dataset
-from sensemble.core.errors import counted
+from sensemble.core.errors import counted, redacted
 from sensemble.core.outputs import ALL_SENSORS, LABEL
 from sensemble.dashboard import address, heartbeat, picks
 from sensemble.dashboard.scene import Scene
@@ -61,7 +61,7 @@ def _page(title: str, show: Callable[[Scene], None]) -> None:
             heartbeat.watch(scene.is_current)
         show(scene)
     except (SensembleError, OSError) as error:
-        st.error(literal(str(error)))
+        st.error(literal(redacted(str(error))))
 
 
 def _heading(ws: Workspace, title: str) -> Scene:

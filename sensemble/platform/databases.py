@@ -1,6 +1,7 @@
 """The workspace's SQLite files, which no kill or race may leave half made or half migrated."""
 
 import atexit
+import os
 import sqlite3
 import time
 from collections.abc import Callable
@@ -11,7 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from weakref import WeakSet
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event
+from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect
 
 from sensemble.core.errors import SensembleError
 from sensemble.platform.folder import Folder, publish
@@ -19,6 +20,7 @@ from sensemble.platform.outages import outages
 
 _PATIENCE = 60
 """Seconds for which a writer waits for another."""
+_REVISION = "SELECT version_num FROM alembic_version"
 _engines = WeakSet[Engine]()
 """Those that have opened a SQLite file, MLflow's and Optuna's among them."""
 
@@ -43,12 +45,12 @@ class Schema:
 def prepare(folder: Folder, file: Path, schema: Schema) -> None:
     """Create or migrate the database, aside. Before a migration, a copy goes into `backups`."""
     with outages(file, OSError, sqlite3.Error):
-        if file.exists() and _revision(file) == schema.revisions[0]:
+        if has_content(file) and _revision(file) == schema.revisions[0]:
             return
         folder.create()
         with folder.lock(file.name), folder.scratch() as scratch:
             draft = scratch / file.name
-            if not file.exists():
+            if not has_content(file):
                 _build(draft, schema)
                 publish(draft, file)
             elif (revision := _revision(file)) not in schema.revisions:
@@ -56,12 +58,24 @@ def prepare(folder: Folder, file: Path, schema: Schema) -> None:
                     f"{file} was written by a newer {schema.library}. Upgrade that to open it."
                 )
             elif revision != schema.revisions[0]:
-                copy_database(file, draft)
-                name = f"{file.stem}-{datetime.now():%Y%m%d-%H%M%S}-{revision}.db"
-                publish(draft, folder.backups / name)
+                back_up(folder, file, revision)
                 copy_database(file, draft)
                 _build(draft, schema)
                 copy_database(draft, file)
+
+
+def has_content(file: Path) -> bool:
+    return file.exists() and file.stat().st_size > 0
+
+
+def back_up(folder: Folder, file: Path, occasion: str) -> None:
+    with folder.scratch() as scratch:
+        copy_database(file, scratch / file.name)
+        publish(scratch / file.name, backup_path(folder, file, occasion))
+
+
+def backup_path(folder: Folder, file: Path, occasion: str) -> Path:
+    return folder.backups / f"{file.stem}-{datetime.now():%Y%m%d-%H%M%S}-{occasion}.db"
 
 
 def copy_database(source: Path | str, target: Path) -> None:
@@ -83,9 +97,36 @@ def resting_state(file: Path) -> object:
 
 
 def is_sound(file: Path) -> bool:
-    with suppress(sqlite3.DatabaseError), closing(sqlite3.connect(file, _PATIENCE)) as connection:
+    with suppress(sqlite3.DatabaseError), reading(file) as connection:
         return connection.execute("PRAGMA quick_check").fetchone() == ("ok",)
     return False
+
+
+def reading(file: Path) -> closing[sqlite3.Connection]:
+    """Open a database that exists, even in a read-only folder."""
+    mode = "immutable=1" if _is_frozen(file) else "mode=rw"  # `ro` would leave a log behind
+    return closing(sqlite3.connect(f"{file.as_uri()}?{mode}", _PATIENCE, uri=True))
+
+
+def connect_to_file(file: Path) -> Engine:
+    """Make an engine for one of the workspace's databases, even in a read-only folder."""
+    if not _is_frozen(file):
+        return connect(sqlite_uri(file))
+    options = {"immutable": "1", "uri": "true"}
+    return create_engine(URL.create("sqlite", database=file.as_uri(), query=options))
+
+
+def _is_frozen(file: Path) -> bool:
+    """SQLite would otherwise need to create its write-ahead log, even to read."""
+    return not os.access(file.parent, os.W_OK) and not Path(f"{file}-wal").exists()
+
+
+def revision_of(engine: Engine) -> str | None:
+    """Give the revision of a database's schema, or None if it has no tables yet."""
+    with engine.connect() as connection:
+        if not inspect(connection).has_table("alembic_version"):
+            return None
+        return connection.exec_driver_sql(_REVISION).scalar()
 
 
 def sqlite_uri(path: Path) -> str:
@@ -117,8 +158,8 @@ def _close_engines() -> None:
 
 
 def _revision(file: Path) -> str:
-    with closing(sqlite3.connect(file, _PATIENCE)) as connection:
-        return connection.execute("SELECT version_num FROM alembic_version").fetchone()[0]
+    with reading(file) as connection:
+        return connection.execute(_REVISION).fetchone()[0]
 
 
 def _build(file: Path, schema: Schema) -> None:

@@ -17,7 +17,8 @@ from mlflow.tracking._tracking_service.utils import get_default_host_creds
 from mlflow.utils.rest_utils import http_request
 from sqlalchemy import Engine
 
-from sensemble.platform.databases import Schema, connect, prepare, sqlite_uri
+from sensemble.core.errors import SensembleError
+from sensemble.platform.databases import Schema, connect, has_content, prepare, sqlite_uri
 from sensemble.platform.folder import Folder
 from sensemble.platform.outages import outage, outages
 
@@ -28,11 +29,26 @@ logging.getLogger(utils.__name__).setLevel(logging.CRITICAL)  # it logs each err
 
 
 def prepare_own(folder: Folder) -> None:
-    uri, is_new = sqlite_uri(folder.mlflow_db), not folder.mlflow_db.exists()
+    uri, is_new = sqlite_uri(folder.mlflow_db), not has_content(folder.mlflow_db)
     prepare(folder, folder.mlflow_db, _schema(folder.artifacts.as_uri()))
     if is_new:  # MLflow keeps connections by URI, even to a workspace that was since deleted
         TrackingStore(uri, folder.artifacts.as_uri()).engine.dispose()
         RegistryStore(uri).engine.dispose()
+
+
+def require_revision(revision: str, where: str) -> None:
+    """Refuse a database outside the workspace that MLflow's client would migrate or misread."""
+    revisions = _schema("").revisions
+    if revision not in revisions:
+        raise SensembleError(
+            f"{where} was written by a newer MLflow, or by another program. Upgrade MLflow to "
+            "open it."
+        )
+    if revision != revisions[0]:
+        raise SensembleError(
+            f"{where} was written by an older MLflow. Back it up, and migrate it with "
+            "`mlflow db upgrade ADDRESS`. Everyone who uses it then needs this MLflow."
+        )
 
 
 @cache

@@ -5,10 +5,12 @@ import signal
 import socket
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sensemble.core.errors import SensembleError
+from sensemble.platform.addresses import Addresses
 from sensemble.platform.folder import Folder
+from sensemble.platform.processes import stop_with_children
 from sensemble.platform.store import Store
 
 HOST = "127.0.0.1"
@@ -19,10 +21,10 @@ _PYTHON = [sys.executable, "-P", "-m"]  # -P: a user's own mlflow.py must not sh
 class Server:
     url: str
     command: list[str]
-    environment: dict[str, str]
+    environment: dict[str, str] = field(repr=False)
 
 
-def dashboard(folder: Folder, port: int, mlflow_address: str) -> Server:
+def dashboard(folder: Folder, addresses: Addresses, port: int, mlflow_address: str) -> Server:
     _require_free(port)
     options = {
         "server.address": HOST,
@@ -41,6 +43,7 @@ def dashboard(folder: Folder, port: int, mlflow_address: str) -> Server:
     command += [f"--{key}={value}" for key, value in options.items()]
     command += [f"--server.allowedHosts={host}" for host in (HOST, "localhost")]
     environment = {
+        **addresses.environment(),
         "SENSEMBLE_WORKSPACE": str(folder.root),
         "SENSEMBLE_MLFLOW_UI": mlflow_address,
     }
@@ -60,6 +63,7 @@ def mlflow_ui(store: Store, port: int) -> Server:
     command = [*_PYTHON, "mlflow", "server", "--no-serve-artifacts"]
     command += [f"--{key}={value}" for key, value in options.items()]
     environment = {
+        **store.addresses.environment(),
         "MLFLOW_BACKEND_STORE_URI": store.uri,  # other users can read a command line
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
         "PYTHONWARNINGS": "ignore",
@@ -77,10 +81,7 @@ def serve(*servers: Server) -> int:
     except KeyboardInterrupt:
         return 0
     finally:
-        for process in processes:
-            process.terminate()
-        for process in processes:
-            process.wait()
+        stop_with_children(processes)
 
 
 def spare_port(wanted: int) -> int:

@@ -11,6 +11,9 @@ from sensemble.platform.entries import CHAMPION, Entry, Heading, Version
 from sensemble.platform.outages import outages
 from sensemble.platform.tags import Kind, Tag
 
+REVISIONS = ("a8f7c2d654e9",)
+"""The revisions of MLflow's schema against which these queries were checked."""
+
 _EXPERIMENT = f"""
     SELECT its.experiment_id, creation_time, lifecycle_stage, value FROM experiments AS its
     LEFT JOIN experiment_tags AS tags

@@ -196,11 +196,16 @@ class Training:
         return job, replace(result, seconds=result.seconds + teaching)
 
     def _stored(self) -> Run | None:
-        """A pull can bring a second run of the recipe. The one that got furthest counts."""
+        """Find the recipe's run that got furthest, since a pull or a teammate can add another.
+
+        One that is being trained under locks which this command cannot see does not count.
+        """
         runs = [
             run.for_output(self._output)
             for run in self._experiment.tagged(Tag.KEY, self.key)
-            if run.tags[Tag.KIND] != Kind.DRAFT and (run.has_models or not self._needs_weights)
+            if run.tags[Tag.KIND] != Kind.DRAFT
+            and (run.has_models or not self._needs_weights)
+            and not self._experiment.store.is_claimed_elsewhere(run.entry)
         ]
         return max(runs, key=lambda run: len(run.fold_scores), default=None)
 

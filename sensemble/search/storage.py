@@ -18,9 +18,18 @@ from sensemble.ensemble.evaluation import among, evaluate
 from sensemble.ensemble.pool import Pool
 from sensemble.ensemble.selection import Selection
 from sensemble.ensemble.tree import Context
+from sensemble.platform import database_checks
 from sensemble.platform.addresses import STUDIES
-from sensemble.platform.databases import Schema, connect, engine_options, prepare, sqlite_uri
+from sensemble.platform.databases import (
+    Schema,
+    connect,
+    connect_to_file,
+    engine_options,
+    prepare,
+    sqlite_uri,
+)
 from sensemble.platform.experiment import Experiment
+from sensemble.platform.folder import Folder
 from sensemble.platform.locks import locks_for
 from sensemble.platform.outages import outages
 from sensemble.search.results import StudyResult, Trial
@@ -43,8 +52,14 @@ def _built(uri: str) -> Engine:
 _SCHEMA = Schema("Optuna", Path(optuna.storages.__file__).parent / "_rdb" / "alembic", _built)
 
 
+def prepare_database(folder: Folder) -> None:
+    """Create the workspace's database of studies, or migrate it."""
+    prepare(folder, folder.optuna_db, _SCHEMA)
+    database_checks.remember(folder, folder.optuna_db)
+
+
 class Studies:
-    """Those of one dataset."""
+    """The studies of one dataset."""
 
     def __init__(self, experiment: Experiment) -> None:
         optuna.logging.set_verbosity(optuna.logging.WARNING)
@@ -56,7 +71,8 @@ class Studies:
     @cached_property
     def storage(self) -> RDBStorage:
         if self._shared is None:
-            prepare(self._folder, self._folder.optuna_db, _SCHEMA)
+            database_checks.require_usable(self._folder, self._folder.optuna_db)
+            prepare_database(self._folder)
         with self.reaching(), self.locks.holding("studies"):
             if inspect(connect(self._uri)).has_table("runs"):  # both would own `alembic_version`
                 raise SensembleError(f"{STUDIES} names MLflow's database. Give studies their own.")
@@ -70,7 +86,7 @@ class Studies:
 
     def names(self) -> list[str]:
         """Newest first."""
-        if self._shared is None and not self._folder.optuna_db.exists():
+        if self._state() in ("absent", "foreign"):
             return []
         with self.reaching():
             prefix, names = self.full_name(""), optuna.get_all_study_names(self.storage)
@@ -78,9 +94,10 @@ class Studies:
 
     def stamp(self) -> list[int]:
         """Changes as studies go on."""
-        if self._shared is None and not self._folder.optuna_db.exists():
+        if self._state() != "ours":
             return []
-        with self.reaching(), connect(self._uri).connect() as connection:
+        engine = connect(self._shared) if self._shared else connect_to_file(self._folder.optuna_db)
+        with self.reaching(), engine.connect() as connection:
             if not inspect(connection).has_table("alembic_version"):
                 return []
             return list(connection.exec_driver_sql(_PROGRESS).one())
@@ -92,6 +109,11 @@ class Studies:
             study = optuna.load_study(study_name=self.full_name(name), storage=self.storage)
             is_running = self.locks.is_held(driver_lock(study))
             return read_study(self._experiment, study, is_running=is_running)
+
+    def _state(self) -> database_checks.State:
+        if self._shared:
+            return "ours"
+        return database_checks.state(self._folder, self._folder.optuna_db)
 
 
 def driver_lock(study: optuna.Study) -> str:

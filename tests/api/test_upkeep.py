@@ -1,5 +1,6 @@
 """`pull`, `doctor` and `gc`."""
 
+import os
 import shutil
 from dataclasses import replace
 
@@ -231,6 +232,54 @@ def test_the_doctor_drops_no_fold_that_would_not_come_back(copy):
     copy.gc(keep=0).free()
     copy.find("scout").fold_path(0, "oof/index.json").unlink()
     assert [its.is_fixed for its in copy.doctor(fix=True)] == [False]
+
+
+@pytest.mark.parametrize("with_folds", [False, True])
+def test_a_deleted_member_is_reported_against_its_blend_and_comes_back(copy, teammate, with_folds):
+    client, member = copy.store().client, copy.find("plain")
+    folds = [member.fold_entry(fold).run_id for fold in member.fold_scores]
+    for run_id in (member.run_id, *folds * with_folds):
+        client.delete_run(run_id)
+    (finding,) = copy.doctor()
+    assert finding.subject == "final"
+    assert "Its member 'plain' was deleted" in finding.problem
+    assert [finding.is_fixed for finding in copy.doctor(fix=True)] == [True]
+    assert (copy.doctor(), copy.find("plain@1").run_id) == ([], member.run_id)
+    np.testing.assert_array_equal(live(copy, "final"), live(teammate, "final"))
+
+
+def test_a_deleted_member_of_an_unreadable_blend_keeps_its_version(copy):
+    client, member = copy.store().client, copy.find("plain")
+    copy.find("final").path("blend.yaml").unlink()
+    client.delete_run(member.run_id)
+    copy.doctor(fix=True)
+    client.restore_run(member.run_id)
+    assert copy.find("plain").version == 1
+
+
+def test_the_doctor_drops_no_fold_of_a_run_whose_recipe_is_gone_too(copy):
+    shutil.rmtree(copy.folder.artifacts)
+    assert not any(finding.is_fixed for finding in copy.doctor(fix=True))
+    assert list(copy.find("plain").fold_scores) == [0, 1]
+
+
+def test_only_what_we_made_is_cleared_away(copy):
+    root, run_id = copy.folder.root, copy.find("plain").run_id
+    with copy.folder.scratch() as draft:
+        pass
+    checkpoint = copy.folder.checkpoints / f"{run_id}-{'0' * 16}.safetensors"
+    theirs = [root / "drafts/tmpabcd1234/notes.md", root / f"checkpoints/{run_id}-best.pt"]
+    theirs += [root / f"{name}/paper.tex" for name in ("drafts", "cache", "backups", "locks")]
+    theirs += [root / "tasks/sim/1/progress.json", root / "datasets/raw/walk.csv"]
+    for file in (*theirs, draft / "half", checkpoint):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text("{}")
+        for path in (file, file.parent):
+            os.utime(path, (0, 0))
+    copy.gc().free()
+    assert copy.background().tasks() == []
+    assert [file for file in theirs if not file.exists()] == []
+    assert (draft.exists(), checkpoint.exists()) == (False, False)
 
 
 def test_the_doctor_names_a_database_that_does_not_open(copy):

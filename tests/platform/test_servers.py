@@ -35,4 +35,4 @@ def test_a_busy_port_is_explained(ws):
         socket.create_server(("127.0.0.1", 0)) as busy,
         pytest.raises(SensembleError, match="not free"),
     ):
-        servers.dashboard(ws.folder, busy.getsockname()[1], "")
+        servers.dashboard(ws.folder, ws.addresses, busy.getsockname()[1], "")
