@@ -33,6 +33,7 @@ from sensemble.platform.folder import Folder
 from sensemble.platform.logger import RunLogger
 from sensemble.platform.records import Run, SavedBlend, Split
 from sensemble.platform.store import Store
+from sensemble.platform.store_choice import StoreChoice
 from sensemble.readers import Readable, Reading
 from sensemble.search.budget import Budget
 
@@ -59,11 +60,16 @@ class Workspace:
     def __init__(self, path: str | Path | None = None, progress: Progress | None = None) -> None:
         self.folder = Folder(path)
         self.progress = progress or Progress()
-        self.addresses = Addresses.from_environment(self.folder)
+        self._stores = StoreChoice(self.folder, self.progress)
         self._catalog = Catalog(self.folder)
 
     def __repr__(self) -> str:
         return f"Workspace({str(self.folder.root)!r})"
+
+    @property
+    def addresses(self) -> Addresses:
+        """Where the workspace keeps its runs and its studies."""
+        return self._stores.addresses
 
     def add_data(
         self,
@@ -100,7 +106,9 @@ class Workspace:
         validation = Validation(
             group, folds, fold_column, stratify, metric, higher_is_better, declared, windowing
         )
-        return self._catalog.add(name, train, held_out, validation, self.progress)
+        dataset = self._catalog.add(name, train, held_out, validation, self.progress)
+        self._stores.settle()
+        return dataset
 
     def datasets(self) -> list[str]:
         return self._catalog.names()
@@ -109,7 +117,24 @@ class Workspace:
         return data if isinstance(data, Dataset) else self._catalog.get(data)
 
     def store(self) -> Store:
-        return Store(self.folder, self.addresses)
+        return self._stores.open()
+
+    def move_store(
+        self, runs: str | None = None, *, studies: str | None = None, copy_runs: bool = True
+    ) -> list["Pulled"]:
+        """Keep runs, studies or both at another address from now on, or in the folder (`local`).
+
+        The runs and blends are copied there first, unless `copy_runs` is false.
+        """
+        from sensemble.api.changing_stores import move
+
+        return move(self._stores, runs, studies, copy_runs, self.progress)
+
+    def start_afresh(self) -> list[str]:
+        """Replace the workspace's lost or corrupt databases with empty ones, and name them."""
+        from sensemble.api.changing_stores import start_afresh
+
+        return start_afresh(self._stores)
 
     def experiment(self, data: Data = None) -> Experiment:
         """The dataset's runs in MLflow."""
@@ -200,7 +225,7 @@ class Workspace:
 
     def background(self, data: Data = None) -> Background:
         """Studies and training that go on after this process has ended."""
-        return Background(self.folder.root, self.data(data).name)
+        return Background(self.folder.root, self.data(data).name, self.addresses)
 
     def preview(self, recipe: str | Path, clip: str, data: Data = None, *, seed: int = 0) -> Clip:
         """A training clip after one draw of the augmentation of a recipe, or of a run."""
@@ -420,7 +445,7 @@ class Workspace:
         return pull(self.store(), Folder(workspace), names, data, trust_plugins, self.progress)
 
     def doctor(self, data: Data = None, *, fix: bool = False) -> list["Finding"]:
-        """Check every stored file. `fix` drops orphaned versions, and folds that can be redone."""
+        """Check every stored file. `fix` mends what it can, such as folds that can be redone."""
         from sensemble.api.doctor import examine
 
         names = self._one_or_all(data)
