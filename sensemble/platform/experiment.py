@@ -118,6 +118,7 @@ class Experiment:
             raise SensembleError(f"A {holder} is already named '{name}'. Choose another name.")
 
     def create_run(self, name: str, kind: str, tags: Mapping[str, str]) -> str:
+        self.store.require_shared_files(self.id)
         tags = {Tag.KIND: kind, Tag.FINGERPRINT: self.data.fingerprint, **tags}
         if self.data.simulated:
             tags[Tag.SIMULATED] = "true"
