@@ -54,7 +54,7 @@ class ServerReader:
                 its.tags[Tag.NAME],
                 int(its.version),
                 its.run_id,
-                (its.name, its.version) in champions,
+                (its.name, str(its.version)) in champions,
             )
             for its in _every_page(partial(client.search_model_versions, ours))
         ]
