@@ -19,7 +19,7 @@ from sensemble.core.progress import Progress
 from sensemble.platform.experiment import Experiment
 from sensemble.platform.records import Run
 from sensemble.platform.training import Training
-from sensemble.platform.workers import Workers
+from sensemble.platform.workers import Workers, wait_for
 from sensemble.search.pruning import in_flight, last_known, should_prune
 from sensemble.search.results import StudyResult
 from sensemble.search.storage import ERROR, RUN_ID, TOTAL, Studies, driver_lock, read_study
@@ -124,6 +124,7 @@ class Search:
         """The trials up to this one, once they have ended."""
         for number, future in list(self._under_way.items()):
             if number <= last:
+                wait_for([future])
                 future.result()
         return self._trials()[: max(0, last + 1)]
 
