@@ -37,9 +37,8 @@ class OwnMetric(Metric):
                 "A metric is stored as source, and this one's cannot be read. Define it with "
                 "`def` in a file, and pass 'file.py:name'."
             )
-        return cls(
-            name, Plugin(file=name, source=f"import numpy as np\n{source}"), higher_is_better
-        )
+        origin = Path(inspect.getfile(function))
+        return cls(name, Plugin.of(name, f"import numpy as np\n{source}", origin), higher_is_better)
 
     def __call__(self, labels: np.ndarray, probabilities: np.ndarray) -> float:
         module = self.plugin.load()

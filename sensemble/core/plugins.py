@@ -1,45 +1,126 @@
-"""Users' own Python, stored as source so that nothing depends on where the file was."""
+"""Users' own Python, stored as source so that nothing depends on where the files were."""
 
 import builtins
+import hashlib
+import json
+import linecache
 import sys
+from collections.abc import Mapping, Sequence
+from importlib import import_module
+from importlib.abc import Loader, MetaPathFinder
+from importlib.machinery import ModuleSpec
 from pathlib import Path
+from threading import Lock
 from types import ModuleType
 from typing import Any, Self
 
+from pydantic import Field
+
 from sensemble.core.errors import SensembleError
-from sensemble.core.hashing import fingerprint
+from sensemble.core.local_imports import local_imports
 from sensemble.core.options import Options
 
 PACKAGE = __name__.partition(".")[0]
 """An export carries this code under another name."""
 
+_MAIN = "__plugin__"
+_packages: dict[str, "_StoredPackage"] = {}
+_adding = Lock()
+
 
 class Plugin(Options):
     file: str
     source: str
+    modules: dict[str, str] = Field(default={}, exclude_if=lambda modules: not modules)
+    """The source of the user's modules that it imports, by path. Empty, it is in no identity."""
 
     @classmethod
     def read(cls, path: Path) -> Self:
         if not path.is_file():
             raise SensembleError(f"There is no plug-in file '{path}'. Check the path.")
-        return cls(file=path.name, source=path.read_text(encoding="utf-8-sig"))
+        return cls.of(path.name, path.read_text(encoding="utf-8-sig"), path)
+
+    @classmethod
+    def of(cls, name: str, source: str, origin: Path) -> Self:
+        """A plug-in with the local modules that this source imports from the file `origin`."""
+        origin = origin.resolve()
+        plugin = cls(file=name, source=source, modules=local_imports(source, origin))
+        if any("sys.path" in text for text in (source, *plugin.modules.values())):
+            plugin.load()  # only then does the path hold the folders that it imports from
+            plugin = cls(file=name, source=source, modules=local_imports(source, origin))
+        return plugin
+
+    @property
+    def digest(self) -> str:
+        """The SHA-256 of all of its code."""
+        code = json.dumps([self.source, sorted(self.modules.items())])
+        return hashlib.sha256(code.encode()).hexdigest()
 
     def load(self) -> ModuleType:
         """Run the source, once in each process."""
-        name = f"{PACKAGE}_plugin_{fingerprint(self.source)}"
-        if name not in sys.modules:
-            module = sys.modules[name] = ModuleType(name)
-            vars(module)["__builtins__"] = vars(builtins) | {"__import__": _import}
-            try:
-                exec(compile(self.source, self.file, "exec"), module.__dict__)
-            except Exception as error:
-                del sys.modules[name]
-                raise SensembleError(
-                    f"The plug-in '{self.file}' failed to load: {type(error).__name__}: {error}"
-                ) from error
-        return sys.modules[name]
+        name = f"{PACKAGE}_plugin_{self.digest[:16]}"
+        with _adding:
+            if name not in _packages:
+                _packages[name] = _StoredPackage(name, self)
+                sys.meta_path.insert(0, _packages[name])
+        try:
+            return import_module(_packages[name].main)
+        except Exception as error:
+            raise SensembleError(
+                f"The plug-in '{self.file}' failed to load: {type(error).__name__}: {error}"
+            ) from error
 
 
-def _import(name: str, *arguments: Any, **options: Any) -> ModuleType:
-    first, dot, rest = name.partition(".")
-    return __import__(PACKAGE + dot + rest if first == "sensemble" else name, *arguments, **options)
+class _StoredPackage(MetaPathFinder, Loader):
+    """A plug-in and its modules, as a package that is named after their code.
+
+    So two versions of one module live side by side, and beside the user's own import of it.
+    """
+
+    def __init__(self, name: str, plugin: Plugin) -> None:
+        self._name = name
+        self._files = {
+            self._module_name(path): (path, text) for path, text in plugin.modules.items()
+        }
+        is_imported_back = plugin.modules.get(plugin.file) == plugin.source
+        self.main = self._module_name(plugin.file if is_imported_back else _MAIN)
+        self._files[self.main] = plugin.file, plugin.source
+        self._top_level = {module.split(".")[1] for module in self._files} - sys.stdlib_module_names
+
+    def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
+        if name in self._files:
+            return ModuleSpec(name, self, is_package=self._files[name][0].endswith("/__init__.py"))
+        if f"{name}.".startswith(f"{self._name}.") and any(
+            module.startswith(f"{name}.") for module in self._files
+        ):
+            return ModuleSpec(name, self, is_package=True)
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        if module.__name__ in self._files:
+            path, source = self._files[module.__name__]
+            label = f"{self._name}/{path}"  # tracebacks must show these lines, not an edited file's
+            linecache.cache[label] = len(source), None, source.splitlines(keepends=True), label
+            vars(module)["__builtins__"] = vars(builtins) | {"__import__": self._import}
+            exec(compile(source, label, "exec"), vars(module))
+
+    def _module_name(self, path: str) -> str:
+        return (
+            f"{self._name}.{path.removesuffix('.py').removesuffix('/__init__').replace('/', '.')}"
+        )
+
+    def _import(
+        self,
+        name: str,
+        globals: Mapping[str, Any] | None = None,
+        locals: Mapping[str, Any] | None = None,
+        fromlist: Sequence[str] = (),
+        level: int = 0,
+    ) -> ModuleType:
+        first, dot, rest = name.partition(".")
+        if not level and first == "sensemble":
+            name = PACKAGE + dot + rest
+        elif not level and first in self._top_level:
+            module = __import__(f"{self._name}.{name}", fromlist=fromlist)
+            return module if fromlist else sys.modules[f"{self._name}.{first}"]
+        return __import__(name, globals, locals, fromlist, level)

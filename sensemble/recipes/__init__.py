@@ -1,10 +1,12 @@
 """The shipped recipes, studies and plans, and the reading of these and of users' own."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from sensemble.core import limits
 from sensemble.core.errors import SensembleError, unknown
 from sensemble.core.plugins import Plugin
 from sensemble.core.settings import Settings, merge, read_yaml
@@ -13,6 +15,8 @@ Kind = Literal["recipe", "study", "plan", "ablation"]
 
 _SHIPPED = Path(__file__).parent
 PORTFOLIO = _SHIPPED / "auto" / "portfolio.yaml"
+_MOST_PLUGIN_BYTES = limits.YAML_BYTES.most * 3 // 4
+"""A run's recipe.yaml holds their source, and must stay small enough to be read back."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +82,11 @@ def resolve(
         *(base or {}).get("plugins", []),
         *_read_plugins(settings.pop("plugins", []), folder),
     ]
+    if plugins and (size := len(json.dumps(plugins, default=str))) > _MOST_PLUGIN_BYTES:
+        raise SensembleError(
+            f"The plug-ins and the local modules that they import take {size:,} bytes, and a "
+            f"recipe holds {_MOST_PLUGIN_BYTES:,}. Install the larger modules as a library."
+        )
     return {**merge(base or {}, settings), "plugins": plugins}
 
 

@@ -48,10 +48,15 @@ class Registry(Generic[_Base]):
 
         return add
 
-    def available(self, plugin_modules: Sequence[str] = ()) -> dict[str, type[_Base]]:
-        shipped = [module for module in self._by_module if module.startswith(f"{PACKAGE}.")]
-        modules = [self._by_module[module] for module in (*shipped, *plugin_modules)]
-        return {name: component for module in modules for name, component in module.items()}
+    def available(self, plugin_packages: Sequence[str] = ()) -> dict[str, type[_Base]]:
+        """The shipped components, and those that these plug-ins or their modules register."""
+        return {
+            name: component
+            for package in (PACKAGE, *plugin_packages)
+            for module, components in list(self._by_module.items())
+            if module.startswith(f"{package}.")
+            for name, component in components.items()
+        }
 
     def parse_one(self, options: Any, info: ValidationInfo) -> _Base:
         """Validate `{kind: name, option: value}`."""

@@ -124,7 +124,7 @@ class Recipe(Options):
         """Validate resolved settings, running their plug-ins first."""
         what = f"The recipe '{name}'" if name else "The recipe"
         plugins = [Plugin.parse(plugin, what) for plugin in settings.get("plugins", ())]
-        return cls.parse(settings, what, context=[plugin.load().__name__ for plugin in plugins])
+        return cls.parse(settings, what, context=[plugin.load().__package__ for plugin in plugins])
 
     @classmethod
     def from_stored(cls, settings: Mapping[str, Any]) -> Self:
