@@ -1,5 +1,6 @@
 """`auto`: train the portfolio while the budget lasts, and keep a blend of it registered."""
 
+import logging
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -12,6 +13,7 @@ from sensemble.api import blending
 from sensemble.api.retraining import recipe_of
 from sensemble.api.training import Task, run_all
 from sensemble.core.errors import SensembleError, counted, is_outage
+from sensemble.core.failures import cause_of
 from sensemble.core.progress import Progress
 from sensemble.ensemble.costs import NO_LIMIT, Cost
 from sensemble.ensemble.selection import Selection
@@ -31,6 +33,21 @@ _WORTH_REDOING = 1.5
 """An earlier call's member is trained again only with this many times its epochs."""
 _LEAST_SHARE = 0.1
 """With less of its epochs than this, a member would only dilute the others."""
+_log = logging.getLogger(__name__)
+
+
+class _TooCostlyError(SensembleError):
+    """A member is above the user's limit, which is no failure."""
+
+
+@dataclass
+class _WarningsOnly(Progress):
+    """For the steps whose notes and bars would drown `auto`'s own."""
+
+    shown: Progress
+
+    def warn(self, text: str) -> None:
+        self.shown.warn(text)
 
 
 @dataclass
@@ -43,12 +60,13 @@ class Auto:
     progress: Progress
     _saved: SavedBlend | None = None
     _blended: list[Run] = field(default_factory=list)
-    _left_out: list[str] = field(default_factory=list)
+    _left_out: list[tuple[str, Exception]] = field(default_factory=list)
 
     def run(self) -> SavedBlend:
         data = self.experiment.data
         require_sensors(data)
         self.experiment.check_name(self.name, SavedBlend)
+        self.experiment.require_ready_to_train()
         portfolio = Portfolio.on(data, one_model_each=self.limit != NO_LIMIT)
         try:
             with suppress(Stopped), self._until_the_deadline():
@@ -62,7 +80,9 @@ class Auto:
         if saved := self._blend():
             return saved
         if self._left_out and not self.workers.is_stopped:
-            raise SensembleError("\n  ".join(["No member could be used.", *self._left_out]))
+            causes = [f"{name}: {cause_of(error)}" for name, error in self._left_out]
+            errors = ExceptionGroup("The members' errors", [error for _, error in self._left_out])
+            raise SensembleError("\n  ".join(["No member could be used.", *causes])) from errors
         raise SensembleError(
             f"{self.budget.seconds:g} s were too few for one fold on '{data.name}'. Raise --budget."
         )
@@ -107,7 +127,9 @@ class Auto:
         if tasks:
             began = budget.spent
             try:
-                for run in run_all(self.experiment, tasks, self.workers, Progress()):
+                for run in run_all(
+                    self.experiment, tasks, self.workers, _WarningsOnly(self.progress)
+                ):
                     self._require_within_limit(run.cost)
             except Exception as error:  # the other members may do better
                 self._leave_out(" or ".join(task.name for task in tasks), error)
@@ -141,9 +163,16 @@ class Auto:
 
     def _earlier(self, contender: Contender) -> list[Run]:
         """From earlier calls, oldest first."""
-        name = PREFIX + contender.name
+        return [run for run in self._runs() if run.registered_name == PREFIX + contender.name]
+
+    def _runs(self) -> list[Run]:
+        """Those of any call, except for any that a teammate gave plug-ins that are not trusted."""
         return [
-            run for run in self.experiment.runs() if run.registered_name == name and run.has_models
+            run
+            for run in self.experiment.runs()
+            if run.registered_name.startswith(PREFIX)
+            and run.has_models
+            and not run.untrusted_plugins()
         ]
 
     def _has(self, contender: Contender, epochs: int) -> bool:
@@ -165,13 +194,17 @@ class Auto:
 
     def _require_within_limit(self, model: Cost) -> None:
         if not model.within(self.limit):
-            raise SensembleError(f"One model of it costs {model}, above {self.limit}.")
+            raise _TooCostlyError(f"One model of it costs {model}, above {self.limit}.")
 
     def _leave_out(self, name: str, error: Exception) -> None:
         if is_outage(error):  # which is not the member's fault
             raise error
-        self.progress.note(f"Left out {name}: {error}")
-        self._left_out.append(f"{name}: {error}")
+        self._left_out.append((name, error))
+        if isinstance(error, _TooCostlyError):
+            self.progress.note(f"Left out {name}: {error}")
+        else:
+            _log.error("Left out %s.", name, exc_info=error)
+            self.progress.warn(f"Left out {name}: {cause_of(error)}")
 
     def _search(self, portfolio: Portfolio) -> None:
         data = self.experiment.data
@@ -189,11 +222,7 @@ class Auto:
 
     def _members(self) -> list[Run]:
         """The newest of each name, from any call. A refit and its twin's folds count alike."""
-        runs = [
-            run
-            for run in self.experiment.runs()
-            if run.registered_name.startswith(PREFIX) and run.has_models and run.version
-        ]
+        runs = [run for run in self._runs() if run.version]
         complete = [run for run in runs if run.status == "complete"]
         if self.limit != NO_LIMIT:
             twins = {run.cv_twin for run in complete}
@@ -208,7 +237,7 @@ class Auto:
         if [run.tree for run in members] == [run.tree for run in self._blended]:
             return self._saved
         experiment, selection = self.experiment, Selection("broad", limit=self.limit)
-        draft = blending.from_runs(experiment, members, selection, Progress())
+        draft = blending.from_runs(experiment, members, selection, _WarningsOnly(self.progress))
         champion = experiment.champion()
         succeeds = champion is not None and champion.registered_name == self.name
         saved = blending.save(experiment, draft, self.name, champion=succeeds)

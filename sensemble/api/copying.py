@@ -9,10 +9,11 @@ import numpy as np
 from sensemble.api import blending
 from sensemble.core.errors import SensembleError, listing
 from sensemble.core.outputs import Output
+from sensemble.core.plugins import Plugin
 from sensemble.core.predictions import Predictions
-from sensemble.core.settings import read_yaml
 from sensemble.ensemble.evaluation import Evaluation
 from sensemble.ensemble.tree import Member, Node
+from sensemble.platform import trust
 from sensemble.platform.entries import Entry
 from sensemble.platform.experiment import Experiment
 from sensemble.platform.logger import RunLogger
@@ -24,7 +25,7 @@ Outcome = Literal["copied", "updated", "already here"]
 _PROVENANCE = ("version.", "mlflow.source.git.commit")
 _DESCRIPTION = (
     *_PROVENANCE,
-    *(Tag.KEY, Tag.FAMILY, Tag.HARDWARE, Tag.TRIALS),
+    *(Tag.KEY, Tag.FAMILY, Tag.HARDWARE, Tag.TRIAL, Tag.TRIALS),
     *(Tag.STOPPED_ON_VALIDATION, Tag.UNVERIFIED, Tag.FREED),
 )
 
@@ -53,17 +54,19 @@ class Copier:
         """With what it needs. Gives the copy's run id."""
         if record.run_id not in self._copies:
             own, outcome = self._run(record) if isinstance(record, Run) else self._blend(record)
-            entry = self._ours.entry(own)
-            untrusted = entry.tags.get(Tag.UNTRUSTED)
-            self.pulled.append(Pulled(self._ours.data.name, entry.name, outcome, untrusted))
+            if outcome == "copied" and record.is_renamed:  # so that it has both names here too
+                self._ours.client.update_run(own, name=record.name)
+            run = self._ours.run(own)
+            untrusted = _files_of(run.untrusted_plugins())
+            self.pulled.append(Pulled(self._ours.data.name, run.name, outcome, untrusted))
             self._copies[record.run_id] = own
         return self._copies[record.run_id]
 
     def _run(self, theirs: Run) -> tuple[str, Outcome]:
-        twin = theirs.cv_twin and self.copy(self._theirs.run(theirs.cv_twin))
+        twin = theirs.cv_twin and self.copy(self._their_run(theirs.cv_twin))
         own = self._counterpart(theirs)
-        if own is not None and self._trust_plugins and Tag.UNTRUSTED in own.tags:
-            self._ours.client.delete_tag(own.run_id, Tag.UNTRUSTED)
+        if own is not None:
+            self._trust(theirs)
         is_settled = own is not None and own.tags[Tag.STATUS] not in ("running", "interrupted")
         if own is not None and is_settled and not _lacking(own, theirs):
             return own.run_id, "already here"
@@ -83,10 +86,22 @@ class Copier:
             tags[Tag.CV_TWIN] = twin
         if theirs.has_recipe:
             files[RECIPE_FILE] = theirs.path(RECIPE_FILE).read_bytes()
-            plugins = read_yaml(theirs.path(RECIPE_FILE)).get("plugins")
-            if plugins and not self._trust_plugins:
-                tags[Tag.UNTRUSTED] = f"({listing(plugin['file'] for plugin in plugins)})"
+            self._trust(theirs)
+            if untrusted := _files_of(trust.untrusted(self._ours.folder, theirs.plugins())):
+                tags[Tag.UNTRUSTED] = untrusted
         return RunLogger.create(self._ours, self._name_for(theirs), theirs.params, tags, files)
+
+    def _trust(self, theirs: Run) -> None:
+        """What the workspace made itself needs no asking, as when its runs go to a server."""
+        is_from_here = self._theirs.folder.artifacts == self._ours.folder.artifacts
+        if self._trust_plugins or (is_from_here and not theirs.untrusted_plugins()):
+            self._require_intact(theirs.entry)
+            trust.trust(self._ours.folder, theirs.plugins())
+
+    def _their_run(self, run_id: str) -> Run:
+        """With its registered name, unless it was deleted."""
+        record = self._theirs.named(run_id)
+        return record if isinstance(record, Run) else self._theirs.run(run_id)
 
     def _add_whole_run_parts(self, logger: RunLogger, theirs: Run) -> None:
         for output in theirs.outputs:
@@ -137,10 +152,9 @@ class Copier:
         def pinned_here(node: Node, head: str) -> Node:
             if not isinstance(node, Member):
                 return node
-            run_id = self.copy(self._theirs.run(str(node.run_id)))
+            run_id = self.copy(self._their_run(str(node.run_id)))
             own = next(run for run in self._ours.runs(None) if run.run_id == run_id)
-            pins = {"run": own.registered_name, "version": own.version, "run_id": run_id}
-            return node.model_copy(update=pins)
+            return node.model_copy(update=own.tree.model_dump(include={"run", "version", "run_id"}))
 
         tree = theirs.tree.transformed(pinned_here)
         for own in self._ours.blends():
@@ -203,6 +217,10 @@ class Copier:
             for point in self._theirs.client.get_metric_history(child.run_id, name):
                 curves[point.step][name] = point.value
         return curves
+
+
+def _files_of(plugins: list[Plugin]) -> str | None:
+    return f"({listing(plugin.file for plugin in plugins)})" if plugins else None
 
 
 def _origin(record: Record) -> str:

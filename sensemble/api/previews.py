@@ -8,14 +8,18 @@ from sensemble import recipes
 from sensemble.api.training import find_recipe
 from sensemble.core.clips import Clip
 from sensemble.core.errors import SensembleError
+from sensemble.platform import integrity
 from sensemble.platform.experiment import Experiment
 from sensemble.trainers.pipeline import Pipeline
 from sensemble.trainers.recipe import Recipe
 from sensemble.trainers.suiting import suited
 
 
-def augmented(experiment: Experiment, reference: str | Path, clip: str, seed: int) -> Clip:
-    data, document = experiment.data, find_recipe(experiment, reference)
+def augmented(
+    experiment: Experiment, reference: str | Path, clip: str, seed: int, trust_plugins: bool = False
+) -> Clip:
+    data, document = experiment.data, find_recipe(experiment, reference, trust_plugins)
+    integrity.require_intact(data, experiment.folder.cache)
     if document.kind != "recipe":
         raise SensembleError(f"'{document.name}' is no recipe. Name one, or a run.")
     if clip not in data.ids:

@@ -54,8 +54,10 @@ def train(
     overrides: Mapping[str, Any],
     workers: Workers,
     progress: Progress,
+    trust_plugins: bool = False,
 ) -> Run | SavedBlend:
-    document, data = find_recipe(experiment, reference), experiment.data
+    experiment.require_ready_to_train()
+    document, data = find_recipe(experiment, reference, trust_plugins), experiment.data
     wanted = [data.fold(index) for index in sorted(set(folds))] if folds else list(data.folds)
     title = name if name is not None else _name_with(document.name, overrides)
     if command := _OTHER_COMMANDS.get(document.kind):
@@ -80,6 +82,7 @@ def run_all(
     experiment: Experiment, tasks: Sequence[Task], workers: Workers, progress: Progress
 ) -> list[Run]:
     """Say how much work there is, do it, and give each task's run."""
+    experiment.require_ready_to_train()
     for task in tasks:
         experiment.check_name(task.name, Run)
     if left_out := dict.fromkeys(key for task in tasks for key in task.training.left_out):
@@ -142,7 +145,7 @@ def _train_plan(
 
 
 def find_recipe(
-    experiment: Experiment, reference: str | Path | Mapping[str, Any]
+    experiment: Experiment, reference: str | Path | Mapping[str, Any], trust_plugins: bool = False
 ) -> recipes.Document:
     """A shipped name or a file, or else a saved run's recipe or a saved blend's plan."""
     if isinstance(reference, Mapping):
@@ -153,6 +156,8 @@ def find_recipe(
         if Path(reference).is_file() or not (found := find_saved(experiment, str(reference))):
             raise
     origin, record = found
+    if trust_plugins:
+        origin.trust_plugins(record)
     if isinstance(record, Run):
         return recipes.Document(record.registered_name, recipe_of(record))
     plan = as_plan(origin, record)

@@ -1,6 +1,7 @@
 """The terminal: results go to stdout, and progress to stderr."""
 
 import json
+import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from threading import Lock
@@ -12,6 +13,7 @@ from rich.progress import BarColumn, TextColumn, TimeRemainingColumn
 from rich.progress import Progress as Bars
 from rich.table import Table
 
+from sensemble.core.errors import redacted
 from sensemble.core.progress import Advance, Progress
 
 # Without markup and emoji codes, a name such as [b] or :x: shows as typed.
@@ -60,6 +62,19 @@ class TerminalProgress(Progress):
                 if len(bars.tasks) == 1:
                     bars.stop()
                 bars.remove_task(bar)
+
+
+class _TerminalLog(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        stderr.print(redacted(self.format(record)), soft_wrap=True)
+
+
+def show_log() -> None:
+    """Print Sensemble's log on stderr from now on, with the traceback of every error."""
+    handler, log = _TerminalLog(), logging.getLogger("sensemble")
+    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+    log.handlers = [handler]
+    log.setLevel(logging.DEBUG)
 
 
 def say(text: str = "", style: str | None = None) -> None:

@@ -15,6 +15,7 @@ from sensemble.cli.options import (
     DataName,
     MaxMb,
     MaxMs,
+    TrustPlugins,
     Workers,
     WorkspacePath,
     open_workspace,
@@ -63,6 +64,7 @@ def train(
     ] = None,
     workers: Workers = None,
     cluster: Cluster = None,
+    trust_plugins: TrustPlugins = False,
     workspace: WorkspacePath = None,
     as_json: AsJson = False,
 ) -> None:
@@ -71,7 +73,14 @@ def train(
 
     ws, overrides = open_workspace(workspace), parse_assignments(assignments or ())
     result = ws.train(
-        recipe, data, name=name, folds=fold, workers=workers, cluster=cluster, overrides=overrides
+        recipe,
+        data,
+        name=name,
+        folds=fold,
+        workers=workers,
+        cluster=cluster,
+        overrides=overrides,
+        trust_plugins=trust_plugins,
     )
     if as_json:
         print_json(result.summary())

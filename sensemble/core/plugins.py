@@ -4,6 +4,7 @@ import builtins
 import hashlib
 import json
 import linecache
+import os
 import sys
 from collections.abc import Mapping, Sequence
 from importlib import import_module
@@ -41,9 +42,9 @@ class Plugin(Options):
         return cls.of(path.name, path.read_text(encoding="utf-8-sig"), path)
 
     @classmethod
-    def of(cls, name: str, source: str, origin: Path) -> Self:
-        """A plug-in with the local modules that this source imports from the file `origin`."""
-        origin = origin.resolve()
+    def of(cls, name: str, source: str, origin: Path | None = None) -> Self:
+        """A plug-in with the local modules that this source imports, from the file `origin`."""
+        origin = origin.resolve() if origin else Path(os.devnull, name)  # with nothing beside it
         plugin = cls(file=name, source=source, modules=local_imports(source, origin))
         if any("sys.path" in text for text in (source, *plugin.modules.values())):
             plugin.load()  # only then does the path hold the folders that it imports from

@@ -9,6 +9,8 @@ Advance = Callable[[str], None]
 """Marks one step as done, with a few words on how it is going."""
 
 _log = logging.getLogger(__name__)
+# Without a handler, Python would print each logged error, beside the warning or error about it.
+logging.getLogger(__name__.partition(".")[0]).addHandler(logging.NullHandler())
 
 
 class SensembleWarning(UserWarning):
@@ -22,6 +24,7 @@ class Progress:
 
     def warn(self, text: str) -> None:
         """Report one line that the user must not miss."""
+        _log.warning(text)
         warnings.warn(text, SensembleWarning, stacklevel=3)
 
     @contextmanager

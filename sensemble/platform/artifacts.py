@@ -1,17 +1,19 @@
 """A run's files, whether they lie on this machine or behind a tracking server."""
 
-import hashlib
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlparse
-from urllib.request import url2pathname
 
+from sensemble.core.checksums import DamagedFileError, checksum, current_checksum
 from sensemble.core.errors import SensembleError
+from sensemble.platform.artifact_roots import lacks_package, local_folder
 from sensemble.platform.entries import Entry
 from sensemble.platform.folder import Folder, publish
 from sensemble.platform.outages import outages
+
+_log = logging.getLogger(__name__)
 
 
 class Artifacts:
@@ -35,12 +37,14 @@ class Artifacts:
         return checksums
 
     def path(self, entry: Entry, part: str = "") -> Path:
-        """A file or folder of the run's, or all of it. From a server, it is fetched once."""
-        for name in entry.files:
+        """A file or folder of the run's, or all of it, checked against the checksums on record."""
+        for name, expected in entry.files.items():
             if f"{name}/".startswith(f"{part}/" if part else ""):
                 place = self._place(entry, name)
-                if not place.exists() and not self._fetch(entry, name, place):
-                    raise SensembleError(f"'{entry.name}' has lost {name}. See `sensemble doctor`.")
+                actual = current_checksum(place, self._folder.cache)
+                if actual != expected and _local_folder(entry) is None:
+                    actual = self._fetch(entry, name, place)
+                require_checksum(entry.name, name, actual, expected)
         return self._place(entry, part)
 
     def damage(self, entry: Entry) -> dict[str, str]:
@@ -69,17 +73,16 @@ class Artifacts:
             raise SensembleError(f"'{entry.name}' lists a file outside its folder: {name}")
         return home / name
 
-    def _fetch(self, entry: Entry, name: str, place: Path) -> bool:
-        if _local_folder(entry) is not None:
-            return False
+    def _fetch(self, entry: Entry, name: str, place: Path) -> str | None:
+        """Give the checksum of the server's file, which enters the cache if it is the right one."""
+        if place.exists():
+            _log.warning("The cached %s is damaged, and is fetched again.", place)
         with self._folder.scratch() as scratch:
-            draft = scratch / "file"
-            if (
-                is_whole := self._download(entry, name, draft)
-                and checksum(draft) == entry.files[name]
-            ):
+            if not self._download(entry, name, draft := scratch / "file"):
+                return None
+            if (actual := checksum(draft)) == entry.files[name]:
                 publish(draft, place)
-        return is_whole
+        return actual
 
     def _download(self, entry: Entry, name: str, file: Path) -> bool:
         with self._remote(entry) as repository:
@@ -94,15 +97,23 @@ class Artifacts:
         from mlflow.exceptions import MlflowException
         from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
-        with outages(self._tracking_uri, MlflowException, OSError):
-            yield get_artifact_repository(entry.artifact_uri, tracking_uri=self._tracking_uri)
+        try:
+            with outages(self._tracking_uri, MlflowException, OSError):
+                yield get_artifact_repository(entry.artifact_uri, tracking_uri=self._tracking_uri)
+        except ImportError as error:
+            raise lacks_package(entry.artifact_uri, error) from error
 
 
-def checksum(file: Path) -> str:
-    with file.open("rb") as content:
-        return hashlib.file_digest(content, "sha256").hexdigest()[:16]
+def require_checksum(run: str, file: str, actual: str | None, expected: str) -> None:
+    """`actual` is None for a file that is missing."""
+    if actual is None:
+        raise DamagedFileError(f"'{run}' has lost {file}. See `sensemble doctor`.")
+    if actual != expected:
+        raise DamagedFileError(
+            f"'{run}' has a damaged {file}, which no longer matches its checksum. Restore it from "
+            "a copy, or see `sensemble doctor` for how to make it again."
+        )
 
 
 def _local_folder(entry: Entry) -> Path | None:
-    uri = urlparse(entry.artifact_uri)
-    return Path(url2pathname(uri.path)) if uri.scheme in ("file", "") else None
+    return local_folder(entry.artifact_uri)

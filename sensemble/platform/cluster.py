@@ -5,19 +5,21 @@ import math
 import pickle
 import uuid
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import closing, contextmanager
 from fractions import Fraction
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from distributed import Client, Future, KilledWorker, Queue
 
+from sensemble.core.checksums import current_checksum
 from sensemble.core.dataset import Dataset
 from sensemble.core.errors import SensembleError, counted, redacted
 from sensemble.core.progress import Progress
 from sensemble.platform import cluster_task
 from sensemble.platform.cluster_gpus import GPU, claimed_gpus
-from sensemble.platform.outages import outages
+from sensemble.platform.outages import outage, outages
 from sensemble.platform.workers import Workers
 from sensemble.trainers.hardware import Hardware
 from sensemble.trainers.job import Fit, Job, Sink
@@ -25,6 +27,7 @@ from sensemble.trainers.machine import Demand, Machine
 
 _CORES = "cores"
 _BYTES_AT_ONCE = 2**24
+_log = logging.getLogger(__name__)
 
 
 class Cluster(Workers):
@@ -32,7 +35,7 @@ class Cluster(Workers):
 
     def __init__(self, address: str, asked: int | None, progress: Progress) -> None:
         self._where = f"the cluster {redacted(address)}"
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # errors reach us as such
+        _adopt_dask_log()
         with outages(self._where, OSError, ValueError):
             self._client = Client(address, timeout=10, set_as_default=False)
         try:
@@ -109,7 +112,8 @@ class Cluster(Workers):
                     return future.result(timeout=seconds)
                 except TimeoutError:
                     seconds *= 2  # or its weights may take that long to come
-                except KilledWorker:
+                except KilledWorker as error:
+                    _log.warning("Dask gave up on a fit: %s", error)
                     return None
 
     @contextmanager
@@ -145,8 +149,27 @@ class Cluster(Workers):
                 with self._reaching(), closing(Queue(reply_to, self._client)) as replies:
                     replies.put(pickle.dumps(results[-1]))
 
-    def _reaching(self) -> AbstractContextManager[None]:
-        return outages(self._where, Exception)
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
+        """Dask raises errors of many kinds for a lost scheduler, so each is taken for an outage."""
+        try:
+            yield
+        except Exception as error:
+            _log.error("Could not use %s.", self._where, exc_info=error)
+            raise outage(self._where, error) from error
+
+
+class _Forwarding(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        _log.log(record.levelno, "Dask: %s", record.getMessage(), exc_info=record.exc_info)
+
+
+@cache
+def _adopt_dask_log() -> None:
+    """Dask prints each error that it also raises. Its lines go into our log instead."""
+    dask_log = logging.getLogger("distributed")
+    if not dask_log.propagate:  # or else the program has set up logging, and decides itself
+        dask_log.handlers = [_Forwarding()]
 
 
 class _Answers:
@@ -160,7 +183,8 @@ class _Answers:
 
     def order(self) -> cluster_task.Order:
         folder = self._data.folder
-        files = [its.relative_to(folder).as_posix() for its in folder.rglob("*") if its.is_file()]
+        paths = filter(Path.is_file, folder.rglob("*"))
+        files = {path.relative_to(folder).as_posix(): current_checksum(path) for path in paths}
         return cluster_task.Order(self._job, self._data.identity, files, self._gpu_share)
 
     def read(self, file: str, start: int) -> bytes:

@@ -1,22 +1,23 @@
 """One fit on a Dask worker, which gets all that it needs from the driver, through the scheduler."""
 
+import logging
 import pickle
 import time
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from threading import Lock
 from typing import Any
 
 from distributed import Queue, get_client, get_worker
 from filelock import FileLock
 
+from sensemble.core.checksums import checksum, current_checksum
 from sensemble.core.dataset import Dataset
 from sensemble.core.errors import Outage
+from sensemble.core.failures import portable
 from sensemble.platform.cluster_gpus import claimed_gpus
-from sensemble.platform.folder import publish
 from sensemble.platform.outages import outages
 from sensemble.platform.process_pool import ProcessPool
 from sensemble.trainers.job import TRAINER_VERSION, Fit, Job, Sink
@@ -24,6 +25,7 @@ from sensemble.trainers.job import TRAINER_VERSION, Fit, Job, Sink
 _SECONDS_BETWEEN_NEWS = 2.0
 _pools: dict[str, ProcessPool] = {}
 _creating = Lock()
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,8 @@ class Order:
     job: Job
     dataset: str
     """Its identity."""
-    files: list[str]
+    files: dict[str, str | None]
+    """The path and checksum of each of the dataset's files."""
     gpu_share: Fraction
     trainer_version: int = TRAINER_VERSION
 
@@ -42,11 +45,13 @@ def run(name: bytes) -> Fit | Exception:
         order = driver.ask("order")
         if order.trainer_version != TRAINER_VERSION:
             raise Outage("A worker has another version of Sensemble than this command.")
-        data = _cached_dataset(order, driver)
+        with outages(f"the disk of the worker {get_worker().address}", OSError):
+            data = _cached_dataset(order, driver)
         try:
             return _pool().fit(order.job, data, driver, order.gpu_share)
         except Exception as error:
-            return error
+            _log.exception("%s failed.", order.job.name)
+            return portable(error, f"the Dask worker {get_worker().address}")
 
 
 class _Driver(Sink):
@@ -104,16 +109,21 @@ def _cached_dataset(order: Order, driver: _Driver) -> Dataset:
     cache = Path(get_worker().local_directory).parent / "sensemble-datasets"
     place = cache / order.dataset
     with FileLock(place.with_suffix(".lock")):
-        if not place.exists():
-            with TemporaryDirectory(dir=cache) as scratch:
-                draft = Path(scratch) / "data"
-                for name in order.files:
-                    (draft / name).parent.mkdir(parents=True, exist_ok=True)
-                    with (draft / name).open("wb") as file:
-                        while part := driver.ask("read", name, file.tell()):
-                            file.write(part)
-                publish(draft, place)
+        for name, expected in order.files.items():
+            if current_checksum(place / name, cache) != expected:
+                _fetch(driver, name, place / name)
+                if checksum(place / name) != expected:
+                    raise Outage(f"The dataset's {name} changed while it was sent to a worker.")
     return Dataset(place)
+
+
+def _fetch(driver: _Driver, name: str, file: Path) -> None:
+    """In place, so that a process which has mapped a damaged copy sees the mended one."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with file.open("r+b" if file.exists() else "wb") as content:
+        while part := driver.ask("read", name, content.tell()):
+            content.write(part)
+        content.truncate()
 
 
 def _pool() -> ProcessPool:

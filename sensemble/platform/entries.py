@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
 
+from pydantic_core import from_json
+
 from sensemble.core.outputs import Output
-from sensemble.platform.tags import Tag
+from sensemble.platform.tags import COSTS, Tag
 
 CHAMPION = "champion"
 
@@ -44,6 +46,26 @@ class Entry:
     def files(self) -> dict[str, str]:
         """Each artifact's path and checksum."""
         return self._tags_under(Tag.FILE)
+
+    @cached_property
+    def trials(self) -> list[tuple[str, int]]:
+        """The study and the number of each trial that asked for the run."""
+        listed = self.tags.get(Tag.TRIALS, "")
+        earlier = from_json(listed[: listed.rfind("}") + 1] or "[]", allow_partial=True)
+        tagged = self._tags_under(Tag.TRIAL).items()
+        return sorted(
+            {(trial["study"], trial["number"]) for trial in earlier}
+            | {(study, int(key.partition("/")[2])) for key, study in tagged}
+        )
+
+    @cached_property
+    def totals(self) -> dict[str, float]:
+        """Earlier releases kept each output's score here too, so MLflow may have cut it short."""
+        text = self.tags.get(Tag.TOTALS, "{}")
+        if text.endswith("}"):
+            return from_json(text)
+        costs = {name: self.metrics[name] for name in COSTS if name in self.metrics}
+        return costs | from_json(text.rpartition(",")[0] + "}")
 
     def _tags_under(self, prefix: str) -> dict[str, str]:
         return {key[len(prefix) :]: its for key, its in self.tags.items() if key.startswith(prefix)}

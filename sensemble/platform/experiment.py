@@ -4,18 +4,20 @@ import re
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import unquote
 
 from sensemble.core.dataset import Dataset
 from sensemble.core.errors import SensembleError, listing, redacted, unknown
 from sensemble.core.outputs import MAIN, Output
 from sensemble.ensemble.tree import Member
-from sensemble.platform import listings
-from sensemble.platform.entries import CHAMPION, Entry, Heading, Version
+from sensemble.platform import artifact_roots, integrity, lengths, listings, naming, trust
+from sensemble.platform.entries import CHAMPION, Entry, Heading
 from sensemble.platform.outages import outages
 from sensemble.platform.records import Record, Run, SavedBlend
-from sensemble.platform.registry import Registry, check_name
+from sensemble.platform.registry import Registry
 from sensemble.platform.store import Store
 from sensemble.platform.tags import Kind, Tag, keyed
 
@@ -28,7 +30,7 @@ _NOT_IN_KEYS = re.compile(r"[^\w .-]")
 class Experiment:
     def __init__(self, store: Store, data: Dataset) -> None:
         self.store, self.folder, self.data = store, store.folder, data
-        heading = store.reader.experiment(data.title) or self._create()
+        heading = self._find_or_create()
         self._require_usable(heading)
         self.id, self.created = heading.id, heading.created
         self.registry = Registry(store, data.name, self.id)
@@ -50,19 +52,11 @@ class Experiment:
 
     def find_all(self, names: list[str], output: Output = MAIN) -> list[Run | SavedBlend]:
         """By `name`, `name@version`, run id or `champion`."""
-        listed = self._listing()
-        records = self._records(output, listed)
-        known = {record.run_id: record for record in records}
-        for version in listed.versions:
-            if record := known.get(version.run_id):  # a renamed run answers to its old name too
-                known[version.name] = known[f"{version.name}@{version.number}"] = record
-        known |= {record.name: record for record in records}
-        if CHAMPION in names and (champion := known.get(listed.champion or "")):
-            known[CHAMPION] = champion
+        known = self._by_name(output)
         for name in names:
             if name in known:
                 continue
-            if other := next((run for run in self.runs(None) if run.name == name), None):
+            if isinstance(other := self.named(name), Run):
                 has = listing(
                     f"view {its.view} with head {its.head}" for its in sorted(other.outputs)
                 )
@@ -70,17 +64,13 @@ class Experiment:
                     f"'{name}' has no view {output.view} with head {output.head}, only: {has}. "
                     "Choose with --view and --head."
                 )
-            raise SensembleError(unknown("run or blend", name, (record.name for record in records)))
+            choices = (record.name for record in self._records(output))
+            raise SensembleError(unknown("run or blend", name, choices))
         return [known[name] for name in names]
 
     def named(self, name: str) -> Run | SavedBlend | None:
         """Like `find`, whatever the run's outputs are."""
-        listed = self._listing()
-        for record in self._records(None, listed):
-            own = record.name, record.run_id, f"{record.registered_name}@{record.version}"
-            if name in own or (name == CHAMPION and record.run_id == listed.champion):
-                return record
-        return None
+        return self._by_name(None).get(name)
 
     def entry(self, run_id: str) -> Entry:
         """Even one that was deleted in MLflow, since a saved blend may still hold it."""
@@ -112,17 +102,30 @@ class Experiment:
 
     def check_name(self, name: str, kind: type[Record]) -> None:
         """A name may be used again, for a new version of the same kind of thing."""
-        check_name(name)
+        naming.check_name(name)
         other, holder = (Kind.BLEND, "blend") if kind is Run else (Kind.CONFIGURATION, "run")
-        if any(run.tags.get(Tag.KIND) == other for run in self.tagged(Tag.RUN_NAME, name)):
+        is_taken = any(run.tags.get(Tag.KIND) == other for run in self.tagged(Tag.RUN_NAME, name))
+        # One that was renamed to a name which was taken goes by its old name.
+        if is_taken and not isinstance(self.named(name), kind):
             raise SensembleError(f"A {holder} is already named '{name}'. Choose another name.")
 
+    def require_ready_to_train(self) -> None:
+        """Refuse now what would spoil the training, or lose its results."""
+        integrity.require_intact(self.data, self.folder.cache)
+        self._require_artifact_root()
+
+    def trust_plugins(self, record: Run | SavedBlend) -> None:
+        """From now on, let the plug-ins of this run, or of this blend's members, run here."""
+        for member, _ in record.tree.shares():
+            trust.trust(self.folder, self.member(member).plugins())
+
     def create_run(self, name: str, kind: str, tags: Mapping[str, str]) -> str:
-        self.store.require_shared_files(self.id)
-        tags = {Tag.KIND: kind, Tag.FINGERPRINT: self.data.fingerprint, **tags}
+        self._require_artifact_root()
+        name = lengths.shortened(name, lengths.NAME)
+        tags = {Tag.KIND: kind, Tag.FINGERPRINT: self.data.fingerprint, Tag.NAME: name, **tags}
         if self.data.simulated:
             tags[Tag.SIMULATED] = "true"
-        return self.client.create_run(self.id, tags=tags, run_name=name).info.run_id
+        return self.client.create_run(self.id, tags=_fitted(tags), run_name=name).info.run_id
 
     def discard(self, blend: SavedBlend) -> None:
         self.registry.withdraw(blend.registered_name, blend.version)
@@ -144,10 +147,13 @@ class Experiment:
             run_id,
             [Metric(key, value, now, step) for key, value in (metrics or {}).items()],
             [
-                Param(_NOT_IN_KEYS.sub("_", key), redacted(str(value))[:6000])
+                Param(
+                    lengths.shortened(_NOT_IN_KEYS.sub("_", key), lengths.KEY),
+                    lengths.shortened(redacted(str(value)), lengths.PARAM),
+                )
                 for key, value in (params or {}).items()
             ],
-            [RunTag(key, value) for key, value in (tags or {}).items()],
+            [RunTag(key, value) for key, value in _fitted(tags or {}).items()],
             synchronous=True,
         )
 
@@ -159,19 +165,51 @@ class Experiment:
             checksums = self.store.artifacts.store(self.entry(run_id), draft)
         self.log(run_id, tags={Tag.FILE + name: its for name, its in checksums.items()})
 
-    def _create(self) -> Heading:
+    def _find_or_create(self) -> Heading:
         store, data = self.store, self.data
+        heading = store.reader.experiment(data.title)
+        if heading is not None and heading.identity == data.identity:
+            return heading
+        if heading := self._renamed() or heading:
+            return heading
         with store.locks.holding(f"experiment {data.title}"):  # get-or-create races
             if store.reader.experiment(data.title) is None:
                 tags = {
                     Tag.IDENTITY: data.identity,
+                    Tag.NAME: data.title,
                     "mlflow.experimentKind": "custom_model_development",  # not the GenAI view
                 }
                 own = (self.folder.artifacts / data.name).as_uri()
                 self.client.create_experiment(
                     data.title, None if store.addresses.server else own, tags
                 )
-        return store.reader.experiment(data.title) or self._create()
+        return self._find_or_create()
+
+    def _renamed(self) -> Heading | None:
+        """The dataset's experiment, if it has been given another name in MLflow."""
+        from mlflow.entities import ViewType
+
+        data, same_data = self.data, f"tags.`{Tag.IDENTITY}` = '{self.data.identity}'"
+        for experiment in self.client.search_experiments(ViewType.ALL, filter_string=same_data):
+            if Tag.NAME in experiment.tags:
+                is_ours = experiment.tags[Tag.NAME] == data.title
+            else:  # of an earlier release. The same data may have been added under two names.
+                is_ours = (
+                    unquote(experiment.artifact_location).endswith(f"/artifacts/{data.name}")
+                    or Registry(self.store, data.name, experiment.experiment_id).names_dataset()
+                )
+            if is_ours:
+                return self.store.reader.experiment(experiment.name)
+        return None
+
+    def _require_artifact_root(self) -> None:
+        self.store.require_shared_files(self.id)
+        if self.store.addresses.runs is not None:
+            artifact_roots.require_usable(f"{self._artifact_root}/RUN/artifacts")
+
+    @cached_property
+    def _artifact_root(self) -> str:
+        return self.client.get_experiment(self.id).artifact_location
 
     def _require_usable(self, heading: Heading) -> None:
         if heading.identity != self.data.identity:
@@ -186,7 +224,8 @@ class Experiment:
             )
 
     def _as_run(self, entry: Entry) -> Run:
-        return Run(entry.name, None, entry, self.store)
+        name = entry.name if naming.is_valid(entry.name) else naming.given_name(entry)
+        return Run(name, None, entry, self.store, name)
 
     def _listing(self) -> listings.Listing:
         listed = listings.current(self.store, self.id)
@@ -205,33 +244,42 @@ class Experiment:
     def _as_records(
         self, listed: listings.Listing, output: Output | None
     ) -> list[Run | SavedBlend]:
-        runs = listed.runs.values()
-        found = [run for run in runs if output is None or output in (run.fold_runs or [output])]
-        versions = {(version.name, version.run_id): version for version in listed.versions}
+        runs = [
+            run
+            for run in listed.runs.values()
+            if output is None or output in (run.fold_runs or [output])
+        ]
+        labels = naming.labels_of(runs, listed.names)
         records: list[Run | SavedBlend] = []
-        for run, name, version in _label(found, versions):
+        for run in runs:
+            name = listed.names[run.run_id]
+            facts = labels[run.run_id], name.version, run, self.store, name.registered
             if run.tags[Tag.KIND] == Kind.CONFIGURATION:
-                records.append(Run(name, version, run, self.store, output or MAIN))
-            elif version is not None:  # a blend is registered last, so it is whole
-                records.append(SavedBlend(name, version, run, self.store))
+                records.append(Run(*facts, output or MAIN))
+            elif name.version is not None:  # a blend is registered last, so it is whole
+                records.append(SavedBlend(*facts))
         return records
 
+    def _by_name(self, output: Output | None) -> dict[str, Run | SavedBlend]:
+        """All that each record answers to. Where two claim one name, the later line wins."""
+        listed = self._listing()
+        if (known := listed.derived.get(("names", output))) is not None:
+            return known
+        records = self._records(output, listed)
+        by_id = {record.run_id: record for record in records}
+        known = {record.entry.name: record for record in records if record.entry.name != CHAMPION}
+        known |= {record.registered_name: record for record in records}
+        for version in listed.versions:  # a renamed run answers to its old names too
+            if record := by_id.get(version.run_id):
+                known[version.name] = known[f"{version.name}@{version.number}"] = record
+        known |= {record.name: record for record in records} | by_id
+        if listed.champion in by_id:
+            known[CHAMPION] = by_id[listed.champion]
+        listed.derived["names", output] = known
+        return known
 
-def _label(
-    runs: list[Entry], versions: Mapping[tuple[str, str], Version]
-) -> Iterator[tuple[Entry, str, int | None]]:
-    """Each run with what to type for it, and its version. The newest has the bare name."""
 
-    def number(run: Entry) -> int | None:
-        version = versions.get((run.name, run.run_id))
-        return version.number if version else None
-
-    def claim(run: Entry) -> tuple[bool, int]:
-        return run.tags.get(Tag.STATUS) != "failed", number(run) or 0
-
-    holders = {run.name: run for run in sorted(runs, key=claim)}
-    for run in runs:
-        name = run.name
-        if holders[name] is not run:
-            name = f"{name}@{number(run) or run.run_id[:8]}"
-        yield run, name, number(run)
+def _fitted(tags: Mapping[str, str]) -> dict[str, str]:
+    """Only text for people may be this long. What a program reads back has a tag for each item."""
+    fit = {Tag.NOTE: lengths.first_lines}
+    return {key: fit.get(key, lengths.shortened)(text, lengths.TAG) for key, text in tags.items()}

@@ -1,8 +1,9 @@
 """Running a job on the workers, and receiving its progress, curves and checkpoints."""
 
+import hashlib
+import logging
 import os
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -24,6 +25,9 @@ Curves = Callable[[int, dict[str, float]], None]
 """Takes an epoch's number, from 1, and its metrics."""
 
 _INTERVAL = "SENSEMBLE_CHECKPOINT_SECONDS"
+_DIGEST_BYTES = 32
+"""A checkpoint file starts with the SHA-256 of the rest."""
+_log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -74,14 +78,17 @@ class Fitter:
                     raise self._failure
                 if demand != self.demand:  # the limit fell while it waited
                     continue
-                if file.exists():
+                if _read_checkpoint(file) is not None:
                     self.progress.note(f"{title} goes on from its checkpoint.")
+                elif file.exists():
+                    self.progress.warn(f"The checkpoint of {title} is damaged, so it starts over.")
                 try:
                     return run(job, self.data, _Sink(self, file, epochs, advance, curves))
                 except Exception as error:
                     if not (isinstance(error, GpuMemoryError) and self._make_room(demand, title)):
                         self._failure = error
                         raise
+                    _log.info("%s ran out of GPU memory.", title, exc_info=error)
 
     def _make_room(self, tried: Demand, title: str) -> bool:
         """Halve the fits that share a GPU. False if this one had a GPU to itself."""
@@ -96,12 +103,22 @@ class Fitter:
 
     def _checkpoint_file(self, job: Job, run_id: str) -> Path:
         key = fingerprint(job.name, job.recipe["seed"])
-        return self.folder.checkpoints / f"{run_id}-{key}.safetensors"
+        return self.folder.checkpoints / f"{run_id}-{key}.checkpoint"
 
 
 def _by_seed(job: Job) -> list[Job]:
     seeds = range(job.recipe["seed"], job.recipe["seed"] + job.recipe["seeds"])
     return [replace(job, recipe=job.recipe | {"seed": seed}) for seed in seeds]
+
+
+def _read_checkpoint(file: Path) -> bytes | None:
+    """None if there is none, or if it is damaged."""
+    try:
+        with file.open("rb") as stored:
+            digest, content = stored.read(_DIGEST_BYTES), stored.read()
+    except FileNotFoundError:
+        return None
+    return content if hashlib.sha256(content).digest() == digest else None
 
 
 def _checkpoint_seconds() -> float:
@@ -122,13 +139,11 @@ class _Sink(Sink):
     last_loss: str = ""
 
     def last_checkpoint(self) -> bytes | None:
-        with suppress(FileNotFoundError):
-            return self.file.read_bytes()
-        return None
+        return _read_checkpoint(self.file)
 
     def checkpoint(self, content: bytes) -> None:
         with outages(self.fitter.folder.root, OSError):
-            self.fitter.folder.write(self.file, content)
+            self.fitter.folder.write(self.file, hashlib.sha256(content).digest() + content)
 
     def step(self, epoch: int, done: int, seconds: float) -> None:
         self.fitter.workers.require_going()

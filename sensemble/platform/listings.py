@@ -8,6 +8,7 @@ from typing import Any
 from sensemble.core.hashing import fingerprint
 from sensemble.platform.databases import resting_state
 from sensemble.platform.entries import Entry, Version
+from sensemble.platform.naming import Name, names_of
 from sensemble.platform.store import Store, run_lock
 from sensemble.platform.tags import Tag
 
@@ -35,6 +36,11 @@ class Listing:
     @cached_property
     def stamp(self) -> str:
         return fingerprint(self.state)
+
+    @cached_property
+    def names(self) -> dict[str, Name]:
+        """By run id."""
+        return names_of(list(self.runs.values()), self.versions)
 
     @property
     def champion(self) -> str | None:

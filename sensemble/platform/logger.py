@@ -1,23 +1,28 @@
 """Writing one configuration's run: a parent in MLflow, and a child for each fold."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+import logging
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
+from functools import wraps
 from pathlib import Path
 from statistics import fmean, pstdev
+from threading import Lock
 from types import TracebackType
-from typing import Any, Self
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 import numpy as np
 
 from sensemble.core import intake
 from sensemble.core.errors import SensembleError, is_outage, redacted
+from sensemble.core.failures import traceback_of
 from sensemble.core.folds import Fold
 from sensemble.core.out_of_fold import OutOfFold
 from sensemble.core.outputs import ALL_SENSORS, LABEL, Output
 from sensemble.core.predictions import Predictions
 from sensemble.core.settings import flatten
-from sensemble.platform import plots
+from sensemble.platform import integrity, lengths, plots
 from sensemble.platform.experiment import Experiment
 from sensemble.platform.locks import Waiting
 from sensemble.platform.provenance import provenance_tags
@@ -31,14 +36,40 @@ from sensemble.platform.tags import (
     fold_tag,
     keyed,
     split_folder,
+    trial_tag,
     weights_file,
 )
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+_LONGEST_OUTPUT = 180
+"""Characters of a view and a head, which become part of tags' names."""
+_log = logging.getLogger(__name__)
+
+
+def _in_turn(
+    method: Callable[Concatenate["RunLogger", _Arguments], _Result],
+) -> Callable[Concatenate["RunLogger", _Arguments], _Result]:
+    """Threads take turns at the method, since it reads the run and then adds to it."""
+
+    @wraps(method)
+    def guarded(
+        self: "RunLogger", /, *args: _Arguments.args, **kwargs: _Arguments.kwargs
+    ) -> _Result:
+        self._require_original()  # first, since a fork may have copied a lock that is held
+        with self._turn:
+            self._require_open()
+            return method(self, *args, **kwargs)
+
+    return guarded
 
 
 class RunLogger:
     """Use it in a `with` block, which registers the run, or marks it failed if an error ends it.
 
-    Only one at a time writes to a run. Another is `waiting` until then.
+    Only one at a time writes to a run. Another is `waiting` until then. Threads may share
+    one, but its copy in another process refuses to write.
     """
 
     def __init__(
@@ -50,6 +81,14 @@ class RunLogger:
         self._joined: dict[Output, OutOfFold] = {}
         self._unfinished: Status = "partial"
         self._waiting, self._lock = waiting, ExitStack()
+        self._process: int | None = os.getpid()
+        self._is_open = False
+        self._turn = Lock()
+        self._fold_runs_turn = Lock()  # so that curves need not wait while a fold is stored
+
+    def __getstate__(self) -> dict[str, object]:
+        """A copy can only say why it cannot write. Refusing here would hide that in a pool."""
+        return {"run_id": self.run_id, "_process": None}
 
     @classmethod
     def create(
@@ -74,9 +113,12 @@ class RunLogger:
     @property
     def run(self) -> Run:
         """The run as it stands."""
+        self._require_original()
         return self._experiment.run(self.run_id)
 
     def __enter__(self) -> Self:
+        self._require_original()
+        integrity.require_intact_labels(self._data, self._experiment.folder.cache)
         with ExitStack() as stack:
             stack.enter_context(
                 self._experiment.store.locks.holding(run_lock(self.run_id), self._waiting)
@@ -85,7 +127,7 @@ class RunLogger:
                 self._client.update_run(self.run_id, "RUNNING")
                 self._experiment.log(self.run_id, tags=_running(self._experiment))
                 self._open_folds = self._interrupted_folds(run)
-            self._lock = stack.pop_all()
+            self._lock, self._is_open = stack.pop_all(), True
         return self
 
     def __exit__(
@@ -94,6 +136,10 @@ class RunLogger:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
+        if self._process != os.getpid():  # a forked child must not end its parent's run
+            return
+        with self._turn, self._fold_runs_turn:
+            self._is_open = False
         with self._lock:
             if not is_outage(error):  # then the freed lock alone says `interrupted`
                 self._close(error)
@@ -103,8 +149,10 @@ class RunLogger:
         self, fold: Fold, epoch: int, metrics: Mapping[str, float], head: str = LABEL
     ) -> None:
         """Add a point to the fold's curves."""
+        self._require_original()
         self._experiment.log(self._fold_run(fold, Output(head=head)), metrics=metrics, step=epoch)
 
+    @_in_turn
     def log_fold(
         self,
         fold: Fold | int,
@@ -127,7 +175,7 @@ class RunLogger:
         those of `test` are the dataset's test samples unless `test_ids` does. `classes` names the
         columns; a DataFrame names its own. `latency_ms` is what this fold's model takes for a clip.
         """
-        output, data = Output(view, head), self._data.for_head(head)
+        output, data = _output(view, head), self._data.for_head(head)
         fold, run = data.fold(fold), self.run.for_output(output)
         classes = None if classes is None else list(classes)
         ids, test_ids = intake.as_ids(ids), intake.as_ids(test_ids)
@@ -154,7 +202,7 @@ class RunLogger:
                 np.savez(folder / EMBEDDINGS_FILE, id=ids, embeddings=embeddings)
             costs = _costs(seconds, latency_ms, _write_weights(folder, weights))
         self._experiment.log(child, metrics={"score": score, **costs})
-        self._client.set_terminated(self._open_folds.pop(place))
+        self._client.set_terminated(child)
 
         scores, joined = [*run.fold_scores.values(), score], self._out_of_fold(run)
         joined.add(fold.valid, oof)
@@ -165,15 +213,22 @@ class RunLogger:
             "oof": joined.score(),
         }
         metrics = {keyed(name, output): value for name, value in summary.items()}
-        totals = _with_costs(run, costs) | {keyed("oof", output): summary["oof"]}
-        tags = {place: child, Tag.TOTALS: json.dumps(totals)}
+        totals = _with_costs(run, costs)
+        tags = {
+            place: child,
+            Tag.TOTALS: json.dumps(totals),
+            keyed(Tag.OOF, output): str(float(summary["oof"])),
+        }
         if tested is not None:
             tags[keyed(Tag.TEST, output)] = "folds"
         metrics |= {name: totals[name] for name in costs}
         self._experiment.log(self.run_id, metrics=metrics, step=len(scores))
         self._experiment.log(self.run_id, tags=tags)
+        with self._fold_runs_turn:
+            del self._open_folds[place]
         return score
 
+    @_in_turn
     def log_test(
         self,
         probabilities: Any,
@@ -184,7 +239,7 @@ class RunLogger:
         head: str = LABEL,
     ) -> None:
         """Store one set of test probabilities for the run, in place of one for each fold."""
-        output = Output(view, head)
+        output = _output(view, head)
         if self.run.for_output(output).test_source is not None:
             raise SensembleError(f"'{output.qualify(self.run.name)}' already has test predictions.")
         found = intake.test_predictions(
@@ -194,6 +249,7 @@ class RunLogger:
             found.save(folder / split_folder("test", output))
         self._experiment.log(self.run_id, tags={keyed(Tag.TEST, output): "whole"})
 
+    @_in_turn
     def log_refit(self, weights: Sequence[bytes], seconds: float, latency_ms: float) -> None:
         """Store models that were trained on all the rows, after their test predictions."""
         with self._experiment.artifacts(self.run_id) as folder:
@@ -202,27 +258,50 @@ class RunLogger:
         tags = {Tag.REFITTED: "true", Tag.TOTALS: json.dumps(totals)}
         self._experiment.log(self.run_id, metrics={name: totals[name] for name in costs}, tags=tags)
 
+    @_in_turn
     def mark_unverified(self, output: Output) -> None:
         self._experiment.log(self.run_id, tags={keyed(Tag.UNVERIFIED, output): "true"})
 
+    @_in_turn
     def rename(self, name: str) -> None:
         self._experiment.check_name(name, Run)
+        self._experiment.log(self.run_id, tags={Tag.NAME: name})
         self._client.update_run(self.run_id, name=name)
 
+    @_in_turn
     def link_trial(self, study: str, number: int) -> None:
-        trials, trial = self.run.trials, {"study": study, "number": number}
-        if trial not in trials:
-            self._experiment.log(self.run_id, tags={Tag.TRIALS: json.dumps([*trials, trial])})
+        self._experiment.log(self.run_id, tags={trial_tag(study, number): study})
 
+    @_in_turn
     def prune(self) -> None:
         self._unfinished = "pruned"
 
+    def _require_original(self) -> None:
+        if self._process != os.getpid():
+            raise SensembleError(
+                "A run can only be logged by the process that started it. Return each fold's "
+                "probabilities from the workers and call log_fold there, or use threads (in "
+                "joblib, prefer='threads')."
+            )
+
+    def _require_open(self) -> None:
+        if not self._is_open:
+            raise SensembleError(
+                "A run can only be logged inside its block, `with ws.run(...) as run:`. Wait "
+                "there for any threads that log to it."
+            )
+
     def _fold_run(self, fold: Fold, output: Output) -> str:
-        if (place := fold_tag(fold.index, output)) not in self._open_folds:
-            name = output.qualify(f"{self.run.name} fold {fold.index}")
-            tags = {Tag.PARENT: self.run_id, Tag.PLACE: place}
-            self._open_folds[place] = self._experiment.create_run(name, Kind.FOLD, tags)
-        return self._open_folds[place]
+        """The fold's child run, which is created on first use."""
+        with self._fold_runs_turn:
+            self._require_open()
+            if (place := fold_tag(fold.index, output)) not in self._open_folds:
+                if place in (run := self.run).tags:
+                    return run.tags[place]
+                name = output.qualify(f"{run.name} fold {fold.index}")
+                tags = {Tag.PARENT: self.run_id, Tag.PLACE: place}
+                self._open_folds[place] = self._experiment.create_run(name, Kind.FOLD, tags)
+            return self._open_folds[place]
 
     def _out_of_fold(self, run: Run) -> OutOfFold:
         """The run's finished folds. They are read back only if another logger stored some."""
@@ -255,10 +334,12 @@ class RunLogger:
         status: Status = "failed" if failed else "interrupted" if error else self._unfinished
         if whole and len(whole) == len(run.outputs):
             status = "complete"
-        if status == "failed":
-            self._experiment.log(self.run_id, tags={Tag.ERROR: redacted(str(error))[:2000]})
-        elif Tag.ERROR in run.tags:
-            self._client.delete_tag(self.run_id, Tag.ERROR)
+        if error is not None and status == "failed":
+            _log.error("The run '%s' failed.", run.name, exc_info=error)
+            self._experiment.log(self.run_id, tags=_failure(error))
+        else:
+            for tag in run.tags.keys() & {Tag.ERROR, Tag.TRACEBACK}:
+                self._client.delete_tag(self.run_id, tag)
         if run.tags[Tag.STATUS] != status:
             ending = {"failed": "FAILED", "interrupted": "KILLED"}.get(status, "FINISHED")
             self._client.set_terminated(self.run_id, ending)
@@ -278,12 +359,31 @@ class RunLogger:
         self._experiment.log(self.run_id, tags={keyed(Tag.COMPLETE, run.output): "true"})
 
 
+def _output(view: str, head: str) -> Output:
+    if len(view) + len(head) > _LONGEST_OUTPUT:
+        raise SensembleError(
+            f"The names of a view and a head may have {_LONGEST_OUTPUT} characters together. "
+            f"Shorten '{max(view, head, key=len)}'."
+        )
+    return Output(view, head)
+
+
+def _failure(error: BaseException) -> dict[str, str]:
+    """The tags of a failed run. A long traceback keeps its end, which says the most."""
+    cause = redacted(str(error)) or type(error).__name__
+    return {
+        Tag.ERROR: lengths.shortened(cause, 2000),
+        Tag.TRACEBACK: traceback_of(error)[-lengths.TAG :],
+    }
+
+
 def _running(experiment: Experiment) -> dict[str, str]:
     return {Tag.STATUS: "running", Tag.LOCKS: experiment.store.locks.scope}
 
 
 def _with_costs(run: Run, costs: Mapping[str, float]) -> dict[str, float]:
-    return run.totals | {name: run.totals.get(name, 0) + cost for name, cost in costs.items()}
+    known = (name for name in COSTS if name in run.totals or name in costs)
+    return {name: run.totals.get(name, 0) + costs.get(name, 0) for name in known}
 
 
 def _write_weights(folder: Path, weights: bytes | Sequence[bytes]) -> int:

@@ -1,11 +1,13 @@
 """The code and packages that a run was made with."""
 
+import logging
 import platform
 import subprocess
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 
 _PACKAGES = ("sensemble", "torch", "timm", "numpy", "scikit-learn", "mlflow", "optuna")
+_log = logging.getLogger(__name__)
 
 
 def provenance_tags() -> dict[str, str]:
@@ -14,7 +16,9 @@ def provenance_tags() -> dict[str, str]:
         with suppress(PackageNotFoundError):
             tags[f"version.{package}"] = version(package)
     # MLflow's own helper leaves a git process behind for each run.
-    with suppress(OSError, subprocess.CalledProcessError):
+    try:
         commit = subprocess.check_output(["git", "rev-parse", "HEAD"], stderr=subprocess.DEVNULL)
         tags["mlflow.source.git.commit"] = commit.decode().strip()
+    except (OSError, subprocess.CalledProcessError) as error:
+        _log.debug("No git commit goes on record: %s", error)
     return tags

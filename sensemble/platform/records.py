@@ -1,6 +1,5 @@
 """Runs and blends as they are read back from MLflow."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -12,12 +11,14 @@ import numpy as np
 
 from sensemble.core.errors import SensembleError
 from sensemble.core.outputs import MAIN, Output
+from sensemble.core.plugins import Plugin
 from sensemble.core.predictions import Predictions, average
 from sensemble.core.settings import Settings, read_yaml
 from sensemble.ensemble.blend import Blend
 from sensemble.ensemble.costs import UNKNOWN_COST, Cost
 from sensemble.ensemble.separation import FoldEmbeddings
 from sensemble.ensemble.tree import Member, Node
+from sensemble.platform import trust
 from sensemble.platform.entries import Entry
 from sensemble.platform.store import Store
 from sensemble.platform.tags import (
@@ -42,14 +43,21 @@ class Record:
     version: int | None
     entry: Entry = field(repr=False)
     store: Store = field(repr=False)
+    registered_name: str = field(repr=False)
+    """The name that it is a version of, which a rename in MLflow does not change."""
 
     @property
     def run_id(self) -> str:
         return self.entry.run_id
 
     @property
-    def registered_name(self) -> str:
-        return self.entry.name
+    def names(self) -> set[str]:
+        """Its registered name, and any that it goes by since a rename in MLflow."""
+        return {self.registered_name, self.name.partition("@")[0]}
+
+    @property
+    def is_renamed(self) -> bool:
+        return len(self.names) > 1
 
     @property
     def tags(self) -> dict[str, str]:
@@ -70,9 +78,9 @@ class Run(Record):
     def outputs(self) -> dict[Output, dict[int, str]]:
         return self.entry.fold_runs
 
-    @cached_property
+    @property
     def totals(self) -> dict[str, float]:
-        return json.loads(self.tags.get(Tag.TOTALS, "{}"))
+        return self.entry.totals
 
     def for_output(self, output: Output) -> "Run":
         return replace(self, output=output)
@@ -105,7 +113,10 @@ class Run(Record):
     @property
     def oof(self) -> float:
         """The score of all out-of-fold rows pooled."""
-        return self.totals[keyed("oof", self.output)]
+        if (score := self._own(Tag.OOF)) is not None:
+            return float(score)
+        name = keyed("oof", self.output)  # as earlier releases stored it
+        return self.totals[name] if name in self.totals else self.entry.metrics[name]
 
     @property
     def family(self) -> str:
@@ -136,6 +147,11 @@ class Run(Record):
     @property
     def error(self) -> str | None:
         return self.tags.get(Tag.ERROR)
+
+    @property
+    def traceback(self) -> str | None:
+        """Where a failed run's error was raised."""
+        return self.tags.get(Tag.TRACEBACK)
 
     @property
     def stopped_on_validation(self) -> bool:
@@ -176,7 +192,7 @@ class Run(Record):
     @property
     def trials(self) -> list[dict[str, Any]]:
         """The `study` and `number` of each trial that asked for this configuration."""
-        return json.loads(self.tags.get(Tag.TRIALS, "[]"))
+        return [{"study": study, "number": number} for study, number in self.entry.trials]
 
     def recipe(self) -> Settings:
         if not self.has_recipe:
@@ -186,21 +202,29 @@ class Run(Record):
         self.require_trusted()
         return read_yaml(self.path(RECIPE_FILE))
 
+    def plugins(self) -> list[Plugin]:
+        """The code that was stored with its recipe. Reading it runs none of it."""
+        return trust.plugins_in(self.path(RECIPE_FILE)) if self.has_recipe else []
+
+    def untrusted_plugins(self) -> list[Plugin]:
+        """On a shared store anyone can edit a tag, so only the workspace's own list counts."""
+        if self.store.addresses.runs is None and Tag.UNTRUSTED not in self.tags:
+            return []
+        return trust.untrusted(self.store.folder, self.plugins())
+
     def require_trusted(self) -> None:
-        if files := self.tags.get(Tag.UNTRUSTED):
-            raise SensembleError(
-                f"'{self.name}' was pulled with the plug-in code {files}, which you can read in "
-                f"{self.path(RECIPE_FILE)}. To let it run, pull again with --trust-plugins."
-            )
+        if plugins := self.untrusted_plugins():
+            remedy = "add --trust-plugins (in Python, trust_plugins=True)"
+            raise trust.refusal(self.name, plugins, self.path(RECIPE_FILE), remedy)
 
     @property
     def tree(self) -> Member:
         """The run as it stands now, as the member of a blend."""
         return Member(
-            run=self.registered_name,
+            run=self.name if self.is_renamed else self.registered_name,
             view=self.output.view,
             head=self.output.head,
-            version=self.version,
+            version=None if self.is_renamed else self.version,
             run_id=self.run_id,
             folds=tuple(self.fold_scores),
         )

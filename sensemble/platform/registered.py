@@ -1,14 +1,21 @@
 """What lets MLflow load a saved blend by its `models:/` URI, with no copy of its weights."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from platform import python_version
 from typing import TYPE_CHECKING
 
-from sensemble.core.errors import SensembleError
+from sqlalchemy import make_url
+
+from sensemble.core.checksums import current_checksum
 from sensemble.core.profile import profile_of
 from sensemble.ensemble.tree import Node
+from sensemble.platform import artifact_roots, trust
+from sensemble.platform.artifacts import require_checksum
 from sensemble.platform.experiment import Experiment
-from sensemble.platform.tags import RECIPE_FILE, Tag
+from sensemble.platform.folder import Folder
+from sensemble.platform.records import Run
+from sensemble.platform.tags import RECIPE_FILE, WEIGHTS, Tag
 from sensemble.serving.spec import Committee, Spec, committee_key
 
 if TYPE_CHECKING:
@@ -16,15 +23,29 @@ if TYPE_CHECKING:
 
 
 def spec_of(experiment: Experiment, tree: Node) -> Spec:
-    committees, heads = {}, set()
+    committees, heads, checksums = {}, set(), dict[str, str]()
     for member, _ in tree.shares():
         run = experiment.run(str(member.run_id))
         heads |= {output.head for output in run.outputs}
         if run.has_models:
             weights = run.weight_files(member.folds)
             committees[committee_key(member)] = Committee(f"{run.run_id}/{RECIPE_FILE}", weights)
+            checksums |= _checksums(run, member.folds)
     data = experiment.data
-    return Spec(data.layout(heads), tree, committees, profile_of(data.clips, data.labels))
+    return Spec(
+        data.layout(heads), tree, committees, profile_of(data.clips, data.labels), checksums
+    )
+
+
+def _checksums(run: Run, folds: Sequence[int]) -> dict[str, str]:
+    """Those on record for the run's recipe and for the weights that predict with these folds."""
+    owners = [run.entry, *(() if run.cv_twin else map(run.ranked.fold_entry, folds))]
+    return {
+        f"{owner.run_id}/{name}": checksum
+        for owner in owners
+        for name, checksum in owner.files.items()
+        if name == RECIPE_FILE or WEIGHTS.fullmatch(name)
+    }
 
 
 def locate(experiment: Experiment, file: str) -> Path:
@@ -57,12 +78,33 @@ def _load_pyfunc(folder: str) -> "Served":
     def download(file: str) -> Path:
         run_id, name = file.split("/")
         run = client.get_run(run_id)
-        if files := run.data.tags.get(Tag.UNTRUSTED):
-            raise SensembleError(
-                f"A member has the plug-in code {files}. Pull it with --trust-plugins."
-            )
-        return Path(
-            mlflow.artifacts.download_artifacts(f"{run.info.artifact_uri}/{name}", tracking_uri=uri)
-        )
+        title, tags, root = run.info.run_name, run.data.tags, run.info.artifact_uri
+        artifact_roots.require_usable(root)
+        if (home := artifact_roots.local_folder(root)) is not None:
+            path = home / name
+        else:
+            path = Path(mlflow.artifacts.download_artifacts(f"{root}/{name}", tracking_uri=uri))
+        require_checksum(title, name, current_checksum(path), tags.get(Tag.FILE + name, ""))
+        if name == RECIPE_FILE:
+            _require_trusted(title, path, uri, Tag.UNTRUSTED in tags)
+        return path
 
-    return Served(Model(Spec.load(Path(folder)), download))
+    return Served(Model(Spec.read(Path(folder)), download))
+
+
+def _require_trusted(run: str, recipe: Path, uri: str, was_pulled: bool) -> None:
+    """By the workspace whose database `uri` names, or else by the default workspace."""
+    owner = _workspace_of(uri)
+    if (owner is None or was_pulled) and (plugins := trust.plugins_in(recipe)):
+        workspace = owner or Folder()
+        if plugins := trust.untrusted(workspace, plugins):
+            remedy = f"predict with it once with --trust-plugins in the workspace {workspace.root}"
+            raise trust.refusal(run, plugins, recipe, remedy)
+
+
+def _workspace_of(uri: str) -> Folder | None:
+    if not uri.startswith("sqlite"):
+        return None
+    database = Path(make_url(uri).database or "").resolve()
+    folder = Folder(database.parent)
+    return folder if folder.mlflow_db == database and folder.datasets.is_dir() else None

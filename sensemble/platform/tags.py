@@ -2,6 +2,7 @@
 
 import re
 
+from sensemble.core.hashing import fingerprint
 from sensemble.core.outputs import MAIN, Output
 
 RECIPE_FILE, BLEND_FILE = "recipe.yaml", "blend.yaml"
@@ -29,8 +30,11 @@ class Tag:
     FAMILY = "sensemble.family"
     HARDWARE = "sensemble.hardware"
     TRAINER_VERSION = "version.trainer"
+    TRIAL = "sensemble.trial/"
+    """One for each trial that asked for the run: see `trial_tag`. It holds the study's name."""
     TRIALS = "sensemble.trials"
-    ERROR = "sensemble.error"
+    """The JSON list in which earlier releases kept them, and which MLflow may have cut short."""
+    ERROR, TRACEBACK = "sensemble.error", "sensemble.traceback"
     SIMULATED = "sensemble.simulated_data"
     STOPPED_ON_VALIDATION = "sensemble.stopped_on_validation"
     CV_TWIN = "sensemble.cv_twin"
@@ -40,20 +44,23 @@ class Tag:
     TEACHER = "sensemble.teacher"
     """Identifies a soft-label teacher, and is set once its predictions are stored."""
     TOTALS = "sensemble.totals"
-    """Pooled scores and summed costs. Unlike metrics, tags change together with a fold's."""
+    """Summed costs, as JSON. Unlike metrics, tags change together with a fold's."""
     FILE = "sensemble.file/"
     """Followed by an artifact's path, and holds its checksum."""
     FREED = "sensemble.weights_freed"
     ORIGIN = "sensemble.origin"
     """Of what was pulled: its run id where it was made."""
     UNTRUSTED = "sensemble.untrusted_plugins"
-    PARENT, RUN_NAME = "mlflow.parentRunId", "mlflow.runName"
+    """Of a run whose plug-ins came from elsewhere. Only a workspace's own store relies on it."""
+    PARENT, RUN_NAME, NOTE = "mlflow.parentRunId", "mlflow.runName", "mlflow.note.content"
     PLACE = "sensemble.place"
     """Of a fold's run: the parent's tag that will point to it."""
 
     # Each output has its own of these, named by `keyed`.
     FOLD_RUN = "sensemble.fold."
     """Followed by a fold's number, and set last: a fold without it does not count."""
+    OOF = "sensemble.oof"
+    """The score of the finished folds' rows pooled."""
     COMPLETE = "sensemble.complete"
     """Set once the parent run holds the predictions of all the folds."""
     TEST = "sensemble.test"
@@ -62,7 +69,9 @@ class Tag:
 
     # Of experiments and model versions.
     IDENTITY = "sensemble.identity"
-    EXPERIMENT, NAME = "sensemble.experiment", "sensemble.name"
+    EXPERIMENT = "sensemble.experiment"
+    NAME = "sensemble.name"
+    """Of runs too: the name that Sensemble gave, which a rename in MLflow leaves alone."""
 
 
 def keyed(name: str, output: Output) -> str:
@@ -72,6 +81,11 @@ def keyed(name: str, output: Output) -> str:
 
 def fold_tag(fold: int, output: Output) -> str:
     return keyed(f"{Tag.FOLD_RUN}{fold}", output)
+
+
+def trial_tag(study: str, number: int) -> str:
+    """A study's name may hold characters that a tag's may not."""
+    return f"{Tag.TRIAL}{fingerprint(study)}/{number}"
 
 
 def split_folder(split: str, output: Output) -> str:

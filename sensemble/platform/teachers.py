@@ -4,12 +4,15 @@ OOF probabilities would leak: the model that predicted a training row was traine
 validation fold. So a teacher leaves out two folds, the row's and the student's.
 """
 
+import logging
 from collections.abc import Sequence
 from functools import partial
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 
+from sensemble.core.checksums import DamagedFileError
 from sensemble.core.hashing import fingerprint
 from sensemble.core.identity import identity
 from sensemble.core.predictions import Predictions, average
@@ -29,6 +32,7 @@ _PLAIN: Settings = {
     "early_stopping": None,
     "views": {},
 }
+_log = logging.getLogger(__name__)
 
 
 class Teachers:
@@ -41,7 +45,7 @@ class Teachers:
     def pending(self, held_out: Sequence[int], hardware: Hardware) -> set[str]:
         """The keys of the teachers that a student without these folds still needs."""
         keys = (self._key(pair, hardware) for pair in self._pairs(held_out))
-        return {key for key in keys if not self._experiment.tagged(Tag.TEACHER, key)}
+        return {key for key in keys if self._stored(key) is None}
 
     def soft_labels(
         self, held_out: Sequence[int], ids: Sequence[str], student: Run, hardware: Hardware
@@ -62,6 +66,15 @@ class Teachers:
         recipe = identity(self._recipe)
         return fingerprint(recipe, self._data.fingerprint, TRAINER_VERSION, pair, repr(hardware))
 
+    def _stored(self, key: str) -> Path | None:
+        """The folder of a teacher's predictions. A damaged one counts as yet to be trained."""
+        for teacher in reversed(self._experiment.tagged(Tag.TEACHER, key)):
+            try:
+                return teacher.path("oof")
+            except DamagedFileError:
+                _log.warning("The teacher '%s' is damaged, and is not used.", teacher.name)
+        return None
+
     def _taught(
         self, pair: tuple[int, ...], student: Run, hardware: Hardware
     ) -> tuple[Predictions, float]:
@@ -69,8 +82,8 @@ class Teachers:
         with experiment.store.locks.holding(
             f"teacher {experiment.id} {key}", self._fitter.waiting()
         ):
-            if stored := experiment.tagged(Tag.TEACHER, key):
-                return Predictions.load(stored[-1].path("oof")), 0.0
+            if stored := self._stored(key):
+                return Predictions.load(stored), 0.0
             job = Job.without(pair, self._recipe.settings(), data, hardware)
             title = f"{student.name} teacher without {job.name}"
             result = self._fitter.every_seed(job, student.run_id, title)

@@ -99,8 +99,13 @@ def _read(path: Path) -> Document:
 
 
 def _read_plugins(entries: Any, folder: Path) -> list[Mapping[str, Any]]:
-    """A run's recipe.yaml already holds each file's source."""
-    return [
-        entry if isinstance(entry, Mapping) else Plugin.read(folder / str(entry)).model_dump()
-        for entry in (entries if isinstance(entries, list) else [entries])
-    ]
+    listed = entries if isinstance(entries, list) else [entries]
+    return [_read_plugin(entry, folder).model_dump() for entry in listed]
+
+
+def _read_plugin(entry: Any, folder: Path) -> Plugin:
+    """A run's recipe.yaml already holds the source, but an earlier release's lacks the modules."""
+    if not isinstance(entry, Mapping):
+        return Plugin.read(folder / str(entry))
+    plugin = Plugin.parse(entry, "A plug-in")
+    return plugin if plugin.modules else Plugin.of(plugin.file, plugin.source)

@@ -4,16 +4,17 @@ With W trials in flight, a trial's values and its pruning depend only on the tri
 before it, which have ended. So no result depends on which worker was faster.
 """
 
+import logging
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
-from contextlib import suppress
 from functools import partial
 from itertools import chain, count
 
 import optuna
 from optuna.trial import FrozenTrial, TrialState
 
-from sensemble.core.errors import SensembleError, counted, is_outage, redacted
+from sensemble.core.errors import SensembleError, counted, is_outage
+from sensemble.core.failures import cause_of
 from sensemble.core.hashing import derive_seed
 from sensemble.core.progress import Progress
 from sensemble.platform.experiment import Experiment
@@ -29,12 +30,14 @@ from sensemble.trainers.machine import SMALLEST, Demand
 from sensemble.trainers.suiting import suited
 
 _KEY = "key"
+_log = logging.getLogger(__name__)
 
 
 class Search:
     def __init__(
         self, experiment: Experiment, study: Study, workers: Workers, progress: Progress
     ) -> None:
+        experiment.require_ready_to_train()
         self._experiment, self._data = experiment, experiment.data
         self._study, self._workers, self._progress = study, workers, progress
         self._in_flight = in_flight(workers.usual_lanes(self._data, self._typical_demand()))
@@ -70,8 +73,16 @@ class Search:
     def _typical_demand(self) -> Demand:
         """Only small fits share a GPU, and more trials in flight than needed would prune later."""
         if self._workers.has_gpus:
-            with suppress(Exception):  # which is for the trials to report
+            try:
                 return Demand.of(suited(self._study.lowest, self._data)[0], self._data)
+            except Exception as error:  # other values of the space may still work
+                if is_outage(error):
+                    raise
+                _log.error("Could not size the study's fits.", exc_info=error)
+                self._progress.warn(
+                    "Could not tell how many of the study's fits share a GPU, so they count as "
+                    f"small: {cause_of(error)}"
+                )
         return SMALLEST
 
     def _refuse(self, waited: float) -> None:
@@ -175,10 +186,10 @@ class Search:
     def _fail(self, trial: optuna.Trial, error: Exception) -> None:
         if is_outage(error):  # which is not the trial's fault
             raise error
-        cause = redacted(str(error) if isinstance(error, SensembleError) else repr(error))
-        trial.set_user_attr(ERROR, cause)
+        _log.error("Trial %d failed.", trial.number, exc_info=error)
+        trial.set_user_attr(ERROR, cause := cause_of(error))
         self._optuna.tell(trial, state=TrialState.FAIL)
-        self._progress.note(f"Trial {trial.number} failed: {cause}")
+        self._progress.warn(f"Trial {trial.number} failed: {cause}")
 
     def _train(self, trial: optuna.Trial, training: Training) -> tuple[Run, bool]:
         """The trial's run, and whether it was pruned."""

@@ -6,12 +6,15 @@ import numpy as np
 import pytest
 
 from sensemble import SensembleError, recipes
+from sensemble.core.progress import SensembleWarning
 from sensemble.core.settings import to_yaml
 from sensemble.platform import workers
 from sensemble.readers.simulator import RadarSimulator
 from sensemble.search import budget, pace
 from sensemble.search.portfolio import Portfolio
 from tests.helpers import SMALL, Notes, labelled, store
+
+pytestmark = pytest.mark.filterwarnings("ignore:Left out auto-offline")
 
 SECONDS_A_ROW = 0.2
 NETWORK = {"extends": "conv1d-muon", "features.resample": 16, "model": {"width": 8, "depth": 1}}
@@ -59,9 +62,9 @@ def auto(ws, clock, seconds, **options):
 
 
 def test_it_keeps_to_its_budget_and_a_second_call_builds_on_the_first(ws, data, clock):
-    first, taken = auto(ws, clock, 300)
+    with pytest.warns(SensembleWarning, match="Left out auto-offline"):
+        first, taken = auto(ws, clock, 300)
     assert 0.7 * 300 < taken <= 300
-    assert any("Left out auto-offline" in line for line in ws.progress.lines)
     assert ws.find("auto-first").cv_twin, "few rows call for a refit"
     rocket, epochs = ws.find("auto-rocket").run_id, int(ws.find("auto-first").params["epochs"])
 
@@ -120,6 +123,31 @@ def test_limits_count_one_refit_for_each_member(ws, data, clock):
     assert all(ws.find(name).cv_twin for name in blend.members)
     with pytest.raises(SensembleError, match=r"auto-rocket: One model .* above 0\.0001 MB"):
         auto(ws, clock, 800, max_mb=0.0001)
+
+
+def test_a_renamed_member_and_blend_are_built_on(ws, data, clock):
+    first, _ = auto(ws, clock, 100)
+    rocket, client = ws.find("auto-rocket"), ws.store().client
+    client.update_run(rocket.run_id, name="quick one")
+    client.update_run(first.run_id, name="shipped")
+    second, _ = auto(ws, clock, 100)
+    assert ws.find("auto-rocket").run_id == rocket.run_id
+    assert "quick one" in second.members
+    assert (ws.champion().run_id, ws.find("shipped").run_id) == (second.run_id, first.run_id)
+
+
+def test_a_members_error_is_warned_of_logged_and_chained(ws, data, clock, monkeypatch, caplog):
+    def broken_fit(job, data, sink):
+        raise KeyError("lost")
+
+    monkeypatch.setattr(workers, "fit", broken_fit)
+    with (
+        pytest.warns(SensembleWarning, match=r"Left out auto-\w+: KeyError: 'lost'"),
+        pytest.raises(SensembleError, match="No member could be used") as raised,
+    ):
+        ws.auto(budget=100, started=0)
+    assert "in broken_fit" in caplog.text
+    assert isinstance(raised.value.__cause__.exceptions[0], KeyError)
 
 
 def test_what_cannot_work_is_refused(ws, data):

@@ -153,7 +153,8 @@ def test_modules_reach_workers_pulls_and_exports(ws, data, importing, new_worksp
     other.pull(ws.folder.root, trust_plugins=True)
     other.export("mine", tmp_path / "shipped")
     np.save(tmp_path / "clip.npy", data.test[0]["X"].swapaxes(0, 1))
-    program = "import numpy, shipped; print(*shipped.load().predict_clip(numpy.load('clip.npy')).values())"
+    answer = "shipped.load().predict_clip(numpy.load('clip.npy'))"
+    program = f"import numpy, shipped; print(*{answer}.values())"
     printed = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
     np.testing.assert_allclose(np.array(printed.split(), float), live(ws, "mine")[0], atol=1e-5)
 
@@ -239,6 +240,12 @@ def test_imports_that_cannot_be_stored_are_refused(tmp_path, source, remedy):
     write(tmp_path, {"p.py": source, "a.py": "", compiled: "", "large.py": "#" * 10**6})
     with pytest.raises(SensembleError, match=remedy):
         recipes.resolve({"plugins": ["p.py"]}, tmp_path)
+
+
+def test_a_released_recipe_gains_its_modules_when_it_is_trained_again(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(write(tmp_path, {"gain.py": "GAIN = 2"}).parent)
+    (plugin,) = recipes.resolve({"plugins": [{"file": "p.py", "source": "import gain"}]})["plugins"]
+    assert plugin["modules"] == {"gain.py": "GAIN = 2"}
 
 
 def test_a_module_may_register_parts(tmp_path):

@@ -49,6 +49,7 @@ def test_a_pruned_trial_stays_on_record_and_can_be_completed(ws, study):
     assert ws.progress.lines[0].startswith("2 fits to run")
 
 
+@pytest.mark.filterwarnings("ignore:Trial . failed")
 def test_a_failed_trial_is_marked_and_the_study_goes_on(ws, data, study):
     file = study({"optimizer.lr": [1e-2, 1e30], "seed": {"low": 0, "high": 999}}, pruning="none")
     trials = ws.search(file, trials=5).trials
