@@ -26,6 +26,7 @@ from sensemble.core.validation import Validation
 from sensemble.core.windows import Windowing
 from sensemble.ensemble.blend import Blend
 from sensemble.ensemble.costs import Cost
+from sensemble.platform import integrity
 from sensemble.platform.addresses import Addresses
 from sensemble.platform.catalog import Catalog, check_dataset_name
 from sensemble.platform.experiment import Experiment
@@ -139,6 +140,7 @@ class Workspace:
     def experiment(self, data: Data = None) -> Experiment:
         """The dataset's runs in MLflow."""
         dataset = self.data(data)  # first, so that a mistyped workspace creates nothing
+        integrity.require_intact_labels(dataset, self.folder.cache)
         return Experiment(self.store(), dataset)
 
     def train(
@@ -151,6 +153,7 @@ class Workspace:
         workers: int | None = None,
         cluster: str | None = None,
         overrides: Mapping[str, Any] | None = None,
+        trust_plugins: bool = False,
         **keys: Any,
     ) -> Run | SavedBlend:
         """Train the folds that a recipe still lacks. A plan trains its members and gives a blend.
@@ -159,12 +162,15 @@ class Workspace:
         Change its keys by keyword (`epochs=3`) or in `overrides` (`{"optimizer.lr": 1e-3}`).
         `workers` is how many fits run at once; by default, as many as the machine has room for.
         With `cluster`, the address of a Dask scheduler, they run on its workers.
+        `trust_plugins` lets a saved run's plug-ins from elsewhere run here, now and later.
         """
         from sensemble.api.training import train
 
         changes, experiment = {**(overrides or {}), **keys}, self.experiment(data)
         with self._workers(workers, cluster) as pool:
-            return train(experiment, recipe, name, folds, changes, pool, self.progress)
+            return train(
+                experiment, recipe, name, folds, changes, pool, self.progress, trust_plugins
+            )
 
     def search(
         self,
@@ -227,11 +233,19 @@ class Workspace:
         """Studies and training that go on after this process has ended."""
         return Background(self.folder.root, self.data(data).name, self.addresses)
 
-    def preview(self, recipe: str | Path, clip: str, data: Data = None, *, seed: int = 0) -> Clip:
+    def preview(
+        self,
+        recipe: str | Path,
+        clip: str,
+        data: Data = None,
+        *,
+        seed: int = 0,
+        trust_plugins: bool = False,
+    ) -> Clip:
         """A training clip after one draw of the augmentation of a recipe, or of a run."""
         from sensemble.api.previews import augmented
 
-        return augmented(self.experiment(data), recipe, clip, seed)
+        return augmented(self.experiment(data), recipe, clip, seed, trust_plugins)
 
     def ablate(
         self,
@@ -408,6 +422,7 @@ class Workspace:
         label: str | None = None,
         units: Mapping[str, str] | None = None,
         insist: bool = False,
+        trust_plugins: bool = False,
     ) -> Predicted:
         """Run a run's or a blend's models on `input`, or else read its stored test predictions.
 
@@ -416,20 +431,25 @@ class Workspace:
         """
         experiment = self.experiment(data)
         record = find_usable(experiment, name, Output(view, head))
+        if trust_plugins:
+            experiment.trust_plugins(record)
         like = Reading.like(experiment.data.layout(), id, label)
         source = None if input is None else readers.read_held_out(input, like)
         return predicting.predict(
             experiment, record, source, quota, units or {}, insist, self.progress
         )
 
-    def export(self, name: str, folder: str | Path, data: Data = None) -> "Exported":
+    def export(
+        self, name: str, folder: str | Path, data: Data = None, *, trust_plugins: bool = False
+    ) -> "Exported":
         """Write a blend or a run as an MLflow model that needs no workspace and no Sensemble."""
         from sensemble.api.exporting import export
 
         experiment = self.experiment(data)
-        return export(
-            experiment, find_usable(experiment, name, Output()), Path(folder).expanduser()
-        )
+        record = find_usable(experiment, name, Output())
+        if trust_plugins:
+            experiment.trust_plugins(record)
+        return export(experiment, record, Path(folder).expanduser())
 
     def pull(
         self,

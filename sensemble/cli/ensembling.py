@@ -105,6 +105,7 @@ def predict(
     units: options.Units = None,
     insist: options.Insist = False,
     force: options.Force = False,
+    trust_plugins: options.TrustPlugins = False,
     workspace: WorkspacePath = None,
     as_json: AsJson = False,
 ) -> None:
@@ -128,6 +129,7 @@ def predict(
         label=label,
         units=parse_units(units or ()),
         insist=insist,
+        trust_plugins=trust_plugins,
     )
     result.save(output, proba=proba, label_column=label_column, like=like, force=force)
     show(result, as_json, lambda: reports.predicted(result, output))
@@ -137,9 +139,10 @@ def export(
     name: Annotated[str, Argument(help="A blend, a run, or 'champion'.")],
     folder: Annotated[Path, Argument(help="A new folder.", metavar="DIR")],
     data: DataName = None,
+    trust_plugins: options.TrustPlugins = False,
     workspace: WorkspacePath = None,
     as_json: AsJson = False,
 ) -> None:
     """Write a blend as one self-contained MLflow model."""
-    exported = open_workspace(workspace).export(name, folder, data)
+    exported = open_workspace(workspace).export(name, folder, data, trust_plugins=trust_plugins)
     show(exported, as_json, lambda: reports.exported(exported))

@@ -52,6 +52,10 @@ Workers = Annotated[
 Cluster = Annotated[
     str | None, Option(help="Run the fits on this Dask scheduler.", metavar="tcp://HOST:PORT")
 ]
+TrustPlugins = Annotated[
+    bool,
+    Option("--trust-plugins", help="Let plug-ins that came from elsewhere run here, from now on."),
+]
 IdColumn = Annotated[str | None, Option("--id", help="The array or column of ids.")]
 LabelColumn = Annotated[str | None, Option("--label", help="The array or column of labels.")]
 View = Annotated[str, Option(help="Names the sensors that the model was given, such as imu.")]
