@@ -76,9 +76,7 @@ def export(
 
 def _namesake_without(experiment: Experiment, name: str, output: Output) -> RunLogger | None:
     """Another view or head of an imported model joins its run; the same one makes a new version."""
-    namesakes = [
-        run for run in experiment.runs(None) if run.registered_name == name and run.version
-    ]
+    namesakes = [run for run in experiment.runs(None) if name in run.names and run.version]
     if namesakes and not namesakes[-1].has_recipe and output not in namesakes[-1].outputs:
         return RunLogger(experiment, namesakes[-1].run_id)
     return None

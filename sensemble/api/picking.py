@@ -102,7 +102,7 @@ class Pick:
         return [
             run
             for run in runs
-            if (self.match is None or fnmatchcase(run.registered_name, self.match))
+            if (self.match is None or any(fnmatchcase(name, self.match) for name in run.names))
             and (self.study is None or any(trial["study"] == self.study for trial in run.trials))
             and all(test(run) for test in tests)
         ]
