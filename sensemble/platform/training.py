@@ -19,6 +19,7 @@ from sensemble.platform.logger import RunLogger
 from sensemble.platform.records import Run
 from sensemble.platform.tags import RECIPE_FILE, Kind, Tag
 from sensemble.platform.teachers import Teachers
+from sensemble.platform.trust import trust
 from sensemble.platform.workers import Workers
 from sensemble.trainers.hardware import Hardware
 from sensemble.trainers.job import TRAINER_VERSION, Fit, Job
@@ -111,8 +112,7 @@ class Training:
         run = self.reserve(name, self._data.folds)
         waiting = self._fitter.waiting(f"Waiting for another command, which trains '{run.name}'.")
         with RunLogger(self._experiment, run.run_id, waiting) as logger:
-            if Tag.UNTRUSTED in run.tags:  # this very source has just been run on request
-                self._client.delete_tag(run.run_id, Tag.UNTRUSTED)
+            trust(self._experiment.folder, self._recipe.plugins)  # they have just run on request
             yield logger
 
     def train(self, logger: RunLogger, *folds: Fold) -> None:

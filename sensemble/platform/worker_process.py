@@ -5,7 +5,6 @@ import os
 import pickle
 import subprocess
 import sys
-import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from typing import IO, Any
 
 from sensemble.core.dataset import Dataset
 from sensemble.core.errors import SensembleError
+from sensemble.core.failures import portable
 from sensemble.platform.processes import detached
 from sensemble.trainers.fitting import fit
 from sensemble.trainers.job import Fit, Job, Sink
@@ -146,12 +146,8 @@ def _serve() -> None:
             job, folder, checkpoint = pickle.load(sys.stdin.buffer)
             try:
                 _send(replies, fit(job, dataset_in(folder), _PipeSink(replies, checkpoint)))
-            except SensembleError as error:
-                _send(replies, error)
-            except Exception as error:  # whose class may exist only in a plug-in
-                failure = RuntimeError(f"{type(error).__name__}: {error}")
-                failure.add_note(traceback.format_exc())
-                _send(replies, failure)
+            except Exception as error:
+                _send(replies, portable(error, "a worker process"))
 
 
 if __name__ == "__main__":
