@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from sensemble.core.checksums import DamagedFileError
 from sensemble.core.errors import listing
 from sensemble.core.progress import Progress
 from sensemble.platform import database_checks
@@ -68,7 +69,7 @@ def _in_dataset(store: Store, name: str, progress: Progress) -> _Found:
     data = None
     try:
         is_intact = (data := Catalog(store.folder).get(name)).is_intact()
-    except (EOFError, KeyError, OSError, ValueError):
+    except (DamagedFileError, EOFError, KeyError, OSError, ValueError):
         is_intact = False
     if not is_intact:
         remedy = f"Move {store.folder.datasets / name} away, and add the data as before. Runs stay."

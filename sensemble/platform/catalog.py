@@ -8,6 +8,7 @@ from sensemble.core.ingest import write_dataset
 from sensemble.core.progress import Progress
 from sensemble.core.source import Source
 from sensemble.core.validation import Validation
+from sensemble.platform import integrity
 from sensemble.platform.folder import Folder, publish
 
 
@@ -30,7 +31,10 @@ class Catalog:
             raise SensembleError(f"Say which dataset with --data: {listing(names, most=15)}.")
         if name is not None and name not in names:
             raise SensembleError(unknown("dataset", name, names))
-        return Dataset(self._folder.datasets / (name or names[0]))
+        try:
+            return Dataset(place := self._folder.datasets / (name or names[0]))
+        except (EOFError, FileNotFoundError, KeyError, ValueError) as error:
+            raise integrity.damaged_dataset(place) from error
 
     def add(
         self,
@@ -42,9 +46,9 @@ class Catalog:
     ) -> Dataset:
         """Store a dataset whole or not at all. Adding the same data again changes nothing."""
         with self._folder.scratch() as scratch:
-            return self.adopt(
-                write_dataset(scratch / "data", name, train, test, validation, progress)
-            )
+            draft = write_dataset(scratch / "data", name, train, test, validation, progress)
+            integrity.note_new_labels(draft, self._folder.cache)
+            return self.adopt(draft)
 
     def adopt(self, draft: Dataset) -> Dataset:
         """Move a dataset in from the workspace's scratch space."""
