@@ -5,12 +5,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from sensemble.core.errors import SensembleError
+from sensemble.core.progress import SensembleWarning
 
 if TYPE_CHECKING:
     from sensemble.api.quotas import Quota
     from sensemble.api.workspace import Workspace
 
-__all__ = ["Quota", "SensembleError", "Workspace"]
+__all__ = ["Quota", "SensembleError", "SensembleWarning", "Workspace"]
 
 # Nothing leaves the machine unasked. These libraries read their settings when first imported.
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")

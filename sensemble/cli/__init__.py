@@ -1,6 +1,7 @@
 """The `sensemble` command. Heavy imports wait inside the commands, so that help comes at once."""
 
 import gc
+import logging
 import os
 import signal
 import sys
@@ -22,7 +23,7 @@ from sensemble.cli import (
     training,
     upkeep,
 )
-from sensemble.cli.console import stderr
+from sensemble.cli.console import show_log, stderr
 from sensemble.core.errors import SensembleError, redacted
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, add_completion=False)
@@ -56,8 +57,16 @@ def _before_any_command(
     workspace: Annotated[
         Path | None, typer.Option(help="The workspace. Every command takes this option too.")
     ] = None,
+    verbose: Annotated[
+        bool,
+        typer.Option(
+            "--verbose", "-v", envvar="SENSEMBLE_VERBOSE", help="Print the log, with tracebacks."
+        ),
+    ] = False,
 ) -> None:
     """Track, search and blend cross-validated classifiers of sensor sequences."""
+    if verbose:
+        show_log()
     if workspace is not None:
         os.environ["SENSEMBLE_WORKSPACE"] = str(workspace)
 
@@ -71,6 +80,7 @@ def main() -> None:
     try:
         app()
     except (SensembleError, OSError) as error:
+        logging.getLogger(__name__).debug("The command failed.", exc_info=error)
         stderr.print(redacted(f"Error: {error}"), style="red", soft_wrap=True)
         sys.exit(1)
     except Exception:
