@@ -12,7 +12,7 @@ from sensemble.platform.catalog import Catalog
 from sensemble.platform.databases import backup_path, has_content, is_sound
 from sensemble.platform.experiment import Experiment
 from sensemble.platform.folder import Folder, publish
-from sensemble.platform.records import Run, SavedBlend
+from sensemble.platform.records import Run
 from sensemble.platform.store import Store, run_lock, shared_revision
 from sensemble.platform.store_choice import StoreChoice, is_in_a_workspace, require_answer
 
@@ -109,32 +109,20 @@ def _copy_all(folder: Folder, old: Addresses, new: Addresses, progress: Progress
 
 def _copy(source: Experiment, target: Experiment, progress: Progress) -> list[Pulled]:
     """Plug-ins that were trusted stay so, and no others become so."""
-    copiers = {trusts: Copier(source, target, trusts) for trusts in (True, False)}
+    copier = Copier(source, target, trust_plugins=False)
     records, copies = everything(source), {}
     with (
         target.store.locks.holding(f"pull {target.id}"),
         progress.task(f"Copying {source.data.name}", len(records)) as advance,
     ):
         for record in records:
-            copies[record.run_id] = copiers[_is_trusted(record)].copy(record)
+            copies[record.run_id] = copier.copy(record)
             advance(record.name)
     champion = source.champion()
     if champion and target.store.addresses.runs is None:  # a team's champion stays theirs
         copy = target.find(copies[champion.run_id])
         target.registry.crown(copy.registered_name, copy.version)
-    reports = [*copiers[False].pulled, *copiers[True].pulled]
-    return list({report.name: report for report in reports}.values())  # blends report members too
-
-
-def _is_trusted(record: Run | SavedBlend) -> bool:
-    """A blend has no plug-ins of its own, and must not vouch for its members'."""
-    if isinstance(record, SavedBlend):
-        return False
-    try:
-        record.require_trusted()
-    except SensembleError:
-        return False
-    return True
+    return copier.pulled
 
 
 def _being_trained(experiment: Experiment) -> list[Run]:
