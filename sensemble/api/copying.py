@@ -95,7 +95,6 @@ class Copier:
         """What the workspace made itself needs no asking, as when its runs go to a server."""
         is_from_here = self._theirs.folder.artifacts == self._ours.folder.artifacts
         if self._trust_plugins or (is_from_here and not theirs.untrusted_plugins()):
-            self._require_intact(theirs.entry)
             trust.trust(self._ours.folder, theirs.plugins())
 
     def _their_run(self, run_id: str) -> Run:

@@ -5,16 +5,16 @@ from pathlib import Path
 from platform import python_version
 from typing import TYPE_CHECKING
 
-from sqlalchemy import make_url
-
 from sensemble.core.checksums import current_checksum
 from sensemble.core.profile import profile_of
 from sensemble.ensemble.tree import Node
 from sensemble.platform import artifact_roots, trust
+from sensemble.platform.addresses import sqlite_file
 from sensemble.platform.artifacts import require_checksum
 from sensemble.platform.experiment import Experiment
 from sensemble.platform.folder import Folder
 from sensemble.platform.records import Run
+from sensemble.platform.store_choice import is_in_a_workspace
 from sensemble.platform.tags import RECIPE_FILE, WEIGHTS, Tag
 from sensemble.serving.spec import Committee, Spec, committee_key
 
@@ -94,17 +94,10 @@ def _load_pyfunc(folder: str) -> "Served":
 
 def _require_trusted(run: str, recipe: Path, uri: str, was_pulled: bool) -> None:
     """By the workspace whose database `uri` names, or else by the default workspace."""
-    owner = _workspace_of(uri)
+    database = sqlite_file(uri) if is_in_a_workspace(uri) else None
+    owner = database and Folder(database.parent)
     if (owner is None or was_pulled) and (plugins := trust.plugins_in(recipe)):
         workspace = owner or Folder()
         if plugins := trust.untrusted(workspace, plugins):
             remedy = f"predict with it once with --trust-plugins in the workspace {workspace.root}"
             raise trust.refusal(run, plugins, recipe, remedy)
-
-
-def _workspace_of(uri: str) -> Folder | None:
-    if not uri.startswith("sqlite"):
-        return None
-    database = Path(make_url(uri).database or "").resolve()
-    folder = Folder(database.parent)
-    return folder if folder.mlflow_db == database and folder.datasets.is_dir() else None

@@ -21,7 +21,7 @@ from sensemble.platform import artifact_roots, fitting
 from sensemble.platform.tags import Tag
 from sensemble.serving.model import Model
 from tests.helpers import SMALL, TINY, log, same_bytes, wait_until
-from tests.platform.sharing import sharing
+from tests.platform.sharing import shared_database, sharing
 
 
 def zero_half(file):
@@ -151,7 +151,7 @@ def test_a_large_file_is_read_once_for_each_state(tmp_path, monkeypatch):
 
 def test_an_s3_root_names_its_package_before_anything_is_stored(ws, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "boto3", None)  # so no request can be made either
-    member = sharing(ws.store().uri, tmp_path)
+    member = sharing(shared_database(ws, tmp_path), tmp_path / "member")
     tags = {Tag.IDENTITY: member.data().identity}
     member.store().client.create_experiment(member.data().title, "s3://bucket/runs", tags)
     for use in (lambda: member.train(TINY), lambda: member.run(name="mine")):

@@ -10,7 +10,7 @@ from sensemble import SensembleError
 from sensemble.core.plugins import Plugin
 from sensemble.platform.tags import Tag
 from tests.helpers import SMALL, TINY
-from tests.platform.sharing import sharing
+from tests.platform.sharing import shared_database, sharing
 
 RECIPE = TINY | {"plugins": [{"file": "theirs.py", "source": "import os"}]}
 
@@ -18,7 +18,7 @@ RECIPE = TINY | {"plugins": [{"file": "theirs.py", "source": "import os"}]}
 @pytest.fixture
 def team(ws, tmp_path):
     """The author of a plug-in's run and its blend, and a colleague."""
-    uri = f"sqlite:///{shutil.copy(ws.folder.mlflow_db, tmp_path / 'shared.db')}"
+    uri = shared_database(ws, tmp_path)
     author, colleague = (sharing(uri, tmp_path / name) for name in ("author", "colleague"))
     author.train(RECIPE, name="theirs")
     author.blend()
@@ -80,9 +80,15 @@ def test_released_plugins_of_ones_own_need_no_step_even_on_their_way_to_a_server
     ws.train(TINY | {"plugins": [{"file": "own.py", "source": ""}]}, name="own", folds=[0])
     shutil.rmtree(ws.folder.root / "trusted")  # as an earlier release left it
     expected = live(ws, "own")
-    ws.addresses = team[0].addresses
-    assert ws.pull(ws.folder.root)[0].untrusted_plugins is None
+    assert ws.move_store(team[0].addresses.runs)[0].untrusted_plugins is None
     np.testing.assert_array_equal(live(ws, "own"), expected)
+
+
+def test_bringing_a_teams_runs_home_trusts_nothing(team):
+    _, colleague = team
+    colleague.move_store("local")
+    with pytest.raises(SensembleError, match="--trust-plugins"):
+        live(colleague)
 
 
 def test_auto_leaves_out_a_member_with_a_teammates_plugin(team, monkeypatch):
