@@ -41,14 +41,19 @@ import sys
 from pathlib import Path
 
 
-def load(members=None, device="cpu"):
-    """`members` has a callable for each imported member, by its name."""
+def load(members=None, device="cpu", units=None, insist=False):
+    """Load the blend.
+
+    `members` has a callable for each imported member, by its name. `units` states the input's unit
+    for a sensor, such as {{"gyro": "rad/s"}}. Input that is unlike the training data is refused,
+    unless you `insist`.
+    """
     here = Path(__file__).resolve().parent
     if str(here / "code") not in sys.path:
         sys.path.append(str(here / "code"))
     from {package}.serving.model import Model
 
-    return Model.load(here / "data" / "blend", members, device)
+    return Model.load(here / "data" / "blend", members, device, units, insist)
 '''
 
 
@@ -67,6 +72,8 @@ def export(experiment: Experiment, record: Run | SavedBlend, folder: Path) -> Ex
     """The folder appears whole, and replaces nothing."""
     import mlflow.pyfunc
 
+    from sensemble.serving.pyfunc import signature
+
     if folder.is_file() or any(folder.glob("*")):
         raise SensembleError(f"'{folder}' is not empty. Choose a new folder.")
     spec = spec_of(experiment, record.tree)
@@ -81,6 +88,7 @@ def export(experiment: Experiment, record: Run | SavedBlend, folder: Path) -> Ex
             data_path=str(scratch / "blend"),
             code_paths=[str(scratch / package)],
             pip_requirements=[f"{its}=={version(its).partition('+')[0]}" for its in _REQUIRED],
+            signature=signature(),
             metadata=_about(experiment, record),
         )
         (draft / "__init__.py").write_text(_ENTRANCE.format(package=package), encoding="utf-8")

@@ -17,7 +17,6 @@ from sensemble.core.folds import natural_order, positions_in
 from sensemble.core.metrics import baseline
 from sensemble.core.outputs import LABEL
 from sensemble.core.predictions import Predictions, average
-from sensemble.core.profile import profile_of
 from sensemble.core.progress import Progress
 from sensemble.core.screening import FlaggedPredictions, Screening
 from sensemble.core.source import Source
@@ -91,15 +90,14 @@ def _screened_test(
     progress: Progress,
 ) -> FlaggedPredictions:
     """Stored predictions, once their clips have passed the checks that a new file would."""
-    data, test = experiment.data, experiment.data.test
+    test = experiment.data.test
     if test is None or not test.sensors:
         return FlaggedPredictions(**vars(stored))
     rows, names = test.rows(stored.ids.tolist()), [sensor.name for sensor in test.sensors]
     source = Source(
         "the test set", stored.ids.tolist(), test.sensors, lambda: (test[row] for row in rows)
     )
-    profile = profile_of(data.clips, data.labels)
-    screened = Screening(test.sensors, profile, read=names, insist=True)(source)
+    screened = Screening(test.sensors, experiment.profile, read=names, insist=True)(source)
     if screened.flags or screened.conversions:  # only the models know which sensors matter
         screened = LiveModel(experiment, record.tree, source.origin).screening(insist=insist)(
             source

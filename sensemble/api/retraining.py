@@ -6,6 +6,8 @@ from sensemble.ensemble.tree import Member, Node
 from sensemble.platform.catalog import Catalog
 from sensemble.platform.experiment import Experiment
 from sensemble.platform.records import Run, SavedBlend
+from sensemble.platform.tags import Tag
+from sensemble.trainers.job import TRAINER_VERSION
 from sensemble.trainers.recipe import Recipe
 
 
@@ -31,8 +33,12 @@ def find_saved(
 
 
 def recipe_of(run: Run) -> Settings:
-    """The run's settings, with any newer key at the value that keeps the run as it was."""
-    return Recipe.from_stored(run.recipe()).settings()
+    """The run's settings, with any newer key at the value that keeps the run as it was.
+
+    An earlier trainer's run cannot be continued, so its new models take the newer keys' defaults.
+    """
+    can_continue = run.tags.get(Tag.TRAINER_VERSION) == str(TRAINER_VERSION)
+    return (Recipe.from_stored if can_continue else Recipe.from_settings)(run.recipe()).settings()
 
 
 def as_plan(origin: Experiment, blend: SavedBlend) -> Settings:

@@ -82,9 +82,9 @@ def write_table(
     suffix, names = path.suffix.lower(), [*columns, *classes, *last]
     by_class = () if probabilities is None else np.asarray(probabilities).T
     values = [*columns.values(), *by_class, *last.values()]
-    if holds_something(path) and not force:
-        if not any(_has_form(path, form) for form in (Form(names), *replaces)):
-            raise would_replace(path)
+    forms = Form(names), *replaces
+    if holds_something(path) and not force and not any(_has_form(path, form) for form in forms):
+        raise would_replace(path)
     with output_file(path) as draft:
         if suffix == ".npz":
             arrays: dict[str, Any] = {**columns, **last}

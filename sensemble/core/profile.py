@@ -80,8 +80,6 @@ Profile = dict[str, SensorProfile]
 
 def profile_of(clips: Clips, labels: np.ndarray) -> Profile:
     """From a sample that has every class, and that the order of the rows has no say in."""
-    if not clips.sensors:
-        return {}
     values_a_clip = clips.lengths.mean() * values_a_frame(clips.sensors)
     wanted = min(_MOST_CLIPS, max(_MOST_VALUES / values_a_clip, 200))
     by_class = clips.by_id[labels[clips.by_id].argsort(kind="stable")]

@@ -12,6 +12,7 @@ from urllib.parse import unquote
 from sensemble.core.dataset import Dataset
 from sensemble.core.errors import SensembleError, listing, redacted, unknown
 from sensemble.core.outputs import MAIN, Output
+from sensemble.core.profile import Profile, profile_of
 from sensemble.ensemble.tree import Member
 from sensemble.platform import artifact_roots, integrity, lengths, listings, naming, trust
 from sensemble.platform.entries import CHAMPION, Entry, Heading
@@ -39,6 +40,14 @@ class Experiment:
     @property
     def client(self) -> "MlflowClient":
         return self.store.client
+
+    @cached_property
+    def profile(self) -> Profile:
+        """What the training clips look like, for a model to compare new clips with."""
+        if not self.data.clips.sensors:
+            return {}
+        integrity.require_intact(self.data, self.folder.cache)
+        return profile_of(self.data.clips, self.data.labels)
 
     def runs(self, output: Output | None = MAIN) -> list[Run]:
         """The configurations that have this output, or all; oldest first, failed ones included."""

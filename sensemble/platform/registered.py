@@ -6,7 +6,6 @@ from platform import python_version
 from typing import TYPE_CHECKING
 
 from sensemble.core.checksums import current_checksum
-from sensemble.core.profile import profile_of
 from sensemble.ensemble.tree import Node
 from sensemble.platform import artifact_roots, trust
 from sensemble.platform.addresses import sqlite_file
@@ -31,10 +30,7 @@ def spec_of(experiment: Experiment, tree: Node) -> Spec:
             weights = run.weight_files(member.folds)
             committees[committee_key(member)] = Committee(f"{run.run_id}/{RECIPE_FILE}", weights)
             checksums |= _checksums(run, member.folds)
-    data = experiment.data
-    return Spec(
-        data.layout(heads), tree, committees, profile_of(data.clips, data.labels), checksums
-    )
+    return Spec(experiment.data.layout(heads), tree, committees, experiment.profile, checksums)
 
 
 def _checksums(run: Run, folds: Sequence[int]) -> dict[str, str]:
@@ -60,9 +56,13 @@ def locate(experiment: Experiment, file: str) -> Path:
 def write_model(folder: Path, spec: Spec) -> None:
     from mlflow.models import Model
 
+    from sensemble.serving.pyfunc import signature
+
     spec.save(folder)
     flavor = {"loader_module": __name__, "python_version": python_version()}
-    Model().add_flavor("python_function", **flavor).save(str(folder / "MLmodel"))
+    Model(signature=signature()).add_flavor("python_function", **flavor).save(
+        str(folder / "MLmodel")
+    )
 
 
 def _load_pyfunc(folder: str) -> "Served":

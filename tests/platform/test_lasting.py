@@ -100,7 +100,8 @@ def test_a_workspace_of_format_1_opens_whole(tmp_path):
     found = ws.predict("champion", tmp_path / "new.csv").predictions.probabilities
     np.testing.assert_allclose(found, expected["probabilities"], atol=1e-4)
     ws.progress = notes = Notes()
-    assert ws.train("timm").status == "complete"
+    retrained = ws.train("timm")
+    assert (retrained.status, retrained.params["features.bridge_invalid"]) == ("complete", "True")
     assert "An earlier version of the trainer made timm." in notes.lines[0]
     assert ws.blend(name="final").version == 2
     assert ws.doctor() == []
