@@ -38,7 +38,9 @@ def add(
     ] = None,
     id: IdColumn = None,
     label: LabelColumn = None,
-    group: Annotated[str | None, Option(help="The array or column of subjects.")] = None,
+    group: Annotated[
+        str | None, Option(help="The array or column of subjects, or 'none' for no groups.")
+    ] = None,
     time: Annotated[str | None, Option(help="The column that orders a clip's frames.")] = None,
     window: Annotated[
         int | None, Option(help="Cut continuous recordings into so many frames.")
@@ -47,8 +49,14 @@ def add(
         int | None, Option(help="Frames from one window to the next.", show_default="the window")
     ] = None,
     folds: Annotated[str, Option(help="How many folds, or 'subject' for one each.")] = "5",
-    fold_column: Annotated[str | None, Option(help="Take the folds from this column.")] = None,
+    fold_column: Annotated[
+        str | None,
+        Option(help="Take the folds from this column. -1 is trained on and never scored."),
+    ] = None,
     stratify: Annotated[list[str] | None, Option(help="Balance this column too.")] = None,
+    exact_labels: Annotated[
+        bool, Option("--exact-labels", help="Make every distinct label a class, as it is spelled.")
+    ] = False,
     metric: Annotated[
         str | None,
         Option(
@@ -82,6 +90,7 @@ def add(
         schema=schema,
         window=window,
         stride=stride,
+        exact_labels=exact_labels,
     )
     _show(data, as_json)
 
@@ -139,15 +148,20 @@ def show(name: Name = None, workspace: WorkspacePath = None, as_json: AsJson = F
 def folds(
     output: Output, name: Name = None, workspace: WorkspacePath = None, as_json: AsJson = False
 ) -> None:
-    """Write each clip's fold, as id,fold."""
+    """Write each clip's fold, as id,fold. Clips of fold -1 are only for training."""
     from sensemble.api.writing import write_table
+    from sensemble.core.folds import GAP
 
     data = open_workspace(workspace).data(name)
-    write_table(output, {"id": data.ids, "fold": data.fold_of})
+    is_used = data.fold_of != GAP  # whoever trains on "all other folds" must not get these
+    write_table(output, {"id": data.ids[is_used], "fold": data.fold_of[is_used]})
+    rows = int(is_used.sum())
     if as_json:
-        print_json({"output": str(output), "rows": len(data)})
+        print_json({"output": str(output), "rows": rows})
     else:
-        say(f"Wrote the folds of {len(data):,} clips to {output}")
+        say(f"Wrote the folds of {rows:,} clips to {output}")
+        if rows < len(data):
+            say(f"The other {len(data) - rows:,} lie between blocks of time. Do not train on them.")
 
 
 def _show(data: "Dataset", as_json: bool) -> None:

@@ -1,6 +1,6 @@
 """How a dataset reads in the terminal."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from sensemble.cli.console import say
 from sensemble.core.errors import counted, listing
@@ -12,35 +12,31 @@ if TYPE_CHECKING:
 def describe(data: "Dataset") -> None:
     facts = data.summary()
     shortest, longest = facts["frames"].values()
-    folds = f"{facts['folds']} of {listing(facts['fold_sizes'], most=10)} clips"
-    if data.folds_keep_groups_apart:
-        folds += f", grouped by '{data.group_column}' ({counted(facts['groups'], 'group')})"
-    elif data.group_column is None:
-        folds += ", not grouped: the data names no subjects"
-    else:
-        folds += f", which share values of '{data.group_column}'"
     missing = [sensor["missing_in"] for sensor in facts["sensors"]]
     sensors = [
         f"{sensor}, missing in {counted(count, 'clip')}" if count else str(sensor)
         for sensor, count in zip(data.clips.sensors, missing, strict=True)
     ]
+    within = "".join(f", within each '{column}'" for column in data.keys.within)
     lines = {
         "clips": f"{len(data):,} to train on, {facts['test_samples']:,} to test",
         "frames": longest and (shortest if shortest == longest else f"{shortest} to {longest}"),
         "windows": data.windowing and f"one every {counted(data.windowing.stride, 'frame')}",
         "sensors": f"\n{'':11}".join(sensors) or "none: it serves imported predictions",
-        "ids": f"from '{data.keys.id}'" if data.keys.id else "",
+        "ids": f"from '{data.keys.id}'{within}" if data.keys.id else "",
         "labels": f"from '{data.keys.label}'" if data.keys.label else "",
         "time": f"from '{data.keys.time}'" if data.keys.time else "",
         "classes": f"{len(data.classes)}: {listing(data.classes, most=8)}",
+        "counts": _counts(facts["class_counts"]),
         "groups": listing(
             f"{name} ({len(its)} classes)" for name, its in data.class_groups.items()
         ),
         "by clip": listing(facts["columns"], most=12),
         "by frame": listing(facts["annotations"], most=12),
         "unused": listing(facts["unused_columns"], most=12),
-        "folds": folds,
+        "folds": _folds(data, facts),
         "scores": f"{data.metric.name}, on {data.population}",
+        "baseline": f"{facts['baseline']:.4f}, by always guessing",
     }
     say(data.title, "bold")
     for title, text in lines.items():
@@ -48,3 +44,29 @@ def describe(data: "Dataset") -> None:
             say(f"  {title:<8} {text}")
     for note in data.notes:
         say(note, "yellow")
+
+
+def _counts(counts: dict[str, int]) -> str:
+    """List the classes from the largest down. Of many, the ends of that list are enough."""
+    if len(sizes := set(counts.values())) == 1:
+        return f"{counted(sizes.pop(), 'clip')} of each class"
+    ranked = sorted(counts, key=lambda name: -counts[name])
+    entries = [f"{name}: {counts[name]:,}" for name in ranked]
+    return ", ".join(entries if len(entries) <= 10 else [*entries[:5], "...", *entries[-4:]])
+
+
+def _folds(data: "Dataset", facts: dict[str, Any]) -> str:
+    text = f"{facts['folds']} of {listing(facts['fold_sizes'], most=10)} clips"
+    if data.folds_keep_groups_apart:
+        text += f", grouped by '{data.group_column}' ({counted(facts['groups'], 'group')})"
+    elif data.group_column is None:
+        text += ", not grouped by subject"
+    else:
+        text += f", which share values of '{data.group_column}'"
+    lines = [text]
+    if facts["train_only"]:
+        lines.append(f"{counted(facts['train_only'], 'clip')} in fold -1: trained on, never scored")
+    if unused := facts["unused_groups"]:
+        names = listing(f"'{name}'" for name in unused)
+        lines.append(f"not used, but could be the group: {names} (choose one with --group)")
+    return f"\n{'':11}".join(lines)

@@ -1,5 +1,6 @@
 """Finding columns by name, however their names were typed, and reading cells as names."""
 
+import math
 import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -12,7 +13,6 @@ from sensemble.core.errors import SensembleError, listing, unknown
 
 ID_NAMES = ("id", "ids", "sequence_id", "sample_id", "clip_id")
 _LABEL_NAMES = (
-    "y",
     "label",
     "labels",
     "target",
@@ -35,13 +35,24 @@ class Keys:
     time: str | None = None
     like: "Keys | None" = None
     """The training data's, which later files probably share."""
+    within: tuple[str, ...] = ()
+    """The columns for whose every value the ids start again, such as the subject."""
+    original: bool = False
+    """Whether to read as the first release did, by which the datasets it stored are known."""
+
+    @property
+    def is_original(self) -> bool:
+        return self.original or (self.like is not None and self.like.original)
 
     def find(self, origin: str, columns: Collection[str]) -> "Keys":
         """Those that were asked for, or else the usual ones that exist."""
         like = self.like or Keys()
+        is_axis = not self.is_original and not {"x", "z"}.isdisjoint(map(plain_name, columns))
+        labels = [*_LABEL_NAMES, "y"] if is_axis else ["y", *_LABEL_NAMES]
         return Keys(
             find_column(origin, columns, self.id, [*filter(None, [like.id]), *ID_NAMES]),
-            find_column(origin, columns, self.label, [like.label] if like.label else _LABEL_NAMES),
+            find_column(origin, columns, self.label, [like.label] if like.label else labels),
+            original=self.is_original,
         )
 
 
@@ -76,6 +87,20 @@ def as_text(values: Iterable[Any]) -> list[str]:
         values = values.tolist()  # NumPy's own scalars are slow
     names = [value.strip() if isinstance(value, str) else text(value) for value in values]
     return [_WHOLE_NUMBER.sub(r"\1", name) if name.endswith(".0") else name for name in names]
+
+
+def as_number(name: str) -> float:
+    """Read a cell as a number, with a decimal point or comma. Anything else is NaN."""
+    try:
+        return math.nan if "_" in name else float(name.replace(",", ".").replace("−", "-"))
+    except ValueError:
+        return math.nan
+
+
+def holds_fractions(names: Collection[str]) -> bool:
+    """Whether these cells are measurements: nearly all are numbers, and not all whole ones."""
+    numbers = [number for number in map(as_number, names) if math.isfinite(number)]
+    return len(numbers) >= 0.9 * len(names) and any(number % 1 for number in numbers)
 
 
 @lru_cache(maxsize=2**16)

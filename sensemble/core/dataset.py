@@ -14,14 +14,15 @@ from sensemble.core import checks
 from sensemble.core.clips import Clips
 from sensemble.core.columns import Keys
 from sensemble.core.errors import SensembleError, unknown
-from sensemble.core.folds import Fold, numbered, positions_in
+from sensemble.core.folds import GAP, TRAIN_ONLY, Fold, keeps_apart, numbered, positions_in
 from sensemble.core.hashing import fingerprint, table_fingerprint
 from sensemble.core.layout import Layout, group_numbers
-from sensemble.core.metrics import METRICS, Accuracy, Metric, metric_named
+from sensemble.core.metrics import METRICS, Accuracy, Metric, baseline, metric_named
 from sensemble.core.outputs import CLASS_GROUP, LABEL
 from sensemble.core.own_metric import OwnMetric
 from sensemble.core.plugins import Plugin
 from sensemble.core.predictions import Predictions, locate, same_names
+from sensemble.core.subjects import group_columns, group_kind, possible_groups
 from sensemble.core.windows import RECORDING, Windowing
 
 
@@ -43,10 +44,16 @@ class Dataset:
         self.classes, self.labels = numbered(facts["labels"])
         """The labels are positions in `classes`."""
         self.class_groups: dict[str, list[str]] = facts["class_groups"]
-        self.keys = Keys(facts["id_column"], facts["label_column"], facts["time_column"])
+        self.keys = Keys(
+            facts["id_column"],
+            facts["label_column"],
+            facts["time_column"],
+            within=tuple(facts.get("id_within", ())),
+        )
         self.unused_columns: list[str] = facts["unused_columns"]
         self.group_column: str | None = facts["group_column"]
         self.fold_of = np.array(facts["folds"], dtype=np.int64)
+        """Each row's fold. It is negative, TRAIN_ONLY or GAP, for a row that is never scored."""
         self.windowing = facts["windowing"] and Windowing(**facts["windowing"])
         self.notes: list[str] = facts["notes"]
         """What its checks found when it was added."""
@@ -82,7 +89,7 @@ class Dataset:
         held_out = (
             np.flatnonzero(self.fold_of == index) for index in range(self.fold_of.max() + 1)
         )
-        return tuple(Fold(index, valid, len(self)) for index, valid in enumerate(held_out))
+        return tuple(Fold(index, valid, self.fold_of) for index, valid in enumerate(held_out))
 
     def fold(self, fold: Fold | int) -> Fold:
         """By number, or checked to be one of this dataset's."""
@@ -100,11 +107,33 @@ class Dataset:
     @cached_property
     def folds_keep_groups_apart(self) -> bool:
         """False without groups, or where the user's own folds put a subject on both sides."""
-        if (subjects := self.subjects) is None:
-            return False
-        some_fold = np.zeros(subjects.max() + 1, dtype=np.int64)
-        some_fold[subjects] = self.fold_of
-        return np.array_equal(some_fold[subjects], self.fold_of)
+        return self.subjects is not None and keeps_apart(self.fold_of, self.subjects)
+
+    @cached_property
+    def scored_rows(self) -> np.ndarray:
+        """The rows that some fold holds out."""
+        return np.flatnonzero(self.fold_of >= 0)
+
+    @property
+    def baseline(self) -> float:
+        """The score of always guessing, on the rows that are scored."""
+        return baseline(self.metric, self.labels[self.scored_rows], len(self.classes))
+
+    @cached_property
+    def unused_groups(self) -> list[str]:
+        """The columns that could be the group. Beside people, only other people count."""
+        columns = self.clips.column_text
+        names = list(columns)
+        if self.group_column and group_kind(self.group_column) == "person":
+            names = [name for name in group_columns(names) if group_kind(name) == "person"]
+        used = (self.group_column, RECORDING, self.facts.get("fold_column"))
+        unused = {name: columns[name] for name in names if name not in used}
+        return possible_groups(unused, self.facts["labels"])
+
+    @property
+    def has_original_rules(self) -> bool:
+        """Whether it was stored by the first release, which knew fewer ways for data to leak."""
+        return "population" not in self.facts
 
     @cached_property
     def subject_names(self) -> list[str]:
@@ -121,6 +150,8 @@ class Dataset:
     @property
     def population(self) -> str:
         """What cross-validation on these folds says something about."""
+        if not self.has_original_rules:
+            return self.facts["population"]
         if self.folds_keep_groups_apart and self.group_column == RECORDING:
             return "new recordings from the same people"
         return "new people" if self.folds_keep_groups_apart else "new clips from the same people"
@@ -173,7 +204,12 @@ class Dataset:
     def rows_in(self, folds: Iterable[int]) -> np.ndarray:
         """The rows that these folds hold out, in order."""
         is_wanted = np.isin(np.arange(len(self.folds)), list(folds))
-        return np.flatnonzero(is_wanted[self.fold_of])
+        return np.flatnonzero(self.by_row(is_wanted))
+
+    def by_row(self, by_fold: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """Give each row its fold's entry along the last axis, and zero if it is never scored."""
+        zeros = np.zeros((*by_fold.shape[:-1], -GAP), by_fold.dtype)  # which negative folds index
+        return np.concatenate([by_fold, zeros], axis=-1).take(self.fold_of[rows], axis=-1)
 
     def test_id_problems(self, ids: np.ndarray) -> list[str]:
         """Without test clips of its own, a dataset takes test predictions for any ids."""
@@ -183,6 +219,14 @@ class Dataset:
 
     def subjects_of(self, rows: np.ndarray) -> np.ndarray | None:
         return None if self.subjects is None else self.subjects[rows]
+
+    def units_of(self, rows: np.ndarray) -> np.ndarray | None:
+        """Number the sets of rows that err together: subjects, overlapping clips or blocks."""
+        return None if self._units is None else self._units[rows]
+
+    @cached_property
+    def _units(self) -> np.ndarray | None:
+        return np.array(units) if (units := self.facts.get("units")) else self.subjects
 
     def score(self, predictions: Predictions) -> float:
         """The dataset's metric on the rows that were predicted."""
@@ -197,6 +241,10 @@ class Dataset:
         found = fingerprints(self.facts, self.clips, self.test)
         return found.items() <= self.facts.items() and all(map(Clips.are_intact, splits))
 
+    def close(self) -> None:
+        """Let go of the mapped files, which Windows would not move. The clips are then gone."""
+        del self.clips, self.test
+
     def summary(self) -> dict[str, Any]:
         lengths = self.clips.lengths
         return {
@@ -205,14 +253,19 @@ class Dataset:
             "samples": len(self),
             "test_samples": 0 if self.test is None else len(self.test),
             "classes": list(self.classes),
+            "class_counts": dict(zip(self.classes, np.bincount(self.labels).tolist(), strict=True)),
             "class_groups": self.class_groups,
             "groups": len(self.subject_names) or None,
             "group_column": self.group_column,
+            "unused_groups": self.unused_groups,
+            "population": self.population,
             "columns": list(self.clips.column_text),
             "annotations": list(self.clips.annotations),
             "unused_columns": self.unused_columns,
             "folds": len(self.folds),
             "fold_sizes": [len(fold.valid) for fold in self.folds],
+            "train_only": int((self.fold_of == TRAIN_ONLY).sum()),
+            "between_folds": int((self.fold_of == GAP).sum()),
             "sensors": [
                 {
                     "name": sensor.name,
@@ -224,6 +277,7 @@ class Dataset:
             ],
             "frames": {"min": int(lengths.min()), "max": int(lengths.max())},
             "metric": self.metric.name,
+            "baseline": self.baseline,
             "fingerprint": self.fingerprint,
             "windowing": self.facts["windowing"],
             "notes": self.notes,

@@ -10,6 +10,10 @@ import numpy as np
 from sensemble.core.errors import SensembleError
 from sensemble.core.stratifying import stratified_folds, stratified_group_folds
 
+TRAIN_ONLY = -1
+"""In place of a fold: every model trains on the row, and none is scored on it."""
+GAP = -2
+"""In place of a fold: the row lies between two blocks of time, so only a refit trains on it."""
 _NUMBER = re.compile("0*([0-9]+)")
 
 
@@ -18,12 +22,25 @@ class Fold:
     index: int
     valid: np.ndarray
     """Row numbers, in the order of the file that the dataset was read from."""
-    _rows: int = field(repr=False)
+    _fold_of: np.ndarray = field(repr=False)
 
     @cached_property
     def train(self) -> np.ndarray:
-        """The numbers of all the other rows."""
-        return np.delete(np.arange(self._rows), self.valid)
+        """The numbers of the rows that this fold's model may train on."""
+        return training_rows(self._fold_of, [self.index])
+
+
+def training_rows(fold_of: np.ndarray, held_out: Sequence[int]) -> np.ndarray:
+    """Give the rows that a model may train on if it is to be scored on these folds."""
+    return np.flatnonzero(~np.isin(fold_of, [*held_out, GAP] if held_out else []))
+
+
+def keeps_apart(fold_of: np.ndarray, groups: np.ndarray) -> bool:
+    """Whether no group lies on both sides of a fold. Groups are numbered from 0."""
+    some_fold, is_used = np.zeros(groups.max() + 1, dtype=np.int64), fold_of != GAP
+    groups, fold_of = groups[is_used], fold_of[is_used]
+    some_fold[groups] = fold_of
+    return np.array_equal(some_fold[groups], fold_of)
 
 
 def natural_order(names: Iterable[str]) -> list[str]:
@@ -80,7 +97,7 @@ def draw_folds(
 
 
 def merged_by_twins(groups: Sequence[str], twins: Sequence[Sequence[int]]) -> list[str]:
-    """Subjects who share an identical clip become one, under the first of their names."""
+    """Subjects whose clips share frames become one, under the first of their names."""
     from scipy.cluster.hierarchy import DisjointSet
 
     together = DisjointSet(groups)

@@ -2,24 +2,29 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from sensemble.core import limits
+from sensemble.core.classes import class_labels
+from sensemble.core.clips import Clips
 from sensemble.core.columns import find_column
 from sensemble.core.dataset import Dataset, fingerprints
-from sensemble.core.errors import SensembleError, listing
+from sensemble.core.errors import listing
+from sensemble.core.folding import Splitter
 from sensemble.core.folds import natural_order
+from sensemble.core.grouping import choose_group, with_one_spelling
 from sensemble.core.inspection import Inspection
 from sensemble.core.own_metric import MetricFunction, OwnMetric
 from sensemble.core.progress import Progress
 from sensemble.core.schema import Schema
 from sensemble.core.sensors import require_same_sensors
-from sensemble.core.source import Source, subject_columns
-from sensemble.core.validation import Validation, assign_folds, filled_column
+from sensemble.core.source import Source
+from sensemble.core.spelling import respelled
+from sensemble.core.subjects import group_kind
+from sensemble.core.validation import Validation
 from sensemble.core.windows import RECORDING
 
 
@@ -31,52 +36,37 @@ def write_dataset(
     validation: Validation,
     progress: Progress,
 ) -> Dataset:
-    if train.labels is None:
-        raise SensembleError(
-            f"{train.origin} has no labels. Name their column or array with --label. "
-            "A folder needs one subfolder a class."
-        )
-    labels, schema = train.require_filled("label", train.labels), validation.schema
-    if len(set(labels)) < 2:
-        raise SensembleError(
-            f"Every clip of {train.origin} is '{labels[0]}'; two classes are needed."
-        )
-    limits.CLASSES.check(len(set(labels)), train.origin)
-    subjects = subject_columns(train.columns)
-    group_column = find_column(train.origin, train.columns, validation.group, subjects)
-    groups = None if group_column is None else filled_column(train, group_column)
-    if groups is not None and len(set(groups)) == 1:
-        progress.note(f"'{group_column}' has a single value, so the folds cannot be grouped by it.")
-        group_column = groups = None
-    if validation.windowing and groups is None:  # neighbouring windows are nearly the same clip
-        group_column, groups = RECORDING, train.columns[RECORDING]
-        if len(set(groups)) < 2:
-            raise SensembleError(
-                f"{train.origin} is one recording, which must stay in one fold. Give several, or "
-                "name the column that tells them apart with --id."
-            )
-    folds = assign_folds(train, labels, groups, [], validation)  # so that it refuses early
+    schema = validation.schema
+    labels, notes = class_labels(train, validation.exact_labels or validation.original)
+    column = choose_group(train, labels, validation, progress)
+    if column is not None and not validation.original:
+        train, respellings = with_one_spelling(train, column)
+        notes += respellings
+    splitter = Splitter(train, labels, column, validation)
     metric = _describe_metric(validation.metric or train.metric, validation.higher_is_better)
     declared = schema.class_groups or train.class_groups
     class_groups = Schema(class_groups=declared).grouped(natural_order(labels))
     if test is not None:
         require_same_sensors(test.sensors, train.sensors, test.origin)
 
-    inspection, test_clips = Inspection(train), None
+    inspection, test_clips = Inspection(train, labels), None
     clips = inspection.watched.store(folder / "train", progress)
-    if twins := inspection.twins(clips):
-        folds = assign_folds(train, labels, groups, twins, validation)
-    limits.FOLDS.check(int(folds.max()) + 1, train.origin)
+    ties = inspection.ties(clips)
+    ties = replace(ties, overlaps=()) if validation.original else ties
+    folding = splitter.split(ties, clips.lengths)
+    notes += folding.notes
+    notes += inspection.on_ties(ties, folding.folds, is_windowed=bool(validation.windowing))
     if test is not None:
-        about = [*_about_the_subject(train, labels, groups), *filter(None, [group_column])]
+        groups = None if column is None else train.columns[column]
+        about = [*_about_the_subject(train, labels, groups), *filter(None, [column])]
         kept = [find_column(test.origin, test.columns, None, [name]) for name in about]
         kept += [find_column(test.origin, test.columns, name) for name in schema.test_columns]
+        test = inspection.watching_test(test)
         test_clips = test.store(folder / "test", progress, only=list(filter(None, kept)))
-    notes = [*train.notes, *inspection.findings(clips, labels, folds, test_clips)]
-    if test_clips is not None and groups is not None and group_column != RECORDING:
-        own = find_column("", test_clips.columns, None, [str(group_column)])
-        if own and (shared := natural_order(set(test_clips.columns[own].tolist()) & set(groups))):
-            notes.append(f"Subjects in both the training and the test clips: {listing(shared)}.")
+        notes += inspection.on_test(clips, test_clips)
+    notes += [*inspection.on_classes(folding), *inspection.on_channels()]
+    if test_clips is not None and folding.group_column not in (None, RECORDING):
+        notes += _on_shared_groups(train, test_clips, str(folding.group_column))
     facts = {
         "name": name,
         "simulated": train.simulated,
@@ -85,11 +75,15 @@ def write_dataset(
         "id_column": train.keys.id,
         "label_column": train.keys.label,
         "time_column": train.keys.time,
-        "group_column": group_column,
+        "id_within": list(train.keys.within),
+        "group_column": folding.group_column,
+        "population": folding.population,
         "labels": list(labels),
-        "folds": folds.tolist(),
+        "folds": folding.folds.tolist(),
+        "units": None if folding.units is None else folding.units.tolist(),
+        "fold_column": find_column(train.origin, train.columns, validation.fold_column),
         "windowing": validation.windowing and asdict(validation.windowing),
-        "notes": notes,
+        "notes": [*train.notes, *notes],
         "unused_columns": list(train.unused),
     }
     facts |= fingerprints(facts, clips, test_clips)
@@ -97,6 +91,14 @@ def write_dataset(
     data = Dataset(folder)
     _try_metric(data)
     return data
+
+
+def _on_shared_groups(train: Source, test: Clips, column: str) -> list[str]:
+    known, in_test = train.columns[column], find_column("", test.columns, None, [column])
+    tested = respelled(test.column_text[in_test], known) if in_test else []
+    shared = natural_order(set(tested).intersection(known))
+    what = f"{(group_kind(column) or 'person').replace('person', 'subject').capitalize()}s"
+    return [f"{what} in both the training and the test clips: {listing(shared)}."] if shared else []
 
 
 def _try_metric(data: Dataset) -> None:

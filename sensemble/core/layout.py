@@ -40,7 +40,7 @@ class Layout:
         typed: dict[str, Any] = {
             "sensors": tuple(map(Sensor.from_json, fields["sensors"])),
             "heads": {head: tuple(classes) for head, classes in fields["heads"].items()},
-            "keys": Keys(**fields["keys"]),
+            "keys": Keys(**fields["keys"] | {"within": tuple(fields["keys"].get("within", ()))}),
             "windowing": fields["windowing"] and Windowing(**fields["windowing"]),
         }
         return cls(**fields | typed)

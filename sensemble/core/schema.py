@@ -11,6 +11,7 @@ from sensemble.core.errors import SensembleError, listing, repeats
 from sensemble.core.options import Options
 from sensemble.core.sensors import Quantity, Selectors
 from sensemble.core.settings import read_yaml
+from sensemble.core.spelling import respelled
 
 OTHER = "other"
 
@@ -45,7 +46,11 @@ class Schema(Options):
 
     def grouped(self, classes: Sequence[str]) -> dict[str, list[str]]:
         """Every class in exactly one group, or nothing if no groups are declared."""
-        groups = {name: as_text(members) for name, members in self.class_groups.items() if members}
+        groups = {
+            name: list(dict.fromkeys(respelled(as_text(members), classes)))
+            for name, members in self.class_groups.items()
+            if members
+        }
         if not groups:
             return {}
         listed = [name for members in groups.values() for name in members]

@@ -1,7 +1,6 @@
 """What a reader found in a user's files, before anything is stored."""
 
-import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,24 +12,10 @@ from sensemble.core.columns import Keys
 from sensemble.core.errors import SensembleError, listing, repeats
 from sensemble.core.progress import Progress
 from sensemble.core.sensors import Sensor
+from sensemble.core.subjects import group_columns
 
 _VALUES_A_PART = 2**23
 _YES_OR_NO = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
-_GROUP_COLUMN = re.compile(
-    r"(group|subject|participant|signer|person|user|patient|volunteer)(s|[ _-]?ids?)?",
-    re.IGNORECASE,
-)
-
-
-def is_group_column(name: str) -> bool:
-    """Whether a column of this name says whose clip it is."""
-    return _GROUP_COLUMN.fullmatch(name.strip()) is not None
-
-
-def subject_columns(names: Iterable[str]) -> list[str]:
-    """Likeliest first. Beside `subject`, a column `group` is more likely the study's arm."""
-    found = sorted(filter(is_group_column, names), key=str.lower)
-    return sorted(found, key=lambda name: name.lower().startswith("group"))
 
 
 @dataclass(frozen=True)
@@ -66,12 +51,24 @@ class Source:
             limits.LETTERS.check(max(map(len, texts), default=0), self.origin)
         if not self.ids:
             raise SensembleError(f"{self.origin} holds no clips.")
+        if repeats(self.ids):
+            object.__setattr__(self, "ids", self._told_apart())
         if repeated := repeats(self.ids):
             raise SensembleError(
                 f"{self.origin} repeats the ids {listing(repeated)}. Give each clip its own."
             )
         if "" in self.ids:
             raise SensembleError(f"{self.origin}: clip number {self.ids.index('')} has no id.")
+
+    def _told_apart(self) -> Sequence[str]:
+        """Put the subject or session before ids that start again for each, as in `s1/7`."""
+        ids = self.ids
+        if "" not in ids and len(set(ids)) <= 0.75 * len(ids):  # a few repeats are a mistake
+            for column in group_columns(self.columns):
+                ids = list(map("/".join, zip(self.columns[column], ids, strict=True)))
+                if not repeats(ids):
+                    return ids
+        return self.ids
 
     def require_filled(self, what: str, values: Sequence[str]) -> Sequence[str]:
         """Return one of this source's columns, unless it has gaps."""

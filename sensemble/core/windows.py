@@ -1,6 +1,6 @@
 """Cutting continuous recordings into clips of one length."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -119,6 +119,11 @@ class Windowing:
             columns={name: [values[its] for its in recordings] for name, values in columns.items()},
             annotations={name: in_windows(its) for name, its in source.annotations.items()},
         )
+
+
+def window_starts(ids: Sequence[str]) -> np.ndarray:
+    """Read each window's first frame from its id."""
+    return np.array([int(name.rpartition("@")[2]) for name in ids])
 
 
 def _lengths(source: Source) -> np.ndarray:

@@ -1,6 +1,9 @@
 """The datasets of a workspace."""
 
 import re
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 
 from sensemble.core.dataset import Dataset
 from sensemble.core.errors import SensembleError, listing, unknown
@@ -10,6 +13,13 @@ from sensemble.core.source import Source
 from sensemble.core.validation import Validation
 from sensemble.platform import integrity
 from sensemble.platform.folder import Folder, publish
+
+Read = Callable[[bool], tuple[Source, Source | None]]
+"""Reads the training and the test clips; given True, as the first release did."""
+
+
+class NameTakenError(SensembleError):
+    """Another dataset is stored under the name."""
 
 
 class Catalog:
@@ -36,32 +46,46 @@ class Catalog:
         except (EOFError, FileNotFoundError, KeyError, ValueError) as error:
             raise integrity.damaged_dataset(place) from error
 
-    def add(
-        self,
-        name: str,
-        train: Source,
-        test: Source | None,
-        validation: Validation,
-        progress: Progress,
-    ) -> Dataset:
+    def add(self, name: str, read: Read, validation: Validation, progress: Progress) -> Dataset:
         """Store a dataset whole or not at all. Adding the same data again changes nothing."""
-        with self._folder.scratch() as scratch:
-            draft = write_dataset(scratch / "data", name, train, test, validation, progress)
-            integrity.note_new_labels(draft, self._folder.cache)
-            return self.adopt(draft)
+        try:
+            with self._folder.scratch() as scratch:
+                draft = write_dataset(scratch / "data", name, *read(False), validation, progress)
+                integrity.note_new_labels(draft, self._folder.cache)
+                return self.adopt(draft)
+        except SensembleError as error:
+            if not self._was_stored_from(name, read, validation):
+                raise
+            progress.warn(
+                f"'{name}' holds these files as an earlier release read and folded them, and stays "
+                "as it is. Adding them under a new name would fold them better"
+                + ("." if isinstance(error, NameTakenError) else f", once this is mended: {error}")
+            )
+            return self.get(name)
 
     def adopt(self, draft: Dataset) -> Dataset:
-        """Move a dataset in from the workspace's scratch space."""
+        """Move a dataset in from the workspace's scratch space. The draft is closed."""
+        draft.close()
         self._folder.create()
         with self._folder.lock(f"dataset {draft.name}"):
             if not (place := self._folder.datasets / draft.name).exists():
                 publish(draft.folder, place)
         if (stored := Dataset(place)).identity != draft.identity:
-            raise SensembleError(
+            raise NameTakenError(
                 f"The dataset '{draft.name}' exists with other clips, folds or settings, and its "
                 "runs depend on those. Add this one under a new name."
             )
         return stored
+
+    def _was_stored_from(self, name: str, read: Read, validation: Validation) -> bool:
+        """Whether the first release stored this dataset from the same files and options."""
+        if name in self.names() and (stored := self.get(name)).has_original_rules:
+            with suppress(SensembleError), self._folder.scratch() as scratch:
+                original = replace(validation, original=True)
+                draft = write_dataset(scratch / "data", name, *read(True), original, Progress())
+                draft.close()
+                return draft.identity == stored.identity
+        return False
 
 
 def check_dataset_name(name: str) -> None:

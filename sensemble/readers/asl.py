@@ -15,7 +15,7 @@ from sensemble.core.columns import find_column, plain_name
 from sensemble.core.errors import SensembleError
 from sensemble.core.sensors import Sensor
 from sensemble.core.source import Source
-from sensemble.readers.labels import read_labels
+from sensemble.readers.labels import read_labels, without_repeated_headers
 from sensemble.readers.reading import Reading
 from sensemble.readers.table import Table
 from sensemble.readers.table_files import read_table
@@ -35,7 +35,7 @@ def is_asl_clip(table: Table) -> bool:
 
 
 def read_asl_index(table: Table, folder: Path, reading: Reading) -> Source:
-    index = read_labels(table, reading.keys)
+    index = read_labels(without_repeated_headers(table, reading.keys), reading.keys)
     columns = dict(index.columns)
     paths = index.require_filled("path", columns.pop(str(find_column("", columns, "path"))))
 

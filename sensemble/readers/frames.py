@@ -41,8 +41,8 @@ class Frames:
             raise SensembleError(
                 f"{frames.place(frame)} has '{time}' {table.columns[time][order[frame]]} twice "
                 f"({table.place(order[frame + 1])[1]}). "
-                "Drop the repeated row, name the right columns with --id and --time, or list a "
-                "coarse clock under 'ignore' in a file for --schema."
+                "Drop the repeated row, name the right columns with --id, --time and --group, or "
+                "list a coarse clock under 'ignore' in a file for --schema."
             )
         return frames
 

@@ -6,40 +6,36 @@ import numpy as np
 
 from sensemble.core import limits
 from sensemble.core.columns import Keys, find_column, plain_name
-from sensemble.core.errors import SensembleError, listing
+from sensemble.core.errors import SensembleError, counted, listing
 from sensemble.core.sensors import values_a_frame
-from sensemble.core.source import Source, is_group_column, subject_columns
+from sensemble.core.source import Source
+from sensemble.core.subjects import group_kind
 from sensemble.readers.channels import like_training, sort_columns, with_units
+from sensemble.readers.clip_ids import CLIP_NAMES, clip_column, names_a_group
 from sensemble.readers.clocks import likely_clocks, sure_clock
 from sensemble.readers.frames import Frames
 from sensemble.readers.naming import infer_sensors
+from sensemble.readers.npz import X
 from sensemble.readers.reading import Reading
+from sensemble.readers.restarts import CLIP, told_apart
 from sensemble.readers.roles import Role
 from sensemble.readers.signals import Signals
 from sensemble.readers.table import Table
-
-_CLIP_NAMES = (
-    "sequence_id",
-    "series_id",
-    "recording_id",
-    "recording",
-    "clip_id",
-    "sample_id",
-    "id",
-)
 
 
 def is_long(table: Table, reading: Reading) -> bool:
     """Whether a clip has several rows. A few repeated ids are a mistake in a table of labels."""
     if reading.sensors is not None:
         needed = {plain_name(its) for sensor in reading.sensors for its in sensor.channels}
-        if not needed or not needed.isdisjoint(map(plain_name, table.columns)):
-            return bool(needed)
+        if not needed:
+            return bool(reading.sensors) and not _lists_ids(table, reading)
+        if not needed.isdisjoint(map(plain_name, table.columns)):
+            return True
     if reading.keys.time is not None or reading.schema.sensors or reading.windowing:
         return True
     time = sure_clock(table.columns) or next(iter(likely_clocks(table.columns)), None)
     has_sensors = bool(infer_sensors(table.columns))
-    id = find_column(table.origin, table.columns, reading.keys.id, _CLIP_NAMES)
+    id = find_column(table.origin, table.columns, reading.keys.id, CLIP_NAMES)
     if id is None:
         return time is not None and has_sensors
     row_id = reading.keys.find(table.origin, table.columns).id
@@ -49,8 +45,12 @@ def is_long(table: Table, reading: Reading) -> bool:
 
 
 def read_long_table(table: Table, reading: Reading) -> Source:
-    keys, frames = _in_order(table, _find_keys(table, reading), reading)
-    spoken_for = {None if is_group_column(str(keys.id)) else keys.id, keys.label, keys.time}
+    _require_columns(table, reading)
+    keys = _find_keys(table, reading)
+    table, keys = told_apart(table, keys, reading)
+    keys, frames = _in_order(table, keys, reading)
+    is_group = names_a_group(str(keys.id), reading) or (keys.within and group_kind(str(keys.id)))
+    spoken_for = {None if is_group else keys.id, CLIP, keys.label, keys.time}
     rest = [column for column in table.columns if column not in spoken_for]
     if reading.sensors is None:
         sensors, roles = sort_columns(frames, rest, keys.label, reading)
@@ -67,6 +67,11 @@ def read_long_table(table: Table, reading: Reading) -> Source:
     def having(role: Role) -> list[str]:
         return [column for column in rest if roles.get(column) == role]
 
+    declared = set(map(plain_name, reading.schema.annotations))
+    for column in () if keys.original else having("by frame"):
+        if group_kind(column) == "person" and plain_name(column) not in declared:
+            frames.require_by_clip(column)  # or one mistyped cell would cost the grouping
+
     return Source(
         origin=table.origin,
         ids=frames.ids,
@@ -81,21 +86,27 @@ def read_long_table(table: Table, reading: Reading) -> Source:
     )
 
 
-def clip_column(table: Table, reading: Reading) -> str | None:
-    """Continuous recordings that have none are told apart by their subjects."""
-    like = reading.keys.like or Keys()
-    usual = [*filter(None, [like.id]), *_CLIP_NAMES]
-    found = find_column(table.origin, table.columns, reading.keys.id, usual)
-    if reading.windowing is None or reading.keys.id is not None:
-        return found
-    if found is not None:
-        names, codes = table.coded(found)
-        counts_rows = (
-            np.diff(codes).all() and len(names) * reading.windowing.frames > len(table) > 1
-        )
-        if found == like.id or not counts_rows:
-            return found
-    return next(iter(subject_columns(table.columns)), None)
+def _lists_ids(table: Table, reading: Reading) -> bool:
+    """Whether a table names clips, one a row, and holds no signals."""
+    id = reading.keys.find(table.origin, table.columns).id
+    kinds = {sensor.kind for sensor in infer_sensors(table.columns)} - {"plain"}
+    return id is not None and not kinds and 2 * len(table.columns[id].unique()) > len(table)
+
+
+def _require_columns(table: Table, reading: Reading) -> None:
+    """Refuse a table of frames for a model whose channels have no names to look for."""
+    for sensor in reading.sensors or ():
+        if not sensor.channels:
+            axes = " × ".join(map(str, ["clips", sensor.shape[0], "frames", *sensor.shape[1:]]))
+            remedy = (
+                f"Give an .npz file with an array X of {axes}, or in Python the array itself."
+                if sensor.name == X
+                else "Give the clips in the format of the training data."
+            )
+            raise SensembleError(
+                f"The model was trained on an array {sensor.name} of "
+                f"{counted(sensor.shape[0], 'channel')}, which {table.origin} lacks. {remedy}"
+            )
 
 
 def _find_keys(table: Table, reading: Reading) -> Keys:
@@ -109,7 +120,7 @@ def _find_keys(table: Table, reading: Reading) -> Keys:
         )
     time = find_column(origin, columns, asked.time, [*filter(None, [like.time])])
     time = time or sure_clock(_could_be_time(table, reading))
-    return Keys(id, label_column(table, asked), time)
+    return Keys(id, label_column(table, asked), time, original=asked.is_original)
 
 
 def label_column(table: Table, asked: Keys) -> str | None:
@@ -127,12 +138,12 @@ def _could_be_time(table: Table, reading: Reading) -> list[str]:
 
 
 def _in_order(table: Table, keys: Keys, reading: Reading) -> tuple[Keys, Frames]:
-    id, frames = str(keys.id), None
+    id, frames = CLIP if keys.within else str(keys.id), None
     for time in () if keys.time else likely_clocks(_could_be_time(table, reading)):
         if frames := Frames.by_likely_clock(table, id, time):
             keys = replace(keys, time=time)
             break
     frames = frames or Frames.of(table, id, keys.time)
-    if keys.time and is_group_column(id):
-        frames.refuse_interleaving(id, keys.time)
+    if keys.time and names_a_group(str(keys.id), reading):
+        frames.refuse_interleaving(str(keys.id), keys.time)
     return keys, frames

@@ -17,7 +17,8 @@ from sensemble.core.clips import Clip
 from sensemble.core.columns import Keys, as_text, find_column
 from sensemble.core.errors import SensembleError, listing
 from sensemble.core.sensors import Sensor
-from sensemble.core.source import Source, is_group_column
+from sensemble.core.source import Source
+from sensemble.core.subjects import group_kind, is_sure_subject
 
 X = "X"
 """The sensor of data that comes as one array."""
@@ -46,9 +47,12 @@ def read_npz(path: Path, asked: Keys) -> Source:
         keys = asked.find(str(path), headers)
         columns = {}
         for key, header in headers.items():
+            kind = None if keys.original else group_kind(key)
             if header.shape in ((count,), (count, 1)):
                 columns[key] = as_text(_read_array(path, archive, key, header).ravel())
-            elif key in (keys.label, keys.id) or is_group_column(key):
+            elif kind and math.prod(header.shape) == 1:  # a file for each subject or session
+                columns[key] = as_text(_read_array(path, archive, key, header).ravel()) * count
+            elif key in (keys.label, keys.id) or is_sure_subject(key):
                 raise SensembleError(
                     f"{path}: '{key}' has shape {header.shape}, but X has {count} samples. "
                     "It needs one value a sample."

@@ -21,6 +21,7 @@ _FOLD_NAMES = ("fold", "kfold")
 
 def read_oof(table: Table, data: Dataset, id: str | None = None) -> tuple[Predictions, bool]:
     """Whole folds in the dataset's order, and whether a fold column confirmed them."""
+    table = _without_unscored(table, data, id)
     ids, rows, values, problems = _read(table, data, id, data.ids)
     fold_of = data.fold_of[rows[rows >= 0]]
     folds = tuple(np.flatnonzero(np.bincount(fold_of)).tolist())
@@ -50,6 +51,17 @@ def read_test(table: Table, data: Dataset, id: str | None = None) -> Predictions
     checks.refuse(table.origin, problems + data.test_id_problems(names))
     ordered = checks.normalised(values).take(order, axis=0)
     return Predictions(names, data.classes, ordered, data.fingerprint, ())
+
+
+def _without_unscored(table: Table, data: Dataset, id: str | None) -> Table:
+    """Drop the rows that no fold holds out, whatever they were filled with."""
+    id = Keys(id, like=data.keys).find(table.origin, table.columns).id
+    if id is None or len(data.scored_rows) == len(data):
+        return table
+    is_kept = _positions(table.names(id), data.ids[data.fold_of < 0]) < 0
+    if not is_kept.any():
+        checks.refuse(table.origin, ["it has only rows that no fold scores"])
+    return table.filtered(is_kept)
 
 
 def _read(

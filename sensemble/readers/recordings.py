@@ -10,6 +10,8 @@ from sensemble.core.columns import Keys, find_column
 from sensemble.core.errors import SensembleError, listing
 from sensemble.core.folds import natural_order
 from sensemble.core.source import Source
+from sensemble.core.spelling import respelled
+from sensemble.readers.clip_ids import require_one_clip
 from sensemble.readers.joining import (
     end_to_end,
     part_of_row,
@@ -17,7 +19,7 @@ from sensemble.readers.joining import (
     with_columns,
     without_columns,
 )
-from sensemble.readers.labels import read_labels
+from sensemble.readers.labels import read_labels, without_repeated_headers
 from sensemble.readers.long_table import label_column, read_long_table
 from sensemble.readers.reading import Reading
 from sensemble.readers.table import Table
@@ -75,6 +77,7 @@ def read_folder(folder: Path, reading: Reading) -> Source:
 def read_index(table: Table, folder: Path, reading: Reading) -> Source:
     column = str(file_column(table))
     asked = reading.keys
+    table = without_repeated_headers(table, asked)
     in_files = asked.label and not find_column(table.origin, table.columns, None, [asked.label])
     index = read_labels(table, replace(asked, label=None) if in_files else asked)
     names = index.require_filled(f"'{column}'", table.text(column))
@@ -121,7 +124,9 @@ def read_recordings(
         for number, table in enumerate(tables):
             if labels is not None:
                 _require_same_label(table, more[label][number])
-            yield without_columns(table, more)
+            table = without_columns(table, more)
+            require_one_clip(table, reading)
+            yield table
 
     joined = end_to_end(origin, signals())
     keys = replace(reading.keys, id=ID, label=reading.keys.label if labels is None else label)
@@ -132,7 +137,7 @@ def read_recordings(
 
 def _require_same_label(table: Table, label: str) -> None:
     own = label_column(table, Keys())
-    if own and (others := set(table.coded(own)[0]) - {label, ""}):
+    if own and (others := set(respelled(table.coded(own)[0], [label])) - {label, ""}):
         raise SensembleError(
             f"{table.origin} is filed as '{label}', but its '{own}' says "
             f"{listing(sorted(others))}. To go by that column, name it with --label."

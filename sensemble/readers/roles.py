@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from sensemble.core.columns import words_of
-from sensemble.core.source import is_group_column
+from sensemble.core.subjects import is_sure_subject
 from sensemble.readers.frames import Frames
 
 Role = Literal["channel", "by clip", "by frame", "counter"]
@@ -24,7 +24,7 @@ _MOST_MARKS = 100
 
 def role_of(frames: Frames, column: str) -> Role:
     """For a column that belongs to no sensor by its name."""
-    if is_group_column(column) or frames.by_clip(column) is not None:
+    if is_sure_subject(column) or frames.by_clip(column) is not None:
         return "by clip"
     if _COUNTER.fullmatch(words_of(column)):
         return "counter"

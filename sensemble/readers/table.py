@@ -42,6 +42,12 @@ class Table:
     def __len__(self) -> int:
         return self.rows
 
+    def filtered(self, is_kept: np.ndarray) -> "Table":
+        """Keep only these rows of a table that came from one file."""
+        load = self.columns.load
+        columns = Columns(self.columns, lambda names: load(names).filter(is_kept))
+        return Table(self.origin, columns, int(is_kept.sum()))
+
     def place(self, row: int) -> tuple[str, str]:
         """A row's file, and where it is in that."""
         parts = self.parts or [(0, self.origin)]

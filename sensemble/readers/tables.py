@@ -7,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from sensemble.core.source import Source, is_group_column
+from sensemble.core.source import Source
 from sensemble.readers import asl, cmi, recordings
+from sensemble.readers.clip_ids import clip_column, names_a_group
 from sensemble.readers.joining import (
     end_to_end,
     one_after_another,
@@ -16,8 +17,8 @@ from sensemble.readers.joining import (
     short_names,
     with_columns,
 )
-from sensemble.readers.labels import read_labels
-from sensemble.readers.long_table import clip_column, is_long, read_long_table
+from sensemble.readers.labels import read_labels, without_repeated_headers
+from sensemble.readers.long_table import is_long, read_long_table
 from sensemble.readers.reading import Reading
 from sensemble.readers.table import Table
 from sensemble.readers.table_files import read_table
@@ -35,7 +36,7 @@ def read_any_table(table: Table, paths: Sequence[Path], reading: Reading) -> Sou
     if paths and recordings.file_column(table):  # what is posted to a server must open no file
         return recordings.read_index(table, folder, reading)
     if not is_long(table, reading):
-        return read_labels(table, reading.keys)
+        return read_labels(without_repeated_headers(table, reading.keys), reading.keys)
     if reading.takes_one_recording and clip_column(table, reading) is None:
         return recordings.read_recordings(table.origin, [table], [name], None, {}, reading)
     return read_long_table(table, reading)
@@ -59,7 +60,7 @@ def read_several_tables(origin: str, paths: Sequence[Path], reading: Reading) ->
             values[code] and f"{names[file]}/{values[code]}"
             for file, code in zip(*np.divmod(pairs, len(values)), strict=True)
         ]
-        if is_group_column(column):  # who is the same person in both
+        if names_a_group(column, reading):  # who is the same person in both
             told = replace(reading, keys=replace(reading.keys, id=recordings.ID))
             source = read_long_table(with_columns(joined, {recordings.ID: ids}, pair_of_row), told)
             return replace(source, keys=replace(source.keys, id=column))

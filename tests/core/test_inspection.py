@@ -26,7 +26,8 @@ def test_twins_that_nothing_can_keep_together_are_named(ws, clips):
     clips["X"][21] = clips["X"][0]
     halves = np.arange(40) // 20
     assert ws.add_data("own", clips | {"fold": halves}, fold_column="fold").notes == [
-        "Your folds split identical clips, such as 0, 21, which flatters CV.",
+        "Your folds split identical clips, such as 0, 21, which flatters CV. "
+        "Without --fold-column, such clips share a fold.",
         "Identical clips have different labels, such as 0, 21.",
     ]
     with pytest.raises(SensembleError, match="tie all of its subjects together"):
@@ -45,7 +46,8 @@ def test_leaks_into_the_test_set_small_classes_and_dead_channels_are_reported(ws
     assert ws.add_data("leaky", clips, test=test).notes == [
         "Test clips that are also training clips: copy.",
         "Classes with too few clips or subjects to be in every fold: rare.",
-        "Classes that lie in one fold, and so always count as errors: rare.",
+        "Classes that lie in one fold, and so always count as errors: rare. "
+        "Record them in other groups too.",
         "Channels that are constant or empty throughout: X[1].",
         "Subjects in both the training and the test clips: 4.",
     ]

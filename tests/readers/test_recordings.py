@@ -163,8 +163,8 @@ def test_a_recording_stays_in_one_fold_and_predict_cuts_likewise(ws, tmp_path):
     live = ws.predict("run", tmp_path / "r01.csv").predictions
     assert live.ids.tolist() == ["r01@0", "r01@4", "r01@8", "r01@12"]
     np.testing.assert_allclose(live.probabilities, stored.select(live.ids).probabilities, atol=1e-6)
-    with pytest.raises(SensembleError, match="is one recording"):
-        ws.add_data("one", tmp_path / "r01.csv", window=4)
+    with pytest.raises(SensembleError, match="is one recording, and too short"):
+        ws.add_data("one", tmp_path / "r01.csv", window=10)
 
 
 def test_without_a_column_of_recordings_each_subject_is_one(ws):

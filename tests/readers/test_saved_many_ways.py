@@ -132,7 +132,7 @@ def test_what_is_beyond_a_limit_is_refused_unread(ws, tmp_path):
         "bytes": lambda: readers.read(huge),
         "columns": lambda: readers.read({f"c{number}": [1] for number in range(20_001)}),
         "characters": lambda: readers.read({"label": ["a" * 1001]}),
-        "classes": lambda: ws.add_data("many", {"label": range(10_001)}),
+        "classes": lambda: ws.add_data("many", {"label": [*range(10_001)] * 2}),
         "folds": lambda: ws.add_data("many", LABELS, folds=10**9),
         "values in one clip": lambda: readers.read(np.broadcast_to(0.0, (1, 10**5, 10**5))),
         "values or more": lambda: from_yaml(bomb, "bomb.yaml"),

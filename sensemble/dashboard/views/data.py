@@ -1,5 +1,7 @@
 """What is in the dataset, and what does augmentation do to it?"""
 
+from collections import Counter
+
 import altair as alt
 import numpy as np
 import pandas as pd
@@ -7,7 +9,8 @@ import streamlit as st
 
 from sensemble import SensembleError, recipes
 from sensemble.core.dataset import Dataset
-from sensemble.core.folds import natural_order
+from sensemble.core.errors import listing
+from sensemble.core.folds import GAP, TRAIN_ONLY, natural_order
 from sensemble.dashboard import charts, drawing
 from sensemble.dashboard.scene import Scene
 from sensemble.dashboard.text import literal
@@ -41,7 +44,9 @@ def _classes(data: Dataset) -> None:
         x=alt.X("Class:N", sort=None, axis=axis), y="Clips:Q", tooltip=["Class", "Clips"]
     )
     sizes = " to ".join(f"{size:,}" for size in sorted({counts.min(), counts.max()}))
-    charts.draw("Classes", chart, f"Each has {sizes} clips.")
+    charts.draw(
+        "Classes", chart, f"Each has {sizes} clips. Always guessing scores {data.baseline:.4f}."
+    )
 
 
 def _lengths(data: Dataset) -> None:
@@ -64,19 +69,22 @@ def _lengths(data: Dataset) -> None:
 
 
 def _folds(data: Dataset) -> None:
-    folds = [f"Fold {fold.index}" for fold in data.folds]
+    titles = {fold.index: f"Fold {fold.index}" for fold in data.folds}
+    titles |= {TRAIN_ONLY: "Training only", GAP: "Between folds"}
+    counts = Counter(data.fold_of.tolist())
+    sizes = {title: counts[index] for index, title in titles.items() if counts[index]}
+    note = f"Scores are on {literal(data.population)}."
+    if data.unused_groups:
+        note += f" Columns that could be the group: {literal(listing(data.unused_groups))}."
     if data.groups is None:
-        sizes = {name: len(fold.valid) for name, fold in zip(folds, data.folds, strict=True)}
-        note = "The data names no subjects, so one person's clips can be in several folds."
-        charts.draw("Folds", charts.bars(sizes, "Fold", "Clips", "d"), note)
+        chart = charts.bars(sizes, "Fold", "Clips", "d")
+        charts.draw("Folds", chart, f"The folds are not grouped by subject. {note}")
         return
-    frame = pd.DataFrame({"Fold": np.array(folds)[data.fold_of], "Subject": data.groups})
+    frame = pd.DataFrame({"Fold": pd.Series(data.fold_of).map(titles), "Subject": data.groups})
     cells = frame.value_counts().reset_index(name="Clips")
-    apart = (
-        "Each subject is in one fold." if data.folds_keep_groups_apart else "Folds share subjects."
-    )
-    chart = charts.heatmap(cells, folds, natural_order(data.groups.tolist()), "d")
-    charts.draw("Clips by fold and subject", chart, apart)
+    apart = "Each group is in one fold." if data.folds_keep_groups_apart else "Folds share groups."
+    chart = charts.heatmap(cells, list(sizes), natural_order(data.groups.tolist()), "d")
+    charts.draw("Clips by fold and subject", chart, f"{apart} {note}")
 
 
 def _sensors(data: Dataset) -> None:
