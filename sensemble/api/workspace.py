@@ -22,6 +22,7 @@ from sensemble.core.outputs import ALL_SENSORS, LABEL, Output
 from sensemble.core.own_metric import MetricFunction
 from sensemble.core.progress import Progress
 from sensemble.core.schema import Schema
+from sensemble.core.source import Source
 from sensemble.core.validation import Validation
 from sensemble.core.windows import Windowing
 from sensemble.ensemble.blend import Blend
@@ -90,24 +91,30 @@ class Workspace:
         schema: str | Path | Mapping[str, Any] | None = None,
         window: int | None = None,
         stride: int | None = None,
+        exact_labels: bool = False,
     ) -> Dataset:
         """Copy clips, or a table of labels, into the workspace and draw their folds.
 
         `path` is a file, a folder, a list of those, a DataFrame, `(X, y)` or a mapping of arrays.
         Test labels are left behind. `higher_is_better` is for a metric of your own.
+        `group="none"` groups by no column. With `exact_labels`, every distinct label is a class.
         """
         check_dataset_name(name)
         declared, windowing = Schema.load(schema), Windowing.asked(window, stride)
         facts = tuple(filter(None, [group, fold_column, *stratify]))
-        reading = Reading(Keys(id, label, time), declared, facts, windowing=windowing)
-        train = readers.read(path, reading)
-        given = train.test if test is None else test
-        held_out = None if given is None else readers.read_held_out(given, reading.for_test(train))
-        train = windowing.for_training(train) if windowing else train
-        validation = Validation(
-            group, folds, fold_column, stratify, metric, higher_is_better, declared, windowing
-        )
-        dataset = self._catalog.add(name, train, held_out, validation, self.progress)
+
+        def read(original: bool) -> tuple[Source, Source | None]:
+            keys = Keys(id, label, time, original=original)
+            reading = Reading(keys, declared, facts, windowing=windowing)
+            train = readers.read(path, reading)
+            given = train.test if test is None else test
+            like = reading.for_test(train)
+            held_out = None if given is None else readers.read_held_out(given, like)
+            return windowing.for_training(train) if windowing else train, held_out
+
+        options = group, folds, fold_column, stratify, metric, higher_is_better
+        validation = Validation(*options, declared, windowing, exact_labels)
+        dataset = self._catalog.add(name, read, validation, self.progress)
         self._stores.settle()
         return dataset
 
