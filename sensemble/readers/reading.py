@@ -20,7 +20,7 @@ class Reading:
     sensors: Sequence[Sensor] | None = None
     """The training data's, which a later file must have too. Nothing is inferred then."""
     unused: Sequence[str] = ()
-    """The columns that the training data had no use for."""
+    """The columns of the training data that were no channels, keys or facts about a clip."""
     windowing: Windowing | None = None
     hides_labels: bool = False
     """For test clips that will be stored, whose ids must not tell their classes."""
@@ -29,9 +29,8 @@ class Reading:
     def like(cls, layout: Layout, id: str | None = None, label: str | None = None) -> "Reading":
         """For clips to predict."""
         keys = Keys(id, label, like=layout.keys)
-        return cls(
-            keys, sensors=layout.sensors, unused=layout.unused_columns, windowing=layout.windowing
-        )
+        unused = [*layout.unused_columns, *layout.annotations]
+        return cls(keys, sensors=layout.sensors, unused=unused, windowing=layout.windowing)
 
     def for_test(self, train: Source) -> "Reading":
         """For the test clips of these training clips."""
@@ -39,7 +38,7 @@ class Reading:
         return Reading(
             keys,
             sensors=train.sensors,
-            unused=train.unused,
+            unused=[*train.unused, *train.annotations],
             windowing=self.windowing,
             hides_labels=True,
         )
