@@ -108,8 +108,8 @@ def blend(data: "Dataset", record: "SavedBlend") -> None:
     say(f"  On the rows that chose it (OOF): {scores.oof:.4f}")
     if found.latency_ms and found.megabytes:
         say(f"  All its models: {found.latency_ms:,.1f} ms a clip, {found.megabytes:,.2f} MB")
-    if scores.rows < len(data):
-        say(f"  Its members predict only {scores.rows:,} of the {len(data):,} rows.")
+    if scores.rows < len(data.scored_rows):
+        say(f"  Its members predict only {scores.rows:,} of the {len(data.scored_rows):,} rows.")
     if scores.uncorrected:
         say(f"  Not corrected for: {'; '.join(scores.uncorrected)}.")
 

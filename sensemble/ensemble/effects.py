@@ -49,9 +49,10 @@ def effects(
     data: Dataset, seeds: Mapping[str, Sequence[Predictions]], against: Mapping[str, str]
 ) -> Effects:
     """`seeds` holds each variant's OOF predictions, with the seeds in the same order for all."""
-    labels, groups, metric = data.labels, data.groups, data.metric
+    scored, metric = data.scored_rows, data.metric
+    labels, groups = data.labels[scored], None if data.groups is None else data.groups[scored]
     values = {
-        name: [oof.select(data.ids).in_class_order(data.classes) for oof in its]
+        name: [oof.select(data.ids[scored]).in_class_order(data.classes) for oof in its]
         for name, its in seeds.items()
     }
     subjects = {} if groups is None else {its: groups == its for its in natural_order(groups)}

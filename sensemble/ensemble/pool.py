@@ -68,7 +68,7 @@ class Pool:
     @cached_property
     def covered(self) -> np.ndarray:
         """members × rows: whether the member predicted the row."""
-        return (~np.isnan(self.scores)).take(self.data.fold_of, axis=1)
+        return self.data.by_row(~np.isnan(self.scores))
 
     def folds_of(self, members: Sequence[int], folds: Sequence[int]) -> list[int]:
         """Those of these folds that any of these members predicted."""
@@ -123,7 +123,7 @@ class Pool:
         """Those of `rows` that a weighted member predicted, and their mean over such members."""
         members = np.flatnonzero(weights).tolist()
         by_fold = sum(weights[member] * ~np.isnan(self.scores[member]) for member in members)
-        mass = np.take(by_fold, self.data.fold_of[rows])
+        mass = self.data.by_row(np.asarray(by_fold), rows)
         rows, mass = rows[mass > 0], mass[mass > 0]
         tables = list(map(self.probabilities, members))
         return rows, weighted_mean(tables, weights[members], rows, mass)

@@ -56,7 +56,12 @@ class Teachers:
         """
         tasks = [partial(self._taught, pair, student, hardware) for pair in self._pairs(held_out)]
         taught, seconds = zip(*self._fitter.workers.together(tasks), strict=True)
-        return average(taught).select(np.array(ids)).probabilities, sum(seconds)
+        data = self._data.for_head(self._recipe.target)
+        rows = data.clips.rows(ids)
+        is_scored = data.fold_of[rows] >= 0  # no teacher leaves the others out, so labels stand in
+        soft = np.eye(len(data.classes), dtype=np.float32)[data.labels[rows]]
+        soft[is_scored] = average(taught).select(np.array(ids)[is_scored]).probabilities
+        return soft, sum(seconds)
 
     def _pairs(self, held_out: Sequence[int]) -> list[tuple[int, ...]]:
         pairs = combinations(range(len(self._data.folds)), 2)

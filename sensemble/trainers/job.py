@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sensemble.core.dataset import Dataset
+from sensemble.core.folds import training_rows
 from sensemble.core.hashing import derive_seed
 from sensemble.core.outputs import Output
 from sensemble.core.settings import Settings
@@ -34,9 +35,9 @@ class Job:
         cls, folds: Sequence[int], recipe: Settings, data: Dataset, hardware: Hardware
     ) -> "Job":
         """Train on all the other folds: one gives a CV model, two a teacher, and none a refit."""
-        held_out = np.isin(data.fold_of, folds)
+        sides = training_rows(data.fold_of, folds), data.rows_in(folds)
         # Sorted, so that the order of the rows in the user's file has no say.
-        train, valid = (tuple(sorted(data.ids[rows].tolist())) for rows in (~held_out, held_out))
+        train, valid = (tuple(sorted(data.ids[rows].tolist())) for rows in sides)
         test = () if data.test is None or len(folds) > 1 else tuple(data.test.ids.tolist())
         name = " and ".join(f"fold {index}" for index in folds) or "refit"
         return cls(name, recipe, data.fingerprint, train, valid, test, hardware)

@@ -181,6 +181,15 @@ def test_many_classes_without_sensors_and_with_a_loss(page, ws):
     assert not pages["errors"].toggle[0].set_value(True).run().exception
 
 
+def test_rows_that_are_never_scored_trouble_no_page(page, ws):
+    rows = np.arange(48)
+    table = {"label": rows % 2, "subj": rows // 6, "k": rows // 12 - 1}
+    data = ws.add_data("labels", table, fold_column="k")
+    runs = [guess(ws, data, name) for name in "ab"]
+    pages = {name: page(ws, name, runs) for name in PAGES}
+    assert "Training only" in str([chart.proto for chart in pages["data"].get("vega_lite_chart")])
+
+
 def test_a_foreign_page_does_not_make_streamlit_look_up_our_address(monkeypatch):
     for lookup in ("get_external_ip", "get_internal_ip"):
         monkeypatch.setattr(net_util, lookup, lambda: pytest.fail("it looked"))
