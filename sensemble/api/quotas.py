@@ -112,7 +112,7 @@ def report(experiment: Experiment, record: Run | SavedBlend, quota: Quota) -> De
     ]
     tries.sort(key=lambda decisions: metric.of_decisions(labels, decisions, classes))
     least, middle, most = tries[0], tries[len(tries) // 2], tries[-1]
-    difference = paired_difference(metric, labels, middle, probabilities, data.subjects_of(rows))
+    difference = paired_difference(metric, labels, middle, probabilities, data.units_of(rows))
 
     cells, counts = np.unique(bucket_of * classes + labels, return_counts=True)
     return DecodingReport(

@@ -55,7 +55,7 @@ def compare(
     if not len(first):
         raise SensembleError(f"'{names[0]}' and '{names[1]}' have no fold in common.")
     rows = data.rows(first)
-    labels, groups = data.labels[rows], data.subjects_of(rows) if by_subject else None
+    labels, groups = data.labels[rows], data.units_of(rows) if by_subject else None
     a, b = (
         data.metric.condensed(labels, part.in_class_order(data.classes))
         for part in (first, second.select(first.ids))
@@ -66,5 +66,7 @@ def compare(
         (data.metric(labels, a), data.metric(labels, b)),
         paired_difference(data.metric, labels, a, b, groups),
         len(rows),
-        None if groups is None else int(np.count_nonzero(np.bincount(groups))),
+        None
+        if groups is None or data.subjects is None
+        else int(np.count_nonzero(np.bincount(groups))),
     )

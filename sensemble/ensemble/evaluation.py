@@ -51,7 +51,7 @@ def evaluate(choose: Choice, context: Context, progress: Progress) -> Evaluation
         metric=data.metric.name,
         oof=data.score(oof),
         estimate=data.metric(labels, condensed),
-        interval=score_interval(data.metric, labels, condensed, data.subjects_of(rows)),
+        interval=score_interval(data.metric, labels, condensed, data.units_of(rows)),
         baseline=baseline(data.metric, labels, len(data.classes)),
         population=data.population,
         rows=len(rows),

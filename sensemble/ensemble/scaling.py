@@ -101,7 +101,7 @@ def _greedy_curve(pool: Pool, folds: list[int], rows: np.ndarray) -> tuple[list[
             mass[own] += weights[fold][member]
         scores.append(data.metric(labels, mean := total / mass))
         if size < enough:
-            difference = paired_difference(data.metric, labels, mean, full, data.subjects_of(rows))
+            difference = paired_difference(data.metric, labels, mean, full, data.units_of(rows))
             if difference.gain >= -difference.standard_error:
                 enough = size
     return scores, enough

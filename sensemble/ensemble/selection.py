@@ -86,7 +86,7 @@ class Selection:
             return few
         order = rows.argsort(kind="stable")
         difference = paired_difference(
-            metric, labels[order], bold[order], safe[order], data.subjects_of(rows[order])
+            metric, labels[order], bold[order], safe[order], data.units_of(rows[order])
         )
         return greedy if difference.gain > difference.standard_error else few
 
