@@ -20,6 +20,7 @@ from sensemble.core.predictions import Predictions, average
 from sensemble.core.progress import Progress
 from sensemble.core.screening import FlaggedPredictions, Screening
 from sensemble.core.source import Source
+from sensemble.core.spelling import respelled
 from sensemble.ensemble.decoding import decode
 from sensemble.platform.experiment import Experiment
 from sensemble.platform.records import Run, SavedBlend
@@ -170,7 +171,7 @@ def _labelled(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The rows to score, and their labels. A class that the models never saw counts as an error."""
     rows = [row for row, name in enumerate(names) if name]
-    labels = [names[row] for row in rows]
+    labels = respelled([names[row] for row in rows], classes)
     strangers = natural_order(set(labels) - set(classes))
     if strangers and set(labels).isdisjoint(classes):  # perhaps placeholders, such as -1
         progress.warn(

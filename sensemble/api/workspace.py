@@ -92,12 +92,15 @@ class Workspace:
         window: int | None = None,
         stride: int | None = None,
         exact_labels: bool = False,
+        units: Mapping[str, str] | None = None,
+        insist: bool = False,
     ) -> Dataset:
         """Copy clips, or a table of labels, into the workspace and draw their folds.
 
         `path` is a file, a folder, a list of those, a DataFrame, `(X, y)` or a mapping of arrays.
         Test labels are left behind. `higher_is_better` is for a metric of your own.
         `group="none"` groups by no column. With `exact_labels`, every distinct label is a class.
+        `units` and `insist` are about the test clips, and mean what they do in `predict`.
         """
         check_dataset_name(name)
         declared, windowing = Schema.load(schema), Windowing.asked(window, stride)
@@ -113,7 +116,7 @@ class Workspace:
             return windowing.for_training(train) if windowing else train, held_out
 
         options = group, folds, fold_column, stratify, metric, higher_is_better
-        validation = Validation(*options, declared, windowing, exact_labels)
+        validation = Validation(*options, declared, windowing, exact_labels, units or {}, insist)
         dataset = self._catalog.add(name, read, validation, self.progress)
         self._stores.settle()
         return dataset

@@ -10,9 +10,12 @@ from sensemble.cli import console, dataset_report
 from sensemble.cli.console import print_json, say
 from sensemble.cli.options import (
     AsJson,
+    Force,
     IdColumn,
+    Insist,
     LabelColumn,
     Output,
+    Units,
     WorkspacePath,
     open_workspace,
 )
@@ -36,6 +39,8 @@ def add(
     test: Annotated[
         list[Path] | None, Option(help="Clips to predict. Their labels are not stored. Repeatable.")
     ] = None,
+    units: Units = None,
+    insist: Insist = False,
     id: IdColumn = None,
     label: LabelColumn = None,
     group: Annotated[
@@ -74,6 +79,8 @@ def add(
     as_json: AsJson = False,
 ) -> None:
     """Copy clips into the workspace and draw their folds."""
+    from sensemble.core.units import parse_units
+
     data = open_workspace(workspace).add_data(
         name,
         paths,
@@ -91,6 +98,8 @@ def add(
         window=window,
         stride=stride,
         exact_labels=exact_labels,
+        units=parse_units(units or ()),
+        insist=insist,
     )
     _show(data, as_json)
 
@@ -146,7 +155,11 @@ def show(name: Name = None, workspace: WorkspacePath = None, as_json: AsJson = F
 
 @app.command()
 def folds(
-    output: Output, name: Name = None, workspace: WorkspacePath = None, as_json: AsJson = False
+    output: Output,
+    name: Name = None,
+    force: Force = False,
+    workspace: WorkspacePath = None,
+    as_json: AsJson = False,
 ) -> None:
     """Write each clip's fold, as id,fold. Clips of fold -1 are only for training."""
     from sensemble.api.writing import write_table
@@ -154,7 +167,7 @@ def folds(
 
     data = open_workspace(workspace).data(name)
     is_used = data.fold_of != GAP  # whoever trains on "all other folds" must not get these
-    write_table(output, {"id": data.ids[is_used], "fold": data.fold_of[is_used]})
+    write_table(output, {"id": data.ids[is_used], "fold": data.fold_of[is_used]}, force=force)
     rows = int(is_used.sum())
     if as_json:
         print_json({"output": str(output), "rows": rows})

@@ -20,8 +20,6 @@ if TYPE_CHECKING:
 
 
 def runs(data: "Dataset", ranked: Sequence["Run"], tied: Collection["Run"] = ()) -> None:
-    from sensemble.core.metrics import baseline
-
     output = ranked[0].output
     scored = data.for_head(output.head)
     say(f"{output.qualify(data.title)}: {scored.metric.name} on {data.population}", "bold")
@@ -58,7 +56,7 @@ def runs(data: "Dataset", ranked: Sequence["Run"], tied: Collection["Run"] = ())
         ),
     )
     say(
-        f"Always guessing: {baseline(scored.metric, scored.labels, len(scored.classes)):.4f}",
+        f"Always guessing: {scored.baseline:.4f}",
         "dim",
     )
     for mark, (meaning, applies) in marks.items():

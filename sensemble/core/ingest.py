@@ -12,14 +12,16 @@ from sensemble.core.classes import class_labels
 from sensemble.core.clips import Clips
 from sensemble.core.columns import find_column
 from sensemble.core.dataset import Dataset, fingerprints
-from sensemble.core.errors import listing
+from sensemble.core.errors import SensembleError, listing
 from sensemble.core.folding import Splitter
-from sensemble.core.folds import natural_order
+from sensemble.core.folds import encode, natural_order
 from sensemble.core.grouping import choose_group, with_one_spelling
 from sensemble.core.inspection import Inspection
 from sensemble.core.own_metric import MetricFunction, OwnMetric
+from sensemble.core.profile import profile_of
 from sensemble.core.progress import Progress
 from sensemble.core.schema import Schema
+from sensemble.core.screening import Screening
 from sensemble.core.sensors import require_same_sensors
 from sensemble.core.source import Source
 from sensemble.core.spelling import respelled
@@ -48,6 +50,8 @@ def write_dataset(
     class_groups = Schema(class_groups=declared).grouped(natural_order(labels))
     if test is not None:
         require_same_sensors(test.sensors, train.sensors, test.origin)
+    elif validation.units:
+        raise SensembleError("--units states the units of test clips, and there are none.")
 
     inspection, test_clips = Inspection(train, labels), None
     clips = inspection.watched.store(folder / "train", progress)
@@ -61,6 +65,9 @@ def write_dataset(
         about = [*_about_the_subject(train, labels, groups), *filter(None, [column])]
         kept = [find_column(test.origin, test.columns, None, [name]) for name in about]
         kept += [find_column(test.origin, test.columns, name) for name in schema.test_columns]
+        if train.sensors and not validation.original:
+            screened = _screening(clips, labels, validation)(test)
+            test, notes = screened.source, [*notes, *screened.conversions, *screened.warnings]
         test = inspection.watching_test(test)
         test_clips = test.store(folder / "test", progress, only=list(filter(None, kept)))
         notes += inspection.on_test(clips, test_clips)
@@ -91,6 +98,12 @@ def write_dataset(
     data = Dataset(folder)
     _try_metric(data)
     return data
+
+
+def _screening(train: Clips, labels: Sequence[str], validation: Validation) -> Screening:
+    """Any sensor may be absent, since a model to come may do without it. `predict` checks that."""
+    names, profile = [sensor.name for sensor in train.sensors], profile_of(train, encode(labels))
+    return Screening(train.sensors, profile, names, names, validation.units, validation.insist)
 
 
 def _on_shared_groups(train: Source, test: Clips, column: str) -> list[str]:

@@ -1,6 +1,6 @@
 """Comparing new clips with the training data: convert their units, flag odd ones, or refuse."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -17,6 +17,8 @@ from sensemble.core.source import Source
 from sensemble.core.units import Conversion, GravityReadings, stated_conversions
 
 FLAG, NO_READINGS = "flag", "no readings"
+_FEWEST_TO_JUDGE = 10
+"""Among several files, one with fewer clips is not refused for its own oddness."""
 
 
 class UnlikeTrainingError(SensembleError):
@@ -44,15 +46,21 @@ class Screened:
     conversions: list[str]
     """A sentence for each."""
 
+    @property
+    def warnings(self) -> list[str]:
+        """A sentence on the flagged clips, if there are any."""
+        examples = listing((f"{clip} ({flag})" for clip, flag in self.flags.items()), most=3)
+        share = f"{len(self.flags):,} of {counted(len(self.source.ids), 'clip')}"
+        warning = (
+            f"Flagged as unlike the training data, {share} in {self.source.origin}: {examples}."
+        )
+        return [warning] if self.flags else []
+
     def report(self, progress: Progress) -> None:
         for conversion in self.conversions:
             progress.note(conversion)
-        if self.flags:
-            examples = listing((f"{clip} ({flag})" for clip, flag in self.flags.items()), most=3)
-            progress.warn(
-                f"Flagged as unlike the training data, {len(self.flags):,} of "
-                f"{counted(len(self.source.ids), 'clip')}: {examples}."
-            )
+        for warning in self.warnings:
+            progress.warn(warning)
 
     def flagged(self, predictions: Predictions) -> FlaggedPredictions:
         """In the input's order. For a clip with no readings, no class is likelier than another."""
@@ -81,30 +89,25 @@ class Screening:
     def __call__(self, source: Source, is_one_clip: bool = False) -> Screened:
         """`is_one_clip` holds even where that clip was cut into windows."""
         require_same_sensors(source.sensors, self.sensors, source.origin)
-        peaks = {name: profile.peak for name, profile in self.profile.items()}
-        stated = stated_conversions(self.units, self.sensors, peaks)
         surveys = _survey(source, [sensor for sensor in self.sensors if sensor.name in self.read])
-        flags, conversions, refusals = defaultdict(list), list[str](), list[str]()
+        is_alone = is_one_clip or len(source.ids) == 1
+        conversions = list(self._convert(source, surveys, is_alone))
+        flags, refusals = defaultdict(list), list[str]()
         is_empty = self._empty_clips(surveys, len(source.ids))
-        for origin, rows in _files(source).items():
-            is_alone, causes = is_one_clip or len(rows) == 1, []
+        for origin, rows in _files(source, _FEWEST_TO_JUDGE).items():
+            causes = []
             for survey in surveys:
-                name = survey.sensor.name
-                conversion = stated.get(name) or self._by_gravity(survey, rows, origin, is_alone)
-                if conversion and conversion.factor != 1:
-                    survey.factors[rows] = conversion.factor
-                    conversions.append(f"Converted '{name}' in {origin} {conversion}.")
-                if name in self.profile:
+                if profile := self.profile.get(name := survey.sensor.name):
                     measures = survey.measures[rows] * survey.factors[rows, None, None]
-                    odd = Oddities(survey.sensor, self.profile[name], measures, name in self.spared)
-                    causes.append(odd.of_the_whole())
-                    for position, flag in odd.flags():
+                    oddities = Oddities(survey.sensor, profile, measures, name in self.spared)
+                    causes.append(oddities.of_the_whole())
+                    for position, flag in oddities.flags():
                         flags[int(rows[position])].append(flag)
             if 2 * (empty := int(is_empty[rows].sum())) > len(rows):
                 names = listing(f"'{survey.sensor.name}'" for survey in surveys)
                 causes = [f"{empty:,} of {counted(len(rows), 'clip')} have no readings of {names}."]
-            refusals += [f"{origin}: {cause}" for cause in causes if cause and not is_alone]
-        if refusals and not self.insist:
+            refusals += [f"{origin}: {cause}" for cause in causes if cause and len(rows) > 1]
+        if refusals and not (is_alone or self.insist):
             raise UnlikeTrainingError(
                 "\n  ".join(["The input is unlike the training data.", *refusals, *conversions])
                 + "\nIf a unit differs, state it, as in --units gyro=rad/s. To go on all the same, "
@@ -113,6 +116,20 @@ class Screening:
         flags.update({row: [NO_READINGS] for row in np.flatnonzero(is_empty).tolist()})
         named = {source.ids[row]: "; ".join(flags[row]) for row in sorted(flags)}
         return Screened(_converted(source, surveys), named, conversions)
+
+    def _convert(self, source: Source, surveys: list["_Survey"], is_alone: bool) -> Iterator[str]:
+        """Set the surveys' factors, once for each file, and describe each conversion."""
+        peaks = {name: profile.peak for name, profile in self.profile.items()}
+        stated, files = stated_conversions(self.units, self.sensors, peaks), _files(source, 2)
+        for survey in surveys:
+            name, converted = survey.sensor.name, defaultdict(list)
+            for origin, rows in files.items():
+                conversion = stated.get(name) or self._by_gravity(survey, rows, origin, is_alone)
+                if conversion and conversion.factor != 1:
+                    survey.factors[rows] = conversion.factor
+                    converted[conversion].append(origin)
+            for conversion, origins in converted.items():
+                yield f"Converted '{name}' in {listing(origins)} {conversion}."
 
     def _empty_clips(self, surveys: list["_Survey"], count: int) -> np.ndarray:
         """Those without any reading, unless the training data had such clips too."""
@@ -159,8 +176,12 @@ def _survey(source: Source, sensors: list[Sensor]) -> list[_Survey]:
     return surveys
 
 
-def _files(source: Source) -> dict[str, np.ndarray]:
-    return {source.origin: np.arange(len(source.ids))}
+def _files(source: Source, fewest: int) -> dict[str, np.ndarray]:
+    """The rows of each file. Files with fewer clips than this are taken together."""
+    counts, rows = Counter(source.files), defaultdict(list)
+    for row, file in enumerate(source.files or [""] * len(source.ids)):
+        rows[file if counts[file] >= fewest else source.origin].append(row)
+    return {origin: np.array(numbers) for origin, numbers in rows.items()}
 
 
 def _converted(source: Source, surveys: list[_Survey]) -> Source:

@@ -44,6 +44,8 @@ class Source:
     """In place of `labels`, for recordings that are yet to be cut into windows."""
     notes: Sequence[str] = ()
     """On what was left out."""
+    files: Sequence[str] = ()
+    """The file of each clip, where there are several."""
 
     def __post_init__(self) -> None:
         limits.CLIPS.check(len(self.ids), self.origin)

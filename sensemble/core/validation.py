@@ -1,6 +1,6 @@
 """How a dataset is to be labelled and cross-validated."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from sensemble.core.own_metric import MetricFunction
@@ -25,5 +25,9 @@ class Validation:
     """That by which the sources were cut."""
     exact_labels: bool = False
     """Whether every distinct label is a class, however it is spelled and however many there are."""
+    units: Mapping[str, str] = field(default_factory=dict)
+    """The test clips' unit for a sensor."""
+    insist: bool = False
+    """Whether to take test clips that are unlike the training clips."""
     original: bool = False
     """Whether to follow the first release's rules, by which the datasets it stored are known."""

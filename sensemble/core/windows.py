@@ -116,6 +116,7 @@ class Windowing:
             clips=clips,
             labels=[labels.values[code] if code >= 0 else "" for code in labels.codes],
             frame_labels=None,
+            files=source.files and [source.files[number] for number in recordings],
             columns={name: [values[its] for its in recordings] for name, values in columns.items()},
             annotations={name: in_windows(its) for name, its in source.annotations.items()},
         )

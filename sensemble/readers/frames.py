@@ -77,6 +77,15 @@ class Frames:
     def bounds(self) -> np.ndarray:
         return np.searchsorted(self.clip_of, np.arange(len(self.ids) + 1))
 
+    @property
+    def files(self) -> list[str]:
+        """The file in which each clip starts, for a table that was joined from several."""
+        if len(self.table.parts) < 2:
+            return []
+        starts, origins = zip(*self.table.parts, strict=True)
+        parts = np.searchsorted(starts, self.order[self.bounds[:-1]], side="right") - 1
+        return [origins[part] for part in parts]
+
     def place(self, frame: int) -> str:
         return f"{self.table.place(self.order[frame])[0]}: clip '{self.ids[self.clip_of[frame]]}'"
 

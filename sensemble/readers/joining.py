@@ -114,6 +114,7 @@ def one_after_another(origin: str, sources: Sequence[Source], names: Sequence[st
             name: by_frame([its.annotations.get(name) for its in sources])
             for name in first.annotations
         },
+        files=joined(source.files or [source.origin] * len(source.ids) for source in sources),
         simulated=any(source.simulated for source in sources),
     )
 

@@ -83,6 +83,7 @@ def read_long_table(table: Table, reading: Reading) -> Source:
         keys=keys,
         annotations={column: frames.annotation(column) for column in having("by frame")},
         unused=having("counter"),
+        files=frames.files,
     )
 
 

@@ -10,7 +10,7 @@ import torch
 from sensemble import SensembleError
 from sensemble.core.progress import SensembleWarning
 from tests.helpers import TINY, Notes
-from tests.imu import ACC, GYRO, scaled, wrist_table
+from tests.imu import ACC, FRAMES, GYRO, scaled, wrist_table
 
 pytestmark = pytest.mark.filterwarnings("error::sensemble.core.progress.SensembleWarning")
 TEST = wrist_table(12, seed=1)
@@ -174,6 +174,41 @@ def test_mlflow_passes_on_units_and_flags(exported, expected):
 def test_labels_that_are_not_known_give_a_reason(wrist):
     with pytest.warns(SensembleWarning, match=r"no score.*\(x\).*\(a00, a01, a02\)"):
         assert wrist.predict("both", TEST.assign(label="x")).score is None
+
+
+def test_labels_in_another_spelling_are_scored(wrist):
+    assert wrist.predict("both", TEST.assign(label=TEST.label.str.upper() + ".")).score == 1
+
+
+def test_each_file_has_its_own_unit(wrist, expected, tmp_path):
+    files, is_first = [tmp_path / "g.csv", tmp_path / "si.csv"], TEST.index < 9 * FRAMES
+    TEST[is_first].to_csv(files[0], index=False)
+    scaled(TEST[~is_first], ACC, 9.80665).to_csv(files[1], index=False)
+    same(wrist.predict("both", files).predictions.probabilities, expected)
+    scaled(wrist_table(10), GYRO, 0).to_csv(files[1], index=False)
+    wrist_table(30).to_csv(files[0], index=False)
+    with pytest.raises(SensembleError, match=r"si\.csv: 'gyro' never changes in 10 of 10"):
+        wrist.predict("both", files)
+
+
+def test_test_clips_are_converted_as_they_are_added(ws, wrist):
+    table = scaled(scaled(TEST, ACC, 1000), GYRO, RADIANS)
+    with pytest.raises(SensembleError, match="'gyro' is far smaller"):
+        ws.add_data("wrist", wrist_table(36), test=table)
+    assert ws.datasets() == []
+    data = ws.add_data("wrist", wrist_table(36), test=table, units={"gyro": "rad/s"})
+    for sensor in ("acc", "gyro"):
+        same(data.test.frames(sensor), wrist.data().test.frames(sensor))
+    assert sum("Converted" in note for note in data.notes) == 2
+
+
+def test_stored_test_clips_may_lack_a_sensor_that_the_model_does_not_need(ws):
+    ws.add_data("wrist", wrist_table(12), test=scaled(TEST, GYRO, np.nan), folds=2)
+    ws.train(TINY, name="acc-only", overrides={"features.sensors": "acc"})
+    ws.train(TINY, name="both")
+    assert ws.predict("acc-only").flags == {}
+    with pytest.raises(SensembleError, match="'gyro' is missing in 12 of 12"):
+        ws.predict("both")
 
 
 def test_a_score_says_how_many_rows_it_is_of(wrist):

@@ -114,8 +114,8 @@ def _blend(scene: Scene) -> None:
     notes = ["The estimate is corrected for picking the members and weights."]
     if scores.uncorrected:
         notes = [f"The estimate is not corrected for: {'; '.join(scores.uncorrected)}."]
-    if scores.rows < len(scene.data):
-        notes.append(f"These runs predict only {scores.rows:,} of the {len(scene.data):,} clips.")
+    if scores.rows < (clips := len(scene.data.scored_rows)):
+        notes.append(f"These runs predict only {scores.rows:,} of the {clips:,} clips.")
     if imported := rehearsal.blend.cannot_predict_new_data:
         notes.append(f"{counted(len(imported), 'imported member')} cannot predict new clips.")
     st.caption(literal(" ".join(notes)))
