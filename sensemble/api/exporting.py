@@ -71,6 +71,7 @@ class Exported:
 def export(experiment: Experiment, record: Run | SavedBlend, folder: Path) -> Exported:
     """The folder appears whole, and replaces nothing."""
     import mlflow.pyfunc
+    from mlflow.models import Model
 
     from sensemble.serving.pyfunc import signature
 
@@ -88,7 +89,7 @@ def export(experiment: Experiment, record: Run | SavedBlend, folder: Path) -> Ex
             data_path=str(scratch / "blend"),
             code_paths=[str(scratch / package)],
             pip_requirements=[f"{its}=={version(its).partition('+')[0]}" for its in _REQUIRED],
-            signature=signature(),
+            mlflow_model=Model(signature=signature()),  # `signature=` would ask for an example
             metadata=_about(experiment, record),
         )
         (draft / "__init__.py").write_text(_ENTRANCE.format(package=package), encoding="utf-8")

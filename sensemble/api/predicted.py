@@ -23,6 +23,8 @@ class Predicted:
     baseline: float | None = None
     """The score of always guessing, on the same rows."""
     scored_rows: int = 0
+    trained_on: int = 0
+    """How many clips of the input file are identical to training clips."""
     decoded_score: float | None = None
     simulated: bool = False
 
@@ -38,6 +40,7 @@ class Predicted:
             "score": self.score,
             "baseline": self.baseline,
             "scored_rows": self.scored_rows,
+            "trained_on": self.trained_on,
             "decoded_score": self.decoded_score,
             "flags": self.flags,
         }

@@ -40,8 +40,9 @@ def predict(
         model = LiveModel(experiment, record.tree, source.origin)
         screened = model.screening(units, insist)(source)
         screened.report(progress)
-        live, buckets = _live(experiment, record, model, screened.source, quota, progress)
-        return _finished(data, record, screened.flagged(live), buckets, source, quota, progress)
+        live, buckets, seen = _live(experiment, record, model, screened.source, quota, progress)
+        result = _finished(data, record, screened.flagged(live), buckets, source, quota, progress)
+        return replace(result, trained_on=seen)
 
     if units:
         raise SensembleError("Stored predictions cannot change their units. Name a file of clips.")
@@ -68,19 +69,21 @@ def _live(
     source: Source,
     quota: Quota | None,
     progress: Progress,
-) -> tuple[Predictions, list[Bucket]]:
-    parts, buckets = [], []
+) -> tuple[Predictions, list[Bucket], int]:
+    """The predictions, each clip's bucket, and how many of the clips are training clips."""
+    parts, buckets, seen, training = [], [], 0, set(experiment.data.clips.digests)
     with progress.task(f"Predicting with {record.name}", len(source.ids)) as advance:
         for context in model.contexts(source):
             clips = cast(Clips, context.clips)
             parts.append(record.tree.evaluate(context))
+            seen += sum(digest in training for digest in clips.digests)
             if quota is not None:
                 buckets += quota.buckets(
                     experiment, record, context, clips.ids, source.origin, clips.columns
                 )
             for _ in clips.ids:
                 advance("")
-    return average(parts), buckets
+    return average(parts), buckets, seen
 
 
 def _screened_test(

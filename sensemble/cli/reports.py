@@ -161,6 +161,11 @@ def predicted(result: "Predicted", path: object) -> None:
         part = f", on the {scored:,} of {rows:,} rows that have one" if scored < rows else ""
         say(f"{result.metric} against the input's {labels}{part}: {result.score:.4f}", "bold")
         say(f"  Always guessing: {result.baseline:.4f}")
+        if result.trained_on:
+            say(
+                f"  This is no test: {result.trained_on:,} of the clips are training clips.",
+                "yellow",
+            )
     if result.decoded_score is not None:
         say(f"With the quota, as written: {result.decoded_score:.4f}")
 

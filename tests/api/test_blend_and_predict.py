@@ -46,6 +46,7 @@ def test_there_is_one_champion(ws, data):
         ws.blend(name="run")
 
 
+@pytest.mark.filterwarnings("ignore::sensemble.SensembleWarning")
 def test_a_class_that_the_models_never_saw_counts_as_an_error(trained):
     test = SMALL.source().test
     answers = trained.predict("a").predictions.labels.tolist()

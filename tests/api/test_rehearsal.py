@@ -76,11 +76,12 @@ def test_the_stamp_follows_runs_and_names_but_not_curves(ws, table, model):
         stamps.append(ws.stamp())
         return stamps[-1] != stamps[-2]
 
-    logger = ws.run(table, name="slow")
-    logger.log_epoch(table.folds[0], 1, {"loss": 1.0})
+    with ws.run(table, name="slow") as logger:
+        logger.log_epoch(table.folds[0], 1, {"loss": 1.0})
+        assert has_changed()
+        logger.log_epoch(table.folds[0], 2, {"loss": 0.5})
+        assert not has_changed()
     assert has_changed()
-    logger.log_epoch(table.folds[0], 2, {"loss": 0.5})
-    assert not has_changed()
     run = log(ws, table, "a", model())
     assert has_changed()
     client.update_run(run.run_id, name="b")

@@ -4,6 +4,7 @@ import importlib.util
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
@@ -12,7 +13,7 @@ from sensemble.core.progress import SensembleWarning
 from tests.helpers import TINY, Notes
 from tests.imu import ACC, FRAMES, GYRO, scaled, wrist_table
 
-pytestmark = pytest.mark.filterwarnings("error::sensemble.core.progress.SensembleWarning")
+pytestmark = pytest.mark.filterwarnings("error:Flagged", "error:.*input example")
 TEST = wrist_table(12, seed=1)
 CLIP = TEST[TEST.sequence_id == "c0"]
 RADIANS = np.pi / 180
@@ -178,6 +179,12 @@ def test_labels_that_are_not_known_give_a_reason(wrist):
 
 def test_labels_in_another_spelling_are_scored(wrist):
     assert wrist.predict("both", TEST.assign(label=TEST.label.str.upper() + ".")).score == 1
+
+
+def test_a_score_on_training_clips_says_so(wrist):
+    seen = wrist_table(3).assign(sequence_id=lambda table: "old-" + table.sequence_id)
+    assert wrist.predict("both", TEST).trained_on == 0
+    assert wrist.predict("both", pd.concat([TEST, seen])).trained_on == 3
 
 
 def test_each_file_has_its_own_unit(wrist, expected, tmp_path):

@@ -4,15 +4,19 @@ import json
 import shutil
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
+import mlflow
 import numpy as np
+import pandas as pd
 import pytest
 
-from sensemble import SensembleError, Workspace
+from sensemble import SensembleError, Workspace, readers
 from sensemble.platform import mlflow_client
 from sensemble.platform.databases import connect, sqlite_uri
 from tests.helpers import QUICK, SMALL, Notes, contents
+from tests.layouts import recordings
 
 
 def rows(file, query):
@@ -87,7 +91,7 @@ def test_a_damaged_marker_is_named(tmp_path):
         Workspace(tmp_path)
 
 
-def test_a_workspace_of_format_1_opens_whole(tmp_path):
+def test_a_workspace_of_format_1_opens_whole(tmp_path, monkeypatch):
     """Its clips are simulated. It has each family of model, a plug-in, a study and a blend."""
     shutil.unpack_archive(Path(__file__).with_name("format-1.tar.xz"), tmp_path, filter="data")
     ws, expected = (
@@ -99,6 +103,20 @@ def test_a_workspace_of_format_1_opens_whole(tmp_path):
     assert [trial.state for trial in ws.study("study").trials] == expected["trials"]
     found = ws.predict("champion", tmp_path / "new.csv").predictions.probabilities
     np.testing.assert_allclose(found, expected["probabilities"], atol=1e-4)
+
+    monkeypatch.setattr(mlflow.tracking._model_registry.utils, "_registry_uri", ws.store().uri)
+    monkeypatch.setattr(mlflow.tracking._tracking_service.utils, "_tracking_uri", ws.store().uri)
+    served = mlflow.pyfunc.load_model("models:/wrist.final@champion")
+    by_uri = served.predict(pd.read_csv(tmp_path / "new.csv"))[list(ws.data().classes)]
+    np.testing.assert_allclose(by_uri, expected["probabilities"], atol=1e-4)
+
+    before, train = (
+        contents(ws.folder.datasets),
+        replace(readers.read(recordings()), simulated=True),
+    )
+    ws.add_data("wrist", train, test=recordings(4, 1, "t"), folds=2)
+    assert contents(ws.folder.datasets) == before
+
     ws.progress = notes = Notes()
     retrained = ws.train("timm")
     assert (retrained.status, retrained.params["features.bridge_invalid"]) == ("complete", "True")

@@ -5,6 +5,7 @@ import errno
 import io
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -106,7 +107,7 @@ def test_workers_and_tasks_leave_the_terminals_process_group(ws, data, monkeypat
             launch()
 
 
-def test_an_interrupt_that_wakes_no_lock_still_stops_the_fits():
+def test_an_interrupt_that_wakes_no_lock_still_stops_the_fits(request):
     """So it is with Ctrl-C on Windows, and with a background task's Stop everywhere."""
 
     def fit():
@@ -114,6 +115,8 @@ def test_an_interrupt_that_wakes_no_lock_still_stops_the_fits():
         _thread.interrupt_main()
         stopped.append(wait_until(lambda: workers.is_stopped, seconds=30))
 
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's `&` ignores it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     workers, stopped = Workers(2, Machine(2, 10**10)), []
     with pytest.raises(KeyboardInterrupt):
         workers.together([fit])
