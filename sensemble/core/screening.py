@@ -49,12 +49,13 @@ class Screened:
     @property
     def warnings(self) -> list[str]:
         """A sentence on the flagged clips, if there are any."""
+        if not self.flags:
+            return []
+        if len(self.source.ids) == 1:
+            return [f"The clip is unlike the training data: {listing(self.flags.values())}."]
         examples = listing((f"{clip} ({flag})" for clip, flag in self.flags.items()), most=3)
         share = f"{len(self.flags):,} of {counted(len(self.source.ids), 'clip')}"
-        warning = (
-            f"Flagged as unlike the training data, {share} in {self.source.origin}: {examples}."
-        )
-        return [warning] if self.flags else []
+        return [f"{self.source.origin} has {share} unlike the training data: {examples}."]
 
     def report(self, progress: Progress) -> None:
         for conversion in self.conversions:

@@ -13,7 +13,7 @@ from sensemble.core.progress import SensembleWarning
 from tests.helpers import TINY, Notes
 from tests.imu import ACC, FRAMES, GYRO, scaled, wrist_table
 
-pytestmark = pytest.mark.filterwarnings("error:Flagged", "error:.*input example")
+pytestmark = pytest.mark.filterwarnings("error:.*unlike the training", "error:.*input example")
 TEST = wrist_table(12, seed=1)
 CLIP = TEST[TEST.sequence_id == "c0"]
 RADIANS = np.pi / 180
@@ -137,14 +137,14 @@ def test_one_clip_is_never_converted_and_refused_only_for_gravity(wrist, exporte
     assert not np.allclose(list(answer.values()), expected[0], atol=0.01)
 
 
-@pytest.mark.filterwarnings("ignore:Flagged")
 @pytest.mark.parametrize("by_channel", [False, True])
 def test_none_is_a_sensor_that_was_not_worn(exported, by_channel):
     model = exported.load()
     clip = {"gyro": None, "acc": CLIP[ACC].to_numpy()}
     if by_channel:
         clip = dict.fromkeys(GYRO) | CLIP[ACC].to_dict("list")
-    assert model.predict_clip(clip) == model.predict_clip(scaled(CLIP, GYRO, np.nan))
+    with pytest.warns(UserWarning, match="'gyro' is missing"):
+        assert model.predict_clip(clip) == model.predict_clip(scaled(CLIP, GYRO, np.nan))
 
 
 @pytest.mark.parametrize(
@@ -168,7 +168,7 @@ def test_mlflow_passes_on_units_and_flags(exported, expected):
     with pytest.raises(mlflow.MlflowException, match="'gyro' is far smaller"):
         model.predict(table)
     same(model.predict(table, params={"units": "gyro=rad/s"}).iloc[:, 2:], expected)
-    with pytest.warns(UserWarning, match="Flagged"):
+    with pytest.warns(UserWarning, match="12 of 12 clips"):
         assert model.predict(table, params={"insist": True}).flag.str.contains("gyro").all()
 
 
