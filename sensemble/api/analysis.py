@@ -1,6 +1,7 @@
 """Questions about stored predictions. None of them trains or loads a model."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from sensemble.api import quotas
@@ -30,9 +31,10 @@ class Analysis:
     def compare(self, first: str, second: str, *, view: str = ALL_SENSORS) -> Comparison:
         """The paired difference of two runs or blends, on the rows that both predicted."""
         a, b = (self._find(name, view) for name in (first, second))
-        return compare(
+        comparison = compare(
             self._data, (a.name, b.name), a.unbiased_predictions(), b.unbiased_predictions()
         )
+        return replace(comparison, flattered=tuple(x.name for x in (a, b) if self._may_flatter(x)))
 
     def differences(self, first: Run, second: Run) -> dict[str, tuple[str | None, str | None]]:
         """The settings in which two runs differ. None where a run lacks the key."""
@@ -123,6 +125,11 @@ class Analysis:
     ) -> quotas.DecodingReport:
         """What a quota gains on the OOF rows."""
         return quotas.report(self._experiment, self._find(name, view), quota)
+
+    def _may_flatter(self, record: Run | SavedBlend) -> bool:
+        return any(
+            self._experiment.member(member).may_flatter for member, _ in record.tree.shares()
+        )
 
     def _find(self, name: str, view: str = ALL_SENSORS) -> Run | SavedBlend:
         return find_usable(self._experiment, name, Output(view))

@@ -10,7 +10,7 @@ from sensemble.platform import database_checks
 from sensemble.platform.addresses import Addresses, has_credentials, is_same_store, parse
 from sensemble.platform.catalog import Catalog
 from sensemble.platform.databases import backup_path, has_content, is_sound
-from sensemble.platform.experiment import Experiment
+from sensemble.platform.experiment import Experiment, experiments_of
 from sensemble.platform.folder import Folder, publish
 from sensemble.platform.records import Run
 from sensemble.platform.store import Store, run_lock, shared_revision
@@ -85,15 +85,14 @@ def _begin(folder: Folder, addresses: Addresses) -> Store:
         _set_aside(folder, folder.mlflow_db)
     store, catalog = Store(folder, addresses, afresh=True), Catalog(folder)
     store.require_answer()
-    for name in catalog.names():
-        Experiment(store, catalog.get(name))
+    list(experiments_of(store, map(catalog.get, catalog.names())))
     return store
 
 
 def _copy_all(folder: Folder, old: Addresses, new: Addresses, progress: Progress) -> list[Pulled]:
     catalog, copied = Catalog(folder), []
     try:
-        sources = [Experiment(Store(folder, old), catalog.get(name)) for name in catalog.names()]
+        sources = list(experiments_of(Store(folder, old), map(catalog.get, catalog.names())))
     except SensembleError as error:
         raise SensembleError(f"{error}\n{_WITHOUT_THEM}") from None
     if busy := [run.name for source in sources for run in _being_trained(source)]:

@@ -14,7 +14,7 @@ from sensemble.platform.addresses import Addresses
 from sensemble.platform.catalog import Catalog
 from sensemble.platform.databases import has_content, is_sound
 from sensemble.platform.entries import Entry
-from sensemble.platform.experiment import Experiment
+from sensemble.platform.experiment import DeletedExperimentError, Experiment
 from sensemble.platform.folder import Folder
 from sensemble.platform.records import Run, SavedBlend
 from sensemble.platform.store import HOW_TO_REACH, Store, run_lock
@@ -72,11 +72,17 @@ def _in_dataset(store: Store, name: str, progress: Progress) -> _Found:
     except (DamagedFileError, EOFError, KeyError, OSError, ValueError):
         is_intact = False
     if not is_intact:
-        remedy = f"Move {store.folder.datasets / name} away, and add the data as before. Runs stay."
+        remedy = "Add the data again as before, which mends them. Runs stay."
         yield Finding(name, name, "The dataset's files are missing or corrupt.", remedy), None
     if data is None:
         return
-    experiment = Experiment(store, data)
+    try:
+        experiment = Experiment(store, data)
+    except DeletedExperimentError as error:
+        remedy = f"--fix restores it. To be rid of the dataset instead, delete {data.folder}."
+        restore = partial(store.client.restore_experiment, error.experiment_id)
+        yield Finding(name, name, "Its experiment was deleted in MLflow.", remedy), restore
+        return
     runs, blends = {run.run_id: run for run in experiment.runs(None)}, experiment.blends()
     listed, are_members_known = {*runs, *(blend.run_id for blend in blends)}, True
     unreachable = {

@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any, Self
 
 from sensemble.api.picking import best_first
+from sensemble.core.dataset import Dataset
 from sensemble.core.errors import SensembleError
-from sensemble.platform.experiment import Experiment
+from sensemble.platform.experiment import Experiment, experiments_of
 from sensemble.platform.records import Run
-from sensemble.platform.store import run_lock, weights_lock
+from sensemble.platform.store import Store, run_lock, weights_lock
 from sensemble.platform.tags import WEIGHTS, Tag
 
 _ABANDONED_AFTER = 24 * 3600
@@ -29,10 +30,11 @@ class Garbage:
     """The runs that lost, but whose weights lie on another machine's disk."""
 
     @classmethod
-    def find(cls, experiments: Sequence[Experiment], keep: int) -> Self:
+    def find(cls, store: Store, datasets: Sequence[Dataset], keep: int) -> Self:
         if keep < 0:
             raise SensembleError(f"--keep needs 0 or more, not {keep}.")
-        leftovers = {path: _megabytes(path) for path in _leftovers(experiments[0])}
+        leftovers = {path: _megabytes(path) for path in _leftovers(store)}
+        experiments = experiments_of(store, datasets)
         runs: dict[Experiment, list[Run]] = {experiment: [] for experiment in experiments}
         out_of_reach = []
         for experiment in experiments:
@@ -110,8 +112,8 @@ def _free_weights(experiment: Experiment, run_id: str) -> None:
         experiment.log(run_id, tags={Tag.FREED: "all"})
 
 
-def _leftovers(experiment: Experiment) -> Iterator[Path]:
-    folder, reader = experiment.folder, experiment.store.reader
+def _leftovers(store: Store) -> Iterator[Path]:
+    folder, reader = store.folder, store.reader
     for draft in folder.scratch_folders():
         if draft.stat().st_mtime < time.time() - _ABANDONED_AFTER:
             yield draft

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sensemble.api.picking import require_usable
-from sensemble.api.writing import Form, write_table
+from sensemble.api.writing import Form, Outputs, write_table
 from sensemble.core.dataset import Dataset
 from sensemble.core.outputs import Output
 from sensemble.platform.experiment import Experiment
@@ -54,7 +54,12 @@ def import_files(
 
 
 def export(
-    data: Dataset, record: Run | SavedBlend, split: Split, path: str | Path, force: bool
+    outputs: Outputs,
+    data: Dataset,
+    record: Run | SavedBlend,
+    split: Split,
+    path: str | Path,
+    force: bool,
 ) -> int:
     """Write predictions in the form that `import_files` reads, and return the number of rows."""
     found, columns = record.predictions(split), {}
@@ -64,6 +69,7 @@ def export(
         if not isinstance(record, Run) or record.verified:
             columns["fold"] = data.fold_of[data.rows(found)]
     write_table(
+        outputs,
         path,
         {"id": found.ids, **columns},
         found.classes,

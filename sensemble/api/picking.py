@@ -116,7 +116,7 @@ class Pick:
 
 def believable(runs: Sequence[Run]) -> list[Run]:
     """The runs whose OOF rows surely had no part in their training, or all if there are none."""
-    return [run for run in runs if run.verified and not run.stopped_on_validation] or list(runs)
+    return [run for run in runs if not run.may_flatter] or list(runs)
 
 
 def best_first(data: Dataset, runs: Sequence[Run]) -> list[Run]:

@@ -1,13 +1,13 @@
 """What `predict` gives: probabilities, labels, and a score where the input has labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from sensemble.api.submissions import like_sample
-from sensemble.api.writing import Form, write_table
+from sensemble.api.writing import Form, Outputs, write_table
 from sensemble.core.screening import FLAG, FlaggedPredictions
 
 
@@ -18,6 +18,7 @@ class Predicted:
     labels: np.ndarray
     """Each row's likeliest class, or the one that quota decoding gave it."""
     metric: str
+    outputs: Outputs = field(repr=False)
     score: float | None = None
     """Of the model alone, where the input has labels."""
     baseline: float | None = None
@@ -67,10 +68,13 @@ class Predicted:
         ]
         if like is not None:
             columns = like_sample(like, predictions, self.labels)
-            write_table(path, columns, replaces=forms, force=force, for_spreadsheets=False)
+            write_table(
+                self.outputs, path, columns, replaces=forms, force=force, for_spreadsheets=False
+            )
             return
         by_class: tuple[Any, ...] = (predictions.classes, predictions.probabilities)
         write_table(
+            self.outputs,
             path,
             {"id": predictions.ids, label_column: self.labels},
             *(by_class if proba else ()),

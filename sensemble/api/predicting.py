@@ -10,6 +10,7 @@ from sensemble.api import blending
 from sensemble.api.live import LiveModel
 from sensemble.api.predicted import Predicted
 from sensemble.api.quotas import Bucket, Quota, decision_metric
+from sensemble.api.writing import Outputs
 from sensemble.core.clips import Clips
 from sensemble.core.dataset import Dataset
 from sensemble.core.errors import SensembleError, listing
@@ -41,7 +42,9 @@ def predict(
         screened = model.screening(units, insist)(source)
         screened.report(progress)
         live, buckets, seen = _live(experiment, record, model, screened.source, quota, progress)
-        result = _finished(data, record, screened.flagged(live), buckets, source, quota, progress)
+        result = _finished(
+            experiment, record, screened.flagged(live), buckets, source, quota, progress
+        )
         return replace(result, trained_on=seen)
 
     if units:
@@ -59,7 +62,7 @@ def predict(
             experiment, record, context, stored.ids, origin, holder.columns if holder else {}
         )
     flagged = _screened_test(experiment, record, stored, insist, progress)
-    return _finished(data, record, flagged, buckets, source, quota, progress)
+    return _finished(experiment, record, flagged, buckets, source, quota, progress)
 
 
 def _live(
@@ -116,7 +119,7 @@ def _screened_test(
 
 
 def _finished(
-    data: Dataset,
+    experiment: Experiment,
     record: Run | SavedBlend,
     predictions: FlaggedPredictions,
     buckets: list[Bucket],
@@ -126,10 +129,10 @@ def _finished(
 ) -> Predicted:
     """Scored where the input has labels, and decoded where there is a quota."""
     head = record.output.head if isinstance(record, Run) else LABEL
-    data = data.for_head(head)
+    data, outputs = experiment.data.for_head(head), Outputs(experiment.folder, progress)
     metric = data.metric if quota is None else decision_metric(data)
     simulated = bool(source and source.simulated)
-    result = Predicted(predictions, predictions.labels, metric.name, simulated=simulated)
+    result = Predicted(predictions, predictions.labels, metric.name, outputs, simulated=simulated)
     decisions = None
     if quota is not None:
         decisions = decode(

@@ -13,7 +13,7 @@ from sensemble.core.progress import Progress
 from sensemble.platform.addresses import Addresses
 from sensemble.platform.catalog import Catalog, check_dataset_name
 from sensemble.platform.databases import copy_database
-from sensemble.platform.experiment import Experiment
+from sensemble.platform.experiment import Experiment, experiments_of
 from sensemble.platform.folder import Folder
 from sensemble.platform.outages import outages
 from sensemble.platform.records import Run, SavedBlend
@@ -44,7 +44,7 @@ def pull(
         except SensembleError as error:
             raise SensembleError(str(error).replace(str(scratch), str(source.root))) from None
         datasets = map(catalog.get, catalog.names() if data is None else [data])
-        wanted = _wanted([Experiment(theirs, its) for its in datasets], names)
+        wanted = _wanted(list(experiments_of(theirs, datasets)), names)
         here = {its: _counterpart(store.folder, its.data, trust_plugins) for its in wanted}
         for experiment, records in wanted.items():
             own = Experiment(store, here[experiment] or _copied(store.folder, experiment.data))

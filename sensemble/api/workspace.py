@@ -2,6 +2,8 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,6 +15,7 @@ from sensemble.api.background import Background
 from sensemble.api.picking import Pick, best_first, find_usable, searched
 from sensemble.api.predicted import Predicted
 from sensemble.api.quotas import Quota
+from sensemble.api.writing import Outputs
 from sensemble.core.clips import Clip
 from sensemble.core.columns import Keys
 from sensemble.core.dataset import Dataset
@@ -117,7 +120,8 @@ class Workspace:
 
         options = group, folds, fold_column, stratify, metric, higher_is_better
         validation = Validation(*options, declared, windowing, exact_labels, units or {}, insist)
-        dataset = self._catalog.add(name, read, validation, self.progress)
+        on_record = partial(self._identity_on_record, name)
+        dataset = self._catalog.add(name, read, validation, self.progress, on_record)
         self._stores.settle()
         return dataset
 
@@ -321,7 +325,8 @@ class Workspace:
         """Write a file that `import_oof` reads, and return the number of rows."""
         experiment = self.experiment(data)
         record = find_usable(experiment, name, Output(view, head))
-        return importing.export(experiment.data, record, split, path, force)
+        outputs = Outputs(self.folder, self.progress)
+        return importing.export(outputs, experiment.data, record, split, path, force)
 
     def leaderboard(
         self,
@@ -485,7 +490,16 @@ class Workspace:
         """The weights that no saved blend and none of the best runs needs. `free` deletes them."""
         from sensemble.api.garbage import Garbage
 
-        return Garbage.find([self.experiment(name) for name in self._one_or_all(data)], keep)
+        datasets = list(map(self.data, self._one_or_all(data)))
+        return Garbage.find(self.store(), datasets, keep)
+
+    def _identity_on_record(self, name: str) -> str | None:
+        """That of the data which the store's runs under this name were made on, if it answers."""
+        with suppress(SensembleError):
+            if self.addresses.runs or self.folder.mlflow_db.exists():
+                heading = self.store().reader.experiment(name)
+                return None if heading is None else heading.identity
+        return None
 
     def _one_or_all(self, data: Data) -> list[str]:
         return (data is None and self.datasets()) or [self.data(data).name]

@@ -1,8 +1,9 @@
 """Files for other programs to read, which never replace anything but an earlier such file."""
 
 import csv
+import shutil
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,10 @@ import numpy as np
 
 from sensemble.core.atomic import replacing
 from sensemble.core.cells import unguarded
+from sensemble.core.checksums import checksum, write_note
 from sensemble.core.errors import SensembleError
+from sensemble.core.progress import Progress
+from sensemble.platform.folder import Folder
 
 _SUFFIXES = ("", ".csv", ".txt", ".parquet", ".npz")
 
@@ -25,6 +29,28 @@ class Form:
     optional: Sequence[str] = ()
     has_probabilities: bool = False
     """Whether the other columns hold probabilities, of whatever classes."""
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """Keeps a copy of a replaced file that we did not write, such as a user's own `id,label`."""
+
+    folder: Folder
+    progress: Progress
+
+    @contextmanager
+    def replacing(self, path: Path) -> Iterator[None]:
+        if holds_something(path) and not self._note(earlier := checksum(path)).exists():
+            backup = self.folder.backups / f"{path.stem}-{earlier}{path.suffix}"
+            with replacing(backup) as draft:
+                shutil.copyfile(path, draft)
+            self.progress.note(f"The earlier '{path}' is kept as {backup}.")
+        yield
+        if path.is_file():
+            write_note(self._note(checksum(path)))
+
+    def _note(self, content: str) -> Path:
+        return self.folder.cache / "outputs" / content
 
 
 def require_table_format(path: str | Path) -> None:
@@ -64,6 +90,7 @@ def output_file(path: Path) -> Iterator[Path]:
 
 
 def write_table(
+    outputs: Outputs,
     path: str | Path,
     columns: Mapping[str, np.ndarray],
     classes: Sequence[str] = (),
@@ -85,7 +112,7 @@ def write_table(
     forms = Form(names), *replaces
     if holds_something(path) and not force and not any(_has_form(path, form) for form in forms):
         raise would_replace(path)
-    with output_file(path) as draft:
+    with nullcontext() if force else outputs.replacing(path), output_file(path) as draft:
         if suffix == ".npz":
             arrays: dict[str, Any] = {**columns, **last}
             if probabilities is not None:

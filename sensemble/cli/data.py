@@ -162,12 +162,14 @@ def folds(
     as_json: AsJson = False,
 ) -> None:
     """Write each clip's fold, as id,fold. Clips of fold -1 are only for training."""
-    from sensemble.api.writing import write_table
+    from sensemble.api.writing import Outputs, write_table
     from sensemble.core.folds import GAP
 
-    data = open_workspace(workspace).data(name)
+    ws = open_workspace(workspace)
+    data = ws.data(name)
     is_used = data.fold_of != GAP  # whoever trains on "all other folds" must not get these
-    write_table(output, {"id": data.ids[is_used], "fold": data.fold_of[is_used]}, force=force)
+    columns = {"id": data.ids[is_used], "fold": data.fold_of[is_used]}
+    write_table(Outputs(ws.folder, ws.progress), output, columns, force=force)
     rows = int(is_used.sum())
     if as_json:
         print_json({"output": str(output), "rows": rows})

@@ -89,6 +89,9 @@ def blends(saved: Sequence["SavedBlend"], champion: "SavedBlend | None") -> None
         )
         rows.append([record.name, *scores, len(blend.members), blend.method, mark])
     print_table(["blend", "estimate", "95% interval", "guessing", "members", "method", ""], rows)
+    for record in saved:
+        if uncorrected := record.blend.scores.uncorrected:
+            say(f"'{record.name}' is not corrected for: {'; '.join(uncorrected)}.", "dim")
 
 
 def blend(data: "Dataset", record: "SavedBlend") -> None:

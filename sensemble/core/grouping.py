@@ -8,7 +8,7 @@ from sensemble.core.columns import find_column
 from sensemble.core.errors import SensembleError, listing
 from sensemble.core.progress import Progress
 from sensemble.core.source import Source
-from sensemble.core.spelling import caseless, commonest_spellings
+from sensemble.core.spelling import commonest_spellings, group_name
 from sensemble.core.subjects import (
     could_be_groups,
     group_columns,
@@ -32,7 +32,7 @@ def choose_group(
     """
     candidates = []
     for column in _named_columns(source, validation):
-        if len(set(map(caseless, set(source.columns[column])))) > 1:
+        if len(set(map(group_name, set(source.columns[column])))) > 1:
             candidates.append(column)
         else:
             progress.note(f"'{column}' has a single value, so the folds cannot be grouped by it.")
@@ -61,7 +61,7 @@ def choose_group(
 def with_one_spelling(source: Source, column: str) -> tuple[Source, list[str]]:
     """Make `s1` and `S1` one group, and give a note if there were such."""
     values = source.columns[column]
-    if column == RECORDING or not (usual := commonest_spellings(values, caseless)):
+    if column == RECORDING or not (usual := commonest_spellings(values, group_name)):
         return source, []
     merged = listing(f"'{rare}' as '{common}'" for rare, common in usual.items())
     columns = {**source.columns, column: [usual.get(value, value) for value in values]}

@@ -17,6 +17,7 @@ from sensemble.core.folding import Splitter
 from sensemble.core.folds import encode, natural_order
 from sensemble.core.grouping import choose_group, with_one_spelling
 from sensemble.core.inspection import Inspection
+from sensemble.core.mixed_units import in_one_unit
 from sensemble.core.own_metric import MetricFunction, OwnMetric
 from sensemble.core.profile import profile_of
 from sensemble.core.progress import Progress
@@ -24,7 +25,7 @@ from sensemble.core.schema import Schema
 from sensemble.core.screening import Screening
 from sensemble.core.sensors import require_same_sensors
 from sensemble.core.source import Source
-from sensemble.core.spelling import respelled
+from sensemble.core.spelling import group_name
 from sensemble.core.subjects import group_kind
 from sensemble.core.validation import Validation
 from sensemble.core.windows import RECORDING
@@ -44,6 +45,9 @@ def write_dataset(
     if column is not None and not validation.original:
         train, respellings = with_one_spelling(train, column)
         notes += respellings
+    if not validation.original:
+        train, conversions = in_one_unit(train, column)
+        notes += conversions
     splitter = Splitter(train, labels, column, validation)
     metric = _describe_metric(validation.metric or train.metric, validation.higher_is_better)
     declared = schema.class_groups or train.class_groups
@@ -93,6 +97,8 @@ def write_dataset(
         "notes": [*train.notes, *notes],
         "unused_columns": list(train.unused),
     }
+    if validation.original:  # whose datasets are known by the lack of this
+        del facts["population"]
     facts |= fingerprints(facts, clips, test_clips)
     (folder / "dataset.json").write_text(json.dumps(facts), encoding="utf-8")
     data = Dataset(folder)
@@ -108,8 +114,8 @@ def _screening(train: Clips, labels: Sequence[str], validation: Validation) -> S
 
 def _on_shared_groups(train: Source, test: Clips, column: str) -> list[str]:
     known, in_test = train.columns[column], find_column("", test.columns, None, [column])
-    tested = respelled(test.column_text[in_test], known) if in_test else []
-    shared = natural_order(set(tested).intersection(known))
+    tested = set(map(group_name, set(test.column_text[in_test] if in_test else ())))
+    shared = [name for name in natural_order(known) if group_name(name) in tested]
     what = f"{(group_kind(column) or 'person').replace('person', 'subject').capitalize()}s"
     return [f"{what} in both the training and the test clips: {listing(shared)}."] if shared else []
 

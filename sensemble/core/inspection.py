@@ -12,6 +12,7 @@ from sensemble.core.folding import Folding, Ties
 from sensemble.core.folds import GAP, TRAIN_ONLY, natural_order
 from sensemble.core.giveaways import ChannelLevels, channel_names
 from sensemble.core.overlaps import FrameHashes
+from sensemble.core.rescaled import comparable
 from sensemble.core.sensors import Sensor
 from sensemble.core.source import Source
 
@@ -29,7 +30,7 @@ class Inspection:
     def watching_test(self, test: Source) -> Source:
         def clips() -> Iterator[Clip]:
             for clip in test.clips():
-                self._test_hashes.add(clip)
+                self._test_hashes.add(comparable(clip))
                 yield clip
 
         return replace(test, clips=clips)
@@ -118,7 +119,7 @@ class Inspection:
                 seen[:] = np.fmin(seen[0], low), np.fmax(seen[1], high)
             self._moves.append(moves)
             self._levels.add(row, clip)
-            self._hashes.add(clip)
+            self._hashes.add(comparable(clip))
             yield clip
 
     def _constant(self, sensor: Sensor) -> list[str]:

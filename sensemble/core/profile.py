@@ -1,14 +1,15 @@
 """What the training clips looked like, in a few numbers a channel, which travel with a model."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from sensemble.core.clips import Clips
-from sensemble.core.sensors import values_a_frame
+from sensemble.core.sensors import Sensor, values_a_frame
 
 SIZE, MOTION = 0, 1
+FRAMES, STALL, ZEROS, STRENGTH = range(4)
 _FEWEST_FRAMES = 8
 """Fewer say nothing of how much a channel moves."""
 _MOST_CLIPS, _MOST_VALUES = 2000, 2**25
@@ -40,6 +41,31 @@ def measure(values: np.ndarray) -> np.ndarray:
     return measures
 
 
+def by_channel(sensor: Sensor, values: np.ndarray) -> np.ndarray:
+    """Make each axis of each landmark a channel. A map's bins or a grid's cells stay together."""
+    return values.reshape(len(values), -1) if sensor.kind == "landmarks" else values
+
+
+def outline(sensor: Sensor, values: np.ndarray) -> np.ndarray:
+    """Four numbers about a whole sensor in one clip, with NaN for what cannot be told.
+
+    They are its frames, the share of those in its longest stretch without a new reading, the share
+    that are all zeros, and an accelerometer's median magnitude.
+    """
+    frames = values.reshape(len(values), -1)
+    numbers = np.array([len(frames), np.nan, np.nan, np.nan])
+    is_new = ((frames[1:] != frames[:-1]) & ~np.isnan(frames[1:])).any(axis=1)
+    if len(frames) >= _FEWEST_FRAMES and is_new.any():
+        changes = np.flatnonzero(np.concatenate([[True], is_new, [True]]))
+        numbers[STALL] = (np.diff(changes).max() - 1) / len(frames)
+        if sensor.kind != "quaternion":  # whose zeros are read as a gap
+            numbers[ZEROS] = 1 - frames.any(axis=1).mean()
+        if sensor.gravity:
+            magnitudes = np.sort(np.linalg.norm(frames, axis=1))  # with NaN last
+            numbers[STRENGTH] = magnitudes[np.count_nonzero(magnitudes >= 0) // 2]
+    return numbers
+
+
 @dataclass(frozen=True)
 class SensorProfile:
     lowest: list[list[float]]
@@ -50,28 +76,38 @@ class SensorProfile:
     always_moving: list[bool]
     """For each channel."""
     always_worn: bool
+    outlines: list[list[float]]
+    """(lowest, typical, highest) × the numbers of `outline`. They are 0 where unknown."""
     peak: float
-    """The largest reading."""
+    """A reading that a tenth of the clips reach."""
 
     @classmethod
-    def of(cls, clips: list[np.ndarray], labels: np.ndarray) -> Self:
-        """The range spans every class's, less the few clips of each that stray the most."""
-        measures = np.stack(list(map(measure, clips)))  # clips × 2 × channels
+    def of(cls, sensor: Sensor, clips: list[np.ndarray], labels: np.ndarray) -> Self:
+        measures = np.stack([measure(by_channel(sensor, clip)) for clip in clips])
         is_missing, is_flat = np.isnan(measures[:, SIZE]), measures[:, MOTION] == 0
         measures[np.broadcast_to(is_flat[:, None], measures.shape)] = np.nan
-        ranges = np.array(
-            [quantiles(measures[labels == label], _ENDS) for label in np.unique(labels)]
-        )
         peaks = [np.fmax.reduce(np.abs(clip, dtype=np.float32), axis=None) for clip in clips]
+        lowest, typical, highest = _range(measures, labels)
         return cls(
-            lowest=np.nan_to_num(np.fmin.reduce(ranges[:, 0])).tolist(),
-            typical=np.nan_to_num(quantiles(measures, [0.5])[0]).tolist(),
-            highest=np.nan_to_num(np.fmax.reduce(ranges[:, 1])).tolist(),
+            lowest=lowest,
+            typical=typical,
+            highest=highest,
             always_recorded=(is_missing.mean(axis=0) < _RARE).tolist(),
             always_moving=(is_flat.mean(axis=0) < _RARE).tolist(),
             always_worn=bool(is_missing.all(axis=1).mean() < _RARE),
-            peak=float(np.nan_to_num(np.fmax.reduce(peaks))),
+            outlines=_range(np.stack([outline(sensor, clip) for clip in clips]), labels),
+            peak=float(np.nan_to_num(quantiles(np.array(peaks), [0.9])[0])),
         )
+
+
+def _range(measures: np.ndarray, labels: np.ndarray) -> list[Any]:
+    """clips × ... -> (lowest, typical, highest) × ...
+
+    The range spans every class's, less the few clips of each that stray the most.
+    """
+    ends = np.array([quantiles(measures[labels == label], _ENDS) for label in np.unique(labels)])
+    lowest, highest = np.fmin.reduce(ends[:, 0]), np.fmax.reduce(ends[:, 1])
+    return np.nan_to_num([lowest, quantiles(measures, [0.5])[0], highest]).tolist()
 
 
 Profile = dict[str, SensorProfile]
@@ -88,7 +124,7 @@ def profile_of(clips: Clips, labels: np.ndarray) -> Profile:
     rows = np.concatenate([members[:: -(-len(members) // share)] for members in classes])
     sample = [clips[row] for row in rows.tolist()]
     return {
-        sensor.name: SensorProfile.of([clip[sensor.name] for clip in sample], labels[rows])
+        sensor.name: SensorProfile.of(sensor, [clip[sensor.name] for clip in sample], labels[rows])
         for sensor in clips.sensors
     }
 

@@ -6,11 +6,18 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from sensemble.core.clips import Clip
 from sensemble.core.errors import SensembleError, counted, listing
 from sensemble.core.oddities import Oddities
 from sensemble.core.predictions import Predictions
-from sensemble.core.profile import SIZE, Profile, measure
+from sensemble.core.profile import (
+    SIZE,
+    STRENGTH,
+    Profile,
+    SensorProfile,
+    by_channel,
+    measure,
+    outline,
+)
 from sensemble.core.progress import Progress
 from sensemble.core.sensors import Sensor, require_same_sensors
 from sensemble.core.source import Source
@@ -99,8 +106,7 @@ class Screening:
             causes = []
             for survey in surveys:
                 if profile := self.profile.get(name := survey.sensor.name):
-                    measures = survey.measures[rows] * survey.factors[rows, None, None]
-                    oddities = Oddities(survey.sensor, profile, measures, name in self.spared)
+                    oddities = survey.oddities(rows, profile, may_be_absent=name in self.spared)
                     causes.append(oddities.of_the_whole())
                     for position, flag in oddities.flags():
                         flags[int(rows[position])].append(flag)
@@ -111,12 +117,13 @@ class Screening:
         if refusals and not (is_alone or self.insist):
             raise UnlikeTrainingError(
                 "\n  ".join(["The input is unlike the training data.", *refusals, *conversions])
-                + "\nIf a unit differs, state it, as in --units gyro=rad/s. To go on all the same, "
-                "add --insist. In Python, these are units={'gyro': 'rad/s'} and insist=True."
+                + "\nTo go on all the same, add --insist. In Python, the options are "
+                "units={SENSOR: UNIT} and insist=True."
             )
         flags.update({row: [NO_READINGS] for row in np.flatnonzero(is_empty).tolist()})
         named = {source.ids[row]: "; ".join(flags[row]) for row in sorted(flags)}
-        return Screened(_converted(source, surveys), named, conversions)
+        factors = {each.sensor.name: each.factors for each in surveys if (each.factors != 1).any()}
+        return Screened(source.scaled(factors), named, conversions)
 
     def _convert(self, source: Source, surveys: list["_Survey"], is_alone: bool) -> Iterator[str]:
         """Set the surveys' factors, once for each file, and describe each conversion."""
@@ -162,18 +169,33 @@ class _Survey:
 
     def __init__(self, sensor: Sensor, clips: int) -> None:
         self.sensor = sensor
-        self.measures = np.empty((clips, 2, sensor.shape[0]), np.float32)
+        channels = by_channel(sensor, np.empty((1, *sensor.shape))).shape[1]
+        self.measures = np.empty((clips, 2, channels), np.float32)
+        self._outlines = np.empty((clips, 4))
         self.gravity = GravityReadings(sensor, clips) if sensor.gravity else None
         self.factors = np.ones(clips)
+        """What brings each clip to the training data's unit."""
+
+    def add(self, row: int, values: np.ndarray) -> None:
+        self.measures[row] = measure(by_channel(self.sensor, values))
+        self._outlines[row] = outline(self.sensor, values)
+        if self.gravity is not None:
+            self.gravity.add(row, values)
+
+    def oddities(self, rows: np.ndarray, profile: SensorProfile, may_be_absent: bool) -> Oddities:
+        measures, outlines = (
+            self.measures[rows] * self.factors[rows, None, None],
+            self._outlines[rows],
+        )
+        outlines[:, STRENGTH] *= self.factors[rows]
+        return Oddities(self.sensor, profile, measures, outlines, may_be_absent)
 
 
 def _survey(source: Source, sensors: list[Sensor]) -> list[_Survey]:
     surveys = [_Survey(sensor, len(source.ids)) for sensor in sensors]
     for row, clip in enumerate(source.clips() if sensors else ()):
         for survey in surveys:
-            survey.measures[row] = measure(values := clip[survey.sensor.name])
-            if survey.gravity is not None:
-                survey.gravity.add(row, values)
+            survey.add(row, clip[survey.sensor.name])
     return surveys
 
 
@@ -183,13 +205,3 @@ def _files(source: Source, fewest: int) -> dict[str, np.ndarray]:
     for row, file in enumerate(source.files or [""] * len(source.ids)):
         rows[file if counts[file] >= fewest else source.origin].append(row)
     return {origin: np.array(numbers) for origin, numbers in rows.items()}
-
-
-def _converted(source: Source, surveys: list[_Survey]) -> Source:
-    factors = {each.sensor.name: each.factors for each in surveys if (each.factors != 1).any()}
-
-    def clips() -> Iterator[Clip]:
-        for row, clip in enumerate(source.clips()):
-            yield {**clip, **{name: clip[name] * factors[name][row] for name in factors}}
-
-    return replace(source, clips=clips) if factors else source

@@ -1,7 +1,7 @@
 """What a reader found in a user's files, before anything is stored."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -103,6 +103,15 @@ class Source:
                 annotations,
                 _lacking(self.columns),
             )
+
+    def scaled(self, factors: Mapping[str, np.ndarray]) -> "Source":
+        """With these sensors multiplied by a factor for each clip."""
+
+        def clips() -> Iterator[Clip]:
+            for row, clip in enumerate(self.clips()):
+                yield {**clip, **{name: clip[name] * factors[name][row] for name in factors}}
+
+        return replace(self, clips=clips) if factors else self
 
     def lengths(self) -> np.ndarray:
         """Each clip's frames, which takes a read of them all."""

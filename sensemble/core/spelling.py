@@ -8,6 +8,7 @@ from unicodedata import normalize
 # Signs such as + - # and ' stay, since they tell `C#` from `C` and `rot-90` from `rot90`.
 _AROUND = ' .,;:!?"_()[]'
 _BETWEEN_WORDS = re.compile(r"(?<=[^\W_])[\s_.,-]+(?=[^\W\d_])|(?<=[^\W\d_])[\s_]+(?=\d)")
+_BEFORE_A_NUMBER = re.compile(r"(?<=[^\W\d_])-0*(?=\d)|(?<![\d.])0+(?=\d)")
 
 
 def respelled(names: Sequence[str], known: Sequence[str]) -> list[str]:
@@ -48,6 +49,11 @@ def lookalikes(names: Iterable[str]) -> list[list[str]]:
 def caseless(name: str) -> str:
     """Reduce a name to what remains without letter case and punctuation."""
     return _word(name).casefold()
+
+
+def group_name(name: str) -> str:
+    """Reduce the name of a person or session further, so that `S-03` is `s3`."""
+    return _BEFORE_A_NUMBER.sub("", caseless(name))
 
 
 def _word(name: str) -> str:

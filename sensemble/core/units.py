@@ -1,11 +1,13 @@
 """The units of acceleration and of rotation rate, and how gravity gives the first away."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from sensemble.core.columns import as_number
 from sensemble.core.errors import SensembleError, listing, unknown
 from sensemble.core.sensors import Sensor, select
 
@@ -20,11 +22,17 @@ _FASTEST_IN_RADIANS = 35
 @dataclass(frozen=True)
 class Conversion:
     source: str
-    target: str
+    target: str | None
     factor: float
 
     def __str__(self) -> str:
-        return f"from {self.source} to {self.target}, the training data's unit"
+        target = "" if self.target is None else f" to {self.target}, the training data's unit"
+        return f"from {self.source}{target}"
+
+
+def feels_gravity(sensor: Sensor) -> bool:
+    """Whether this is an accelerometer whose name does not say that gravity was taken out."""
+    return sensor.measures == "acceleration" and not re.search("lin|user|free|body", sensor.name)
 
 
 def frames_near_gravity(magnitudes: np.ndarray) -> np.ndarray:
@@ -64,7 +72,7 @@ class GravityReadings:
         return self._others.get(int(near.argmax())) if is_shown else None
 
     def likely_conversion(self, rows: np.ndarray) -> Conversion | None:
-        """From the unit in which their median reading is within a factor of two of gravity.
+        """From the unit in which their median reading is about as strong as gravity.
 
         A reading that is weaker than the training data's gravity could be noise, unless it holds
         steady from frame to frame.
@@ -74,7 +82,7 @@ class GravityReadings:
         for conversion in self._others.values():
             gravity = GRAVITY[conversion.source]
             could_be_noise = conversion.factor > 1 and jitter > gravity / 2
-            if gravity / 2 < median < 2 * gravity and not could_be_noise:
+            if 0.75 * gravity < median < 2 * gravity and not could_be_noise:
                 return conversion
         return None
 
@@ -85,7 +93,7 @@ def _median(values: np.ndarray) -> float:
 
 
 def _to_training_unit(sensor: Sensor, unit: str, peak: float = math.inf) -> Conversion | None:
-    """None where the training data's unit cannot be told. `peak` is its largest reading."""
+    """None where the training data's unit cannot be told. `peak` is a high reading of it."""
     if unit in GRAVITY and sensor.gravity:
         for target, gravity in GRAVITY.items():
             if math.isclose(gravity, sensor.gravity, rel_tol=0.05):
@@ -121,7 +129,20 @@ def stated_conversions(
     return conversions
 
 
+def unit_advice(sensor: Sensor, peak: float, is_larger: bool) -> str:
+    """What to type if this sensor's values are too large or too small because of their unit."""
+    choices = f"{sensor.name}=N, to divide by N"
+    if sensor.measures == "rotation_rate":
+        units = ["deg/s", "rad/s"][:: 1 if is_larger else -1]
+        assumed = _to_training_unit(sensor, units[0], peak)
+        stated = units[0] if assumed and assumed.target == units[1] else ":".join(units)
+        choices = f"{sensor.name}={stated} (or {choices})"
+    return f"If it has another unit, add --units {choices}."
+
+
 def _stated(sensor: Sensor, text: str, peak: float) -> Conversion:
+    if 0 < (divisor := as_number(text)) < math.inf:
+        return Conversion(f"1/{divisor:g} of the training data's unit", None, 1 / divisor)
     spelt = ["".join(part.lower().split()) for part in text.split(":", 1)]
     source, *targets = (_OTHER_SPELLINGS.get(part, part) for part in spelt)
     scales = [GRAVITY] * (sensor.measures != "rotation_rate")
@@ -129,7 +150,10 @@ def _stated(sensor: Sensor, text: str, peak: float) -> Conversion:
     scale = next((scale for scale in scales if {source, *targets} <= scale.keys()), None)
     if scale is None:
         choices = listing(unit for scale in scales for unit in scale)
-        raise SensembleError(f"'{text}' is no unit for '{sensor.name}'. Choose from: {choices}.")
+        raise SensembleError(
+            f"'{text}' is no unit for '{sensor.name}'. Choose from: {choices}; or give a number "
+            "to divide by."
+        )
     if targets:
         return Conversion(source, targets[0], scale[targets[0]] / scale[source])
     if conversion := _to_training_unit(sensor, source, peak):

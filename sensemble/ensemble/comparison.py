@@ -19,6 +19,8 @@ class Comparison:
     difference: Difference
     rows: int
     subjects: int | None
+    flattered: tuple[str, ...] = ()
+    """Those of the names whose predictions may have seen their own rows."""
 
     @property
     def verdict(self) -> str:
@@ -26,6 +28,11 @@ class Comparison:
         if self.difference.is_noise:
             return f"The difference is noise: '{first}' and '{second}' cannot be told apart."
         better, worse = self.names if self.difference.gain > 0 else (second, first)
+        if better in self.flattered:
+            return (
+                f"'{better}' scores higher than '{worse}', but unverified folds or stopping on the "
+                "validation fold may be why."
+            )
         return f"'{better}' is better than '{worse}', by more than noise."
 
     def summary(self) -> dict[str, Any]:

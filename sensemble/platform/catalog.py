@@ -1,10 +1,13 @@
 """The datasets of a workspace."""
 
 import re
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
+from sensemble.core.checksums import DamagedFileError
 from sensemble.core.dataset import Dataset
 from sensemble.core.errors import SensembleError, listing, unknown
 from sensemble.core.ingest import write_dataset
@@ -46,46 +49,90 @@ class Catalog:
         except (EOFError, FileNotFoundError, KeyError, ValueError) as error:
             raise integrity.damaged_dataset(place) from error
 
-    def add(self, name: str, read: Read, validation: Validation, progress: Progress) -> Dataset:
-        """Store a dataset whole or not at all. Adding the same data again changes nothing."""
+    def add(
+        self,
+        name: str,
+        read: Read,
+        validation: Validation,
+        progress: Progress,
+        identity_on_record: Callable[[], str | None] = lambda: None,
+    ) -> Dataset:
+        """Store a dataset whole or not at all.
+
+        Adding the same data again changes nothing, or mends damaged files. Where the name has runs
+        but no intact dataset here, `identity_on_record` says which data those runs were made on.
+        """
+        stored = self._intact(name)
+        expected = identity_on_record() if stored is None else stored.identity
         try:
-            with self._folder.scratch() as scratch:
-                draft = write_dataset(scratch / "data", name, *read(False), validation, progress)
-                integrity.note_new_labels(draft, self._folder.cache)
-                return self.adopt(draft)
+            return self._add(name, read, validation, progress, expected)
         except SensembleError as error:
-            if not self._was_stored_from(name, read, validation):
+            if expected is None or not (stored is None or stored.has_original_rules):
                 raise
+            try:
+                original = replace(validation, original=True)
+                dataset = self._add(name, read, original, Progress(), expected)
+            except SensembleError:
+                raise error from None
             progress.warn(
                 f"'{name}' holds these files as an earlier release read and folded them, and stays "
                 "as it is. Adding them under a new name would fold them better"
                 + ("." if isinstance(error, NameTakenError) else f", once this is mended: {error}")
             )
-            return self.get(name)
+            return dataset
 
     def adopt(self, draft: Dataset) -> Dataset:
         """Move a dataset in from the workspace's scratch space. The draft is closed."""
         draft.close()
         self._folder.create()
         with self._folder.lock(f"dataset {draft.name}"):
-            if not (place := self._folder.datasets / draft.name).exists():
+            place = self._folder.datasets / draft.name
+            if place.exists() and self._intact(draft.name) is None:
+                self._set_aside(place)
+            if not place.exists():
                 publish(draft.folder, place)
         if (stored := Dataset(place)).identity != draft.identity:
-            raise NameTakenError(
-                f"The dataset '{draft.name}' exists with other clips, folds or settings, and its "
-                "runs depend on those. Add this one under a new name."
-            )
+            raise _name_taken(draft.name)
         return stored
 
-    def _was_stored_from(self, name: str, read: Read, validation: Validation) -> bool:
-        """Whether the first release stored this dataset from the same files and options."""
-        if name in self.names() and (stored := self.get(name)).has_original_rules:
-            with suppress(SensembleError), self._folder.scratch() as scratch:
-                original = replace(validation, original=True)
-                draft = write_dataset(scratch / "data", name, *read(True), original, Progress())
+    def _add(
+        self,
+        name: str,
+        read: Read,
+        validation: Validation,
+        progress: Progress,
+        expected: str | None,
+    ) -> Dataset:
+        with self._folder.scratch() as scratch:
+            sources = read(validation.original)
+            draft = write_dataset(scratch / "data", name, *sources, validation, progress)
+            if expected not in (None, draft.identity):
                 draft.close()
-                return draft.identity == stored.identity
-        return False
+                raise _name_taken(name)
+            integrity.note_new_labels(draft, self._folder.cache)
+            return self.adopt(draft)
+
+    def _intact(self, name: str) -> Dataset | None:
+        with suppress(DamagedFileError):
+            if name in self.names():
+                integrity.require_intact(dataset := self.get(name), self._folder.cache)
+                return dataset
+        return None
+
+    def _set_aside(self, place: Path) -> None:
+        """Move a damaged dataset into `backups`."""
+        if not (place / "train" / "clips.json").exists() and not any(place.glob("t*/sensor-*.bin")):
+            raise SensembleError(
+                f"{place} exists, and is no dataset. Move it away, or choose another name."
+            )
+        publish(place, self._folder.backups / f"{place.name}-damaged-{time.time_ns()}")
+
+
+def _name_taken(name: str) -> NameTakenError:
+    return NameTakenError(
+        f"The dataset '{name}' exists with other clips, folds or settings, and its runs depend on "
+        "those. Add this one under a new name."
+    )
 
 
 def check_dataset_name(name: str) -> None:

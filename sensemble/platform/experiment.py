@@ -1,8 +1,9 @@
 """One dataset's MLflow experiment: creating its runs, and finding them by name."""
 
 import re
+import shlex
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -26,6 +27,15 @@ if TYPE_CHECKING:
     from mlflow import MlflowClient
 
 _NOT_IN_KEYS = re.compile(r"[^\w .-]")
+
+
+class DeletedExperimentError(SensembleError):
+    def __init__(self, data: Dataset, experiment_id: str) -> None:
+        self.experiment_id = experiment_id
+        super().__init__(
+            f"The experiment '{data.title}' was deleted in MLflow. Restore it with `sensemble "
+            f"doctor --fix --data {shlex.quote(data.name)}`, or add the data under a new name."
+        )
 
 
 class Experiment:
@@ -227,10 +237,7 @@ class Experiment:
                 "folds or settings. Add the data as it was added there, or under a new name."
             )
         if heading.is_deleted:
-            raise SensembleError(
-                f"The experiment '{self.data.title}' was deleted in MLflow. Restore it with "
-                f"`mlflow experiments restore -x {heading.id}`, or add the data under a new name."
-            )
+            raise DeletedExperimentError(self.data, heading.id)
 
     def _as_run(self, entry: Entry) -> Run:
         name = entry.name if naming.is_valid(entry.name) else naming.given_name(entry)
@@ -286,6 +293,16 @@ class Experiment:
             known[CHAMPION] = by_id[listed.champion]
         listed.derived["names", output] = known
         return known
+
+
+def experiments_of(store: Store, datasets: Iterable[Dataset]) -> Iterator[Experiment]:
+    """The datasets' experiments, without those that were deleted in MLflow."""
+    for data in datasets:
+        try:
+            experiment = Experiment(store, data)
+        except DeletedExperimentError:
+            continue
+        yield experiment
 
 
 def _fitted(tags: Mapping[str, str]) -> dict[str, str]:

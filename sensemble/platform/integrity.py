@@ -33,8 +33,8 @@ def note_new_labels(data: Dataset, cache: Path) -> None:
 
 def damaged_dataset(folder: Path) -> DamagedFileError:
     return DamagedFileError(
-        f"The files of the dataset '{folder.name}' have changed since it was added. Move "
-        f"{folder} away, and repeat its `sensemble data add`. Its runs stay."
+        f"The files of the dataset '{folder.name}' have changed since it was added. Repeat its "
+        "`sensemble data add`, which mends them. Its runs stay."
     )
 
 

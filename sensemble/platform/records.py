@@ -173,6 +173,11 @@ class Run(Record):
         return not self._own(Tag.UNVERIFIED)
 
     @property
+    def may_flatter(self) -> bool:
+        """Whether its OOF rows may have had a part in its training."""
+        return self.stopped_on_validation or not self.verified
+
+    @property
     def has_recipe(self) -> bool:
         return Tag.KEY in self.tags
 

@@ -1,6 +1,5 @@
 """Which of a long table's columns are the channels of which sensor."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress
@@ -11,14 +10,12 @@ from sensemble.core.columns import find_column, plain_name
 from sensemble.core.errors import SensembleError, listing, repeats
 from sensemble.core.schema import Schema
 from sensemble.core.sensors import Sensor
-from sensemble.core.units import GRAVITY, frames_near_gravity
+from sensemble.core.units import GRAVITY, feels_gravity, frames_near_gravity
 from sensemble.readers.frames import Frames
 from sensemble.readers.naming import declared_sensor, infer_sensors
 from sensemble.readers.reading import Reading
 from sensemble.readers.roles import Role, follows, role_of, varies
 from sensemble.readers.signals import Signals
-
-_WITHOUT_GRAVITY = re.compile("lin|user|free|body")
 
 
 def sort_columns(
@@ -107,7 +104,7 @@ def like_training(
 def with_units(sensor: Sensor, signals: Signals, schema: Schema) -> Sensor:
     """An accelerometer mostly feels gravity, which shows whether it counts in g, m/s² or mg."""
     gravity = None
-    if sensor.measures == "acceleration" and not _WITHOUT_GRAVITY.search(sensor.name):
+    if feels_gravity(sensor):
         magnitudes = np.linalg.norm(signals.values(sensor), axis=1)
         is_mostly = 2 * frames_near_gravity(magnitudes) > np.count_nonzero(~np.isnan(magnitudes))
         gravity = schema.gravity or next(compress(GRAVITY.values(), is_mostly), None)

@@ -8,7 +8,7 @@ import numpy as np
 from sensemble.core.columns import Keys, find_column, holds_fractions
 from sensemble.core.errors import SensembleError
 from sensemble.core.hashing import fingerprint
-from sensemble.core.spelling import caseless, commonest_spellings
+from sensemble.core.spelling import commonest_spellings, group_name
 from sensemble.core.subjects import group_columns, group_kind, is_sure_subject
 from sensemble.readers import clocks
 from sensemble.readers.clip_ids import is_likely_clip
@@ -40,7 +40,7 @@ def told_apart(table: Table, keys: Keys, reading: Reading) -> tuple[Table, Keys]
         values, codes = table.coded(column)
         if "" in values or not _varies(codes, clip_of) or holds_fractions(values):
             continue
-        if is_group and (usual := commonest_spellings(table.text(column), caseless)):
+        if is_group and (usual := commonest_spellings(table.text(column), group_name)):
             table = with_columns(table, {column: [usual.get(name, name) for name in values]}, codes)
             values, codes = table.coded(column)
         pairs, part_of = np.unique(clip_of * len(values) + codes, return_inverse=True)

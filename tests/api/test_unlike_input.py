@@ -64,13 +64,13 @@ def test_acceleration_without_gravity_is_not_taken_for_another_unit(ws):
     ws.train(TINY, name="a")
     linear = TEST.copy()
     linear[ACC] = 0.65 * np.random.default_rng(0).laplace(size=(len(TEST), 3))  # about 1 m/s²
-    with pytest.raises(SensembleError, match=r"'acc'.* is far smaller") as refusal:
+    with pytest.raises(SensembleError, match=r"'acc' feels gravity more weakly") as refusal:
         ws.predict("a", linear)
     assert "Converted" not in str(refusal.value)
     with pytest.raises(SensembleError, match="'acc' is in g, but the training data is in m/s2"):
         ws.predict("a", CLIP)
     noise = {"acc": [np.random.default_rng(0).random((70, 3))], "gyro": [None]}
-    with pytest.warns(SensembleWarning, match=r"'acc'.* is far smaller"):
+    with pytest.warns(SensembleWarning, match=r"'acc' feels gravity more weakly"):
         ws.predict("a", noise)
 
 
@@ -82,7 +82,7 @@ def test_acceleration_without_gravity_is_not_taken_for_another_unit(ws):
         (GYRO, 0, "'gyro' never changes"),
         (["gyro_y"], 0, "'gyro' (gyro_y) never changes"),
         (GYRO, np.nan, "'gyro' is missing"),
-        (ACC, 4096, "'acc' is far larger"),
+        (ACC, 2, "'acc' feels gravity more strongly"),
         (ACC + GYRO, np.nan, "12 of 12 clips have no readings"),
     ],
 )
@@ -111,6 +111,48 @@ def test_a_stated_unit_is_converted(wrist, expected, exported, unit):
 def test_a_wrong_statement_of_units_is_refused(wrist, units, cause):
     with pytest.raises(SensembleError, match=cause):
         wrist.predict("both", TEST, units=units)
+
+
+@pytest.mark.parametrize(("columns", "factor"), [(GYRO, RADIANS), (ACC, 16384)])
+def test_the_advice_on_units_works(wrist, expected, columns, factor):
+    table = scaled(TEST, columns, factor)
+    with pytest.raises(SensembleError) as refusal:
+        wrist.predict("both", table)
+    sensor, unit = re.search(r"--units (\w+)=([\w/:]+)", str(refusal.value)).groups()
+    result = wrist.predict("both", table, units={sensor: unit.replace("N", str(factor))})
+    same(result.predictions.probabilities, expected)
+
+
+@pytest.mark.parametrize(
+    ("frames", "value", "cause"),
+    [
+        (TEST.frame > 8, np.nan, "stops for much of the clip"),
+        (TEST.frame > 8, 3.0, "stops for much of the clip"),
+        (TEST.frame % 4 == 0, 0.0, "has frames of zeros"),
+    ],
+)
+def test_a_sensor_that_fails_for_part_of_each_clip_is_refused(wrist, frames, value, cause):
+    table = TEST.copy()
+    table.loc[frames, GYRO] = value
+    with pytest.raises(SensembleError, match=f"'gyro' {cause}"):
+        wrist.predict("both", table)
+
+
+def test_short_gaps_pass_and_far_shorter_clips_do_not(wrist):
+    table = TEST.copy()
+    table.loc[table.frame % 2 == 1, GYRO] = np.nan
+    assert wrist.predict("both", table).flags == {}
+    with pytest.raises(SensembleError, match=r"far fewer frames.*Typical is 4, against 24"):
+        wrist.predict("both", TEST[TEST.frame < 4])
+
+
+@pytest.mark.parametrize("subjects", [["s0"], ["s0", "s1"]])
+def test_training_subjects_in_another_unit_are_converted(ws, subjects):
+    table = wrist_table(36)
+    mixed = scaled(table, ACC, 1000, table.sequence_id[table.subject.isin(subjects)])
+    data = ws.add_data("mixed", mixed)
+    same(data.clips.frames("acc"), table[ACC])
+    assert (data.clips.sensors[0].gravity, "from mg to g" in data.notes[0]) == (1, True)
 
 
 def test_odd_clips_among_good_ones_are_flagged(wrist, expected, tmp_path):

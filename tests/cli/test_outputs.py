@@ -65,6 +65,13 @@ def test_a_file_that_only_begins_like_an_output_is_kept(cli, mine, text):
         assert Path("mine.csv").read_text() == text
 
 
+def test_a_users_file_of_the_same_form_is_kept_in_the_backups(cli, mine, ws):
+    Path("truth.csv").write_text(truth := "id,label\nc0,mine\n")
+    assert "is kept as" in cli("predict mine -o truth.csv").err
+    assert "is kept as" not in cli("predict mine -o truth.csv --proba").err
+    assert [file.read_text() for file in ws.folder.backups.glob("*.csv")] == [truth]
+
+
 def test_a_full_disk_leaves_the_earlier_output(cli, mine, monkeypatch):
     def fill_the_disk(path, *arguments):
         path.write_text("id,la")

@@ -53,6 +53,18 @@ def test_each_window_is_linked_to_an_earlier_one_of_its_recording(
         assert (places[later] - places[earlier]).tolist() == [0, offset]
 
 
+@pytest.mark.parametrize("axis", [2, (1, 2)])
+@pytest.mark.parametrize("scaling", ["centred", "z-scored", "0 to 1"])
+def test_windows_that_were_rescaled_one_by_one_stay_with_their_recording(ws, scaling, axis):
+    X, places = cut(10, 120, 40, 10)
+    over = {"axis": axis, "keepdims": True}
+    X = X - (X.min(**over) if scaling == "0 to 1" else X.mean(**over))
+    X = X / {"centred": 1, "z-scored": X.std(**over), "0 to 1": X.max(**over)}[scaling]
+    data = ws.add_data("d", (X, places[:, 0] % 2))
+    assert len(set(zip(places[:, 0], data.fold_of, strict=True))) == 10
+    assert [len(fold.valid) for fold in data.folds] == [18] * 5
+
+
 def test_pauses_gaps_and_repeated_frames_hide_no_overlap():
     signal = np.random.default_rng(0).normal(size=(2, 60)).repeat(2, axis=1)
     signal[:, 30:50], signal[0, 60:64] = 0, np.nan

@@ -58,6 +58,14 @@ def test_a_rare_class_is_in_range_and_a_faulty_training_clip_widens_nothing():
     assert screening(moving([50, 50, 1, 0.02], seed=1)).flags == {"3": "'gyro' is far smaller"}
 
 
+def test_landmarks_that_lost_an_axis_are_refused():
+    hand, rng = Sensor("hand", "landmarks", (5, 3)), np.random.default_rng(0)
+    clips = [{"hand": rng.normal(size=(20, 5, 3))} for _ in range(10)]
+    screening = screening_for(source_of(clips, [hand]), ["a", "b"] * 5)
+    with pytest.raises(SensembleError, match="never changes"):
+        screening(source_of([{"hand": clip["hand"] * [1, 1, 0]} for clip in clips], [hand]))
+
+
 @pytest.mark.skipif(not SHARED_DATA.exists(), reason="needs the real data in ../shared/data")
 def test_no_real_test_file_is_refused_or_flagged_nor_any_clip_of_it():
     files = [*SHARED_DATA.glob("*/test.*"), *SHARED_DATA.glob("*/*_TEST.*")]

@@ -57,9 +57,9 @@ def test_people_come_before_sessions_unless_there_is_only_one(tmp_path):
     assert data.group_column == "session"
 
 
-def test_a_subject_is_one_person_in_any_letter_case(ws):
-    subjects = ["s1"] * 4 + ["S1"] * 2 + ["s2"] * 6 + ["s3"] * 6
-    test = {"id": ["new"], "subject": ["S2"]}
+def test_a_subject_is_one_person_in_any_spelling(ws):
+    subjects = ["s1"] * 3 + ["S1", "s01", "S-001"] + ["s2"] * 6 + ["s3"] * 6
+    test = {"id": ["new"], "subject": ["S02"]}
     data = ws.add_data("d", {"label": [0, 1] * 9, "subject": subjects}, test=test)
     assert (data.subject_names, data.fold_of.tolist()) == (["s1", "s2", "s3"], BY_PERSON)
     assert data.notes[-1] == "Subjects in both the training and the test clips: s2."

@@ -11,6 +11,8 @@ import pytest
 from sensemble import SensembleError
 from sensemble.core.progress import SensembleWarning
 from sensemble.platform import catalog
+from sensemble.platform.tags import Tag
+from tests.helpers import log
 from tests.layouts import recordings
 
 
@@ -57,14 +59,14 @@ def test_the_same_files_and_options_still_match_what_was_released(ws, monkeypatc
     given, options = changed_inputs()[name]
     add = catalog.Catalog.add
 
-    def as_released(self, name, read, validation, progress):
-        return add(self, name, lambda _: read(True), replace(validation, original=True), progress)
+    def as_released(self, name, read, validation, *others):
+        return add(self, name, read, replace(validation, original=True), *others)
 
     with monkeypatch.context() as patch:
         patch.setattr(catalog.Catalog, "add", as_released)
         file = ws.add_data(name, given, **options).folder / "dataset.json"
     facts = json.loads(file.read_text())
-    for key in ("population", "id_within", "fold_column", "units"):
+    for key in ("id_within", "fold_column", "units"):
         del facts[key]
     file.write_text(stored := json.dumps(facts))
 
@@ -75,6 +77,49 @@ def test_the_same_files_and_options_still_match_what_was_released(ws, monkeypatc
         ws.add_data(name, given, **options | {"folds": 3, "metric": "macro_f1"})
     with pytest.raises(SensembleError, match="exists with other clips, folds or settings"):
         ws.add_data(name, recordings(seed=1))
+
+
+def test_a_teammate_gets_the_folds_that_the_released_runs_on_record_have(ws):
+    given, _ = changed_inputs()["subj"]
+    ws.store().client.create_experiment("subj", tags={Tag.IDENTITY: RELEASED["subj"]})
+    with pytest.raises(SensembleError, match="exists with other clips"):
+        ws.add_data("subj", recordings())
+    for _ in range(2):
+        with pytest.warns(SensembleWarning, match="would fold them better"):
+            assert ws.add_data("subj", given).identity == RELEASED["subj"]
+    assert ws.leaderboard() == []
+
+
+@pytest.mark.parametrize("file", ["train/sensor-0.bin", "train/clips.json", "dataset.json"])
+def test_adding_a_damaged_dataset_again_mends_it(ws, file):
+    data = ws.add_data("d", recordings())
+    ws.leaderboard()
+    (data.folder / file).write_bytes(bytes((data.folder / file).stat().st_size))
+    with pytest.raises(SensembleError, match="exists with other clips"):
+        ws.add_data("d", recordings(seed=1))
+    assert ws.add_data("d", recordings()).is_intact()
+    assert ws.doctor() == []
+
+
+def test_a_users_folder_among_the_datasets_is_left_alone(ws):
+    (notes := ws.folder.datasets / "mine" / "notes.txt").parent.mkdir(parents=True)
+    notes.write_text("kept")
+    with pytest.raises(SensembleError, match="is no dataset"):
+        ws.add_data("mine", recordings())
+    assert notes.read_text() == "kept"
+
+
+def test_a_deleted_experiment_holds_up_no_other_and_can_be_restored(ws):
+    for name in ("deleted", "kept"):
+        log(ws, data := ws.add_data(name, recordings()), "run", np.eye(2)[data.labels])
+    ws.store().client.delete_experiment(ws.experiment("deleted").id)
+    with pytest.raises(SensembleError, match="doctor --fix --data deleted"):
+        ws.leaderboard("deleted")
+    assert [experiment.data.name for experiment in ws.gc().runs] == ["kept"]
+    assert [(finding.data, finding.is_fixed) for finding in ws.doctor(fix=True)] == [
+        ("deleted", True)
+    ]
+    assert (ws.find("run", "deleted").oof, ws.doctor()) == (1, [])
 
 
 def test_no_folder_moves_while_a_file_in_it_is_mapped(new_workspace, monkeypatch):
