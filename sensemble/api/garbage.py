@@ -34,7 +34,7 @@ class Garbage:
         if keep < 0:
             raise SensembleError(f"--keep needs 0 or more, not {keep}.")
         leftovers = {path: _megabytes(path) for path in _leftovers(store)}
-        experiments = experiments_of(store, datasets)
+        experiments = list(experiments_of(store, datasets))
         runs: dict[Experiment, list[Run]] = {experiment: [] for experiment in experiments}
         out_of_reach = []
         for experiment in experiments:

@@ -26,11 +26,6 @@ _LARGER, _SMALLER = "is far larger", "is far smaller"
 _STRONGER, _WEAKER = "feels gravity more strongly", "feels gravity more weakly"
 _LONGER, _SHORTER = "has far more frames", "has far fewer frames"
 _STALLS, _ZEROS = "stops for much of the clip", "has frames of zeros"
-_REMEDIES = {
-    _ZEROS: "Leave the cells of lost frames empty.",
-    _LONGER: "Cut or resample the clips as the training clips were.",
-    _SHORTER: "Cut or resample the clips as the training clips were.",
-}
 
 
 class Oddities:
@@ -84,7 +79,7 @@ class Oddities:
         """
         for kind, is_odd in self._by_kind.items():
             odd, clips = int(is_odd.any(axis=1).sum()), len(is_odd)
-            if kind in (_LONGER, _SHORTER) and clips < 10:  # a few clips may have any length
+            if kind in (_LONGER, _SHORTER):  # models take clips of any length, so these only flag
                 continue
             if 2 * odd > clips or (odd >= max(5, clips / 10) and self._leans(kind)):
                 subject, share = self._subject(is_odd.any(axis=0)), counted(clips, "clip")
@@ -93,7 +88,7 @@ class Oddities:
 
     def _leans(self, kind: str) -> bool:
         if kind in (_STRONGER, _WEAKER):
-            here, trained = self._typical_outline(STRENGTH)
+            here, trained = self._typical_strength()
             return not 1 / 1.7 < here / trained < 1.7
         if kind not in (_LARGER, _SMALLER):
             return False
@@ -113,11 +108,8 @@ class Oddities:
 
     def _details(self, kind: str) -> Iterator[str]:
         """The typical values here and in training, and what the user can do."""
-        if kind in (_LONGER, _SHORTER, _STRONGER, _WEAKER):
-            number = FRAMES if kind in (_LONGER, _SHORTER) else STRENGTH
-            yield "Typical is {:.4g}, against {:.4g} in training.".format(
-                *self._typical_outline(number)
-            )
+        if kind in (_STRONGER, _WEAKER):
+            yield "Typical is {:.4g}, against {:.4g} in training.".format(*self._typical_strength())
         elif kind in (_LARGER, _SMALLER):
             channel = self._by_kind[kind].sum(axis=0).argmax()
             here = quantiles(self._measures[..., channel], [0.5])[0]
@@ -128,10 +120,10 @@ class Oddities:
         is_whole = 2 * self._by_kind[kind].any(axis=0).sum() > self._by_kind[kind].shape[1]
         if kind in (_LARGER, _SMALLER, _STRONGER, _WEAKER) and is_whole:
             yield unit_advice(self._sensor, self._profile.peak, kind in (_LARGER, _STRONGER))
-        elif kind in _REMEDIES:
-            yield _REMEDIES[kind]
+        elif kind == _ZEROS:
+            yield "Leave the cells of lost frames empty."
 
-    def _typical_outline(self, number: int) -> tuple[float, float]:
+    def _typical_strength(self) -> tuple[float, float]:
         """In this file, and in training."""
-        here = float(quantiles(self._outlines[:, number], [0.5])[0])
-        return here, self._profile.outlines[1][number]
+        here = float(quantiles(self._outlines[:, STRENGTH], [0.5])[0])
+        return here, self._profile.outlines[1][STRENGTH]

@@ -25,7 +25,9 @@ class Progress:
     def warn(self, text: str) -> None:
         """Report one line that the user must not miss."""
         _log.warning(text)
-        warnings.warn(text, SensembleWarning, stacklevel=3)
+        # An export's copy of our class lies in a package that other processes cannot import.
+        is_export = not __name__.startswith("sensemble.")
+        warnings.warn(text, UserWarning if is_export else SensembleWarning, stacklevel=3)
 
     @contextmanager
     def task(self, title: str, steps: int) -> Iterator[Advance]:

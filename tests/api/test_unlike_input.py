@@ -138,12 +138,12 @@ def test_a_sensor_that_fails_for_part_of_each_clip_is_refused(wrist, frames, val
         wrist.predict("both", table)
 
 
-def test_short_gaps_pass_and_far_shorter_clips_do_not(wrist):
+def test_short_gaps_pass_and_far_shorter_clips_are_flagged(wrist):
     table = TEST.copy()
     table.loc[table.frame % 2 == 1, GYRO] = np.nan
     assert wrist.predict("both", table).flags == {}
-    with pytest.raises(SensembleError, match=r"far fewer frames.*Typical is 4, against 24"):
-        wrist.predict("both", TEST[TEST.frame < 4])
+    with pytest.warns(SensembleWarning, match="12 of 12 clips"):
+        assert "has far fewer frames" in wrist.predict("both", TEST[TEST.frame < 4]).flags["c0"]
 
 
 @pytest.mark.parametrize("subjects", [["s0"], ["s0", "s1"]])

@@ -95,6 +95,7 @@ def test_workers_give_the_bytes_of_one_process_and_fit_each_thing_once(ws, data,
             "c": {"soft_labels": 0.3},
         },
     }
+    others = set(psutil.Process().children())  # which other tests have left
     alone, together = ws.train(plan, name="p"), other.train(plan, name="p", workers=3)
 
     assert alone.members == together.members
@@ -104,7 +105,7 @@ def test_workers_give_the_bytes_of_one_process_and_fit_each_thing_once(ws, data,
         )
     everything = [its.experiment().client.search_runs([its.experiment().id]) for its in (ws, other)]
     assert len(everything[0]) == len(everything[1])
-    assert not psutil.Process().children()
+    assert set(psutil.Process().children()) <= others
 
 
 def test_a_study_on_workers_repeats_and_outlives_its_trials(ws, data, new_workspace, tmp_path):

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sensemble import SensembleError, readers
-from sensemble.api.writing import write_table
+from sensemble.api.csv_writing import write_csv
 from sensemble.readers import csv_file
 from sensemble.readers.table_files import read_table
 from tests.helpers import store
@@ -114,7 +114,7 @@ def test_each_file_of_a_folder_may_be_saved_its_own_way(tmp_path):
 def test_written_text_and_probabilities_read_back_exactly(tmp_path_factory, ids, seed):
     values = (np.random.default_rng(seed).random((len(ids), 2)) ** 20).astype(np.float32)
     file = tmp_path_factory.mktemp("written") / "out.csv"
-    write_table(file, {"id": np.array(ids)}, ["a,b", "c"], values)
+    write_csv(file, ["id", "a,b", "c"], [np.array(ids), *values.T], for_spreadsheets=True)
     with file.open(encoding="utf-8", newline="") as text:
         header, *rows = csv.reader(text)
     assert (header, [row[0] for row in rows]) == (["id", "a,b", "c"], ids)

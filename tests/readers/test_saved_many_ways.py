@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sensemble import SensembleError, readers
-from sensemble.api.writing import write_table
+from sensemble.api.csv_writing import write_csv
 from sensemble.core import limits, source
 from sensemble.core.settings import from_yaml
 from sensemble.readers import csv_file, signals, spill
@@ -115,9 +115,8 @@ def test_reading_in_small_pieces_changes_nothing(clean, tmp_path, monkeypatch):
 )
 def test_no_written_cell_is_a_formula_and_each_reads_back(tmp_path_factory, labels):
     file = tmp_path_factory.mktemp("cells") / "out.csv"
-    write_table(
-        file, {"id": np.arange(len(labels) + 2), "label": np.array(["=1+1", "-1", *labels])}
-    )
+    columns = [np.arange(len(labels) + 2), np.array(["=1+1", "-1", *labels])]
+    write_csv(file, ["id", "label"], columns, for_spreadsheets=True)
     cells = pd.read_csv(file, dtype=str)["label"].tolist()
     assert cells[:2] == ["'=1+1", "-1"]
     assert not [its for its in cells if its[0] in "=@" and len(its) > 1]
