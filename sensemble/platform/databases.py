@@ -118,7 +118,8 @@ def connect_to_file(file: Path) -> Engine:
 
 def _is_frozen(file: Path) -> bool:
     """SQLite would otherwise need to create its write-ahead log, even to read."""
-    return not os.access(file.parent, os.W_OK) and not Path(f"{file}-wal").exists()
+    is_read_only = file.exists() and not os.access(file.parent, os.W_OK)
+    return is_read_only and not Path(f"{file}-wal").exists()
 
 
 def revision_of(engine: Engine) -> str | None:

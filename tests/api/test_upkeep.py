@@ -181,6 +181,12 @@ def test_the_doctor_checks_the_data_too(copy, file):
     assert [its.subject for its in copy.doctor()] == ["sim"]
 
 
+def test_a_pull_makes_a_workspace_that_does_not_exist_yet(teammate, tmp_path):
+    ws = Workspace(tmp_path / "new")
+    ws.pull(teammate.folder.root, ["plain"])
+    assert same_bytes(ws.find("plain"), teammate.find("plain"))
+
+
 def test_gc_frees_only_the_weights_of_losers(copy, teammate):
     copy.train(misbehaving("print"), name="late", folds=[0])
     files = contents(copy.folder.artifacts)
