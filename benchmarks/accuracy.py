@@ -17,8 +17,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from scipy.interpolate import make_interp_spline
 
-from sensemble import Workspace, readers
-from sensemble.core.source import Source
+from sensemble import Workspace
+from sensemble.data import readers
+from sensemble.data.source import Source
 
 SETS = {
     "radar": "radar/{split}.npz",

@@ -21,7 +21,7 @@ import psutil
 
 from sensemble import Workspace
 from sensemble.core.settings import to_yaml
-from sensemble.readers.simulator import RadarSimulator
+from sensemble.data.simulator import RadarSimulator
 
 STUDY = {
     "recipe": {"extends": "conv1d", "epochs": 12, "features.resample": 32, "model.width": 16},

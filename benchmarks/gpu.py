@@ -25,19 +25,19 @@ import simulated
 import torch
 
 from sensemble import recipes
-from sensemble.core.dataset import Dataset
-from sensemble.core.ingest import write_dataset
 from sensemble.core.progress import Progress
-from sensemble.core.validation import Validation
-from sensemble.platform.process_pool import ProcessPool
-from sensemble.readers.simulator import RadarSimulator
+from sensemble.data.dataset import Dataset
+from sensemble.data.ingest import write_dataset
+from sensemble.data.simulator import RadarSimulator
+from sensemble.data.validation import Validation
+from sensemble.platform.execution.process_pool import ProcessPool
 from sensemble.trainers.batching import steps_per_epoch
-from sensemble.trainers.fitting import fit
-from sensemble.trainers.hardware import Hardware
+from sensemble.trainers.compatibility import suited
+from sensemble.trainers.fit import fit
 from sensemble.trainers.job import Job, Sink
-from sensemble.trainers.machine import Demand, Machine
 from sensemble.trainers.recipe import Recipe
-from sensemble.trainers.suiting import suited
+from sensemble.trainers.runtime.hardware import Hardware
+from sensemble.trainers.runtime.machine import Machine, ResourceEstimate
 
 SOURCES = {
     "radar": (
@@ -129,7 +129,9 @@ def measured(name: str, data: Dataset, smoke: bool) -> dict[str, float]:
     changes |= {**workload.small, "batch_size": 8} if smoke else {}
     settings = recipes.resolve(changes, base=recipes.resolve(workload.recipe))
     recipe, _ = suited(Recipe.from_settings(settings), data)
-    hardware = Hardware("cpu", 1) if smoke else machine.hardware_for(Demand.of(recipe, data), 5)
+    hardware = (
+        Hardware("cpu", 1) if smoke else machine.hardware_for(ResourceEstimate.of(recipe, data), 5)
+    )
     validated = Job.without([0], recipe.settings(), data, hardware)
     job = replace(validated, valid_ids=())
     result = {"ms": ours(job, data), "ms_validating_every_epoch": ours(validated, data)}

@@ -15,15 +15,15 @@ from tempfile import TemporaryDirectory
 from threading import Thread
 
 from sensemble import recipes
-from sensemble.core.dataset import Dataset
-from sensemble.core.ingest import write_dataset
 from sensemble.core.progress import Progress
-from sensemble.core.validation import Validation
-from sensemble.readers.simulator import RadarSimulator
-from sensemble.trainers.fitting import fit
-from sensemble.trainers.hardware import Hardware
+from sensemble.data.dataset import Dataset
+from sensemble.data.ingest import write_dataset
+from sensemble.data.simulator import RadarSimulator
+from sensemble.data.validation import Validation
+from sensemble.trainers.fit import fit
 from sensemble.trainers.job import Job, Sink
 from sensemble.trainers.recipe import Recipe
+from sensemble.trainers.runtime.hardware import Hardware
 
 ROWS = (2_500, 25_000)
 RECIPES = ("conv1d-muon", "rocket")

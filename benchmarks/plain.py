@@ -20,7 +20,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import DataLoader
 
-from sensemble.core.dataset import Dataset
+from sensemble.data.dataset import Dataset
 from sensemble.trainers.models.layers import Padding
 
 

@@ -16,13 +16,13 @@ import torch
 from plain_conv_transformer import ConvTransformer
 from torch import Tensor, nn
 
-from sensemble.core.dataset import Dataset
+from sensemble.data.dataset import Dataset
 from sensemble.trainers.batch import Batch
 from sensemble.trainers.classifier import Classifier
 from sensemble.trainers.job import Job
 from sensemble.trainers.models.layers import Padding
-from sensemble.trainers.muon import Muon
 from sensemble.trainers.objective import Objective
+from sensemble.trainers.optim.muon import Muon
 from sensemble.trainers.recipe import Recipe
 
 BATCHES = 3

@@ -16,9 +16,9 @@ from statistics import fmean
 import numpy as np
 
 from sensemble import Workspace
-from sensemble.core.dataset import Dataset
-from sensemble.core.predictions import Predictions
-from sensemble.platform.records import Run
+from sensemble.data.dataset import Dataset
+from sensemble.platform.tracking.records import Run
+from sensemble.scoring.predictions import Predictions
 from sensemble.search.pruning import Rule, in_flight, last_known, should_prune
 
 STUDIES = {
@@ -27,11 +27,11 @@ STUDIES = {
     "utd_imu": ("train.csv", 15),
 }
 """The file, and the epochs of the shipped study conv1d-augment."""
-TRIALS, ORDERS, LANES = 30, 100, 2
+TRIALS, ORDERS, SLOTS = 30, 100, 2
 RULES: tuple[Rule, ...] = ("none", "strict", "forgiving")
 
 
-def replay(data: Dataset, runs: list[Run], rule: Rule, lanes: int) -> dict[str, float]:
+def replay(data: Dataset, runs: list[Run], rule: Rule, slots: int) -> dict[str, float]:
     folds, predictions = len(data.folds), [run.predictions() for run in runs]
     scores = [data.metric.oriented(run.cv) for run in runs]
 
@@ -49,7 +49,7 @@ def replay(data: Dataset, runs: list[Run], rule: Rule, lanes: int) -> dict[str, 
     for order, first in product(orders, range(folds)):
         fits = [folds]
         for number, trial in enumerate(order[1:], 1):
-            known = range(last_known(number, in_flight(lanes)) + 1)
+            known = range(last_known(number, in_flight(slots)) + 1)
             best = max((order[at] for at in known if fits[at] == folds), key=scores.__getitem__)
             fits.append(folds_run(trial, best, first))
         found = max(scores[trial] for trial, ran in zip(order, fits, strict=True) if ran == folds)
@@ -79,7 +79,7 @@ def main() -> None:
         keys = {"epochs": epochs, "validations": 1}
         study = ws.search("conv1d-augment", data, trials=TRIALS, pruning="none", overrides=keys)
         runs = [trial.run for trial in study.trials]
-        results[name] = {rule: replay(data, runs, rule, LANES) for rule in RULES}
+        results[name] = {rule: replay(data, runs, rule, SLOTS) for rule in RULES}
         results[name]["cv"] = np.quantile([run.cv for run in runs], [0, 0.5, 1]).tolist()
         print(name, results[name], file=sys.stderr, flush=True)
     means = {

@@ -27,7 +27,7 @@ from distributed import Client
 
 from sensemble import Workspace
 from sensemble.core.settings import to_yaml
-from sensemble.readers.simulator import RadarSimulator
+from sensemble.data.simulator import RadarSimulator
 
 CONFIGURATIONS, SLOTS, FOLD_SECONDS = 4000, 64, 60
 WATCHED = {"none": 240, "forgiving": 540}

@@ -20,11 +20,11 @@ import numpy as np
 from scipy.special import softmax
 
 from sensemble import Workspace
-from sensemble.core.dataset import Dataset
-from sensemble.core.predictions import Predictions
+from sensemble.data.dataset import Dataset
 from sensemble.ensemble.greedy import STEPS
 from sensemble.ensemble.pool import Pool
 from sensemble.ensemble.selection import Selection
+from sensemble.scoring.predictions import Predictions
 
 ROWS, CLASSES, FAMILIES, BLEND_SIZE = 14_742, 126, 5, 17
 

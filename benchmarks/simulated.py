@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from sensemble.core.clips import Annotation
-from sensemble.core.sensors import Sensor
-from sensemble.core.source import Source
+from sensemble.data.clips import Annotation
+from sensemble.data.sensors import Sensor
+from sensemble.data.source import Source
 
 MEDIAPIPE = {"face": 468, "left_hand": 21, "pose": 33, "right_hand": 21}
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from sensemble.core.dataset import Dataset
 from sensemble.core.hashing import derive_seed
-from sensemble.core.outputs import MAIN
-from sensemble.platform.worker_process import WorkerProcess
+from sensemble.data.dataset import Dataset
+from sensemble.platform.execution.worker_process import WorkerProcess
+from sensemble.scoring.outputs import MAIN
 from sensemble.trainers.job import Fit, Job, Sink
 
 SECONDS, STEPS, MEGABYTE = 60, 100, bytes(10**6)

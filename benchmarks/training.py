@@ -14,13 +14,13 @@ from statistics import fmean, geometric_mean, stdev
 from tempfile import TemporaryDirectory
 
 from sensemble import Workspace, recipes
-from sensemble.core.dataset import Dataset
-from sensemble.core.outputs import MAIN
 from sensemble.core.settings import to_yaml
-from sensemble.readers.simulator import RadarSimulator
+from sensemble.data.dataset import Dataset
+from sensemble.data.simulator import RadarSimulator
+from sensemble.scoring.outputs import MAIN
 from sensemble.trainers.classifier import Classifier
-from sensemble.trainers.machine import Machine
 from sensemble.trainers.recipe import Recipe
+from sensemble.trainers.runtime.machine import Machine
 
 RADAR = {"extends": "signeval-cnn", "early_stopping": False, "optimizer.lr": 2e-3}
 WORKLOADS = {

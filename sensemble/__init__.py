@@ -8,8 +8,8 @@ from sensemble.core.errors import SensembleError
 from sensemble.core.progress import SensembleWarning
 
 if TYPE_CHECKING:
-    from sensemble.api.quotas import Quota
-    from sensemble.api.workspace import Workspace
+    from sensemble.workflows.quotas import Quota
+    from sensemble.workspace import Workspace
 
 __all__ = ["Quota", "SensembleError", "SensembleWarning", "Workspace"]
 
@@ -27,5 +27,5 @@ os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
 def __getattr__(name: str) -> Any:
     """Import on demand, so that `sensemble --help` answers at once."""
     if name in ("Quota", "Workspace"):
-        return getattr(import_module("sensemble.api.workspace"), name)
+        return getattr(import_module("sensemble.workspace"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

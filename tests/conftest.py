@@ -26,9 +26,9 @@ def pytest_ignore_collect(collection_path, config):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def one_lane_is_inline():
+def one_slot_is_inline():
     """A worker takes seconds to start. Tests that want one ask for two, or run a command."""
-    from sensemble.platform.workers import Workers
+    from sensemble.platform.execution.workers import Workers
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Workers, "is_inline", property(lambda self: self.most == 1))

@@ -11,15 +11,15 @@ from pathlib import Path
 
 import numpy as np
 
-from sensemble.core.ingest import write_dataset
-from sensemble.core.predictions import Predictions
 from sensemble.core.progress import Progress
-from sensemble.core.sensors import Sensor
-from sensemble.core.source import Source
-from sensemble.core.validation import Validation
+from sensemble.data.ingest import write_dataset
+from sensemble.data.sensors import Sensor
+from sensemble.data.simulator import RadarSimulator
+from sensemble.data.source import Source
+from sensemble.data.validation import Validation
 from sensemble.ensemble.evaluation import among, evaluate
 from sensemble.ensemble.tree import Context, Member
-from sensemble.readers.simulator import RadarSimulator
+from sensemble.scoring.predictions import Predictions
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 SMALL = RadarSimulator(clips=72, test_clips=12, classes=4, subjects=6, bins=16)

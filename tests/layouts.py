@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from sensemble.readers.asl import PARTS
+from sensemble.data.readers.asl import PARTS
 
 GESTURES = ["Cheek - pinch skin", "Neck - scratch", "Text on phone", "Wave hello"]
 SUBJECTS = ["SUBJ_000001", "SUBJ_019262", "SUBJ_000003"]

@@ -18,11 +18,11 @@ import pytest
 from sensemble import SensembleError, Workspace
 from sensemble.core.errors import Outage
 from sensemble.core.settings import to_yaml
-from sensemble.platform.addresses import Addresses
-from sensemble.platform.databases import connect
-from sensemble.platform.locks import PostgresLocks
-from sensemble.platform.logger import RunLogger
-from sensemble.platform.tags import Tag
+from sensemble.platform.storage.addresses import Addresses
+from sensemble.platform.storage.databases import connect
+from sensemble.platform.storage.locks import PostgresLocks
+from sensemble.platform.storage.tags import Tag
+from sensemble.platform.tracking.logger import RunLogger
 from tests.helpers import (
     SMALL,
     TINY,

@@ -4,15 +4,15 @@ from pathlib import Path
 import pytest
 
 from sensemble import recipes
-from sensemble.api.ablations import Ablation
-from sensemble.api.plans import Plan
-from sensemble.core.schema import Schema
 from sensemble.core.settings import read_yaml
+from sensemble.data.schema import Schema
 from sensemble.ensemble.tree import TreeFile
 from sensemble.search.study import Study
 from sensemble.trainers import FEATURES, LOSSES, MODELS, TRANSFORMS
+from sensemble.trainers.key_reference import reference
 from sensemble.trainers.recipe import Recipe
-from sensemble.trainers.reference import reference
+from sensemble.workflows.ablate import Ablation
+from sensemble.workflows.plans import Plan
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from sensemble import SensembleError
-from sensemble.platform.tags import Tag
+from sensemble.platform.storage.tags import Tag
 from tests.helpers import SMALL, TINY, log, misbehaving, same_bytes
 from tests.platform.sharing import sharing
-from tests.platform.test_damage import zero_half
+from tests.platform.storage.test_damage import zero_half
 from tests.services import Team
 
 pytestmark = pytest.mark.hardship

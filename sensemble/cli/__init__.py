@@ -24,7 +24,7 @@ from sensemble.cli import (
     upkeep,
 )
 from sensemble.cli.console import show_log, stderr
-from sensemble.core.errors import SensembleError, redacted
+from sensemble.core.errors import SensembleError, redacted, wording_for_commands
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, add_completion=False)
 app.command()(demo.demo)
@@ -78,7 +78,8 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # not every terminal has × and ≈
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        app()
+        with wording_for_commands():
+            app()
     except (SensembleError, OSError) as error:
         logging.getLogger(__name__).debug("The command failed.", exc_info=error)
         stderr.print(redacted(f"Error: {error}"), style="red", soft_wrap=True)

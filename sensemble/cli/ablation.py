@@ -38,10 +38,10 @@ def ablate(
     as_json: AsJson = False,
 ) -> None:
     """Train a recipe's variants over several seeds, and tabulate what each change does."""
-    from sensemble.api import paper
+    from sensemble.analysis import ablation_tables
 
     if output is not None:
-        paper.require_writable(output, force)
+        ablation_tables.require_writable(output, force)
     ws, overrides = open_workspace(workspace), parse_assignments(assignments or ())
     variants = {change: parse_assignments([change]) for change in vary or ()}
     datasets = [ws.data(name) for name in data] if data else [ws.data()]
@@ -58,11 +58,11 @@ def ablate(
         for its in datasets
     ]
     if output is not None:
-        paper.write(results, output, force)
+        ablation_tables.write(results, output, force)
     if as_json:
         print_json([result.summary() for result in results])
         return
-    for table in paper.tables(results):
+    for table in ablation_tables.tables(results):
         print_table(table.header, table.rows)
         say(f"{table.caption}\n", "dim")
     if output is not None:

@@ -7,7 +7,7 @@ from typer import Argument, Option, Typer
 from sensemble.cli import findings, options
 from sensemble.cli.console import show
 from sensemble.cli.options import AsJson, DataName, View, WorkspacePath, open_workspace
-from sensemble.core.outputs import ALL_SENSORS
+from sensemble.scoring.outputs import ALL_SENSORS
 
 app = Typer(no_args_is_help=True, help="Look into a blend's members, its mistakes, and more.")
 

@@ -22,7 +22,7 @@ from sensemble.cli.options import (
 from sensemble.core.errors import SensembleError
 
 if TYPE_CHECKING:
-    from sensemble.core.dataset import Dataset
+    from sensemble.data.dataset import Dataset
 
 app = Typer(no_args_is_help=True, help="Add datasets and look at them.")
 
@@ -79,7 +79,7 @@ def add(
     as_json: AsJson = False,
 ) -> None:
     """Copy clips into the workspace and draw their folds."""
-    from sensemble.core.units import parse_units
+    from sensemble.data.units import parse_units
 
     data = open_workspace(workspace).add_data(
         name,
@@ -123,8 +123,8 @@ def simulate(
     as_json: AsJson = False,
 ) -> None:
     """Make simulated radar clips, as a dataset or as a folder of files."""
-    from sensemble.readers.signeval import write_signeval
-    from sensemble.readers.simulator import PUBLISHED_SIZE, RadarSimulator
+    from sensemble.data.readers.signeval import write_signeval
+    from sensemble.data.simulator import PUBLISHED_SIZE, RadarSimulator
 
     sizes = {
         "clips": clips,
@@ -162,8 +162,8 @@ def folds(
     as_json: AsJson = False,
 ) -> None:
     """Write each clip's fold, as id,fold. Clips of fold -1 are only for training."""
-    from sensemble.api.writing import Outputs, write_table
-    from sensemble.core.folds import GAP
+    from sensemble.data.folds.fold import GAP
+    from sensemble.workflows.output_tables import Outputs, write_table
 
     ws = open_workspace(workspace)
     data = ws.data(name)

@@ -6,7 +6,7 @@ from sensemble.cli.console import say
 from sensemble.core.errors import counted, listing
 
 if TYPE_CHECKING:
-    from sensemble.core.dataset import Dataset
+    from sensemble.data.dataset import Dataset
 
 
 def describe(data: "Dataset") -> None:

@@ -17,8 +17,8 @@ def demo(
     workspace: WorkspacePath = None,
 ) -> None:
     """Run the whole loop on simulated radar clips, in a few minutes and with no download."""
+    from sensemble.data.simulator import RadarSimulator
     from sensemble.ensemble.selection import BEST_FEW
-    from sensemble.readers.simulator import RadarSimulator
 
     ws, source = open_workspace(workspace), RadarSimulator().source()
 

@@ -9,7 +9,7 @@ from sensemble.cli import options, reports
 from sensemble.cli.console import print_json, say, show
 from sensemble.cli.options import AsJson, DataName, Output, View, WorkspacePath, open_workspace
 from sensemble.core.errors import SensembleError
-from sensemble.core.outputs import ALL_SENSORS, LABEL
+from sensemble.scoring.outputs import ALL_SENSORS, LABEL
 
 _MOST_TESTED = 100
 """For a tie with the best, which takes a read of the predictions."""
@@ -110,8 +110,9 @@ def predict(
     as_json: AsJson = False,
 ) -> None:
     """Write id,label for each clip, and print the score if the clips have labels."""
-    from sensemble.api.writing import require_apart, require_table_format
-    from sensemble.core.units import parse_units
+    from sensemble.core.output_files import require_apart
+    from sensemble.data.units import parse_units
+    from sensemble.workflows.output_tables import require_table_format
 
     if quota is None and (by or by_head or online):
         raise SensembleError("--by, --by-head and --online belong to --quota, which is missing.")

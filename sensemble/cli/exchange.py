@@ -19,8 +19,8 @@ from sensemble.cli.options import (
     WorkspacePath,
     open_workspace,
 )
-from sensemble.core.outputs import ALL_SENSORS, LABEL
 from sensemble.core.settings import parse_assignments
+from sensemble.scoring.outputs import ALL_SENSORS, LABEL
 
 
 def import_oof(
@@ -70,7 +70,7 @@ def oof(
     as_json: AsJson = False,
 ) -> None:
     """Write out-of-fold probabilities, in the form that `import` reads."""
-    from sensemble.api.writing import require_apart
+    from sensemble.core.output_files import require_apart
 
     require_apart([output] if test is None else [output, test])
     ws = open_workspace(workspace)

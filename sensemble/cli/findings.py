@@ -6,13 +6,13 @@ from sensemble.cli.console import print_table, say
 from sensemble.core.errors import counted, listing
 
 if TYPE_CHECKING:
-    from sensemble.api.quotas import DecodingReport
-    from sensemble.core.dataset import Dataset
-    from sensemble.ensemble.comparison import Comparison
-    from sensemble.ensemble.members import MemberReport
-    from sensemble.ensemble.mistakes import Mistakes
-    from sensemble.ensemble.scaling import Scaling, Spread
-    from sensemble.ensemble.scouting import Scouting
+    from sensemble.analysis.comparison import Comparison
+    from sensemble.analysis.members import MemberReport
+    from sensemble.analysis.mistakes import Mistakes
+    from sensemble.analysis.scaling import Scaling, Spread
+    from sensemble.analysis.scouting import Scouting
+    from sensemble.data.dataset import Dataset
+    from sensemble.workflows.quotas import DecodingReport
 
 
 def comparison(found: "Comparison") -> None:

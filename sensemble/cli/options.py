@@ -8,8 +8,8 @@ from typer import Argument, Option
 from sensemble.cli.console import TerminalProgress
 
 if TYPE_CHECKING:
-    from sensemble.api.quotas import Quota
-    from sensemble.api.workspace import Workspace
+    from sensemble.workflows.quotas import Quota
+    from sensemble.workspace import Workspace
 
 WorkspacePath = Annotated[
     Path | None,
@@ -86,7 +86,7 @@ Online = Annotated[bool, Option("--online", help="Decode each sample as it arriv
 
 
 def open_workspace(path: Path | None) -> "Workspace":
-    from sensemble.api.workspace import Workspace
+    from sensemble.workspace import Workspace
 
     ws = Workspace(path, TerminalProgress())
     if (addresses := ws.addresses).runs or addresses.studies:
@@ -117,7 +117,7 @@ def pick(
 
 
 def quota(limit: int, by: str | None, by_head: str | None, online: bool) -> "Quota":
-    from sensemble.api.quotas import Quota
+    from sensemble.workflows.quotas import Quota
 
     return Quota(limit, _split(by or ""), _split(by_head or ""), online)
 

@@ -8,7 +8,7 @@ from sensemble.cli.console import say
 from sensemble.cli.options import WorkspacePath, open_workspace
 
 if TYPE_CHECKING:
-    from sensemble.api.workspace import Workspace
+    from sensemble.workspace import Workspace
 
 Port = Annotated[int, Option(min=1, max=65535)]
 
@@ -24,30 +24,32 @@ def dashboard(
     workspace: WorkspacePath = None,
 ) -> None:
     """Rank runs, pick ensemble members and launch studies in the browser."""
-    from sensemble.platform import servers
+    from sensemble.platform.execution import web_servers
 
     ws = open_workspace(workspace)
     address, mlflow = ws.addresses.server_page, []
     if address is None:
-        mlflow = [servers.mlflow_ui(ws.store(), mlflow_port or servers.spare_port(port + 1))]
+        mlflow = [
+            web_servers.mlflow_ui(ws.store(), mlflow_port or web_servers.spare_port(port + 1))
+        ]
         address = mlflow[0].url
-    pages = servers.dashboard(ws.folder, ws.addresses, port, address)
+    pages = web_servers.dashboard(ws.folder, ws.addresses, port, address)
     say(f"The dashboard is starting at {pages.url}  (Ctrl-C stops it)", "bold")
     say(f"Its links lead to MLflow at {_front_page(ws, address)}", "dim")
-    raise Exit(servers.serve(pages, *mlflow))
+    raise Exit(web_servers.serve(pages, *mlflow))
 
 
 def ui(port: Port = 5000, workspace: WorkspacePath = None) -> None:
     """Open the MLflow UI on this workspace's runs."""
-    from sensemble.platform import servers
+    from sensemble.platform.execution import web_servers
 
     ws = open_workspace(workspace)
     if address := ws.addresses.server_page:
         say(f"The tracking server has its own: {_front_page(ws, address)}")
         return
-    mlflow = servers.mlflow_ui(ws.store(), port)
+    mlflow = web_servers.mlflow_ui(ws.store(), port)
     say(f"MLflow is starting at {_front_page(ws, mlflow.url)}  (Ctrl-C stops it)")
-    raise Exit(servers.serve(mlflow))
+    raise Exit(web_servers.serve(mlflow))
 
 
 def _front_page(ws: "Workspace", address: str) -> str:

@@ -10,13 +10,13 @@ from sensemble.core.errors import counted, duration, listing
 from sensemble.core.settings import to_yaml
 
 if TYPE_CHECKING:
-    from sensemble.api.exporting import Exported
-    from sensemble.api.predicted import Predicted
-    from sensemble.core.dataset import Dataset
-    from sensemble.core.outputs import Output
+    from sensemble.data.dataset import Dataset
     from sensemble.ensemble.blend import Blend, Scores
-    from sensemble.platform.records import Run, SavedBlend
+    from sensemble.platform.tracking.records import Run, SavedBlend
+    from sensemble.scoring.outputs import Output
     from sensemble.search.results import StudyResult
+    from sensemble.workflows.export import Exported
+    from sensemble.workflows.predicted import Predicted
 
 
 def runs(data: "Dataset", ranked: Sequence["Run"], tied: Collection["Run"] = ()) -> None:

@@ -46,7 +46,7 @@ def recipes(
 
 def keys() -> None:
     """Print the reference of recipe keys, in Markdown."""
-    from sensemble.trainers.reference import reference
+    from sensemble.trainers.key_reference import reference
 
     print(reference(), end="")
 
@@ -69,7 +69,7 @@ def train(
     as_json: AsJson = False,
 ) -> None:
     """Cross-validate a recipe, or every recipe of a plan and their blend."""
-    from sensemble.platform.records import Run
+    from sensemble.platform.tracking.records import Run
 
     ws, overrides = open_workspace(workspace), parse_assignments(assignments or ())
     result = ws.train(

@@ -35,7 +35,7 @@ def store(
     as_json: AsJson = False,
 ) -> None:
     """Show where runs and studies are kept, or move them to a server and back."""
-    from sensemble.api.workspace import Workspace
+    from sensemble.workspace import Workspace
 
     with warnings.catch_warnings():
         is_moving = runs is not None or studies is not None

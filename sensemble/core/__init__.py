@@ -1,1 +1,1 @@
-"""The types that every other package shares. NumPy, SciPy and scikit-learn only."""
+"""What every other package needs: errors, options, settings, hashing, files and progress."""

@@ -5,8 +5,8 @@ import logging
 import time
 from pathlib import Path
 
-from sensemble.core.errors import Outage
-from sensemble.core.hashing import fingerprint
+from .errors import Outage
+from .hashing import fingerprint
 
 _WORTH_A_NOTE = 2**20
 """Bytes. A smaller file is read as quickly as a note about it."""

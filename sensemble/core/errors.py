@@ -1,12 +1,16 @@
 """The error for mistakes that a user can mend, and the phrases that word it."""
 
 import errno
+import os
 import re
+import shlex
 import sys
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
+_IN_COMMAND = "SENSEMBLE_IN_COMMAND"
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EPIPE)
 # A password may hold any character, so its login reaches to the last @.
 _LOGIN = re.compile(r"(?<=://)(?:(?P<user>[^:/\s]*):(?P<password>\S*)|[^:/\s]+)(?=@)")
@@ -36,6 +40,29 @@ def is_outage(error: BaseException | None) -> bool:
         is_windows_pipe = sys.platform == "win32" and error.filename is None
         return error.errno in _NO_ROOM or (is_windows_pipe and error.errno == errno.EINVAL)
     return isinstance(error, Outage)
+
+
+def option(name: str, value: object = None) -> str:
+    """Name an option as its user types it: `--fold-column` in a command, `fold_column=` in Python.
+
+    `True` stands for a flag.
+    """
+    if _IN_COMMAND not in os.environ:
+        return f"{name}={'' if value is None else repr(value)}"
+    if isinstance(value, dict):
+        value = ",".join(f"{key}={entry}" for key, entry in value.items())
+    flag = "--" + name.replace("_", "-")
+    return flag if value is None or value is True else f"{flag} {shlex.quote(str(value))}"
+
+
+@contextmanager
+def wording_for_commands() -> Iterator[None]:
+    """Have messages name options as the command line does, in worker processes too."""
+    os.environ[_IN_COMMAND] = "1"
+    try:
+        yield
+    finally:
+        os.environ.pop(_IN_COMMAND, None)
 
 
 def lacks_extra(what: str) -> SensembleError:

@@ -2,7 +2,7 @@
 
 import traceback
 
-from sensemble.core.errors import SensembleError, redacted
+from .errors import SensembleError, redacted
 
 
 def cause_of(error: BaseException) -> str:

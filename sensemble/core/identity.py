@@ -10,7 +10,7 @@ from typing import Any
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
-from sensemble.core.options import Options
+from .options import Options
 
 
 @dataclass(frozen=True)

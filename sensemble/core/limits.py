@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sensemble.core.errors import SensembleError
+from .errors import SensembleError
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from importlib.machinery import EXTENSION_SUFFIXES, PathFinder
 from importlib.util import decode_source
 from pathlib import Path
 
-from sensemble.core.errors import SensembleError
+from .errors import SensembleError
 
 _NEVER_LOCAL = sys.stdlib_module_names | {"sensemble", "__main__"}
 

@@ -13,8 +13,8 @@ from pydantic import (
     model_validator,
 )
 
-from sensemble.core.errors import SensembleError, unknown
-from sensemble.core.limits import MOST_FRAMES
+from .errors import SensembleError, unknown
+from .limits import MOST_FRAMES
 
 _Number = TypeVar("_Number", int, float)
 _Section = TypeVar("_Section")

@@ -17,9 +17,9 @@ from typing import Any, Self
 
 from pydantic import Field
 
-from sensemble.core.errors import SensembleError
-from sensemble.core.local_imports import local_imports
-from sensemble.core.options import Options
+from .errors import SensembleError
+from .local_imports import local_imports
+from .options import Options
 
 PACKAGE = __name__.partition(".")[0]
 """An export carries this code under another name."""

@@ -7,8 +7,8 @@ from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
 
-from sensemble.core import limits
-from sensemble.core.errors import SensembleError
+from . import limits
+from .errors import SensembleError
 
 Settings = dict[str, Any]
 

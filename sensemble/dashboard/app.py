@@ -6,13 +6,13 @@ from functools import partial
 import streamlit as st
 
 from sensemble import SensembleError, Workspace
-from sensemble.core.dataset import Dataset
 from sensemble.core.errors import counted, redacted
-from sensemble.core.outputs import ALL_SENSORS, LABEL
 from sensemble.dashboard import address, heartbeat, picks
-from sensemble.dashboard.scene import Scene
+from sensemble.dashboard.page_context import PageContext
 from sensemble.dashboard.text import literal
 from sensemble.dashboard.views import data, ensemble, errors, leaderboard, scaling, studies
+from sensemble.data.dataset import Dataset
+from sensemble.scoring.outputs import ALL_SENSORS, LABEL
 
 PAGES = {
     "Leaderboard": (leaderboard.show, "leaderboard"),
@@ -46,7 +46,7 @@ def main() -> None:
     st.navigation(pages, position="top").run()
 
 
-def _page(title: str, show: Callable[[Scene], None]) -> None:
+def _page(title: str, show: Callable[[PageContext], None]) -> None:
     try:
         ws = Workspace()
         if not ws.datasets():
@@ -55,16 +55,16 @@ def _page(title: str, show: Callable[[Scene], None]) -> None:
             st.code("sensemble data add NAME PATH\nsensemble demo", language="shell")
             heartbeat.watch(lambda: not ws.datasets())
             return
-        scene = _heading(ws, title)
-        picks.keep_in_address(scene)
+        page = _heading(ws, title)
+        picks.keep_in_address(page)
         if show is not studies.show:  # which watches where its tasks are
-            heartbeat.watch(scene.is_current)
-        show(scene)
+            heartbeat.watch(page.is_current)
+        show(page)
     except (SensembleError, OSError) as error:
         st.error(literal(redacted(str(error))))
 
 
-def _heading(ws: Workspace, title: str) -> Scene:
+def _heading(ws: Workspace, title: str) -> PageContext:
     row = st.container(horizontal=True, vertical_alignment="bottom")
     words = row.container(gap=None)
     names = ws.datasets()
@@ -80,7 +80,7 @@ def _heading(ws: Workspace, title: str) -> Scene:
     stamp = ws.stamp(dataset)
     others = {its.view for its in ws.outputs(dataset) if its.head == LABEL} - {ALL_SENSORS}
     view = address.choice(row, "Sensors", [ALL_SENSORS, *sorted(others)], "view")
-    return Scene(ws, dataset, view, stamp, names)
+    return PageContext(ws, dataset, view, stamp, names)
 
 
 @st.cache_resource(max_entries=4, show_spinner=False)

@@ -13,9 +13,9 @@ from matplotlib.figure import Figure
 from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial.distance import cdist
 
-from sensemble.core.clips import Clip, Clips
-from sensemble.core.dataset import Dataset
-from sensemble.core.sensors import Sensor
+from sensemble.data.clips import Clip, Clips
+from sensemble.data.dataset import Dataset
+from sensemble.data.sensors import Sensor
 
 _INK = "#868d98"  # legible on a light page and on a dark one
 _MOMENTS, _MOST_TRACES, _MOST_MAPS, _MOST_SENSORS = 5, 8, 4, 6

@@ -6,15 +6,15 @@ import streamlit as st
 
 from sensemble import SensembleError, recipes
 from sensemble.core.settings import parse_assignments
-from sensemble.dashboard.scene import Scene
+from sensemble.dashboard.page_context import PageContext
 from sensemble.dashboard.text import literal
 
 _PRUNING = ["forgiving", "strict", "none"]
 _MOST_ENDED = 3
 
 
-def form(scene: Scene, expanded: bool) -> None:
-    if not (kinds := {sensor.kind for sensor in scene.data.clips.sensors}):
+def form(page: PageContext, expanded: bool) -> None:
+    if not (kinds := {sensor.kind for sensor in page.data.clips.sensors}):
         st.info("This dataset has no sensors to train on, so it has no studies.")
         return
     shipped = [document.name for document in recipes.shipped() if document.kind == "study"]
@@ -35,14 +35,14 @@ def form(scene: Scene, expanded: bool) -> None:
         if st.form_submit_button("Launch", type="primary"):
             try:
                 overrides = parse_assignments(_assignments(changes))
-                background = scene.ws.background(scene.data)
+                background = page.ws.background(page.data)
                 background.search(study, trials=trials, pruning=pruning, overrides=overrides)
             except SensembleError as error:
                 st.error(literal(str(error)))
 
 
-def tasks(scene: Scene) -> None:
-    found = scene.ws.background(scene.data).tasks()
+def tasks(page: PageContext) -> None:
+    found = page.ws.background(page.data).tasks()
     ended = [task for task in found if not task.is_active][:_MOST_ENDED]
     for task in [task for task in found if task.is_active] + ended:
         with st.container(horizontal=True, vertical_alignment="center", border=True):

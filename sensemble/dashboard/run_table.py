@@ -10,9 +10,9 @@ import streamlit as st
 from sensemble import SensembleError
 from sensemble.core.errors import counted, duration
 from sensemble.dashboard import picks
-from sensemble.dashboard.scene import Scene
+from sensemble.dashboard.page_context import PageContext
 from sensemble.dashboard.text import literal
-from sensemble.platform.records import Run
+from sensemble.platform.tracking.records import Run
 
 _PAGE = 20
 _HERE = Path(__file__)
@@ -33,28 +33,26 @@ _COLUMNS = {
 BRIEF = ("CV", "Tied", "Folds", "Model")
 
 
-def show(scene: Scene, columns: Sequence[str] = tuple(_COLUMNS)) -> list[Run]:
+def show(page: PageContext, columns: Sequence[str] = tuple(_COLUMNS)) -> list[Run]:
     """Returns the runs that pass the filters, on whichever page."""
-    runs = _filtered(scene)
+    runs = _filtered(page)
     if not runs:
         st.info("No run passes these filters.")
         return runs
     table, pages, number = st.container(), math.ceil(len(runs) / _PAGE), 1
     with st.container(horizontal=True, vertical_alignment="center"):
-        ticked = picks.ticked(scene)
-        of = f" of {len(scene.runs):,}" if len(runs) < len(scene.runs) else ""
+        ticked = picks.ticked(page)
+        of = f" of {len(page.runs):,}" if len(runs) < len(page.runs) else ""
         st.caption(f"{counted(len(runs), 'run')}{of}, {len(ticked)} ticked")
         if pages > 1:
-            number = st.pagination(
-                pages, key=scene.key(f"page of {pages}"), persist_state="session"
-            )
+            number = st.pagination(pages, key=page.key(f"page of {pages}"), persist_state="session")
     with table:
-        _table(scene, runs[(number - 1) * _PAGE : number * _PAGE], columns)
+        _table(page, runs[(number - 1) * _PAGE : number * _PAGE], columns)
     return runs
 
 
-def _filtered(scene: Scene) -> list[Run]:
-    runs, pick = scene.runs, dict[str, Any]()
+def _filtered(page: PageContext) -> list[Run]:
+    runs, pick = page.runs, dict[str, Any]()
     choices = {
         "family": ("Any model", {run.family for run in runs}),
         "study": ("Any study", {trial["study"] for run in runs for trial in run.trials}),
@@ -67,37 +65,37 @@ def _filtered(scene: Scene) -> list[Run]:
                     key.title(),
                     sorted(options),
                     None,
-                    key=scene.key(key),
+                    key=page.key(key),
                     placeholder=hint,
                     width=170,
                     **shared,
                 )
         typed = st.text_input(
             "Name or recipe values",
-            key=scene.key("where"),
+            key=page.key("where"),
             placeholder="A name, or epochs>=10",
             icon=":material/search:",
             **shared,
         )
     try:
-        return scene.ws.leaderboard(scene.data, view=scene.view, search=typed, **pick)
+        return page.ws.leaderboard(page.data, view=page.view, search=typed, **pick)
     except SensembleError as error:
         st.warning(literal(str(error)))
         return runs
 
 
-def _table(scene: Scene, runs: list[Run], columns: Sequence[str]) -> None:
-    tied = scene.once(
-        "tied", [scene.best, *runs], lambda: scene.analysis.tied_with_best(scene.runs, runs)
+def _table(page: PageContext, runs: list[Run], columns: Sequence[str]) -> None:
+    tied = page.once(
+        "tied", [page.best, *runs], lambda: page.analysis.tied_with_best(page.runs, runs)
     )
-    tied_ids, ticked = {run.run_id for run in tied}, picks.ticked(scene)
+    tied_ids, ticked = {run.run_id for run in tied}, picks.ticked(page)
     scores = [score for run in runs for score in run.fold_scores.values()]
     rows = [
         {
             "id": picks.short_id(run),
             "name": run.name,
             "ticked": any(run.run_id == its.run_id for its in ticked),
-            "cells": _cells(scene, run, run.run_id in tied_ids, min(scores), max(scores)),
+            "cells": _cells(page, run, run.run_id in tied_ids, min(scores), max(scores)),
         }
         for run in runs
     ]
@@ -112,11 +110,11 @@ def _table(scene: Scene, runs: list[Run], columns: Sequence[str]) -> None:
     component(
         key="run_table",
         data={"columns": header, "rows": rows},
-        on_ticks_change=lambda: picks.change(scene, st.session_state["run_table"]["ticks"] or {}),
+        on_ticks_change=lambda: picks.change(page, st.session_state["run_table"]["ticks"] or {}),
     )
 
 
-def _cells(scene: Scene, run: Run, is_tied: bool, low: float, high: float) -> dict[str, Any]:
+def _cells(page: PageContext, run: Run, is_tied: bool, low: float, high: float) -> dict[str, Any]:
     def place(score: float) -> float:
         return (score - low) / (high - low) if high > low else 0.5
 
@@ -125,17 +123,17 @@ def _cells(scene: Scene, run: Run, is_tied: bool, low: float, high: float) -> di
         "refit, with its twin's CV": run.cv_twin is not None,
         "unverified folds": not run.verified,
     }
-    scores, link = run.fold_scores, scene.link(run)
+    scores, link = run.fold_scores, page.link(run)
     return {
         "CV": f"{run.cv:.4f}",
         "Spread": f"± {run.cv_std:.4f}" if len(scores) > 1 else "",
-        "Tied": "best" if run.run_id == scene.best.run_id else "≈" * is_tied,
+        "Tied": "best" if run.run_id == page.best.run_id else "≈" * is_tied,
         "Fold scores": {
             "folds": list(map(place, scores.values())),
             "mean": place(run.cv),
             "title": "\n".join(f"Fold {fold}: {score:.4f}" for fold, score in scores.items()),
         },
-        "Folds": f"{len(scores)}/{len(scene.data.folds)}",
+        "Folds": f"{len(scores)}/{len(page.data.folds)}",
         "Status": ", ".join([run.status, *(text for text, holds in caveats.items() if holds)]),
         "Model": run.family,
         "Training": duration(run.seconds),

@@ -6,13 +6,13 @@ from tempfile import TemporaryDirectory
 
 import streamlit as st
 
-from sensemble.dashboard.scene import Scene
+from sensemble.dashboard.page_context import PageContext
 from sensemble.dashboard.text import attempt
-from sensemble.platform.records import SavedBlend
+from sensemble.platform.tracking.records import SavedBlend
 
 
-def show(scene: Scene) -> None:
-    ws, data = scene.ws, scene.data
+def show(page: PageContext) -> None:
+    ws, data = page.ws, page.data
     if not (saved := {record.name: record for record in ws.blends(data)}):
         return
     champion = ws.champion(data)
@@ -27,7 +27,7 @@ def show(scene: Scene) -> None:
                 "Members": len(record.members),
                 "Weights": record.blend.method,
                 "To ship": "champion" if champion and champion.name == name else "",
-                "Open": scene.link(record),
+                "Open": page.link(record),
             }
             for name, record in saved.items()
         ],
@@ -48,17 +48,17 @@ def show(scene: Scene) -> None:
         )
     if popover.open:
         with popover:
-            _downloads(scene, record)
+            _downloads(page, record)
 
 
-def _downloads(scene: Scene, record: SavedBlend) -> None:
+def _downloads(page: PageContext, record: SavedBlend) -> None:
     """Made before the click: Streamlit forgets a file made on demand if the page is drawn anew."""
     for label, is_test in {"Test predictions": True, "OOF probabilities": False}.items():
         is_lacking = is_test and bool(record.blend.without_test_predictions)
-        make = partial(_as_csv, scene, record, is_test)
+        make = partial(_as_csv, page, record, is_test)
         st.download_button(
             label,
-            b"" if is_lacking else scene.once(label, [record], make),
+            b"" if is_lacking else page.once(label, [record], make),
             file_name=f"{record.name}-{'test' if is_test else 'oof'}.csv",
             mime="text/csv",
             disabled=is_lacking,
@@ -67,12 +67,12 @@ def _downloads(scene: Scene, record: SavedBlend) -> None:
         )
 
 
-def _as_csv(scene: Scene, record: SavedBlend, is_test: bool) -> bytes:
+def _as_csv(page: PageContext, record: SavedBlend, is_test: bool) -> bytes:
     """The file that `predict --proba` or `oof` writes."""
     with TemporaryDirectory() as scratch:
         file = Path(scratch) / "predictions.csv"
         if is_test:
-            scene.ws.predict(record.run_id, data=scene.data).save(file, proba=True)
+            page.ws.predict(record.run_id, data=page.data).save(file, proba=True)
         else:
-            scene.ws.export_oof(record.run_id, file, scene.data)
+            page.ws.export_oof(record.run_id, file, page.data)
         return file.read_bytes()

@@ -7,8 +7,8 @@ from collections.abc import Callable
 import streamlit as st
 
 from sensemble import SensembleError
-from sensemble.core.uncertainty import Difference
-from sensemble.dashboard.scene import Scene
+from sensemble.dashboard.page_context import PageContext
+from sensemble.scoring.intervals import Difference
 
 
 def literal(text: str) -> str:
@@ -37,10 +37,10 @@ def attempt(action: Callable[..., object], *arguments: object) -> None:
         st.toast(literal(str(error)), icon=":material/error:", duration="long")
 
 
-def no_runs(scene: Scene) -> None:
+def no_runs(page: PageContext) -> None:
     st.info("No run has finished a fold yet. This page will fill as soon as one has.")
-    data = shlex.quote(scene.data.name)
-    if scene.data.clips.sensors:
+    data = shlex.quote(page.data.name)
+    if page.data.clips.sensors:
         command = f"sensemble auto --budget 300 --data {data}"
     else:
         command = f"sensemble import oof.csv --name NAME --data {data}"

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from typing import Any
 
-from sensemble.core.options import Options
-from sensemble.core.settings import Settings
-from sensemble.ensemble.tree import AnyNode, Mean
+from ..core.options import Options
+from ..core.settings import Settings
+from .tree import AnyNode, Mean
 
 
 class Scores(Options):

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from sensemble.core.errors import SensembleError
+from ..core.errors import SensembleError, option
 
 
 @dataclass(frozen=True)
@@ -18,9 +18,9 @@ class Cost:
 
     @classmethod
     def limit(cls, max_ms: float | None, max_mb: float | None) -> "Cost":
-        for option, value in (("--max-ms", max_ms), ("--max-mb", max_mb)):
+        for name, value in (("max_ms", max_ms), ("max_mb", max_mb)):
             if value is not None and not value > 0:
-                raise SensembleError(f"{option} needs a number above 0, not {value:g}.")
+                raise SensembleError(f"{option(name)} needs a number above 0, not {value:g}.")
         return cls(max_ms or math.inf, max_mb or math.inf)
 
     @classmethod

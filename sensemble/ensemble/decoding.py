@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from sensemble.core.errors import SensembleError
+from ..core.errors import SensembleError
 
 
 def assign(probabilities: np.ndarray, quota: int) -> np.ndarray:
@@ -31,7 +31,7 @@ def assign(probabilities: np.ndarray, quota: int) -> np.ndarray:
 
 
 class OnlineDecoder:
-    """Answers each sample as it arrives, so the answers depend on the order of arrival."""
+    """Decisions each sample as it arrives, so the answers depend on the order of arrival."""
 
     def __init__(self, quota: int) -> None:
         self._quota = quota

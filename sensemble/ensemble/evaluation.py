@@ -6,17 +6,17 @@ from functools import cached_property
 
 import numpy as np
 
-from sensemble.core.dataset import Dataset
-from sensemble.core.errors import SensembleError
-from sensemble.core.metrics import baseline
-from sensemble.core.out_of_fold import OutOfFold
-from sensemble.core.predictions import Predictions, locate, same_names
-from sensemble.core.progress import Progress
-from sensemble.core.uncertainty import score_interval
-from sensemble.ensemble.blend import Scores
-from sensemble.ensemble.pool import Pool
-from sensemble.ensemble.selection import Selection, without
-from sensemble.ensemble.tree import Context, Mean, Member, Node
+from ..core.errors import SensembleError
+from ..core.progress import Progress
+from ..data.dataset import Dataset
+from ..data.out_of_fold import OutOfFold
+from ..scoring.intervals import score_interval
+from ..scoring.metrics import baseline
+from ..scoring.predictions import Predictions, locate, same_names
+from .blend import Scores
+from .pool import Pool
+from .selection import Selection, without
+from .tree import Context, Mean, Member, Node
 
 Choice = Callable[[Sequence[int]], Node]
 """Gives a tree with all its weights, looking only at the given folds."""

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sensemble.core.metrics import Accuracy, DecisionMetric, LogLoss, SummedMetric
-from sensemble.ensemble.costs import NO_LIMIT, Cost
-from sensemble.ensemble.mixtures import is_tall, on_fold
-from sensemble.ensemble.pool import Pool
+from ..scoring.metrics import Accuracy, DecisionMetric, LogLoss, SummedMetric
+from .costs import NO_LIMIT, Cost
+from .mixtures import is_tall, on_fold
+from .pool import Pool
 
 STEPS = 25
 _ROUNDING = 1e-4  # far above float32's error in a sum of probabilities

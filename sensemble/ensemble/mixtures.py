@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from sensemble.core.metrics import DecisionMetric, LogLoss, SummedMetric
-from sensemble.ensemble.pool import Pool
+from ..scoring.metrics import DecisionMetric, LogLoss, SummedMetric
+from .pool import Pool
 
 _CELLS_A_CHUNK, _CELLS_AT_ONCE = 2**15, 2**17  # so that a product stays in the processor's cache
 _MOST_MEMBERS, _FEWEST_ROWS = 32, 50_000

@@ -4,14 +4,15 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from sensemble.core.dataset import Dataset
-from sensemble.core.errors import SensembleError
-from sensemble.core.predictions import Predictions, weighted_mean
-from sensemble.ensemble.costs import NO_LIMIT, UNKNOWN_COST, Cost
+from ..core.errors import SensembleError
+from ..data.dataset import Dataset
+from ..scoring.predictions import Predictions, weighted_mean
+from .costs import NO_LIMIT, UNKNOWN_COST, Cost
+from .ranking import rank
 
 
 class Candidate(Protocol):
@@ -28,7 +29,7 @@ class Candidate(Protocol):
 
 
 @dataclass(frozen=True)
-class Answers:
+class Decisions:
     """One member's probabilities, boiled down to three numbers a row."""
 
     decision: np.ndarray
@@ -50,7 +51,7 @@ class Pool:
         """Those of `mixtures.on_fold`, by fold."""
         self._predictions: dict[int, Predictions] = {}
         self._probabilities: dict[int, np.ndarray] = {}
-        self._answers: dict[int, Answers] = {}
+        self._answers: dict[int, Decisions] = {}
         _allow_open_files(2 * len(candidates) + 256)
 
     def __len__(self) -> int:
@@ -98,12 +99,12 @@ class Pool:
             self._probabilities[member] = self._align(member)
         return self._probabilities[member]
 
-    def answers(self, member: int) -> Answers:
+    def answers(self, member: int) -> Decisions:
         if member not in self._answers:
             values = self.probabilities(member)
             starts = np.arange(0, values.size, values.shape[1])
             decision = values.argmax(axis=1)
-            self._answers[member] = Answers(
+            self._answers[member] = Decisions(
                 decision.astype(np.int32),
                 values.take(starts + decision),
                 values.take(starts + self.data.labels),
@@ -161,3 +162,10 @@ def _allow_open_files(count: int) -> None:
             resource.setrlimit(
                 resource.RLIMIT_NOFILE, (min(count, hard) if hard > 0 else count, hard)
             )
+
+
+_Candidate = TypeVar("_Candidate", bound=Candidate)
+
+
+def best_first(data: Dataset, runs: Sequence[_Candidate]) -> list[_Candidate]:
+    return [runs[index] for index in rank(score_table(runs, len(data.folds)), data.metric)]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sensemble.core.metrics import Metric
+from ..scoring.metrics import Metric
 
 
 def rank(scores: np.ndarray, metric: Metric) -> list[int]:

@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sensemble.core.errors import SensembleError, unknown
-from sensemble.core.metrics import Metric
-from sensemble.core.uncertainty import paired_difference
-from sensemble.ensemble.costs import NO_LIMIT, Cost
-from sensemble.ensemble.greedy import greedy_weights
-from sensemble.ensemble.mixtures import is_tall, on_fold
-from sensemble.ensemble.pool import Pool
-from sensemble.ensemble.ranking import rank
-from sensemble.ensemble.tuning import tuned_weights
+from ..core.errors import SensembleError, option, unknown
+from ..scoring.intervals import paired_difference
+from ..scoring.metrics import Metric
+from .costs import NO_LIMIT, Cost
+from .greedy import greedy_weights
+from .mixtures import is_tall, on_fold
+from .pool import Pool
+from .ranking import rank
+from .tuning import tuned_weights
 
 METHODS = ("auto", "cv", "uniform", "broad", "greedy", "optuna")
 BEST_FEW = 3
@@ -35,9 +35,9 @@ class Selection:
     def __post_init__(self) -> None:
         if self.method not in METHODS:
             raise SensembleError(unknown("method", self.method, METHODS))
-        for option, count in (("--top", self.top), ("--per-family", self.per_family)):
+        for name, count in (("top", self.top), ("per_family", self.per_family)):
             if count is not None and count < 1:
-                raise SensembleError(f"{option} needs at least 1 member, not {count}.")
+                raise SensembleError(f"{option(name)} needs at least 1 member, not {count}.")
 
     def shortlist(self, pool: Pool, folds: Sequence[int]) -> list[int]:
         """The members that pass the limits on these folds, best first."""

@@ -8,14 +8,14 @@ from typing import Annotated, Any, Generic, Self, TypeVar
 import numpy as np
 from pydantic import BeforeValidator, Field, PositiveFloat, SerializeAsAny, model_validator
 
-from sensemble.core.clips import Clips
-from sensemble.core.dataset import Dataset
-from sensemble.core.errors import SensembleError
-from sensemble.core.layout import Layout
-from sensemble.core.options import Options
-from sensemble.core.outputs import ALL_SENSORS, CLASS_GROUP, LABEL, Output
-from sensemble.core.predictions import Predictions, average
-from sensemble.core.sensors import Selectors
+from ..core.errors import SensembleError
+from ..core.options import Options
+from ..data.clips import Clips
+from ..data.dataset import Dataset
+from ..data.layout import Layout
+from ..data.sensors import Selectors
+from ..scoring.outputs import ALL_SENSORS, CLASS_GROUP, LABEL, Output
+from ..scoring.predictions import Predictions, average
 
 _Data = TypeVar("_Data", Dataset, Layout)
 

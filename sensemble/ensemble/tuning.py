@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from sensemble.ensemble.mixtures import Mixtures
-from sensemble.ensemble.pool import Pool
+from .mixtures import Mixtures
+from .pool import Pool
 
 TRIALS = 100
 

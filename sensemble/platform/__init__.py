@@ -1,1 +1,1 @@
-"""The workspace on disk, its MLflow runs and registry, and the driver that trains folds."""
+"""The workspace on disk, its runs in MLflow, and the processes that train them."""

@@ -6,15 +6,16 @@ from platform import python_version
 from typing import TYPE_CHECKING
 
 from sensemble.core.checksums import current_checksum
+from sensemble.core.errors import option
 from sensemble.ensemble.tree import Node
-from sensemble.platform import artifact_roots, trust
-from sensemble.platform.addresses import sqlite_file
-from sensemble.platform.artifacts import require_checksum
-from sensemble.platform.experiment import Experiment
-from sensemble.platform.folder import Folder
-from sensemble.platform.records import Run
-from sensemble.platform.store_choice import is_in_a_workspace
-from sensemble.platform.tags import RECIPE_FILE, WEIGHTS, Tag
+from sensemble.platform.storage import artifact_roots, trust
+from sensemble.platform.storage.addresses import sqlite_file
+from sensemble.platform.storage.artifacts import require_checksum
+from sensemble.platform.storage.folder import Folder
+from sensemble.platform.storage.store_choice import is_in_a_workspace
+from sensemble.platform.storage.tags import RECIPE_FILE, WEIGHTS, Tag
+from sensemble.platform.tracking.experiment import Experiment
+from sensemble.platform.tracking.records import Run
 from sensemble.serving.spec import Committee, Spec, committee_key
 
 if TYPE_CHECKING:
@@ -69,7 +70,7 @@ def _load_pyfunc(folder: str) -> "Served":
     """The members' files come from the store that MLflow was pointed at."""
     import mlflow
 
-    from sensemble.serving.model import Model
+    from sensemble.serving.predictor import Predictor
     from sensemble.serving.pyfunc import Served
 
     uri = mlflow.get_registry_uri()
@@ -89,7 +90,7 @@ def _load_pyfunc(folder: str) -> "Served":
             _require_trusted(title, path, uri, Tag.UNTRUSTED in tags)
         return path
 
-    return Served(Model(Spec.read(Path(folder)), download))
+    return Served(Predictor(Spec.read(Path(folder)), download))
 
 
 def _require_trusted(run: str, recipe: Path, uri: str, was_pulled: bool) -> None:
@@ -99,5 +100,8 @@ def _require_trusted(run: str, recipe: Path, uri: str, was_pulled: bool) -> None
     if (owner is None or was_pulled) and (plugins := trust.plugins_in(recipe)):
         workspace = owner or Folder()
         if plugins := trust.untrusted(workspace, plugins):
-            remedy = f"predict with it once with --trust-plugins in the workspace {workspace.root}"
+            remedy = (
+                f"predict with it once with {option('trust_plugins', True)} in the "
+                f"workspace {workspace.root}"
+            )
             raise trust.refusal(run, plugins, recipe, remedy)

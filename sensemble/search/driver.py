@@ -17,17 +17,17 @@ from sensemble.core.errors import SensembleError, counted, is_outage
 from sensemble.core.failures import cause_of
 from sensemble.core.hashing import derive_seed
 from sensemble.core.progress import Progress
-from sensemble.platform.experiment import Experiment
-from sensemble.platform.records import Run
-from sensemble.platform.training import Training
-from sensemble.platform.workers import Workers, wait_for
+from sensemble.platform.execution.cross_validation import Training
+from sensemble.platform.execution.workers import Workers, wait_for
+from sensemble.platform.tracking.experiment import Experiment
+from sensemble.platform.tracking.records import Run
 from sensemble.search.pruning import in_flight, last_known, should_prune
 from sensemble.search.results import StudyResult
 from sensemble.search.storage import ERROR, RUN_ID, TOTAL, Studies, driver_lock, read_study
 from sensemble.search.study import Study
+from sensemble.trainers.compatibility import suited
 from sensemble.trainers.job import TRAINER_VERSION
-from sensemble.trainers.machine import SMALLEST, Demand
-from sensemble.trainers.suiting import suited
+from sensemble.trainers.runtime.machine import SMALLEST, ResourceEstimate
 
 _KEY = "key"
 _log = logging.getLogger(__name__)
@@ -40,7 +40,7 @@ class Search:
         experiment.require_ready_to_train()
         self._experiment, self._data = experiment, experiment.data
         self._study, self._workers, self._progress = study, workers, progress
-        self._in_flight = in_flight(workers.usual_lanes(self._data, self._typical_demand()))
+        self._in_flight = in_flight(workers.usual_slots(self._data, self._typical_demand()))
         self._under_way: dict[int, Future[None]] = {}
         self._studies = Studies(experiment)
         self._storage = self._studies.storage
@@ -70,11 +70,11 @@ class Search:
             self._await(len(self._trials()))
             return read_study(self._experiment, self._optuna, self._study.values)
 
-    def _typical_demand(self) -> Demand:
+    def _typical_demand(self) -> ResourceEstimate:
         """Only small fits share a GPU, and more trials in flight than needed would prune later."""
         if self._workers.has_gpus:
             try:
-                return Demand.of(suited(self._study.lowest, self._data)[0], self._data)
+                return ResourceEstimate.of(suited(self._study.lowest, self._data)[0], self._data)
             except Exception as error:  # other values of the space may still work
                 if is_outage(error):
                     raise

@@ -2,16 +2,16 @@
 
 from typing import Literal
 
-from sensemble.core.dataset import Dataset
-from sensemble.core.predictions import Predictions
-from sensemble.core.uncertainty import paired_difference
+from sensemble.data.dataset import Dataset
+from sensemble.scoring.intervals import paired_difference
+from sensemble.scoring.predictions import Predictions
 
 Rule = Literal["forgiving", "strict", "none"]
 
 
-def in_flight(lanes: int) -> int:
-    """Trials at once: more than the lanes, which would idle while one trial outlasts others."""
-    return 2 * lanes - 1
+def in_flight(slots: int) -> int:
+    """Trials at once: more than the slots, which would idle while one trial outlasts others."""
+    return 2 * slots - 1
 
 
 def last_known(number: int, trials_in_flight: int) -> int:

@@ -6,9 +6,9 @@ from typing import Any
 
 import optuna
 
-from sensemble.core.metrics import Metric
 from sensemble.ensemble.blend import Scores
-from sensemble.platform.records import Run
+from sensemble.platform.tracking.records import Run
+from sensemble.scoring.metrics import Metric
 
 _FEWEST_FOR_IMPORTANCE = 5
 

@@ -3,14 +3,13 @@
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import optuna
 from optuna.exceptions import StorageInternalError
 from optuna.storages import RDBStorage
 from optuna.trial import TrialState
-from sqlalchemy import Engine, inspect
+from sqlalchemy import inspect
 
 from sensemble.core.errors import SensembleError, unknown
 from sensemble.core.progress import Progress
@@ -18,20 +17,18 @@ from sensemble.ensemble.evaluation import among, evaluate
 from sensemble.ensemble.pool import Pool
 from sensemble.ensemble.selection import Selection
 from sensemble.ensemble.tree import Context
-from sensemble.platform import database_checks
-from sensemble.platform.addresses import STUDIES
-from sensemble.platform.databases import (
-    Schema,
+from sensemble.platform.storage import database_checks
+from sensemble.platform.storage.addresses import STUDIES
+from sensemble.platform.storage.databases import (
     connect,
     connect_to_file,
     engine_options,
-    prepare,
     sqlite_uri,
 )
-from sensemble.platform.experiment import Experiment
-from sensemble.platform.folder import Folder
-from sensemble.platform.locks import locks_for
-from sensemble.platform.outages import outages
+from sensemble.platform.storage.locks import locks_for
+from sensemble.platform.storage.optuna_database import prepare_database
+from sensemble.platform.storage.outages import outages
+from sensemble.platform.tracking.experiment import Experiment
 from sensemble.search.results import StudyResult, Trial
 
 RUN_ID, ERROR, TOTAL = "mlflow_run_id", "error", "trials"
@@ -40,22 +37,6 @@ _PROGRESS = """
         (SELECT count(*) FROM study_user_attributes)
     FROM trials
 """
-
-
-def _built(uri: str) -> Engine:
-    storage = RDBStorage(uri, skip_compatibility_check=True)
-    if storage.get_current_version() != storage.get_head_version():
-        storage.upgrade()
-    return storage.engine
-
-
-_SCHEMA = Schema("Optuna", Path(optuna.storages.__file__).parent / "_rdb" / "alembic", _built)
-
-
-def prepare_database(folder: Folder) -> None:
-    """Create the workspace's database of studies, or migrate it."""
-    prepare(folder, folder.optuna_db, _SCHEMA)
-    database_checks.remember(folder, folder.optuna_db)
 
 
 class Studies:

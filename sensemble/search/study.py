@@ -19,8 +19,8 @@ from sensemble.core.hashing import fingerprint
 from sensemble.core.identity import identity
 from sensemble.core.limits import MOST_TRIALS
 from sensemble.core.options import Options
-from sensemble.core.outputs import LABEL
 from sensemble.core.settings import Settings, flatten, merge
+from sensemble.scoring.outputs import LABEL
 from sensemble.search.pruning import Rule
 from sensemble.trainers.recipe import Recipe
 

@@ -9,17 +9,17 @@ from mlflow.exceptions import MlflowException
 from mlflow.models import ModelSignature
 from mlflow.types import ParamSchema, ParamSpec
 
-from sensemble.core.errors import SensembleError
-from sensemble.core.units import parse_units
-from sensemble.readers import as_paths
-from sensemble.serving.model import Model
+from ..core.errors import SensembleError
+from ..data.readers import as_paths
+from ..data.units import parse_units
+from .predictor import Predictor
 
 
 class Served:
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Predictor) -> None:
         self._model = model
 
-    def get_raw_model(self) -> Model:
+    def get_raw_model(self) -> Predictor:
         return self._model
 
     def predict(self, clips: Any, params: Mapping[str, Any] | None = None) -> pd.DataFrame:
@@ -47,4 +47,4 @@ def signature() -> ModelSignature:
 
 
 def _load_pyfunc(folder: str) -> Served:
-    return Served(Model.load(Path(folder)))
+    return Served(Predictor.load(Path(folder)))

@@ -5,11 +5,11 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Self
 
-from sensemble.core.checksums import DamagedFileError, current_checksum
-from sensemble.core.hashing import fingerprint
-from sensemble.core.layout import Layout
-from sensemble.core.profile import Profile, SensorProfile
-from sensemble.ensemble.tree import Member, Node, TreeFile
+from ..core.checksums import DamagedFileError, current_checksum
+from ..core.hashing import fingerprint
+from ..data.layout import Layout
+from ..data.quality.profile import Profile, SensorProfile
+from ..ensemble.tree import Member, Node, TreeFile
 
 SPEC_FILE = "model.json"
 _SEAL = "checksum"

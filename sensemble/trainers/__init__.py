@@ -1,10 +1,10 @@
 """Recipes and the training loop. The names here are what a plug-in file builds on."""
 
-from sensemble.trainers.batch import Batch
-from sensemble.trainers.features import FEATURES, Feature
-from sensemble.trainers.losses import LOSSES, Loss, Outputs, Targets
-from sensemble.trainers.models import MODELS, Encoded, Inputs, Model
-from sensemble.trainers.transforms import TRANSFORMS, Transform
+from .batch import Batch
+from .features import FEATURES, Feature
+from .losses import LOSSES, Loss, Outputs, Targets
+from .models import MODELS, Encoded, Inputs, Model
+from .transforms import TRANSFORMS, Transform
 
 __all__ = [
     "FEATURES",

@@ -10,9 +10,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from sensemble.core.clips import UNKNOWN, Clips
-from sensemble.core.sensors import Sensor, select
-from sensemble.trainers.transfer import padded, sent
+from ..data.clips import UNKNOWN, Clips
+from ..data.sensors import Sensor, select
+from .runtime.transfer import padded, sent
 
 
 @dataclass(frozen=True)

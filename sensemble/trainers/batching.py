@@ -5,10 +5,10 @@ import math
 import numpy as np
 import torch
 
-from sensemble.core.clips import Clips
-from sensemble.core.sensors import values_a_frame
-from sensemble.trainers.recipe import Recipe
-from sensemble.trainers.shapes import wants_few_shapes
+from ..data.clips import Clips
+from ..data.sensors import values_a_frame
+from .recipe import Recipe
+from .runtime.shapes import wants_few_shapes
 
 Device = torch.device | str
 

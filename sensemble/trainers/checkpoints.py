@@ -9,8 +9,8 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from sensemble.trainers.job import Job, Sink
-from sensemble.trainers.timing import Clock, Stopwatch
+from .job import Job, Sink
+from .runtime.timing import Clock, Stopwatch
 
 _MOST_OF_THE_TIME = 0.015
 _POSITION = "position"

@@ -10,26 +10,26 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from sensemble.core.clips import Clips
-from sensemble.core.dataset import Dataset
-from sensemble.core.errors import SensembleError
-from sensemble.core.layout import Layout
-from sensemble.core.outputs import ALL_SENSORS
-from sensemble.trainers.batch import Batch
-from sensemble.trainers.batching import clips_without_gradients
-from sensemble.trainers.checkpoints import as_safetensors
-from sensemble.trainers.heads import Heads, HeadShape
-from sensemble.trainers.losses import AngularLoss, Outputs
-from sensemble.trainers.models import Inputs
-from sensemble.trainers.pipeline import Pipeline
-from sensemble.trainers.recipe import Recipe
-from sensemble.trainers.shapes import rounded_up, wants_few_shapes
-from sensemble.trainers.timing import Clock, Stopwatch
-from sensemble.trainers.torch_settings import default_tensors, full_precision
+from ..core.errors import SensembleError
+from ..data.clips import Clips
+from ..data.dataset import Dataset
+from ..data.layout import Layout
+from ..scoring.outputs import ALL_SENSORS
+from .batch import Batch
+from .batching import clips_without_gradients
+from .checkpoints import as_safetensors
+from .heads import Heads, HeadShape
+from .losses import AngularLoss, Outputs
+from .models import Inputs
+from .pipeline import Pipeline
+from .recipe import Recipe
+from .runtime.shapes import rounded_up, wants_few_shapes
+from .runtime.timing import Clock, Stopwatch
+from .runtime.torch_settings import default_tensors, full_precision
 
 
 @dataclass(frozen=True)
-class Answers:
+class ClassifierOutput:
     probabilities: dict[str, np.ndarray]
     """rows × classes, for the target and for each head that speaks of a whole clip."""
     embeddings: np.ndarray | None
@@ -80,7 +80,7 @@ class Classifier(nn.Module):
     @torch.no_grad()
     def predict(
         self, clips: Clips, rows: np.ndarray, view: str = ALL_SENSORS, bf16: bool = False
-    ) -> Answers:
+    ) -> ClassifierOutput:
         """In full precision, so that batch mates have no say. `bf16` is for learning curves."""
         self.eval()
         device = self.pipeline.device
@@ -105,7 +105,7 @@ class Classifier(nn.Module):
         def in_order(values: Tensor) -> np.ndarray:
             return values.cpu().numpy()[order.argsort()]
 
-        return Answers(
+        return ClassifierOutput(
             {name: in_order(torch.cat(its).softmax(dim=1)) for name, its in logits.items()},
             in_order(torch.cat(embeddings)) if embeddings else None,
         )

@@ -6,9 +6,9 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from pydantic import TypeAdapter, ValidationInfo
 
-from sensemble.core.errors import unknown
-from sensemble.core.options import Options
-from sensemble.core.plugins import PACKAGE
+from ..core.errors import unknown
+from ..core.options import Options
+from ..core.plugins import PACKAGE
 
 
 class Component(Options):
@@ -33,7 +33,7 @@ _Base = TypeVar("_Base", bound=Component)
 _Class = TypeVar("_Class", bound=type)
 
 
-class Registry(Generic[_Base]):
+class ComponentRegistry(Generic[_Base]):
     """Components by name. A plug-in's are seen only by the recipes that list its file."""
 
     def __init__(self, what: str) -> None:

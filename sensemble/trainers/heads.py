@@ -8,11 +8,11 @@ import torch.nn.functional as F
 from pydantic import NonNegativeFloat
 from torch import Tensor, nn
 
-from sensemble.core.errors import SensembleError
-from sensemble.core.options import Options
-from sensemble.trainers.batch import Batch
-from sensemble.trainers.losses import Outputs
-from sensemble.trainers.models import Encoded
+from ..core.errors import SensembleError
+from ..core.options import Options
+from .batch import Batch
+from .losses import Outputs
+from .models import Encoded
 
 
 class Head(Options):

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sensemble.core.dataset import Dataset
-from sensemble.core.folds import training_rows
-from sensemble.core.hashing import derive_seed
-from sensemble.core.outputs import Output
-from sensemble.core.settings import Settings
-from sensemble.trainers.hardware import Hardware
+from ..core.hashing import derive_seed
+from ..core.settings import Settings
+from ..data.dataset import Dataset
+from ..data.folds.fold import training_rows
+from ..scoring.outputs import Output
+from .runtime.hardware import Hardware
 
 TRAINER_VERSION = 4
 """Folds of another version are never reused. The golden losses' test says when it must rise."""

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
-from sensemble.trainers.classifier import Classifier
-from sensemble.trainers.weights import Lookahead, MovingAverage
+from .classifier import Classifier
+from .optim.weights import Lookahead, MovingAverage
 
 
 class Learner:

@@ -6,22 +6,22 @@ from itertools import chain
 
 import numpy as np
 
-from sensemble.core.dataset import Dataset
-from sensemble.core.errors import SensembleError
-from sensemble.core.metrics import LogLoss
-from sensemble.trainers.batch import Batch
-from sensemble.trainers.batching import batches_at_once, draw_batches, steps_per_epoch
-from sensemble.trainers.checkpoints import Checkpoints
-from sensemble.trainers.classifier import Answers, Classifier
-from sensemble.trainers.job import Job, Sink
-from sensemble.trainers.learner import Learner
-from sensemble.trainers.objective import Objective
-from sensemble.trainers.step import TrainStep, will_replay
+from ..core.errors import SensembleError
+from ..data.dataset import Dataset
+from ..scoring.metrics import LogLoss
+from .batch import Batch
+from .batching import batches_at_once, draw_batches, steps_per_epoch
+from .checkpoints import Checkpoints
+from .classifier import Classifier, ClassifierOutput
+from .job import Job, Sink
+from .learner import Learner
+from .objective import Objective
+from .step import TrainStep, will_replay
 
 
 def descend(
     model: Classifier, job: Job, data: Dataset, sink: Sink, checkpoints: Checkpoints
-) -> tuple[Classifier, Answers | None]:
+) -> tuple[Classifier, ClassifierOutput | None]:
     """The trained model, and its answers for the validation rows if it ran to the last epoch."""
     recipe, clips, device = model.recipe, data.clips, job.hardware.device
     train, valid = clips.rows(job.train_ids), clips.rows(job.valid_ids)

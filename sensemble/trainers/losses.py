@@ -10,8 +10,8 @@ import torch.nn.functional as F
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 from torch import Tensor
 
-from sensemble.core.options import Probability
-from sensemble.trainers.components import Registry, StepComponent
+from ..core.options import Probability
+from .components import ComponentRegistry, StepComponent
 
 TrainingProgress = float | Tensor
 """From 0 to 1. A tensor where every term is replayable, and otherwise a float."""
@@ -51,7 +51,7 @@ class Loss(StepComponent):
         """The unweighted term. `progress` runs from 0 to 1 over the training."""
 
 
-LOSSES: Registry[Loss] = Registry("loss")
+LOSSES: ComponentRegistry[Loss] = ComponentRegistry("loss")
 
 
 class ClassLoss(Loss):

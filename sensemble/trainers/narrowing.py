@@ -1,9 +1,9 @@
 """Loading only the landmarks that a recipe keeps, so that no transform works on the others."""
 
-from sensemble.core.sensors import Sensor
-from sensemble.trainers.features.landmarks import Centre
-from sensemble.trainers.points import SomePoints, mirror_partners, point_number
-from sensemble.trainers.recipe import Recipe
+from ..data.sensors import Sensor
+from .features.landmarks import Centre
+from .landmark_points import SomePoints, mirror_partners, point_number
+from .recipe import Recipe
 
 
 def narrowed(sensor: Sensor, recipe: Recipe) -> Sensor:

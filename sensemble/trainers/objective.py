@@ -8,12 +8,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from sensemble.core.clips import UNKNOWN
-from sensemble.core.dataset import Dataset
-from sensemble.trainers.batch import Batch
-from sensemble.trainers.job import Job
-from sensemble.trainers.losses import CrossEntropy, Outputs, Targets, TrainingProgress
-from sensemble.trainers.recipe import Recipe
+from ..data.clips import UNKNOWN
+from ..data.dataset import Dataset
+from .batch import Batch
+from .job import Job
+from .losses import CrossEntropy, Outputs, Targets, TrainingProgress
+from .recipe import Recipe
 
 _PLAIN = CrossEntropy()
 

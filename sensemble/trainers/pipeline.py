@@ -9,18 +9,18 @@ import numpy as np
 import torch
 from torch import nn
 
-from sensemble.core.clips import Clip, Clips
-from sensemble.core.errors import SensembleError, listing
-from sensemble.core.outputs import ALL_SENSORS
-from sensemble.core.sensors import Sensor, select, values_a_frame
-from sensemble.trainers.batch import Batch
-from sensemble.trainers.batching import clips_without_gradients
-from sensemble.trainers.features.scaling import REST, Standardizer
-from sensemble.trainers.narrowing import narrowed
-from sensemble.trainers.recipe import Recipe
-from sensemble.trainers.resampling import cut
-from sensemble.trainers.transforms.base import SensorTransform
-from sensemble.trainers.transforms.dropping import SensorDrop
+from ..core.errors import SensembleError, listing
+from ..data.clips import Clip, Clips
+from ..data.sensors import Sensor, select, values_a_frame
+from ..scoring.outputs import ALL_SENSORS
+from .batch import Batch
+from .batching import clips_without_gradients
+from .features.resampling import cut
+from .features.scaling import REST, Standardizer
+from .narrowing import narrowed
+from .recipe import Recipe
+from .transforms.base import SensorTransform
+from .transforms.dropping import SensorDrop
 
 
 class Pipeline(nn.Module):

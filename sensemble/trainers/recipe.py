@@ -12,24 +12,24 @@ from pydantic import (
     model_validator,
 )
 
-from sensemble.core.errors import listing
-from sensemble.core.identity import as_stored
-from sensemble.core.limits import MOST_SEEDS
-from sensemble.core.options import Options, Switchable
-from sensemble.core.outputs import ALL_SENSORS, LABEL, Output
-from sensemble.core.plugins import Plugin
-from sensemble.core.sensors import Selectors
-from sensemble.core.settings import Settings
-from sensemble.trainers.features import Features
-from sensemble.trainers.heads import Head
-from sensemble.trainers.losses import LOSSES, AngularLoss, CrossEntropy, Loss
-from sensemble.trainers.models import MODELS, Model
-from sensemble.trainers.models.rocket import Rocket
-from sensemble.trainers.optimizers import Optimizer
-from sensemble.trainers.stopping import EarlyStopping
-from sensemble.trainers.transforms.chain import Augment
-from sensemble.trainers.transforms.mixing import Mixing
-from sensemble.trainers.weights import Perturbation
+from ..core.errors import listing
+from ..core.identity import as_stored
+from ..core.limits import MOST_SEEDS
+from ..core.options import Options, Switchable
+from ..core.plugins import Plugin
+from ..core.settings import Settings
+from ..data.sensors import Selectors
+from ..scoring.outputs import ALL_SENSORS, LABEL, Output
+from .features import Features
+from .heads import Head
+from .losses import LOSSES, AngularLoss, CrossEntropy, Loss
+from .models import MODELS, Model
+from .models.rocket import Rocket
+from .optim.early_stopping import EarlyStopping
+from .optim.optimizers import Optimizer
+from .optim.weights import Perturbation
+from .transforms.chain import Augment
+from .transforms.mixing import Mixing
 
 _FOR_DESCENT = (
     "mixing",

@@ -7,16 +7,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sensemble.core.clips import Clips
-from sensemble.trainers.batch import Batch
-from sensemble.trainers.batching import keeps_several_lengths
-from sensemble.trainers.classifier import Classifier
-from sensemble.trainers.hardware import Hardware
-from sensemble.trainers.learner import Learner
-from sensemble.trainers.losses import TrainingProgress
-from sensemble.trainers.objective import Objective
-from sensemble.trainers.recipe import Recipe
-from sensemble.trainers.replay import RECORDERS, Replay
+from ..data.clips import Clips
+from .batch import Batch
+from .batching import keeps_several_lengths
+from .classifier import Classifier
+from .learner import Learner
+from .losses import TrainingProgress
+from .objective import Objective
+from .recipe import Recipe
+from .runtime.hardware import Hardware
+from .runtime.replay import RECORDERS, Replay
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,10 @@ import pandas as pd
 import pytest
 
 from sensemble import SensembleError
-from sensemble.api import csv_writing, paper
-from sensemble.core.uncertainty import Difference
-from sensemble.ensemble.effects import Effect, Effects
+from sensemble.analysis import ablation_tables
+from sensemble.analysis.ablation_effects import Effect, Effects
+from sensemble.scoring.intervals import Difference
+from sensemble.workflows import csv_output
 from tests.helpers import log, noisy_probabilities
 from tests.imu import wrist_table
 
@@ -79,7 +80,7 @@ def test_a_full_disk_leaves_the_earlier_output(cli, mine, monkeypatch):
 
     cli("predict mine -o out.csv")
     before = Path("out.csv").read_bytes()
-    monkeypatch.setattr(csv_writing, "write_csv", fill_the_disk)
+    monkeypatch.setattr(csv_output, "write_csv", fill_the_disk)
     assert "No space" in cli("predict mine -o out.csv", code=1).err
     assert {file.name: file.read_bytes() for file in Path().iterdir()} == {"out.csv": before}
 
@@ -103,9 +104,9 @@ def test_tables_replace_only_tables(tmp_path, suffix):
         Effect("more", [0.6, 0.7], "base", gain, {"s1": 0.6}),
     ]
     results, file = [Effects("d", "accuracy", "new people", variants)], tmp_path / f"paper{suffix}"
-    paper.write(results, file)
-    paper.write(results, file)
+    ablation_tables.write(results, file)
+    ablation_tables.write(results, file)
     file.write_text(text := "My own words.\n" + file.read_text())
     with pytest.raises(SensembleError, match="--force"):
-        paper.write(results, file)
+        ablation_tables.write(results, file)
     assert file.read_text() == text

@@ -3,7 +3,7 @@ import shutil
 import numpy as np
 
 from sensemble import Workspace
-from sensemble.platform.databases import sqlite_uri
+from sensemble.platform.storage.databases import sqlite_uri
 from tests.helpers import log
 
 

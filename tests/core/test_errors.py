@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from sensemble.core.errors import lacks_extra, redacted
-from sensemble.platform.addresses import without_credentials
-from sensemble.platform.outages import outage
+from sensemble.platform.storage.addresses import without_credentials
+from sensemble.platform.storage.outages import outage
 
 ROOT = Path(__file__).parents[2]
 

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sensemble.core.metrics import METRICS
 from sensemble.ensemble.pool import Pool
 from sensemble.ensemble.ranking import rank
 from sensemble.ensemble.selection import METHODS, Selection, cv_weights
+from sensemble.scoring.metrics import METRICS
 from tests.helpers import Stored, blend_of, labelled, noisy_probabilities, random_members, store
 
 NAN, FOLDS = np.nan, range(5)

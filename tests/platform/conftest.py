@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from sensemble.platform.databases import sqlite_uri
+from sensemble.platform.storage.databases import sqlite_uri
 
 
 @pytest.fixture

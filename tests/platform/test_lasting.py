@@ -12,9 +12,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sensemble import SensembleError, Workspace, readers
-from sensemble.platform import mlflow_client
-from sensemble.platform.databases import connect, sqlite_uri
+from sensemble import SensembleError, Workspace
+from sensemble.data import readers
+from sensemble.platform.storage import mlflow_client
+from sensemble.platform.storage.databases import connect, sqlite_uri
 from tests.helpers import QUICK, SMALL, Notes, contents
 from tests.layouts import recordings
 

@@ -11,7 +11,7 @@ from pydantic import create_model
 from sensemble import recipes
 from sensemble.core.identity import Originally, identity
 from sensemble.core.settings import to_yaml
-from sensemble.platform import training
+from sensemble.platform.execution import cross_validation
 from sensemble.trainers import FEATURES, MODELS
 from sensemble.trainers.features.signals import Difference
 from sensemble.trainers.models.conv1d import Conv1d
@@ -93,7 +93,7 @@ def test_a_stored_model_keeps_its_preprocessing_when_a_new_default_changes_it(ws
 def test_a_recipe_that_a_later_trainer_trains_again_enters_a_blend_once(ws, data, monkeypatch):
     ws.train(TINY, name="kept", seed=1)
     earlier = ws.train(TINY, name="redone")
-    monkeypatch.setattr(training, "TRAINER_VERSION", training.TRAINER_VERSION + 1)
+    monkeypatch.setattr(cross_validation, "TRAINER_VERSION", cross_validation.TRAINER_VERSION + 1)
     with shipping(MODELS, "conv1d", create_model("Later", __base__=Conv1d, gated=(bool, False))):
         assert ws.train(TINY, name="later", folds=[0]).run_id != earlier.run_id
         assert set(ws.blend(method="uniform").members) == {"kept", "redone"}

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from sensemble.core.predictions import Predictions
+from sensemble.scoring.predictions import Predictions
 from sensemble.search.pruning import should_prune
 from tests.helpers import labelled, store
 

@@ -3,8 +3,8 @@ import pytest
 
 from sensemble import SensembleError, recipes
 from sensemble.core.settings import to_yaml
-from sensemble.platform.databases import sqlite_uri
-from sensemble.readers.simulator import RadarSimulator
+from sensemble.data.simulator import RadarSimulator
+from sensemble.platform.storage.databases import sqlite_uri
 from sensemble.search.study import Study
 from tests.helpers import QUICK, Notes
 

@@ -3,11 +3,11 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from sensemble.core.clips import Annotation
-from sensemble.core.sensors import Sensor
-from sensemble.core.source import Source
+from sensemble.data.clips import Annotation
+from sensemble.data.sensors import Sensor
+from sensemble.data.source import Source
 from sensemble.trainers.batch import Batch, within
-from sensemble.trainers.device import with_continuous_quaternions
+from sensemble.trainers.features.geometry import with_continuous_quaternions
 
 POINTS = ("nose", "left_eye", "right_eye", "l_hand", "r_hand")
 EVERY_KIND = (

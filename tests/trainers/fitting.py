@@ -1,8 +1,8 @@
 from sensemble import recipes
-from sensemble.trainers.fitting import fit
-from sensemble.trainers.hardware import Hardware
+from sensemble.trainers.fit import fit
 from sensemble.trainers.job import Job, Sink
 from sensemble.trainers.recipe import Recipe
+from sensemble.trainers.runtime.hardware import Hardware
 from tests.helpers import QUICK
 
 ONE_THREAD = Hardware("cpu", 1)

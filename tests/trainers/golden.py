@@ -12,8 +12,8 @@ import numpy as np
 
 from sensemble.core.identity import original_value
 from sensemble.core.options import Options
-from sensemble.core.outputs import MAIN
 from sensemble.core.plugins import PACKAGE
+from sensemble.scoring.outputs import MAIN
 from sensemble.trainers import FEATURES, LOSSES, MODELS, TRANSFORMS
 from sensemble.trainers.job import TRAINER_VERSION
 from sensemble.trainers.pipeline import Pipeline

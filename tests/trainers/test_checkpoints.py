@@ -3,10 +3,11 @@ from itertools import pairwise
 
 import pytest
 
-from sensemble.core.outputs import MAIN
-from sensemble.trainers import checkpoints, ridge
-from sensemble.trainers.fitting import fit
+from sensemble.scoring.outputs import MAIN
+from sensemble.trainers import checkpoints
+from sensemble.trainers.fit import fit
 from sensemble.trainers.job import Job
+from sensemble.trainers.optim import ridge
 from tests.helpers import QUICK, SMALL, TINY, store
 from tests.trainers.fitting import ONE_THREAD, Keeper, recipe_with
 

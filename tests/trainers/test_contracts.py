@@ -8,15 +8,15 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sensemble.core.clips import UNKNOWN, Clips
-from sensemble.core.outputs import MAIN
+from sensemble.data.clips import UNKNOWN, Clips
+from sensemble.scoring.outputs import MAIN
 from sensemble.trainers import FEATURES, MODELS, TRANSFORMS
 from sensemble.trainers.batch import within
 from sensemble.trainers.classifier import Classifier
 from sensemble.trainers.features.scaling import Standardizer
-from sensemble.trainers.hardware import Hardware
 from sensemble.trainers.pipeline import Pipeline
 from sensemble.trainers.recipe import Recipe
+from sensemble.trainers.runtime.hardware import Hardware
 from tests.trainers.batches import EVERY_KIND, as_standardised, clip_of, raw_batch
 from tests.trainers.fitting import recipe_with, train
 from tests.trainers.models import BASE, EVERY_FORM, NEEDS, SOLVED, base_for, settings_for

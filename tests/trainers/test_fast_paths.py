@@ -18,24 +18,24 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from benchmarks import simulated
 from benchmarks.plain_conv_transformer import ConvTransformer as PaddedConvTransformer
-from sensemble.core.source import Source
+from sensemble.data.source import Source
 from sensemble.trainers import TRANSFORMS, Inputs
 from sensemble.trainers.batching import draw_batches
-from sensemble.trainers.fitting import fit
-from sensemble.trainers.gaps import mean_known
+from sensemble.trainers.features.gaps import mean_known
+from sensemble.trainers.features.resampling import stretched
+from sensemble.trainers.fit import fit
 from sensemble.trainers.job import Job
-from sensemble.trainers.machine import Demand
-from sensemble.trainers.models import convolutions
 from sensemble.trainers.models.conv_transformer import ConvTransformer
 from sensemble.trainers.models.layers import Padding
 from sensemble.trainers.models.packing import Packing
 from sensemble.trainers.models.placement import Placement, Segments
-from sensemble.trainers.models.tuning import tune
-from sensemble.trainers.muon import Muon
 from sensemble.trainers.narrowing import narrowed
+from sensemble.trainers.optim.muon import Muon
 from sensemble.trainers.pipeline import Pipeline
-from sensemble.trainers.resampling import stretched
-from sensemble.trainers.transfer import gathered
+from sensemble.trainers.runtime import cpu_convolutions
+from sensemble.trainers.runtime.backbone_tuning import tune
+from sensemble.trainers.runtime.machine import ResourceEstimate
+from sensemble.trainers.runtime.transfer import gathered
 from sensemble.trainers.transforms.chain import Augment
 from tests.helpers import store
 from tests.trainers.batches import EVERY_KIND, POINTS, raw_batch
@@ -62,7 +62,7 @@ def assert_tuning_changes_nothing(usual, x):
     tune(fast := copy.deepcopy(usual.double()))
     x, found = x.double().contiguous(memory_format=torch.channels_last).requires_grad_(), []
     for network in (usual, fast):
-        with mock.patch.object(convolutions, "_HAS_AVX512", False):  # take every shortcut
+        with mock.patch.object(cpu_convolutions, "_HAS_AVX512", False):  # take every shortcut
             y = network(x)
         found.append((y, *torch.autograd.grad(y.sin().sum(), (x, *network.parameters()))))
     assert list(map(type, fast.modules())) != list(map(type, usual.modules()))
@@ -186,7 +186,9 @@ def test_no_step_reads_a_value_back(every_kind, name):
 
 
 def test_the_demand_grows_with_the_batch(small):
-    few, many = (Demand.of(recipe_with({"batch_size": size}), small) for size in (2, 2000))
+    few, many = (
+        ResourceEstimate.of(recipe_with({"batch_size": size}), small) for size in (2, 2000)
+    )
     assert few.memory < many.memory
 
 

@@ -5,15 +5,15 @@ import pytest
 import torch
 
 from sensemble import SensembleError, recipes
-from sensemble.api.plans import Plan
-from sensemble.core.outputs import MAIN
-from sensemble.core.sensors import Sensor
-from sensemble.readers.simulator import RadarSimulator
+from sensemble.data.sensors import Sensor
+from sensemble.data.simulator import RadarSimulator
+from sensemble.scoring.outputs import MAIN
 from sensemble.trainers.batching import steps_per_epoch
 from sensemble.trainers.classifier import Classifier
-from sensemble.trainers.fitting import fit
-from sensemble.trainers.hardware import Hardware
+from sensemble.trainers.fit import fit
 from sensemble.trainers.job import Job
+from sensemble.trainers.runtime.hardware import Hardware
+from sensemble.workflows.plans import Plan
 from tests.helpers import SMALL, store
 from tests.trainers.fitting import ONE_THREAD, Curves, recipe_with, train
 

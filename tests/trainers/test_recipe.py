@@ -1,13 +1,13 @@
 import pytest
 
 from sensemble import SensembleError, recipes
-from sensemble.api.ablations import Ablation
-from sensemble.api.plans import Plan
 from sensemble.core.settings import from_yaml, to_yaml
 from sensemble.search.study import Study
-from sensemble.trainers.optimizers import Optimizer
+from sensemble.trainers.optim.early_stopping import EarlyStopping
+from sensemble.trainers.optim.optimizers import Optimizer
 from sensemble.trainers.recipe import Recipe
-from sensemble.trainers.stopping import EarlyStopping
+from sensemble.workflows.ablate import Ablation
+from sensemble.workflows.plans import Plan
 
 
 def load(recipe):

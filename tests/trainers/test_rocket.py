@@ -4,10 +4,10 @@ import torch
 from sklearn.linear_model import Ridge
 
 from sensemble import SensembleError
-from sensemble.core.outputs import MAIN
-from sensemble.core.sensors import Sensor
-from sensemble.core.source import Source
-from sensemble.trainers import ridge
+from sensemble.data.sensors import Sensor
+from sensemble.data.source import Source
+from sensemble.scoring.outputs import MAIN
+from sensemble.trainers.optim import ridge
 from tests.helpers import store
 from tests.trainers.fitting import recipe_with, train
 

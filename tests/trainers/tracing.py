@@ -12,7 +12,8 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from sensemble.trainers import replay, shapes, step
+from sensemble.trainers import step
+from sensemble.trainers.runtime import replay, shapes
 
 
 class Recording(TorchDispatchMode):

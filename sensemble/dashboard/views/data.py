@@ -8,16 +8,17 @@ import pandas as pd
 import streamlit as st
 
 from sensemble import SensembleError, recipes
-from sensemble.core.dataset import Dataset
 from sensemble.core.errors import listing
-from sensemble.core.folds import GAP, TRAIN_ONLY, natural_order
+from sensemble.core.ordering import natural_order
 from sensemble.dashboard import charts, drawing
-from sensemble.dashboard.scene import Scene
+from sensemble.dashboard.page_context import PageContext
 from sensemble.dashboard.text import literal
+from sensemble.data.dataset import Dataset
+from sensemble.data.folds.fold import GAP, TRAIN_ONLY
 
 
-def show(scene: Scene) -> None:
-    data = scene.data
+def show(page: PageContext) -> None:
+    data = page.data
     left, right = st.columns(2, gap="large")
     with left:
         _classes(data)
@@ -28,7 +29,7 @@ def show(scene: Scene) -> None:
         if data.clips.sensors:
             _sensors(data)
     if data.clips.sensors:
-        _preview(scene)
+        _preview(page)
     else:
         st.info("This dataset has labels and no sensors. It serves imported predictions.")
 
@@ -102,19 +103,19 @@ def _sensors(data: Dataset) -> None:
     st.dataframe(rows, hide_index=True)
 
 
-def _preview(scene: Scene) -> None:
-    data = scene.data
+def _preview(page: PageContext) -> None:
+    data = page.data
     st.markdown("**A clip before and after augmentation**")
     shipped = [document.name for document in recipes.shipped() if document.kind == "recipe"]
     usual = "radar-cnn" if any(sensor.kind == "map" for sensor in data.clips.sensors) else "conv1d"
-    options = dict.fromkeys([usual, *(run.name for run in scene.runs if run.has_recipe), *shipped])
+    options = dict.fromkeys([usual, *(run.name for run in page.runs if run.has_recipe), *shipped])
     with st.container(horizontal=True, vertical_alignment="bottom"):
         label = st.selectbox("Class", data.classes, width=220)
         clip = st.selectbox("Clip", data.ids[data.y == label].tolist(), width=220)
         recipe = st.selectbox(
             "Recipe or run",
             list(options),
-            key=scene.key("previewed"),
+            key=page.key("previewed"),
             width=320,
             accept_new_options=True,
         )
@@ -129,7 +130,7 @@ def _preview(scene: Scene) -> None:
             st.markdown(f"**Augmented, draw {seed + 1}**")
             try:
                 with st.spinner("Loading the trainer"):
-                    after = scene.ws.preview(recipe, clip, data, seed=seed)
+                    after = page.ws.preview(recipe, clip, data, seed=seed)
                 drawing.show(data, after)
             except SensembleError as error:
                 st.warning(literal(str(error)))

@@ -8,13 +8,13 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from sensemble import SensembleError
-from sensemble.api.rehearsal import Rehearsal
+from sensemble.analysis.members import MemberReport
 from sensemble.core.errors import counted
 from sensemble.dashboard import charts, picks, run_table, saved_blends, text
-from sensemble.dashboard.scene import Scene
+from sensemble.dashboard.page_context import PageContext
 from sensemble.dashboard.text import literal
-from sensemble.ensemble.members import MemberReport
-from sensemble.platform.records import Run
+from sensemble.platform.tracking.records import Run
+from sensemble.workflows.blend_preview import BlendPreview
 
 _METHODS = {"cv": "By CV score", "uniform": "Equal", "greedy": "Greedy", "optuna": "Tuned"}
 _SUGGESTIONS: dict[str, tuple[str, dict[str, Any]]] = {
@@ -25,29 +25,29 @@ _SUGGESTIONS: dict[str, tuple[str, dict[str, Any]]] = {
 _ADDITIONS = 3
 
 
-def show(scene: Scene) -> None:
-    if not scene.runs:
-        text.no_runs(scene)
-        saved_blends.show(scene)
+def show(page: PageContext) -> None:
+    if not page.runs:
+        text.no_runs(page)
+        saved_blends.show(page)
         return
     left, right = st.columns(2, gap="large")
     with left:
-        _suggestions(scene)
-        run_table.show(scene, run_table.BRIEF)
+        _suggestions(page)
+        run_table.show(page, run_table.BRIEF)
     with right:
-        if lost := picks.lost(scene):
+        if lost := picks.lost(page):
             st.warning(f"Left out: {counted(lost, 'ticked run')} not on this leaderboard any more.")
-        if picks.ticked(scene):
-            _blend(scene)
+        if picks.ticked(page):
+            _blend(page)
         else:
             st.info("Tick runs, or start from a suggestion, to see how their blend scores.")
     with left:
-        saved_blends.show(scene)
+        saved_blends.show(page)
 
 
-def _suggestions(scene: Scene) -> None:
+def _suggestions(page: PageContext) -> None:
     def take(label: str) -> None:
-        picks.replace(scene, _suggested(scene, label))
+        picks.replace(page, _suggested(page, label))
         st.session_state["method"], st.session_state["suggestion"] = _SUGGESTIONS[label][0], label
 
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -57,32 +57,32 @@ def _suggestions(scene: Scene) -> None:
                 label,
                 on_click=text.attempt,
                 args=(take, label),
-                disabled=scene.best.status != "complete",
+                disabled=page.best.status != "complete",
             )
-        st.button("Clear", type="tertiary", on_click=picks.replace, args=(scene, []))
+        st.button("Clear", type="tertiary", on_click=picks.replace, args=(page, []))
 
 
-def _suggested(scene: Scene, label: str) -> list[Run]:
+def _suggested(page: PageContext, label: str) -> list[Run]:
     method, limits = _SUGGESTIONS[label]
-    ask = partial(scene.analysis.suggest, method, view=scene.view, **limits)
-    return scene.once(label, scene.runs, ask)
+    ask = partial(page.analysis.suggest, method, view=page.view, **limits)
+    return page.once(label, page.runs, ask)
 
 
-def _pick(scene: Scene, method: str) -> dict[str, Any]:
+def _pick(page: PageContext, method: str) -> dict[str, Any]:
     """An untouched suggestion stays a rule, so that the estimate can redo it without each fold."""
-    names, label = [run.name for run in picks.ticked(scene)], st.session_state.get("suggestion")
-    if label is not None and scene.best.status == "complete":
+    names, label = [run.name for run in picks.ticked(page)], st.session_state.get("suggestion")
+    if label is not None and page.best.status == "complete":
         own_method, limits = _SUGGESTIONS[label]
         if (limits or method == own_method) and {
-            its.name for its in _suggested(scene, label)
+            its.name for its in _suggested(page, label)
         } == set(names):
-            return {**limits, "view": scene.view}
-    return {"members": names, "view": scene.view}
+            return {**limits, "view": page.view}
+    return {"members": names, "view": page.view}
 
 
-def _blend(scene: Scene) -> None:
+def _blend(page: PageContext) -> None:
     """The score comes first, and the slower parts follow as they are ready."""
-    runs = picks.ticked(scene)
+    runs = picks.ticked(page)
     st.session_state.setdefault("method", "cv")
     method = st.segmented_control(
         "Weights",
@@ -93,11 +93,11 @@ def _blend(scene: Scene) -> None:
         persist_state="session",
         label_visibility="collapsed",
     )
-    pick = _pick(scene, str(method))
+    pick = _pick(page, str(method))
     with st.spinner("Scoring the blend"):
-        ask = partial(scene.analysis.rehearse, str(method), **pick)
-        rehearsal = scene.once(("rehearsal", method, pick), scene.runs, ask)
-    scores, (first, second) = rehearsal.blend.scores, st.columns(2)
+        ask = partial(page.analysis.preview_blend, str(method), **pick)
+        preview = page.once(("preview", method, pick), page.runs, ask)
+    scores, (first, second) = preview.blend.scores, st.columns(2)
     with first:
         text.figure(
             f"Blend of {counted(len(runs), 'run')}",
@@ -107,29 +107,29 @@ def _blend(scene: Scene) -> None:
             f"On the rows that chose it, the blend scores {scores.oof:.4f}.",
         )
     with second:
-        against = rehearsal.against_best
+        against = preview.against_best
         gain, noise = against.difference, ", within noise" * against.difference.is_noise
         note = f"{against.names[1]}; {text.interval(gain)}"
         text.figure(f"Over the best run{noise}", f"{gain.gain:+.4f}", note)
     notes = ["The estimate is corrected for picking the members and weights."]
     if scores.uncorrected:
         notes = [f"The estimate is not corrected for: {'; '.join(scores.uncorrected)}."]
-    if scores.rows < (clips := len(scene.data.scored_rows)):
+    if scores.rows < (clips := len(page.data.scored_rows)):
         notes.append(f"These runs predict only {scores.rows:,} of the {clips:,} clips.")
-    if imported := rehearsal.blend.cannot_predict_new_data:
+    if imported := preview.blend.cannot_predict_new_data:
         notes.append(f"{counted(len(imported), 'imported member')} cannot predict new clips.")
     st.caption(literal(" ".join(notes)))
-    _save(scene, rehearsal, {"method": method, **pick})
+    _save(page, preview, {"method": method, **pick})
     table, additions = st.container(), st.container()
     try:
-        _members(table, rehearsal.members)
+        _members(table, preview.members)
     except SensembleError as error:
         table.info(literal(str(error)))
     with additions:
-        _additions(scene, rehearsal)
+        _additions(page, preview)
 
 
-def _save(scene: Scene, rehearsal: Rehearsal, choice: dict[str, Any]) -> None:
+def _save(page: PageContext, preview: BlendPreview, choice: dict[str, Any]) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         name = st.text_input(
             "Name", "blend", label_visibility="collapsed", icon=":material/label:"
@@ -137,10 +137,10 @@ def _save(scene: Scene, rehearsal: Rehearsal, choice: dict[str, Any]) -> None:
         champion = st.checkbox("As champion", help="The blend to ship. The first always is.")
         is_asked = st.button("Save blend", type="primary")
         with st.popover("Command"):
-            st.code(rehearsal.command(name, champion), language="shell", wrap_lines=True, width=480)
+            st.code(preview.command(name, champion), language="shell", wrap_lines=True, width=480)
     if is_asked:
         try:
-            saved = scene.ws.blend(scene.data, name=name, champion=champion, **choice)
+            saved = page.ws.blend(page.data, name=name, champion=champion, **choice)
         except SensembleError as error:
             st.error(literal(str(error)))
         else:
@@ -186,14 +186,14 @@ def _members(table: DeltaGenerator, report: MemberReport) -> None:
         )
 
 
-def _additions(scene: Scene, rehearsal: Rehearsal) -> None:
+def _additions(page: PageContext, preview: BlendPreview) -> None:
     st.markdown("**Next best addition**")
-    for run, gain in rehearsal.additions[:_ADDITIONS]:
+    for run, gain in preview.additions[:_ADDITIONS]:
         with st.container(horizontal=True, vertical_alignment="center"):
             tick = {picks.short_id(run): True}
-            st.button("Add", key=f"add/{run.run_id}", on_click=picks.change, args=(scene, tick))
+            st.button("Add", key=f"add/{run.run_id}", on_click=picks.change, args=(page, tick))
             st.text(f"{gain:+.4f}   {run.name}")
-    if rehearsal.additions:
+    if preview.additions:
         st.caption("OOF gains at an average member's weight. The best of many is partly luck.")
     else:
         st.caption("No other complete run would raise the OOF score.")

@@ -3,29 +3,27 @@
 import pandas as pd
 import streamlit as st
 
+from sensemble.analysis.confusion import Confusion, Example
+from sensemble.analysis.mistakes import Mistakes
 from sensemble.core.errors import counted
 from sensemble.dashboard import charts, drawing, text
-from sensemble.dashboard.scene import Scene
-from sensemble.ensemble.confusion import Confusion, Example
-from sensemble.ensemble.mistakes import Mistakes
+from sensemble.dashboard.page_context import PageContext
 
 _MOST_CLASSES, _MOST_BARS, _MOST_PAIRS = 16, 10, 8
 
 
-def show(scene: Scene) -> None:
-    ws, data = scene.ws, scene.data
-    best = [scene.best] if scene.runs else []
+def show(page: PageContext) -> None:
+    ws, data = page.ws, page.data
+    best = [page.best] if page.runs else []
     records = {
-        its.name: its for its in [ws.champion(data), *best, *scene.runs, *ws.blends(data)] if its
+        its.name: its for its in [ws.champion(data), *best, *page.runs, *ws.blends(data)] if its
     }
     if not records:
-        text.no_runs(scene)
+        text.no_runs(page)
         return
-    record = records[
-        st.selectbox("Run or blend", list(records), key=scene.key("judged"), width=360)
-    ]
-    confusion = scene.once(
-        "confusion", [record], lambda: scene.analysis.confusion(record.name, view=scene.view)
+    record = records[st.selectbox("Run or blend", list(records), key=page.key("judged"), width=360)]
+    confusion = page.once(
+        "confusion", [record], lambda: page.analysis.confusion(record.name, view=page.view)
     )
     wrong, rows = sum(count for *_, count in confusion.commonest()), len(confusion.rows)
     if not wrong:
@@ -34,7 +32,7 @@ def show(scene: Scene) -> None:
     st.markdown(f"It gets **{wrong:,} of {rows:,}** out-of-fold clips wrong ({wrong / rows:.1%}).")
     left, right = st.columns([3, 2], gap="large")
     with left:
-        _matrix(scene, confusion)
+        _matrix(page, confusion)
     with right:
         for title, column, accuracies in [
             ("classes", "Class", confusion.accuracy_by_class()),
@@ -45,18 +43,18 @@ def show(scene: Scene) -> None:
                 chart = charts.bars(wrong_by, column, "Share of clips wrong", ".0%", charts.RED)
                 charts.draw(f"The worst {title}", chart)
     pairs = st.container()
-    _clips(scene, confusion)
+    _clips(page, confusion)
     with pairs:  # drawn last, since it reads many clips
-        found = scene.once(
+        found = page.once(
             "mistakes",
             [record],
-            lambda: scene.analysis.mistakes(record.name, pairs=_MOST_PAIRS, view=scene.view),
+            lambda: page.analysis.mistakes(record.name, pairs=_MOST_PAIRS, view=page.view),
         )
         _pairs(found)
 
 
-def _matrix(scene: Scene, confusion: Confusion) -> None:
-    classes = list(scene.data.classes)
+def _matrix(page: PageContext, confusion: Confusion) -> None:
+    classes = list(page.data.classes)
     st.markdown("**Which class is taken for which?**")
     if len(classes) > _MOST_CLASSES and not st.toggle(f"Show all {len(classes)} classes"):
         classes = [classes[label] for label in confusion.most_confused(_MOST_CLASSES)]
@@ -100,7 +98,7 @@ def _pairs(found: Mistakes) -> None:
     )
 
 
-def _clips(scene: Scene, confusion: Confusion) -> None:
+def _clips(page: PageContext, confusion: Confusion) -> None:
     st.markdown("**The misclassified clips**")
     with st.container(horizontal=True):
         label, other, _ = st.selectbox(
@@ -109,7 +107,7 @@ def _clips(scene: Scene, confusion: Confusion) -> None:
             format_func=lambda its: f"{its[0]} taken for {its[1]} ({counted(its[2], 'clip')})",
         )
         wrong = confusion.examples(label, other)
-        if not scene.data.clips.sensors:
+        if not page.data.clips.sensors:
             st.dataframe({"Clips, surest first": list(map(_describe, wrong))}, hide_index=True)
             return
         chosen = st.selectbox("Clip, surest first", wrong, format_func=_describe, width=360)
@@ -121,8 +119,8 @@ def _clips(scene: Scene, confusion: Confusion) -> None:
         with column:
             st.markdown(f"**{text.literal(title)}**")
             st.caption(text.literal(_describe(examples[0])) if examples else "There is none.")
-            for row in scene.data.clips.rows(example.id for example in examples[:1]):
-                drawing.show(scene.data, scene.data.clips[row])
+            for row in page.data.clips.rows(example.id for example in examples[:1]):
+                drawing.show(page.data, page.data.clips[row])
 
 
 def _describe(example: Example) -> str:

@@ -7,38 +7,38 @@ import streamlit as st
 from sensemble import SensembleError
 from sensemble.core.errors import counted
 from sensemble.dashboard import charts, picks, run_table, text
-from sensemble.dashboard.scene import Scene
+from sensemble.dashboard.page_context import PageContext
 from sensemble.dashboard.text import literal
-from sensemble.platform.records import Run
+from sensemble.platform.tracking.records import Run
 
 
-def show(scene: Scene) -> None:
-    if not scene.runs:
-        text.no_runs(scene)
-        _unranked(scene, expanded=True)
+def show(page: PageContext) -> None:
+    if not page.runs:
+        text.no_runs(page)
+        _unranked(page, expanded=True)
         return
-    _headlines(scene)
-    runs = run_table.show(scene)
-    if ticked := picks.ticked(scene):
+    _headlines(page)
+    runs = run_table.show(page)
+    if ticked := picks.ticked(page):
         label = f"Blend the {counted(len(ticked), 'ticked run')}"
         st.page_link(
             st.session_state["pages"]["Ensemble"], label=label, icon=":material/arrow_forward:"
         )
-    _unranked(scene, expanded=False)
-    if len(scene.runs) > 1:
+    _unranked(page, expanded=False)
+    if len(page.runs) > 1:
         left, right = st.columns(2, gap="large")
         with left:
-            _side_by_side(scene, ticked)
+            _side_by_side(page, ticked)
         with right:
-            _latency(scene, runs)
+            _latency(page, runs)
 
 
-def _headlines(scene: Scene) -> None:
-    best, (first, second, third) = scene.best, st.columns(3)
+def _headlines(page: PageContext) -> None:
+    best, (first, second, third) = page.best, st.columns(3)
     with first:
         text.figure("Best run", f"{best.cv:.4f}", best.name, "Its CV, which being picked flatters.")
     with second:
-        by_standing = sorted(scene.runs, key=lambda run: run.status != "complete")
+        by_standing = sorted(page.runs, key=lambda run: run.status != "complete")
         rivals = (run for run in by_standing if run.oof_source != best.oof_source)
         rival = next(
             (run for run in rivals if run.fold_scores.keys() & best.fold_scores.keys()), None
@@ -46,12 +46,12 @@ def _headlines(scene: Scene) -> None:
         if rival is None:
             text.figure("Is its lead real?", "No rival yet", "Train a second run to compare.")
         else:
-            lead = scene.compare(best, rival).difference
+            lead = page.compare(best, rival).difference
             answer = "Within noise" if lead.is_noise else "Yes" if lead.gain > 0 else "No"
             note = f"{lead.gain:+.4f} over {rival.name}; {text.interval(lead)}"
             text.figure("Is its lead real?", answer, note)
     with third:
-        if (champion := scene.ws.champion(scene.data)) is None:
+        if (champion := page.ws.champion(page.data)) is None:
             text.figure(
                 "Blend to ship", "None yet", "Tick runs, and save their blend under Ensemble."
             )
@@ -66,8 +66,8 @@ def _headlines(scene: Scene) -> None:
             )
 
 
-def _unranked(scene: Scene, expanded: bool) -> None:
-    if not (runs := scene.ws.unranked(scene.data)):
+def _unranked(page: PageContext, expanded: bool) -> None:
+    if not (runs := page.ws.unranked(page.data)):
         return
     with st.expander(f"{counted(len(runs), 'run')} without a score", expanded):
         st.dataframe(
@@ -76,7 +76,7 @@ def _unranked(scene: Scene, expanded: bool) -> None:
                     "Run": run.name,
                     "Status": run.status,
                     "Why": run.error or "It has not finished a fold.",
-                    "Open": scene.link(run),
+                    "Open": page.link(run),
                 }
                 for run in runs
             ],
@@ -85,20 +85,20 @@ def _unranked(scene: Scene, expanded: bool) -> None:
         )
 
 
-def _side_by_side(scene: Scene, ticked: list[Run]) -> None:
+def _side_by_side(page: PageContext, ticked: list[Run]) -> None:
     """At first, the best two of the ticked runs, or else of all."""
     st.markdown("**Two runs side by side**")
-    runs = {run.name: run for run in [*ticked, *scene.runs]}
+    runs = {run.name: run for run in [*ticked, *page.runs]}
     first_two = [run.run_id for run in ticked[:2]]
     first, second = (
-        runs[column.selectbox(label, list(runs), index, key=scene.key(f"{label} of {first_two}"))]
+        runs[column.selectbox(label, list(runs), index, key=page.key(f"{label} of {first_two}"))]
         for index, (label, column) in enumerate(zip(["Run A", "Run B"], st.columns(2), strict=True))
     )
     if first is second:
         st.info("Choose two different runs.")
         return
     try:
-        found = scene.compare(first, second)
+        found = page.compare(first, second)
         gain, (a, b) = found.difference, found.scores
         verdict = "Within noise" if gain.is_noise else f"{'A' if gain.gain > 0 else 'B'} is better"
         st.markdown(f"**{verdict}.** A leads B by {gain.gain:+.4f}; {text.interval(gain)}.")
@@ -107,7 +107,7 @@ def _side_by_side(scene: Scene, ticked: list[Run]) -> None:
         )
     except SensembleError as error:
         st.info(literal(str(error)))
-    if differences := scene.analysis.differences(first, second):
+    if differences := page.analysis.differences(first, second):
         rows = [
             {"Setting": key, "A": a or "not set", "B": b or "not set"}
             for key, (a, b) in differences.items()
@@ -117,11 +117,11 @@ def _side_by_side(scene: Scene, ticked: list[Run]) -> None:
         st.caption("Their recorded settings are the same.")
 
 
-def _latency(scene: Scene, runs: list[Run]) -> None:
+def _latency(page: PageContext, runs: list[Run]) -> None:
     title, x, y = (
         "Score against latency",
         "Milliseconds for one clip",
-        f"CV {scene.data.metric.name}",
+        f"CV {page.data.metric.name}",
     )
     timed = [run for run in runs if run.latency_ms and run.status == "complete"]
     if not timed:

@@ -7,20 +7,20 @@ import altair as alt
 import pandas as pd
 import streamlit as st
 
-from sensemble.api.analysis import MOST_SCALED
+from sensemble.analysis.scaling import Scaling
 from sensemble.core.errors import counted, listing
 from sensemble.dashboard import charts, picks, text
-from sensemble.dashboard.scene import Scene
-from sensemble.ensemble.scaling import Scaling
+from sensemble.dashboard.page_context import PageContext
+from sensemble.workflows.analyze import MOST_SCALED
 
 _RANDOM, _GREEDY, _ORACLE = "Random subsets", "Greedy picks", "Oracle"
 _ENOUGH = "Smallest within noise"
 
 
-def show(scene: Scene) -> None:
+def show(page: PageContext) -> None:
     sources = {
-        "The best complete runs": [run for run in scene.runs if run.status == "complete"],
-        "The ticked runs": picks.ticked(scene),
+        "The best complete runs": [run for run in page.runs if run.status == "complete"],
+        "The ticked runs": picks.ticked(page),
     }
     if not (usable := [name for name, runs in sources.items() if len(runs) > 1]):
         st.info("Scaling curves need two complete runs, or two runs ticked on the leaderboard.")
@@ -35,8 +35,8 @@ def show(scene: Scene) -> None:
     runs = sources[source][:MOST_SCALED]
     names = [run.name for run in runs]
     with st.spinner("Scoring random subsets"):
-        curve = scene.once(
-            "scaling", runs, lambda: scene.analysis.scaling(members=names, view=scene.view)
+        curve = page.once(
+            "scaling", runs, lambda: page.analysis.scaling(members=names, view=page.view)
         )
 
     first, second, third = st.columns(3)
@@ -59,7 +59,7 @@ def show(scene: Scene) -> None:
             _score_chart(curve),
             "Greedy picks are made without the fold that scores them.",
         )
-        st.button("Tick the smallest ensemble", on_click=picks.replace, args=(scene, smallest))
+        st.button("Tick the smallest ensemble", on_click=picks.replace, args=(page, smallest))
     with right:
         charts.draw(
             "How often does a subset answer as all the members do?",

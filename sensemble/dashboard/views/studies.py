@@ -11,7 +11,7 @@ import streamlit as st
 from sensemble import SensembleError
 from sensemble.core.errors import counted
 from sensemble.dashboard import charts, heartbeat, launching, text
-from sensemble.dashboard.scene import Scene
+from sensemble.dashboard.page_context import PageContext
 from sensemble.dashboard.text import literal
 from sensemble.search.results import StudyResult, Trial
 
@@ -19,27 +19,27 @@ _STATES = {"complete": charts.BLUE, "pruned": charts.GREY, "running": charts.ORA
 _FIRST_SHOWN = re.compile(r"augment\.enabled|loss\.\w+\.weight")
 
 
-def show(scene: Scene) -> None:
-    names = scene.ws.studies(scene.data)
-    launching.form(scene, expanded=not names)
-    heartbeat.watch(scene.is_current, lambda: launching.tasks(scene))
+def show(page: PageContext) -> None:
+    names = page.ws.studies(page.data)
+    launching.form(page, expanded=not names)
+    heartbeat.watch(page.is_current, lambda: launching.tasks(page))
     if not names:
         return
     name = st.selectbox("Results of", names, width=320) if len(names) > 1 else names[0]
-    study = scene.once(("study", name, scene.stamp), [], lambda: scene.ws.study(name, scene.data))
-    _headlines(scene, study)
+    study = page.once(("study", name, page.stamp), [], lambda: page.ws.study(name, page.data))
+    _headlines(page, study)
     if scored := [trial for trial in study.trials if trial.folds]:
         left, right = st.columns(2, gap="large")
         with left:
             note = "A pruned trial's mean is over the folds that it ran."
-            charts.draw("History", _history(scene, study, scored), note)
+            charts.draw("History", _history(page, study, scored), note)
         with right:
-            _importance(scene, study)
-        _against_settings(scene, study, scored)
-    _trials(scene, study)
+            _importance(page, study)
+        _against_settings(page, study, scored)
+    _trials(page, study)
 
 
-def _headlines(scene: Scene, study: StudyResult) -> None:
+def _headlines(page: PageContext, study: StudyResult) -> None:
     states, columns = [_state(study, trial) for trial in study.trials], st.columns(4)
     ended = [state for state in states if state not in ("running", "interrupted")]
     with columns[0]:
@@ -59,13 +59,13 @@ def _headlines(scene: Scene, study: StudyResult) -> None:
         note = f"{study.fits_saved / max(fits, 1):.0%} of the {fits} without pruning"
         text.figure("Pruning saved", counted(study.fits_saved, "fit"), note)
     with columns[3]:
-        _scouting(scene, study)
+        _scouting(page, study)
 
 
-def _scouting(scene: Scene, study: StudyResult) -> None:
+def _scouting(page: PageContext, study: StudyResult) -> None:
     label = "Fold 0 as a scout"
     try:
-        found = scene.analysis.scouting(study=study.name)
+        found = page.analysis.scouting(study=study.name)
     except SensembleError:
         text.figure(label, "Too early", "It takes three complete trials.")
         return
@@ -78,7 +78,7 @@ def _scouting(scene: Scene, study: StudyResult) -> None:
     )
 
 
-def _history(scene: Scene, study: StudyResult, scored: list[Trial]) -> Any:
+def _history(page: PageContext, study: StudyResult, scored: list[Trial]) -> Any:
     frame = pd.DataFrame(
         {"Trial": its.number, "State": _state(study, its), "Score": fmean(its.folds)}
         for its in scored
@@ -86,15 +86,15 @@ def _history(scene: Scene, study: StudyResult, scored: list[Trial]) -> Any:
     numbers = alt.X(
         "Trial:Q", axis=alt.Axis(format="d", tickMinStep=1), scale=alt.Scale(padding=12, nice=False)
     )
-    points = _points(frame, "Score", f"Mean {scene.data.metric.name}").encode(x=numbers)
-    best = pd.DataFrame(study.best_so_far(scene.data.metric), columns=["Trial", "Score"])
+    points = _points(frame, "Score", f"Mean {page.data.metric.name}").encode(x=numbers)
+    best = pd.DataFrame(study.best_so_far(page.data.metric), columns=["Trial", "Score"])
     line = alt.Chart(best).mark_line(interpolate="step-after", color=charts.BLUE, opacity=0.4)
     return (points + line.encode(x="Trial:Q", y="Score:Q")).properties(height=300)
 
 
-def _importance(scene: Scene, study: StudyResult) -> None:
+def _importance(page: PageContext, study: StudyResult) -> None:
     title = "Which settings matter?"
-    if shares := scene.once(("importance", study.name, scene.stamp), [], study.importance):
+    if shares := page.once(("importance", study.name, page.stamp), [], study.importance):
         note = "fANOVA on fold 0, which pruned trials have too. With few trials it is rough."
         charts.draw(title, charts.bars(shares, "Setting", "Share of the variance", ".0%"), note)
     else:
@@ -102,13 +102,13 @@ def _importance(scene: Scene, study: StudyResult) -> None:
         st.caption("It takes five trials whose scores differ.")
 
 
-def _against_settings(scene: Scene, study: StudyResult, scored: list[Trial]) -> None:
+def _against_settings(page: PageContext, study: StudyResult, scored: list[Trial]) -> None:
     usual = list(filter(_FIRST_SHOWN.fullmatch, study.keys)) or study.keys
     keys = st.multiselect(
         "**Score against**",
         study.keys,
         usual[:3],
-        key=scene.key(f"against {study.name}"),
+        key=page.key(f"against {study.name}"),
         max_selections=4,
     )
     for key, column in zip(keys, st.columns(max(len(keys), 2), gap="large"), strict=False):
@@ -134,7 +134,7 @@ def _against_settings(scene: Scene, study: StudyResult, scored: list[Trial]) -> 
                 frame["Value"].map(str),
                 alt.X("Value:N", title=key).axis(labelAngle=0),
             )
-        chart = _points(frame, "Score", f"{scene.data.metric.name} on fold 0")
+        chart = _points(frame, "Score", f"{page.data.metric.name} on fold 0")
         column.altair_chart(chart.encode(x=x).properties(height=280))
 
 
@@ -151,7 +151,7 @@ def _points(frame: pd.DataFrame, score: str, title: str) -> Any:
     )
 
 
-def _trials(scene: Scene, study: StudyResult) -> None:
+def _trials(page: PageContext, study: StudyResult) -> None:
     st.markdown("**Trials**")
     frame = pd.DataFrame(
         {
@@ -164,7 +164,7 @@ def _trials(scene: Scene, study: StudyResult) -> None:
                 for key, its in trial.params.items()
             },
             "Why it failed": trial.error,
-            "Open": trial.run and scene.link(trial.run),
+            "Open": trial.run and page.link(trial.run),
         }
         for trial in study.trials
     )
@@ -175,13 +175,13 @@ def _trials(scene: Scene, study: StudyResult) -> None:
         column_config={"Open": st.column_config.LinkColumn(display_text="MLflow ↗")},
     )
     own = {trial.run.run_id for trial in study.trials if trial.run}
-    if pruned := [run.name for run in scene.runs if run.run_id in own and run.status == "pruned"]:
+    if pruned := [run.name for run in page.runs if run.run_id in own and run.status == "pruned"]:
         with st.container(horizontal=True, vertical_alignment="bottom"):
             name = st.selectbox(
-                "Pruned trials, best first", pruned, key=scene.key("pruned"), width=320
+                "Pruned trials, best first", pruned, key=page.key("pruned"), width=320
             )
             if st.button("Train its other folds", icon=":material/play_arrow:"):
-                scene.ws.background(scene.data).train(name)
+                page.ws.background(page.data).train(name)
                 st.toast(f"Completing {literal(name)}.")
 
 

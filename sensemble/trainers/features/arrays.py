@@ -6,9 +6,9 @@ import torch
 from pydantic import PositiveInt
 from torch import Tensor
 
-from sensemble.core.sensors import Selectors, Sensor
-from sensemble.trainers.batch import Batch
-from sensemble.trainers.features.base import FEATURES, Feature
+from ...data.sensors import Selectors, Sensor
+from ..batch import Batch
+from .base import FEATURES, Feature
 
 
 @FEATURES.register("no_echo")

@@ -4,10 +4,10 @@ from typing import ClassVar, Literal
 
 from torch import Tensor
 
-from sensemble.core.errors import SensembleError
-from sensemble.core.sensors import ALL, Selectors, Sensor, SensorKind
-from sensemble.trainers.batch import Batch
-from sensemble.trainers.components import Component, Registry
+from ...core.errors import SensembleError
+from ...data.sensors import ALL, Selectors, Sensor, SensorKind
+from ..batch import Batch
+from ..components import Component, ComponentRegistry
 
 
 class Feature(Component):
@@ -60,4 +60,4 @@ class Feature(Component):
         return batch
 
 
-FEATURES: Registry[Feature] = Registry("feature")
+FEATURES: ComponentRegistry[Feature] = ComponentRegistry("feature")

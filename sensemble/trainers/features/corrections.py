@@ -6,12 +6,12 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BeforeValidator, PositiveInt
 
-from sensemble.core.clips import Clips
-from sensemble.core.columns import as_text, find_column
-from sensemble.core.errors import SensembleError, listing
-from sensemble.core.options import Options
-from sensemble.trainers import device
-from sensemble.trainers.batch import Batch
+from ...core.errors import SensembleError, listing
+from ...core.options import Options
+from ...data.clips import Clips
+from ...data.columns import as_text, find_column
+from ..batch import Batch
+from . import geometry
 
 
 def _as_names(values: Any) -> list[str]:
@@ -33,7 +33,8 @@ class Correction(Options):
 
     def __call__(self, batch: Batch, clips: Clips, rows: np.ndarray) -> Batch:
         return batch.changed_where(
-            self.applies_to(clips, rows), lambda part: device.swapped(self.correct(part), self.swap)
+            self.applies_to(clips, rows),
+            lambda part: geometry.swapped(self.correct(part), self.swap),
         )
 
     def applies_to(self, clips: Clips, rows: np.ndarray) -> np.ndarray:
@@ -65,8 +66,8 @@ class Handedness(Correction):
 
     def correct(self, batch: Batch) -> Batch:
         if self.turn:
-            batch = device.turned(batch, np.array([[0.0, 0.0, self.turn]]))
-        batch = device.mirrored(batch, self.pairs)
+            batch = geometry.turned(batch, np.array([[0.0, 0.0, self.turn]]))
+        batch = geometry.mirrored(batch, self.pairs)
         return batch.map(lambda _, grids: grids.flip(-1), of=["grid"]) if self.flip_grids else batch
 
 
@@ -76,5 +77,5 @@ class UpsideDown(Correction):
     column: str = "subject"
 
     def correct(self, batch: Batch) -> Batch:
-        batch = device.turned(batch, np.array([[0.0, 0.0, 180.0]]))
+        batch = geometry.turned(batch, np.array([[0.0, 0.0, 180.0]]))
         return batch.map(lambda _, grids: grids.flip(-2, -1), of=["grid"])

@@ -6,12 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sensemble.core.errors import SensembleError, listing
-from sensemble.core.sensors import Selectors, Sensor
-from sensemble.trainers import quaternions
-from sensemble.trainers.batch import Batch
-from sensemble.trainers.features.base import FEATURES, Feature
-from sensemble.trainers.gaps import delayed, first_known
+from ...core.errors import SensembleError, listing, option
+from ...data.sensors import Selectors, Sensor
+from ..batch import Batch
+from . import quaternions
+from .base import FEATURES, Feature
+from .gaps import delayed, first_known
 
 _INSTRUMENT = re.compile(r"(acc|rot|quat|ori)[a-z]*|[\W_]")
 
@@ -125,6 +125,7 @@ def _on_same_device(sensor: Sensor, attitudes: list[Sensor]) -> Sensor:
     if len(near or attitudes) > 1:
         raise SensembleError(
             f"'{sensor.name}' could go with any of {listing(its.name for its in attitudes)}. In "
-            "a file for --schema, name each device's sensors alike, as wrist_acc and wrist_rot."
+            f"a file for {option('schema')}, name each device's sensors alike, as "
+            f"wrist_acc and wrist_rot."
         )
     return (near or attitudes)[0]

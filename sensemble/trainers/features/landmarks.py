@@ -7,11 +7,11 @@ from typing import Literal
 import numpy as np
 from torch import Tensor
 
-from sensemble.core.sensors import Selectors, Sensor
-from sensemble.trainers.batch import Batch
-from sensemble.trainers.features.base import FEATURES, Feature
-from sensemble.trainers.gaps import mean_known
-from sensemble.trainers.points import SomePoints, point_number
+from ...data.sensors import Selectors, Sensor
+from ..batch import Batch
+from ..landmark_points import SomePoints, point_number
+from .base import FEATURES, Feature
+from .gaps import mean_known
 
 
 class LandmarkFeature(Feature):

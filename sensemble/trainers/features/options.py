@@ -6,18 +6,18 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, SerializeAsAny
 
-from sensemble.core.errors import SensembleError
-from sensemble.core.identity import Originally
-from sensemble.core.options import FrameCount, Options, Switchable
-from sensemble.core.sensors import ALL, Selectors
-from sensemble.trainers.batch import Batch
-from sensemble.trainers.device import with_continuous_quaternions
-from sensemble.trainers.features.base import FEATURES, Feature
-from sensemble.trainers.features.corrections import Correction, Handedness, UpsideDown
-from sensemble.trainers.features.scaling import Mode
-from sensemble.trainers.features.sizing import Window, resized
-from sensemble.trainers.gaps import bridged
-from sensemble.trainers.resampling import stretched
+from ...core.errors import SensembleError
+from ...core.identity import Originally
+from ...core.options import FrameCount, Options, Switchable
+from ...data.sensors import ALL, Selectors
+from ..batch import Batch
+from .base import FEATURES, Feature
+from .corrections import Correction, Handedness, UpsideDown
+from .gaps import bridged
+from .geometry import with_continuous_quaternions
+from .resampling import stretched
+from .scaling import Mode
+from .sizing import Window, resized
 
 
 class Features(Options):

@@ -7,9 +7,9 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-from sensemble.core.sensors import Sensor
-from sensemble.trainers.batch import Batch
-from sensemble.trainers.gaps import mean_known
+from ...data.sensors import Sensor
+from ..batch import Batch
+from .gaps import mean_known
 
 Mode = Literal["clip", "train", "none"]
 REST = "rest"

@@ -8,10 +8,10 @@ import torch.nn.functional as F
 from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor
 
-from sensemble.core.sensors import Selectors, Sensor
-from sensemble.trainers.batch import Batch
-from sensemble.trainers.features.base import FEATURES, Feature
-from sensemble.trainers.gaps import delayed, filled_backward, filled_forward
+from ...data.sensors import Selectors, Sensor
+from ..batch import Batch
+from .base import FEATURES, Feature
+from .gaps import delayed, filled_backward, filled_forward
 
 
 @FEATURES.register("fill_gaps")

@@ -6,9 +6,9 @@ import numpy as np
 import torch.nn.functional as F
 from pydantic import PositiveInt
 
-from sensemble.core.options import Options
-from sensemble.trainers.batch import Batch
-from sensemble.trainers.resampling import Timeline, stretched
+from ...core.options import Options
+from ..batch import Batch
+from .resampling import Timeline, stretched
 
 
 class Window(Options):

@@ -1,6 +1,6 @@
 """Networks that turn a batch into features, one family a module."""
 
-from sensemble.trainers.models import (
+from . import (
     bert,
     conv1d,
     conv_transformer,
@@ -10,7 +10,7 @@ from sensemble.trainers.models import (
     sensor_image,
     timm_backbone,
 )
-from sensemble.trainers.models.base import MODELS, Encoded, Inputs, Model
+from .base import MODELS, Encoded, Inputs, Model
 
 __all__ = [
     "MODELS",

@@ -6,8 +6,8 @@ from typing import Annotated, Any, ClassVar
 from pydantic import Field, NonNegativeFloat, model_serializer
 from torch import Tensor, nn
 
-from sensemble.core.sensors import Sensor, values_a_frame
-from sensemble.trainers.components import Registry, StepComponent
+from ...data.sensors import Sensor, values_a_frame
+from ..components import ComponentRegistry, StepComponent
 
 
 @dataclass(frozen=True)
@@ -69,4 +69,4 @@ class Model(StepComponent):
         return {"kind": self.kind, **dump(self)}
 
 
-MODELS: Registry[Model] = Registry("model")
+MODELS: ComponentRegistry[Model] = ComponentRegistry("model")

@@ -6,9 +6,9 @@ import torch
 from pydantic import PositiveInt, model_validator
 from torch import nn
 
-from sensemble.trainers.batch import Batch
-from sensemble.trainers.models.base import MODELS, Encoded, Inputs, Model
-from sensemble.trainers.models.layers import (
+from ..batch import Batch
+from .base import MODELS, Encoded, Inputs, Model
+from .layers import (
     DropRate,
     EncoderLayer,
     Patches,

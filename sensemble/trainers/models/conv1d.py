@@ -5,9 +5,9 @@ import torch.nn.functional as F
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from sensemble.trainers.batch import Batch
-from sensemble.trainers.models.base import MODELS, Encoded, Inputs, Model
-from sensemble.trainers.models.layers import BatchNorm, Conv, DropPath, DropRate, Padding, Patches
+from ..batch import Batch
+from .base import MODELS, Encoded, Inputs, Model
+from .layers import BatchNorm, Conv, DropPath, DropRate, Padding, Patches
 
 _COSINES = 4
 

@@ -6,9 +6,9 @@ import torch.nn.functional as F
 from pydantic import PositiveInt, model_validator
 from torch import Tensor, nn
 
-from sensemble.trainers.batch import Batch
-from sensemble.trainers.models.base import MODELS, Encoded, Inputs, Model
-from sensemble.trainers.models.layers import (
+from ..batch import Batch
+from .base import MODELS, Encoded, Inputs, Model
+from .layers import (
     BatchNorm,
     DropRate,
     Padding,
@@ -16,7 +16,7 @@ from sensemble.trainers.models.layers import (
     SelfAttention,
     require_whole_heads,
 )
-from sensemble.trainers.models.packing import Packing, packing_for
+from .packing import Packing, packing_for
 
 
 @MODELS.register("conv-transformer")

@@ -12,10 +12,10 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-from sensemble.trainers.batch import Batch, within
-from sensemble.trainers.models.placement import Placement
-from sensemble.trainers.shapes import wants_few_shapes
-from sensemble.trainers.transfer import sent
+from ..batch import Batch, within
+from ..runtime.shapes import wants_few_shapes
+from ..runtime.transfer import sent
+from .placement import Placement
 
 DropRate = Annotated[float, Field(ge=0, lt=1)]
 _MOMENTUM = 0.1

@@ -4,9 +4,9 @@ import torch.nn.functional as F
 from pydantic import PositiveInt
 from torch import nn
 
-from sensemble.trainers.batch import Batch
-from sensemble.trainers.models.base import MODELS, Encoded, Inputs, Model
-from sensemble.trainers.models.layers import BatchNorm, Patches, run_recurrent
+from ..batch import Batch
+from .base import MODELS, Encoded, Inputs, Model
+from .layers import BatchNorm, Patches, run_recurrent
 
 
 @MODELS.register("lstm")

@@ -8,9 +8,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from sensemble.trainers.models.layers import Padding, SelfAttention, over_time
-from sensemble.trainers.models.placement import Placement, Segments
-from sensemble.trainers.shapes import wants_few_shapes
+from ..runtime.shapes import wants_few_shapes
+from .layers import Padding, SelfAttention, over_time
+from .placement import Placement, Segments
 
 Branch = Callable[[Tensor, Any], Tensor]
 

@@ -11,7 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from sensemble.trainers.transfer import sent
+from ..runtime.transfer import sent
 
 LinearMap = Callable[[Tensor], Tensor]
 

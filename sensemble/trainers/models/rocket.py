@@ -6,9 +6,9 @@ import torch.nn.functional as F
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from sensemble.trainers.batch import Batch, within
-from sensemble.trainers.models.base import MODELS, Inputs, Model
-from sensemble.trainers.models.layers import Padding
+from ..batch import Batch, within
+from .base import MODELS, Inputs, Model
+from .layers import Padding
 
 _TAPS = 9
 _RIVALS = 4

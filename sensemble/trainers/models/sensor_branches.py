@@ -8,10 +8,10 @@ import torch.nn.functional as F
 from pydantic import Field, PositiveInt, model_validator
 from torch import Tensor, nn
 
-from sensemble.core.sensors import Sensor
-from sensemble.trainers.batch import Batch
-from sensemble.trainers.models.base import MODELS, Encoded, Inputs, Model
-from sensemble.trainers.models.layers import (
+from ...data.sensors import Sensor
+from ..batch import Batch
+from .base import MODELS, Encoded, Inputs, Model
+from .layers import (
     BatchNorm,
     Conv,
     DropPath,

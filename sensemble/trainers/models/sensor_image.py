@@ -9,10 +9,10 @@ import torch.nn.functional as F
 from pydantic import NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 
-from sensemble.core.sensors import Sensor
-from sensemble.trainers.batch import Batch
-from sensemble.trainers.models.base import MODELS, Encoded, Inputs
-from sensemble.trainers.models.timm_backbone import Backbone, PictureNetwork
+from ...data.sensors import Sensor
+from ..batch import Batch
+from .base import MODELS, Encoded, Inputs
+from .timm_backbone import Backbone, PictureNetwork
 
 BLANK_ROW = -1
 _USUAL_WIDTH = 64

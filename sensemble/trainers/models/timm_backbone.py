@@ -7,10 +7,10 @@ import torch.nn.functional as F
 from pydantic import NonNegativeInt, field_validator
 from torch import Tensor, nn
 
-from sensemble.core.errors import SensembleError, unknown
-from sensemble.trainers.batch import Batch
-from sensemble.trainers.models.base import MODELS, Inputs, Model
-from sensemble.trainers.models.tuning import tune
+from ...core.errors import SensembleError, unknown
+from ..batch import Batch
+from ..runtime.backbone_tuning import tune
+from .base import MODELS, Inputs, Model
 
 
 class Backbone(Model):

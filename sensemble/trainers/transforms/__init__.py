@@ -1,6 +1,6 @@
 """Augmentation: the transforms by what they act on, their random chains, and batch mixing."""
 
-from sensemble.trainers.transforms import amplitude, dropping, imu, landmarks, maps, time
-from sensemble.trainers.transforms.base import TRANSFORMS, Transform
+from . import amplitude, dropping, imu, landmarks, maps, time
+from .base import TRANSFORMS, Transform
 
 __all__ = ["TRANSFORMS", "Transform", "amplitude", "dropping", "imu", "landmarks", "maps", "time"]

@@ -5,11 +5,11 @@ import torch
 from pydantic import NonNegativeFloat, PositiveFloat
 from torch import Tensor
 
-from sensemble.core.options import Range
-from sensemble.core.sensors import Selectors, Sensor
-from sensemble.trainers.batch import Batch
-from sensemble.trainers.gaps import mean_known
-from sensemble.trainers.transforms.base import TRANSFORMS, SensorTransform
+from ...core.options import Range
+from ...data.sensors import Selectors, Sensor
+from ..batch import Batch
+from ..features.gaps import mean_known
+from .base import TRANSFORMS, SensorTransform
 
 Drawn = dict[str, np.ndarray]
 

@@ -3,10 +3,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from sensemble.core.options import Probability
-from sensemble.core.sensors import ALL, Selectors, Sensor, select
-from sensemble.trainers.batch import Batch
-from sensemble.trainers.components import Component, Registry
+from ...core.options import Probability
+from ...data.sensors import ALL, Selectors, Sensor, select
+from ..batch import Batch
+from ..components import Component, ComponentRegistry
 
 
 class Transform(Component):
@@ -46,4 +46,4 @@ class SensorTransform(Transform):
         return [sensor for sensor in layout if sensor in chosen or sensor.recorded in chosen]
 
 
-TRANSFORMS: Registry[Transform] = Registry("transform")
+TRANSFORMS: ComponentRegistry[Transform] = ComponentRegistry("transform")

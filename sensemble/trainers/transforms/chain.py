@@ -8,12 +8,12 @@ from typing import Annotated
 import numpy as np
 from pydantic import BeforeValidator, NonNegativeInt, SerializeAsAny, field_validator
 
-from sensemble.core.errors import listing
-from sensemble.core.options import Options
-from sensemble.trainers.batch import Batch
-from sensemble.trainers.resampling import Timeline
-from sensemble.trainers.transforms.base import TRANSFORMS, Transform
-from sensemble.trainers.transforms.time import TimeTransform
+from ...core.errors import listing
+from ...core.options import Options
+from ..batch import Batch
+from ..features.resampling import Timeline
+from .base import TRANSFORMS, Transform
+from .time import TimeTransform
 
 NO_TRANSFORM = -1
 

@@ -5,10 +5,10 @@ from abc import abstractmethod
 import numpy as np
 from pydantic import PositiveInt
 
-from sensemble.core.options import Probability, Range
-from sensemble.core.sensors import EXTRAS, Selectors, Sensor
-from sensemble.trainers.batch import Batch
-from sensemble.trainers.transforms.base import TRANSFORMS, SensorTransform
+from ...core.options import Probability, Range
+from ...data.sensors import EXTRAS, Selectors, Sensor
+from ..batch import Batch
+from .base import TRANSFORMS, SensorTransform
 
 Drawn = dict[str, np.ndarray]
 

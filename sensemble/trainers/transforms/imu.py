@@ -5,9 +5,9 @@ from typing import Literal
 import numpy as np
 from pydantic import NonNegativeFloat
 
-from sensemble.trainers import device
-from sensemble.trainers.batch import Batch
-from sensemble.trainers.transforms.base import TRANSFORMS, Transform
+from ..batch import Batch
+from ..features import geometry
+from .base import TRANSFORMS, Transform
 
 
 @TRANSFORMS.register("tilt")
@@ -24,7 +24,7 @@ class Tilt(Transform):
         return rng.uniform(-self.degrees, self.degrees, (len(batch), 3)) * turning
 
     def apply(self, batch: Batch, drawn: np.ndarray) -> Batch:
-        return device.turned(batch, drawn)
+        return geometry.turned(batch, drawn)
 
 
 @TRANSFORMS.register("heading")
@@ -38,7 +38,7 @@ class Heading(Transform):
         return rng.uniform(-self.degrees, self.degrees, len(batch))
 
     def apply(self, batch: Batch, drawn: np.ndarray) -> Batch:
-        return device.headed(batch, drawn)
+        return geometry.headed(batch, drawn)
 
 
 @TRANSFORMS.register("quaternion_sign")

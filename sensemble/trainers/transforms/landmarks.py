@@ -7,11 +7,11 @@ import torch
 from pydantic import NonNegativeFloat, PositiveFloat
 from torch import Tensor
 
-from sensemble.core.options import Probability, Range
-from sensemble.trainers import device, quaternions
-from sensemble.trainers.batch import Batch
-from sensemble.trainers.gaps import mean_known
-from sensemble.trainers.transforms.base import TRANSFORMS, Transform
+from ...core.options import Probability, Range
+from ..batch import Batch
+from ..features import geometry, quaternions
+from ..features.gaps import mean_known
+from .base import TRANSFORMS, Transform
 
 
 @TRANSFORMS.register("mirror")
@@ -27,7 +27,7 @@ class Mirror(Transform):
         return None
 
     def apply(self, batch: Batch, drawn: None) -> Batch:
-        return device.mirrored(batch, self.pairs)
+        return geometry.mirrored(batch, self.pairs)
 
 
 @TRANSFORMS.register("affine")

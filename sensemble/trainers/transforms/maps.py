@@ -5,10 +5,10 @@ from abc import abstractmethod
 import numpy as np
 from pydantic import NonNegativeInt, PositiveFloat
 
-from sensemble.core.options import Range
-from sensemble.trainers.batch import Batch
-from sensemble.trainers.resampling import interpolate
-from sensemble.trainers.transforms.base import TRANSFORMS, Transform
+from ...core.options import Range
+from ..batch import Batch
+from ..features.resampling import interpolate
+from .base import TRANSFORMS, Transform
 
 
 class RangeTransform(Transform):

@@ -8,8 +8,8 @@ import torch
 from pydantic import PositiveFloat, model_validator
 from torch import Tensor
 
-from sensemble.core.options import Options, Probability
-from sensemble.trainers.batch import Batch
+from ...core.options import Options, Probability
+from ..batch import Batch
 
 
 class Mixing(Options):

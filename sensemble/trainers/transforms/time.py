@@ -6,10 +6,10 @@ from typing import Annotated, ClassVar
 import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from sensemble.core.options import Probability, Range
-from sensemble.trainers.batch import Batch, within
-from sensemble.trainers.resampling import Timeline
-from sensemble.trainers.transforms.base import TRANSFORMS, Transform
+from ...core.options import Probability, Range
+from ..batch import Batch, within
+from ..features.resampling import Timeline
+from .base import TRANSFORMS, Transform
 
 
 class TimeTransform(Transform):

@@ -1,0 +1,1 @@
+"""Questions about stored predictions: comparisons, mistakes, scaling curves and ablations."""

@@ -1,0 +1,1 @@
+"""Datasets: their clips and sensors, and how files become one."""

@@ -1,0 +1,1 @@
+"""Checks on training data as it is added, and on new clips against the training data."""

@@ -1,0 +1,131 @@
+"""What is worth knowing about a dataset before anything is trained on it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ...core.errors import counted, listing, option
+from ...core.ordering import natural_order
+from ..clips import Clip, Clips
+from ..folds.fold import GAP, TRAIN_ONLY
+from ..folds.splitter import Folding, Ties
+from ..sensors import Sensor
+from ..source import Source
+from .giveaways import ChannelLevels, channel_names
+from .overlaps import FrameHashes
+from .rescaled import comparable
+
+
+class Inspection:
+    """Looks at the clips as they are stored."""
+
+    def __init__(self, source: Source, labels: Sequence[str]) -> None:
+        self._source, self._labels, self._moves = source, labels, list[bool]()
+        self._ranges = {its.name: np.full((2, *its.shape), np.nan) for its in source.sensors}
+        self._levels = ChannelLevels(source.sensors, labels)
+        self._hashes, self._test_hashes = FrameHashes(), FrameHashes()
+        self.watched = replace(source, clips=self._clips)
+
+    def watching_test(self, test: Source) -> Source:
+        def clips() -> Iterator[Clip]:
+            for clip in test.clips():
+                self._test_hashes.add(comparable(clip))
+                yield clip
+
+        return replace(test, clips=clips)
+
+    def ties(self, clips: Clips) -> Ties:
+        """Find the identical and the overlapping clips. Flat ones are alike by chance."""
+        rows, digests = defaultdict(list), clips.digests
+        for row in np.flatnonzero(self._moves).tolist():
+            rows[digests[row]].append(row)
+        return Ties(
+            [twins for twins in rows.values() if len(twins) > 1],
+            [pair for pair in self._hashes.overlaps() if digests[pair[0]] != digests[pair[1]]],
+        )
+
+    def on_ties(self, ties: Ties, folds: np.ndarray, is_windowed: bool) -> Iterator[str]:
+        def example(rows: Sequence[int]) -> str:
+            return f"such as {listing((self._source.ids[row] for row in rows), most=3)}"
+
+        def split(sets: Sequence[Sequence[int]]) -> Sequence[int] | None:
+            return next(
+                (rows for rows in sets if len({folds[at] for at in rows} - {GAP}) > 1), None
+            )
+
+        twins, pairs = ties.twins, [overlap[:2] for overlap in ties.overlaps]
+        for kind, rows in {"identical": split(twins), "overlapping": split(pairs)}.items():
+            if rows:
+                yield (
+                    f"Your folds split {kind} clips, {example(rows)}, which flatters CV. "
+                    f"Without {option('fold_column')}, such clips share a fold."
+                )
+        if twins and not split(twins):
+            count = counted(sum(map(len, twins)), "clip")
+            yield f"{count} have identical twins, {example(twins[0])}. Twins share a fold."
+        if pairs and not is_windowed and not split(pairs):
+            count = counted(len(np.unique(pairs)), "clip")
+            yield f"{count} overlap others, {example(min(pairs))}. No two folds share their frames."
+        if unlike := [rows for rows in twins if len({self._labels[row] for row in rows}) > 1]:
+            yield f"Identical clips have different labels, {example(unlike[0])}."
+
+    def on_test(self, clips: Clips, test: Clips) -> Iterator[str]:
+        known = {clips.digests[row] for row in np.flatnonzero(self._moves)}
+        is_copy = np.array([digest in known for digest in test.digests])
+        if is_copy.any():
+            yield f"Test clips that are also training clips: {listing(test.ids[is_copy])}."
+        rows = [row for row in self._test_hashes.rows_overlapping(self._hashes) if not is_copy[row]]
+        if rows:
+            yield (
+                f"Test clips that overlap training clips: {listing(test.ids[rows])}. Their score "
+                "will be too high, so take the test clips from other recordings."
+            )
+
+    def on_classes(self, folding: Folding) -> Iterator[str]:
+        folds_of = defaultdict[str, set[int]](set)
+        for label, fold in set(zip(self._labels, folding.folds.tolist(), strict=True)):
+            folds_of[label] |= {fold} - {GAP}
+        last = folding.folds.max()
+        rare = natural_order(
+            name for name in folds_of if len(folds_of[name] - {TRAIN_ONLY}) <= last
+        )
+        if rare:
+            yield f"Classes with too few clips or subjects to be in every fold: {listing(rare)}."
+        if lonely := [
+            name for name in rare if len(folds_of[name]) == 1 and min(folds_of[name]) >= 0
+        ]:
+            yield (
+                f"Classes that lie in one fold, and so always count as errors: {listing(lonely)}. "
+                f"Record them {'in other groups too' if folding.group_column else 'more often'}."
+            )
+
+    def on_channels(self) -> Iterator[str]:
+        if constant := [name for its in self._source.sensors for name in self._constant(its)]:
+            yield f"Channels that are constant or empty throughout: {listing(constant)}."
+        if giveaways := self._levels.giveaways():
+            yield (
+                f"Channels whose mean predicts the label almost by itself: {listing(giveaways)}. "
+                "If one is no measurement, such as the label's code, add the data without it."
+            )
+
+    def _clips(self) -> Iterator[Clip]:
+        for row, clip in enumerate(self._source.clips()):
+            moves = False
+            for name, values in clip.items():
+                values = np.asarray(values, dtype=np.float32)
+                low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+                seen, moves = self._ranges[name], moves or bool((low < high).any())
+                seen[:] = np.fmin(seen[0], low), np.fmax(seen[1], high)
+            self._moves.append(moves)
+            self._levels.add(row, clip)
+            self._hashes.add(comparable(clip))
+            yield clip
+
+    def _constant(self, sensor: Sensor) -> list[str]:
+        names = channel_names(sensor)
+        low, high = self._ranges[sensor.name].reshape(2, len(names), -1)
+        return [
+            name for name, varies in zip(names, (low < high).any(axis=1), strict=True) if not varies
+        ]

@@ -1,0 +1,117 @@
+"""Clips in memory, one a row: an array in each cell of `X`, of a sensor or of a channel."""
+
+from collections.abc import Iterator, Mapping, Sequence, Sized
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ...core.errors import SensembleError, listing
+from ..clips import Clip
+from ..columns import as_text, plain_name
+from ..sensors import Sensor
+from ..source import Source
+from .npz import X, describe_x, without_padding
+from .reading import Reading
+
+ORIGIN = "The input"
+
+
+def is_array(cell: Any) -> bool:
+    return (
+        isinstance(cell, Sized)
+        and not isinstance(cell, str | bytes)
+        and getattr(cell, "ndim", 1) > 0
+    )
+
+
+def read_nested(columns: Mapping[str, Sequence[Any]], reading: Reading) -> Source:
+    if len(counts := {len(cells) for cells in columns.values()}) > 1:
+        found = listing(f"{len(cells)} in '{name}'" for name, cells in columns.items())
+        raise SensembleError(f"{ORIGIN} needs one entry a clip throughout, but has {found}.")
+    signals = {
+        plain_name(name)
+        for sensor in reading.sensors or ()
+        for name in (sensor.name, *sensor.channels)
+    }
+    nested = {
+        plain_name(name): cells
+        for name, cells in columns.items()
+        if any(map(is_array, cells)) or (plain_name(name) in signals and not any(as_text(cells)))
+    }
+    facts = {name: as_text(its) for name, its in columns.items() if plain_name(name) not in nested}
+    sensors, keys = reading.sensors, reading.keys.find(ORIGIN, facts)
+    if sensors is None:
+        if "x" not in nested:
+            raise SensembleError(
+                f"{ORIGIN} has arrays in {listing(nested)}. Put the clips under 'X', "
+                "or give a table with one row a frame."
+            )
+        first = np.asarray(nested["x"][0])
+        sensors = [describe_x(ORIGIN, (len(nested["x"]), *first.shape), first.dtype)]
+    elif len(sensors) == 1 and list(nested) == ["x"]:
+        nested = {plain_name(sensors[0].name): nested["x"]}
+    if reading.sensors is not None:  # whose narrower type could not hold these values
+        sensors = [replace(sensor, dtype="float32") for sensor in sensors]
+    ids = [str(row) for row in range(counts.pop())] if keys.id is None else facts.pop(keys.id)
+
+    time = (reading.keys.like or keys).time
+    clock = plain_name(time or "")
+
+    def clips() -> Iterator[Clip]:
+        for row, name in enumerate(ids):
+            cells = {key: its[row] for key, its in nested.items()}
+            clip = _clip(f"{ORIGIN}: clip '{name}'", sensors, cells)
+            if clock in cells and len(cells[clock]) == len(next(iter(clip.values()))):
+                order = np.argsort(np.asarray(cells[clock]), kind="stable")
+                clip = {sensor: values[order] for sensor, values in clip.items()}
+            yield clip
+
+    labels = None if keys.label is None else facts.pop(keys.label)
+    return Source(ORIGIN, ids, sensors, clips, labels, facts, keys=keys)
+
+
+def as_given(clip: Clip) -> dict[str, np.ndarray]:
+    """With `X` as its users have it: channels first."""
+    return {name: np.moveaxis(its, 0, 1) if name == X else its for name, its in clip.items()}
+
+
+def _clip(place: str, sensors: Sequence[Sensor], cells: Mapping[str, Any]) -> Clip:
+    """A sensor whose cell is None was not worn."""
+    worn = {
+        its.name: values for its in sensors if (values := _values(place, its, cells)) is not None
+    }
+    if len(lengths := set(map(len, worn.values()))) != 1 or 0 in lengths:
+        raise SensembleError(
+            f"{place} needs frames, and as many of each sensor, but has {sorted(lengths)}."
+        )
+    frames = lengths.pop()
+    return {its.name: worn.get(its.name, np.full((frames, *its.shape), np.nan)) for its in sensors}
+
+
+def _values(place: str, sensor: Sensor, cells: Mapping[str, Any]) -> np.ndarray | None:
+    name, channels = plain_name(sensor.name), list(map(plain_name, sensor.channels))
+    by_channel = name not in cells and channels and set(channels) <= cells.keys()
+    if not by_channel and name not in cells:
+        others = f", or each of its channels: {listing(sensor.channels)}" if channels else ""
+        raise SensembleError(
+            f"{place} lacks the sensor '{sensor.name}'. Give it by that name{others}."
+        )
+    given = [cells[key] for key in (channels if by_channel else [name])]
+    if (worn := next(filter(is_array, given), None)) is None:
+        return None
+    given = [cell if is_array(cell) else np.full(len(worn), np.nan) for cell in given]
+    try:
+        values = np.asarray(given if by_channel else worn, np.float32)
+    except (TypeError, ValueError) as error:
+        raise SensembleError(f"{place}: '{sensor.name}' is no array of numbers: {error}") from None
+    shape = values.shape
+    if (by_channel or sensor.name == X) and values.ndim > 1:
+        values = np.moveaxis(values, 0, 1)
+    is_flat = channels and values.ndim in (1, 2) and values.size == len(values) * len(channels)
+    if values.shape[1:] != sensor.shape and not is_flat:
+        axes = [*map(str, sensor.shape)]
+        axes.insert(sensor.name == X, "frames")
+        raise SensembleError(f"{place}: '{sensor.name}' has shape {shape}, not {' × '.join(axes)}.")
+    values = values.reshape(-1, *sensor.shape)
+    return without_padding(values) if sensor.name == X and len(values) else values

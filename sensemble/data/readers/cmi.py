@@ -1,0 +1,67 @@
+"""The files of CMI Detect Behavior with Sensor Data (2025).
+
+train.csv, test.csv                              one row a frame
+train_demographics.csv, test_demographics.csv    one row a subject
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ...core.errors import SensembleError, listing, repeats
+from ...scoring.metrics import GroupedF1
+from ..columns import find_column, plain_name
+from ..source import Source
+from .long_table import read_long_table
+from .reading import Reading
+from .tables.joining import end_to_end
+from .tables.table import Table
+from .tables.table_files import read_table
+
+_SIGNATURE = {"sequence_id", "sequence_counter", "subject", "acc_x", "rot_w"}
+_RATE = 10.0
+TARGETS = (
+    "Above ear - pull hair",
+    "Cheek - pinch skin",
+    "Eyebrow - pull hair",
+    "Eyelash - pull hair",
+    "Forehead - pull hairline",
+    "Forehead - scratch",
+    "Neck - pinch skin",
+    "Neck - scratch",
+)
+
+
+def is_cmi(table: Table) -> bool:
+    return set(map(plain_name, table.columns)) >= _SIGNATURE
+
+
+def read_cmi(table: Table, paths: Sequence[Path], reading: Reading) -> Source:
+    schema = reading.schema
+    units = {"rate": schema.rate or _RATE}
+    source = read_long_table(table, replace(reading, schema=schema.model_copy(update=units)))
+    beside = (path.with_stem(f"{path.stem}_demographics") for path in paths)
+    if files := list(filter(Path.exists, beside)):
+        source = _with_subjects(source, end_to_end(listing(files), map(read_table, files)))
+    classes = set(source.labels or ())
+    targets, others = sorted(classes.intersection(TARGETS)), sorted(classes.difference(TARGETS))
+    if not (targets and others):
+        return source
+    groups = {"target": targets, "non-target": others}
+    return replace(source, class_groups=groups, metric=GroupedF1.name)
+
+
+def _with_subjects(source: Source, subjects: Table) -> Source:
+    key = str(find_column(subjects.origin, subjects.columns, "subject"))
+    names = subjects.text(key)
+    if repeated := repeats(names):
+        raise SensembleError(f"{subjects.origin} lists {listing(repeated)} more than once.")
+    own = source.columns[str(find_column(source.origin, source.columns, "subject"))]
+    if strangers := sorted(set(own) - set(names)):
+        raise SensembleError(
+            f"{subjects.origin} lacks the subjects {listing(strangers)} of {source.origin}."
+        )
+    row_of = {name: row for row, name in enumerate(names)}
+    facts = {column: subjects.text(column) for column in subjects.columns if column != key}
+    joined = {column: [values[row_of[name]] for name in own] for column, values in facts.items()}
+    return replace(source, columns={**joined, **source.columns})

@@ -1,0 +1,151 @@
+"""A table with one row a frame."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...core import limits
+from ...core.errors import SensembleError, counted, listing, option
+from ..columns import Keys, find_column, plain_name
+from ..folds.subjects import group_kind
+from ..sensors import values_a_frame
+from ..source import Source
+from .npz import X
+from .reading import Reading
+from .tables.channels import like_training, sort_columns, with_units
+from .tables.clip_ids import CLIP_NAMES, clip_column, names_a_group
+from .tables.clocks import likely_clocks, sure_clock
+from .tables.frames import Frames
+from .tables.restarts import CLIP, told_apart
+from .tables.roles import Role
+from .tables.sensor_names import infer_sensors
+from .tables.signals import Signals
+from .tables.table import Table
+
+
+def is_long(table: Table, reading: Reading) -> bool:
+    """Whether a clip has several rows. A few repeated ids are a mistake in a table of labels."""
+    if reading.sensors is not None:
+        needed = {plain_name(its) for sensor in reading.sensors for its in sensor.channels}
+        if not needed:
+            return bool(reading.sensors) and not _lists_ids(table, reading)
+        if not needed.isdisjoint(map(plain_name, table.columns)):
+            return True
+    if reading.keys.time is not None or reading.schema.sensors or reading.windowing:
+        return True
+    time = sure_clock(table.columns) or next(iter(likely_clocks(table.columns)), None)
+    has_sensors = bool(infer_sensors(table.columns))
+    id = find_column(table.origin, table.columns, reading.keys.id, CLIP_NAMES)
+    if id is None:
+        return time is not None and has_sensors
+    row_id = reading.keys.find(table.origin, table.columns).id
+    if row_id not in (None, id) and not (time or has_sensors):
+        return False  # a table of labels, whose samples were cut from longer recordings
+    return 2 * len(table.columns[id].unique()) <= len(table)
+
+
+def read_long_table(table: Table, reading: Reading) -> Source:
+    _require_columns(table, reading)
+    keys = _find_keys(table, reading)
+    table, keys = told_apart(table, keys, reading)
+    keys, frames = _in_order(table, keys, reading)
+    is_group = names_a_group(str(keys.id), reading) or (keys.within and group_kind(str(keys.id)))
+    spoken_for = {None if is_group else keys.id, CLIP, keys.label, keys.time}
+    rest = [column for column in table.columns if column not in spoken_for]
+    if reading.sensors is None:
+        sensors, roles = sort_columns(frames, rest, keys.label, reading)
+    else:
+        sensors, roles = like_training(frames, rest, reading.sensors)
+    limits.VALUES_A_CLIP.check(
+        int(np.diff(frames.bounds).max()) * values_a_frame(sensors), table.origin
+    )
+    signals = Signals(frames, sensors)
+    if reading.sensors is None:
+        sensors = [with_units(its, signals, reading.schema) for its in sensors]
+    by_frame = keys.label if reading.windowing else None
+
+    def having(role: Role) -> list[str]:
+        return [column for column in rest if roles.get(column) == role]
+
+    declared = set(map(plain_name, reading.schema.annotations))
+    for column in () if keys.original else having("by frame"):
+        if group_kind(column) == "person" and plain_name(column) not in declared:
+            frames.require_by_clip(column)  # or one mistyped cell would cost the grouping
+
+    return Source(
+        origin=table.origin,
+        ids=frames.ids,
+        sensors=sensors,
+        clips=signals.clips,
+        labels=frames.require_by_clip(keys.label) if keys.label and not by_frame else None,
+        frame_labels=frames.annotation(by_frame) if by_frame else None,
+        columns={column: frames.require_by_clip(column) for column in having("by clip")},
+        keys=keys,
+        annotations={column: frames.annotation(column) for column in having("by frame")},
+        unused=having("counter"),
+        files=frames.files,
+    )
+
+
+def _lists_ids(table: Table, reading: Reading) -> bool:
+    """Whether a table names clips, one a row, and holds no signals."""
+    id = reading.keys.find(table.origin, table.columns).id
+    kinds = {sensor.kind for sensor in infer_sensors(table.columns)} - {"plain"}
+    return id is not None and not kinds and 2 * len(table.columns[id].unique()) > len(table)
+
+
+def _require_columns(table: Table, reading: Reading) -> None:
+    """Refuse a table of frames for a model whose channels have no names to look for."""
+    for sensor in reading.sensors or ():
+        if not sensor.channels:
+            axes = " × ".join(map(str, ["clips", sensor.shape[0], "frames", *sensor.shape[1:]]))
+            remedy = (
+                f"Give an .npz file with an array X of {axes}, or in Python the array itself."
+                if sensor.name == X
+                else "Give the clips in the format of the training data."
+            )
+            raise SensembleError(
+                f"The model was trained on an array {sensor.name} of "
+                f"{counted(sensor.shape[0], 'channel')}, which {table.origin} lacks. {remedy}"
+            )
+
+
+def _find_keys(table: Table, reading: Reading) -> Keys:
+    asked = reading.keys
+    origin, columns, like = table.origin, table.columns, asked.like or Keys()
+    if (id := clip_column(table, reading)) is None:
+        raise SensembleError(
+            f"{origin} has one row a frame, but no column 'sequence_id' says whose. "
+            f"Name the column of clips with {option('id')}, or cut a continuous "
+            f"recording with {option('window')}. "
+            f"It has {listing(columns, most=8)}."
+        )
+    time = find_column(origin, columns, asked.time, [*filter(None, [like.time])])
+    time = time or sure_clock(_could_be_time(table, reading))
+    return Keys(id, label_column(table, asked), time, original=asked.is_original)
+
+
+def label_column(table: Table, asked: Keys) -> str | None:
+    has_axes = asked.label is None and "x" in map(plain_name, table.columns)  # so `y` is no label
+    names = [column for column in table.columns if not (has_axes and plain_name(column) == "y")]
+    return replace(asked, id=None).find(table.origin, names).label
+
+
+def _could_be_time(table: Table, reading: Reading) -> list[str]:
+    had_none = not (reading.keys.like or Keys()).time
+    ignored = {*reading.schema.ignore, *(reading.unused if had_none else ())}
+    ignored |= {channel for sensor in reading.sensors or () for channel in sensor.channels}
+    plain = set(map(plain_name, ignored))
+    return [column for column in table.columns if plain_name(column) not in plain]
+
+
+def _in_order(table: Table, keys: Keys, reading: Reading) -> tuple[Keys, Frames]:
+    id, frames = CLIP if keys.within else str(keys.id), None
+    for time in () if keys.time else likely_clocks(_could_be_time(table, reading)):
+        if frames := Frames.by_likely_clock(table, id, time):
+            keys = replace(keys, time=time)
+            break
+    frames = frames or Frames.of(table, id, keys.time)
+    if keys.time and names_a_group(str(keys.id), reading):
+        frames.refuse_interleaving(str(keys.id), keys.time)
+    return keys, frames

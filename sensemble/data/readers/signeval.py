@@ -1,0 +1,129 @@
+"""The SignEval radar layout: one folder a clip, one frames × bins array an antenna.
+
+train/<label>_<NAME>/SAMPLE_<id>/SAMPLE_<id>_RTM{1,2,3}.npy
+val/SAMPLE_<id>/...    test/SAMPLE_<id>/...
+"""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from ...core.errors import SensembleError
+from ...core.ordering import natural_order
+from ..clips import Clip
+from ..sensors import Sensor
+from ..source import Source
+
+ANTENNAS = 3
+SIMULATED_MARKER = "simulated.json"
+"""Marks a simulated folder as such, and says which simulated subject made each clip."""
+
+
+def is_signeval(folder: Path) -> bool:
+    return any(any(folder.glob("*/" * depth + "SAMPLE_*/*.npy")) for depth in range(3))
+
+
+def read_signeval(folder: Path) -> Source:
+    """Read the root of the layout, whose `val` and `test` become one test set, or one split."""
+    held_out = [folder / split for split in ("val", "test") if (folder / split).is_dir()]
+    test = _read_splits(folder, held_out) if any(map(_clip_folders, held_out)) else None
+    if (folder / "train").is_dir():
+        return replace(_read_splits(folder, [folder / "train"]), test=test)
+    return test or _read_splits(folder.resolve().parent, [folder])
+
+
+def write_signeval(folder: Path, source: Source) -> None:
+    """Write a simulated source, and its test clips without their labels, in this layout."""
+    if folder.exists() and any(folder.iterdir()):
+        raise SensembleError(f"'{folder}' is not empty. Choose a new folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    subjects = dict(zip(source.ids, source.columns["subject"], strict=True))
+    (folder / SIMULATED_MARKER).write_text(json.dumps({"subjects": subjects}), encoding="utf-8")
+    classes = zip(source.labels or (), source.columns["name"], strict=True)
+    _write_clips(source, [folder / "train" / f"{label}_{name}" for label, name in classes])
+    if source.test is not None:
+        count = len(source.test.ids)
+        splits = ["val" if row < count / 2 else "test" for row in range(count)]
+        _write_clips(source.test, [folder / split for split in splits])
+
+
+def _write_clips(source: Source, parents: Sequence[Path]) -> None:
+    for clip_id, parent, clip in zip(source.ids, parents, source.clips(), strict=True):
+        folder = parent / f"SAMPLE_{clip_id}"
+        folder.mkdir(parents=True)
+        for antenna, file in enumerate(_antenna_files(folder)):
+            np.save(file, clip["X"][:, antenna])
+
+
+def _read_splits(root: Path, splits: Sequence[Path]) -> Source:
+    origin = " and ".join(map(str, splits))
+    found = [(split, clip) for split in splits for clip in _clip_folders(split)]
+    if not found:
+        raise SensembleError(f"Found no clips in {origin}.")
+    ids = [_without_zeros(clip.name.removeprefix("SAMPLE_")) for _, clip in found]
+    class_folders = ["" if clip.parent == split else clip.parent.name for split, clip in found]
+    labels, columns = None, {}
+    if any(class_folders):
+        labels, columns["name"] = map(list, zip(*map(_parse_class, class_folders), strict=True))
+    simulated = (root / SIMULATED_MARKER).exists()
+    if simulated and labels:
+        subjects = json.loads((root / SIMULATED_MARKER).read_text(encoding="utf-8"))["subjects"]
+        columns["subject"] = [subjects.get(clip_id, "") for clip_id in ids]
+    sensor = Sensor("X", "map", _read_clip(found[0][1]).shape[1:])
+
+    def clips() -> Iterator[Clip]:
+        for _, folder in found:
+            frames = _read_clip(folder)
+            if frames.shape[1:] != sensor.shape:
+                raise SensembleError(
+                    f"{folder} has {frames.shape[2]} range bins, but {found[0][1].name} has "
+                    f"{sensor.shape[1]}. Every array must be frames × bins."
+                )
+            yield {sensor.name: frames}
+
+    return Source(origin, ids, [sensor], clips, labels, columns, simulated)
+
+
+def _clip_folders(split: Path) -> list[Path]:
+    found = [*split.glob("SAMPLE_*/"), *split.glob("*/SAMPLE_*/")]
+    return [Path(name) for name in natural_order(map(str, found))]
+
+
+def _parse_class(folder_name: str) -> tuple[str, str]:
+    """`12_THANKS` is class `12`, since submissions hold the number. `thanks` is class `thanks`."""
+    number, _, name = folder_name.partition("_")
+    return (_without_zeros(number), name) if number.isdecimal() else (folder_name, folder_name)
+
+
+def _without_zeros(text: str) -> str:
+    return str(int(text)) if text.isdecimal() else text
+
+
+def _antenna_files(folder: Path) -> list[Path]:
+    return [folder / f"{folder.name}_RTM{antenna + 1}.npy" for antenna in range(ANTENNAS)]
+
+
+def _read_clip(folder: Path) -> np.ndarray:
+    antennas = []
+    for file in _antenna_files(folder):
+        if not file.exists():
+            raise SensembleError(f"{file} is missing. Each clip needs all {ANTENNAS} antennas.")
+        try:
+            values = np.load(file)
+        except (EOFError, ValueError) as error:
+            raise SensembleError(
+                f"{file} is damaged or is not a NumPy array of numbers."
+            ) from error
+        if values.ndim != 2 or values.size == 0 or values.dtype.kind not in "iuf":
+            raise SensembleError(
+                f"{file} holds {values.dtype.name} values of shape {values.shape}. "
+                "It must be frames × bins of real numbers."
+            )
+        antennas.append(values)
+    shapes = [values.shape for values in antennas]
+    if len(set(shapes)) > 1:
+        raise SensembleError(f"The antennas in {folder} differ in shape: {shapes}.")
+    return np.stack(antennas, axis=1)

@@ -1,0 +1,159 @@
+"""The rows of a long table, sorted into clips and into time."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ....core.errors import SensembleError, listing, option
+from ....core.ordering import natural_order
+from ...clips import UNKNOWN, Annotation
+from . import clocks
+from .table import Table
+
+_THOUSANDS = re.compile(r"-?\d{1,2}[.,]\d{3}")
+_SPELLINGS = 8
+"""Of one value: empty, with spaces, with `.0`."""
+
+
+@dataclass(frozen=True)
+class Frames:
+    table: Table
+    ids: list[str]
+    """In the order in which they first occur."""
+    order: np.ndarray
+    """The table's row for each frame, clip after clip."""
+    clip_of: np.ndarray
+
+    @classmethod
+    def of(cls, table: Table, id: str, time: str | None) -> "Frames":
+        """Without a time column, a clip's frames keep the file's order."""
+        ids, clip_of = table.coded(id)
+        if "" in ids:
+            file, row = table.place(int((clip_of == ids.index("")).argmax()))
+            raise SensembleError(f"{file}: '{id}' is empty in {row}.")
+        moments = np.arange(len(table)) if time is None else clocks.moments(table, time, clip_of)
+        order = np.lexsort((moments, clip_of))
+        frames = cls(table, ids, order, clip_of[order])
+        if time is not None and len(twice := np.flatnonzero(frames.steps(moments[order]) == 0)):
+            frame = int(np.flatnonzero(frames.continues)[twice[0]])
+            raise SensembleError(
+                f"{frames.place(frame)} has '{time}' {table.columns[time][order[frame]]} twice "
+                f"({table.place(order[frame + 1])[1]}). "
+                f"Drop the repeated row, name the right columns with {option('id')}, "
+                f"{option('time')} and {option('group')}, or "
+                f"list a coarse clock under 'ignore' in a file for {option('schema')}."
+            )
+        return frames
+
+    @classmethod
+    def by_likely_clock(cls, table: Table, id: str, time: str) -> "Frames | None":
+        """If it behaves like a clock: it mostly rises as it stands, or evenly once sorted."""
+        try:
+            frames = cls.of(table, id, time)
+        except SensembleError:
+            return None
+        ticks = frames.steps(clocks.moments(table, time, table.coded(id)[1])[frames.order])
+        if not len(ticks) or (frames.steps(frames.order) > 0).mean() > 0.9:
+            return frames
+        return frames if (abs(ticks / np.median(ticks) - 1) < 0.5).mean() > 0.9 else None
+
+    def refuse_interleaving(self, id: str, time: str) -> None:
+        """Sorting by time must not shuffle two long stretches of the file into each other."""
+        as_filed = np.lexsort((self.order, self.clip_of))
+        restarts, jumps = (self.steps(as_filed) < 0).sum(), (self.steps(as_filed) != 1).sum()
+        if 0 < 10 * restarts < jumps:
+            raise SensembleError(
+                f"{self.table.origin}: '{time}' starts again within one '{id}', so those are "
+                f"several recordings. Name a column that tells them apart with {option('id')}."
+            )
+
+    @cached_property
+    def continues(self) -> np.ndarray:
+        """For each frame but the last, whether the next is of the same clip."""
+        return self.clip_of[1:] == self.clip_of[:-1]
+
+    @cached_property
+    def bounds(self) -> np.ndarray:
+        return np.searchsorted(self.clip_of, np.arange(len(self.ids) + 1))
+
+    @property
+    def files(self) -> list[str]:
+        """The file in which each clip starts, for a table that was joined from several."""
+        if len(self.table.parts) < 2:
+            return []
+        starts, origins = zip(*self.table.parts, strict=True)
+        parts = np.searchsorted(starts, self.order[self.bounds[:-1]], side="right") - 1
+        return [origins[part] for part in parts]
+
+    def place(self, frame: int) -> str:
+        return f"{self.table.place(self.order[frame])[0]}: clip '{self.ids[self.clip_of[frame]]}'"
+
+    def steps(self, values: np.ndarray) -> np.ndarray:
+        """The changes from frame to frame within the clips."""
+        return np.diff(values)[self.continues]
+
+    def numbers(self, column: str) -> np.ndarray:
+        numbers, text = self.table.parsed(column)
+        if len(text):
+            frame = int((self.order == text[0]).argmax())
+            raise SensembleError(
+                f"{self.place(frame)} has the text '{self.table.columns[column][text[0]]}' in the "
+                f"numeric column '{column}' ({self.table.place(text[0])[1]}). "
+                "Empty the cell or mend it."
+            )
+        self._refuse_thousands(column, numbers)
+        return numbers[self.order]
+
+    def _refuse_thousands(self, column: str, numbers: np.ndarray) -> None:
+        """Among 987 and 995, either of 1,012 and 1.012 is more likely a thousand than one."""
+        sizes = np.abs(numbers)
+        is_marked = sizes % 1 > 0
+        if is_marked.any() and 1 <= sizes[is_marked].min() <= sizes[
+            is_marked
+        ].max() < 100 <= np.nanmax(sizes):
+            cells = self.table.columns[column].filter(is_marked).unique().to_pylist()
+            if all(_THOUSANDS.fullmatch(str(cell).strip()) for cell in cells) and isinstance(
+                cells[0], str
+            ):
+                file, row = self.table.place(int(is_marked.argmax()))
+                raise SensembleError(
+                    f"{file}: '{column}' has '{cells[0]}' in {row}, among whole hundreds. If that "
+                    "marks thousands, save the file without such marks; if not, add a decimal."
+                )
+
+    def annotation(self, column: str) -> Annotation:
+        values, codes = self.table.coded(column)
+        ordered = natural_order(filter(None, values))
+        position = {"": UNKNOWN} | {value: index for index, value in enumerate(ordered)}
+        return Annotation(ordered, np.array([position[its] for its in values])[codes[self.order]])
+
+    def by_clip(self, column: str) -> list[str] | None:
+        """Each clip's one value, which empty cells may interrupt, or None if it varies."""
+        if len(self.table.columns[column].unique()) > _SPELLINGS * len(self.ids):
+            return None  # a signal, whose many values are not worth spelling out
+        found = self.annotation(column)
+        lowest, highest = self._extremes(found)
+        if (lowest < highest).any():
+            return None
+        return ["" if code == UNKNOWN else found.values[code] for code in highest.tolist()]
+
+    def require_by_clip(self, column: str) -> list[str]:
+        if (values := self.by_clip(column)) is not None:
+            return values
+        found = self.annotation(column)
+        lowest, highest = self._extremes(found)
+        clip = int((lowest < highest).argmax())
+        both = listing(f"'{found.values[codes[clip]]}'" for codes in (lowest, highest))
+        raise SensembleError(
+            f"{self.place(self.bounds[clip])} has more than one '{column}': {both}. "
+            f"A clip needs one. Check that {option('id')} and {option('label')} name "
+            f"the right columns, or cut "
+            f"continuous recordings with {option('window')}."
+        )
+
+    def _extremes(self, found: Annotation) -> tuple[np.ndarray, np.ndarray]:
+        starts, known = self.bounds[:-1], found.codes != UNKNOWN
+        lowest = np.minimum.reduceat(np.where(known, found.codes, len(found.values)), starts)
+        return lowest, np.maximum.reduceat(found.codes, starts)

@@ -1,0 +1,146 @@
+"""Several files as one: tables end to end, and sources one after another."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain
+from os.path import commonpath
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from ....core.errors import SensembleError, listing, option, repeats
+from ....core.hashing import fingerprint
+from ....core.ordering import natural_order
+from ...clips import UNKNOWN, Annotation
+from ...columns import plain_name
+from ...sensors import require_same_sensors
+from ...source import Source
+from .column_store import Columns, ColumnStore
+from .table import Table
+
+_CELLS_AT_ONCE = 2**21
+
+
+def without_columns(table: Table, names: Iterable[str]) -> Table:
+    """The table without the columns of these names, however it spells them."""
+    dropped = set(map(plain_name, names))
+    kept = [name for name in table.columns if plain_name(name) not in dropped]
+    return replace(table, columns=Columns(kept, table.columns.load))
+
+
+def with_columns(table: Table, more: Mapping[str, Sequence[str]], codes: np.ndarray) -> Table:
+    """`more` has each new column's values, and `codes` each row's position among them."""
+    kept = without_columns(table, more).columns
+
+    def cells(name: str) -> pa.Array | pa.ChunkedArray:
+        return (
+            pa.chunked_array([more[name]], pa.string()).take(codes) if name in more else kept[name]
+        )
+
+    def load(names: Sequence[str]) -> pa.Table:
+        return pa.table(list(map(cells, names)), names=names)
+
+    return replace(table, columns=Columns([*kept, *more], load))
+
+
+def part_of_row(table: Table) -> np.ndarray:
+    """For tables that were joined end to end, the number of the one that each row came from."""
+    starts = [start for start, _ in table.parts]
+    return np.repeat(np.arange(len(starts)), np.diff([*starts, len(table)]))
+
+
+def end_to_end(origin: str, tables: Iterable[Table]) -> Table:
+    """Columns join by name. Each table can be dropped once it has been read."""
+    store, rows, parts, first = ColumnStore(), 0, list[tuple[int, str]](), dict[str, str]()
+    for table in tables:
+        names = {plain_name(name): name for name in table.columns}
+        first = first or names
+        parts.append((rows, table.origin))
+        for lacker, needed, present in ((table.origin, first, names), (parts[0][1], names, first)):
+            if lacking := [name for key, name in needed.items() if key not in present]:
+                raise SensembleError(
+                    f"{lacker} lacks the columns {listing(lacking)}, which other files have. "
+                    "Where a sensor was not worn, keep its columns and leave their cells empty."
+                )
+        keys, step = list(first), max(_CELLS_AT_ONCE // len(table), 1)
+        for start in range(0, len(keys), step):
+            some = keys[start : start + step]
+            columns = table.columns.load([names[key] for key in some])
+            store.append(columns.rename_columns([first[key] for key in some]))
+        rows += len(table)
+    return Table(origin, Columns(first.values(), store.load), rows, parts)
+
+
+def one_after_another(origin: str, sources: Sequence[Source], names: Sequence[str]) -> Source:
+    first = sources[0]
+    for source in sources:
+        require_same_sensors(source.sensors, first.sensors, source.origin)
+    if any(source.test for source in sources):
+        raise SensembleError(
+            f"{origin} hold test clips too. Name those apart, with {option('test')}."
+        )
+
+    def by_frame(parts: Sequence[Annotation | None]) -> Annotation:
+        values = natural_order(value for its in parts if its for value in its.values)
+        codes = []
+        for source, its in zip(sources, parts, strict=True):
+            if its is None:
+                codes.append(np.full(source.lengths().sum(), UNKNOWN))
+            else:
+                codes.append(np.array([*map(values.index, its.values), UNKNOWN])[its.codes])
+        return Annotation(values, np.concatenate(codes))
+
+    def joined(parts: Iterable[Sequence[str] | None]) -> list[str]:
+        pairs = zip(sources, parts, strict=True)
+        return [value for source, its in pairs for value in its or [""] * len(source.ids)]
+
+    by_plain_name = [
+        {plain_name(key): its for key, its in source.columns.items()} for source in sources
+    ]
+    columns = {plain_name(name): name for source in sources[::-1] for name in source.columns}
+    has_labels = any(source.labels for source in sources)
+    return replace(
+        first,
+        origin=origin,
+        ids=joined(distinct_ids([source.ids for source in sources], names)),
+        clips=lambda: chain.from_iterable(source.clips() for source in sources),
+        labels=joined(source.labels for source in sources) if has_labels else None,
+        columns={
+            name: joined(its.get(key) for its in by_plain_name) for key, name in columns.items()
+        },
+        frame_labels=by_frame([its.frame_labels for its in sources])
+        if first.frame_labels
+        else None,
+        annotations={
+            name: by_frame([its.annotations.get(name) for its in sources])
+            for name in first.annotations
+        },
+        files=joined(source.files or [source.origin] * len(source.ids) for source in sources),
+        simulated=any(source.simulated for source in sources),
+    )
+
+
+def distinct_ids(ids: Sequence[Sequence[str]], names: Sequence[str]) -> Sequence[Sequence[str]]:
+    """Each file's ids, with its name in front if some id occurs in two files."""
+    if not repeats(chain.from_iterable(ids)):
+        return ids
+    return [[its and f"{name}/{its}" for its in own] for name, own in zip(names, ids, strict=True)]
+
+
+def short_names(paths: Sequence[Path], hides_folders: bool) -> list[str]:
+    """Each file's stem or, where those repeat, its path from the folder that holds them all.
+
+    A digest can stand for its folder, which may be named after its class.
+    """
+    whole = [path.absolute() for path in paths]
+    if twice := repeats(str(path.resolve()) for path in paths):
+        raise SensembleError(f"{listing(twice)} is named twice.")
+    if not repeats(path.stem for path in whole):
+        return [path.stem for path in whole]
+    common = Path(commonpath(whole))
+    relative = [path.relative_to(common) for path in whole]
+    if hides_folders:
+        return [f"{path.stem}~{fingerprint(path.as_posix())[:8]}" for path in relative]
+    bare = [path.with_suffix("").as_posix() for path in relative]
+    return [path.as_posix() for path in relative] if repeats(bare) else bare

@@ -1,0 +1,150 @@
+"""From the names of a table's columns to its sensors."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from fnmatch import fnmatchcase
+
+from ....core.errors import SensembleError, listing
+from ....core.ordering import natural_order
+from ...columns import find_column, plain_name
+from ...schema import DeclaredSensor
+from ...sensors import Quantity, Sensor
+
+_AXIS = (
+    re.compile(r"(?P<stem>.*?)[_.:-]?(?P<axis>[wxyz])(?:_?[(\[].*[)\]])?"),  # acc_x, accX (g)
+    re.compile(r"(?P<axis>[wxyz])[_.:-]?(?P<stem>.+)"),  # x_nose, x12
+)
+_CELL = re.compile(r"(?P<stem>.+?)(?:_(?P<channel>\d+))?_v\d+")
+_NUMBERED = re.compile(r"(?P<stem>.*?[^\d_.:-])[_.:-]?\d+")
+_QUANTITIES: dict[Quantity, re.Pattern[str]] = {
+    "acceleration": re.compile(r"acc|(^|[_\d])a$"),
+    "rotation_rate": re.compile(r"gyr|(^|[_\d])g$|rotation_?rate|angular"),
+}
+_NO_LANDMARK = re.compile(r"acc|gyr|(?<!i)mag|grav|rotation|angular|(^|[_\d])[agm]$")
+_FEWEST_LANDMARKS = 5
+
+
+def infer_sensors(columns: Iterable[str]) -> list[Sensor]:
+    """The sensors whose columns show by their names that they belong together."""
+    rest, sensors = _in_order(columns), []
+    for find in (_with_axes, _grids, _numbered):
+        sensors += find(rest)
+        taken = {column for sensor in sensors for column in sensor.channels}
+        rest = [column for column in rest if column not in taken]
+    return sensors
+
+
+def declared_sensor(
+    origin: str, name: str, declared: DeclaredSensor, columns: Sequence[str]
+) -> Sensor:
+    channels: list[str] = []
+    for pattern in declared.columns:
+        matching = [column for column in natural_order(columns) if fnmatchcase(column, pattern)]
+        channels += matching or [str(find_column(origin, columns, pattern))]
+    count, kind = len(channels), declared.kind
+    axes, points = _axes_by_stem(channels), list[str]()
+    if sum(map(len, axes.values())) == count:  # then every column says which axis it is
+        orders = {tuple(sorted(its)) for its in axes.values()}
+        if kind in ("quaternion", "landmarks") and len(orders) == 1:
+            (order,), points = orders, list(axes)
+            channels = [axes[stem][axis] for stem in points for axis in order]
+    usual = {
+        "vector": (3,),
+        "quaternion": (4,),
+        "grid": (1, math.isqrt(count), math.isqrt(count)),
+        "landmarks": (len(points), count // len(points)) if points else (count // 3, 3),
+        "plain": (count,),
+    }[kind]
+    shape = declared.shape if declared.shape and kind in ("grid", "landmarks") else usual
+    if math.prod(shape) != count or len(shape) != len(usual):
+        raise SensembleError(
+            f"The schema gives the {kind} '{name}' {count} columns ({listing(channels)}), which "
+            f"do not fill the shape {list(shape)}."
+        )
+    names = tuple(points or map(str, range(shape[0]))) if kind == "landmarks" else ()
+    return Sensor(
+        name, kind, shape, channels=tuple(channels), points=names, measures=declared.measures
+    )
+
+
+def _in_order(columns: Iterable[str]) -> list[str]:
+    """An order that neither the file's own order nor letter case has a say in."""
+    plain = {column: plain_name(column) for column in columns}
+    rank = {name: index for index, name in enumerate(natural_order(plain.values()))}
+    return sorted(plain, key=lambda column: rank[plain[column]])
+
+
+def _axes_by_stem(columns: Sequence[str]) -> dict[str, dict[str, str]]:
+    groups: dict[str, dict[str, str]] = {}
+    for pattern in _AXIS:
+        taken = {column for axes in groups.values() for column in axes.values()}
+        found: dict[str, dict[str, str]] = defaultdict(dict)
+        for column in columns:
+            if column not in taken and (parts := pattern.fullmatch(plain_name(column))):
+                found[parts["stem"] or "xyz"][parts["axis"]] = column
+        groups = {stem: axes for stem, axes in found.items() if {"x", "y"} <= set(axes)} | groups
+    return groups
+
+
+def _with_axes(columns: Sequence[str]) -> list[Sensor]:
+    groups = _axes_by_stem(columns)
+    sensors = _landmarks(groups)
+    for stem, axes in groups.items():
+        if sensors and stem in sensors[0].points:
+            continue
+        if set(axes) == set("wxyz"):
+            sensors.append(
+                Sensor(stem, "quaternion", (4,), channels=tuple(axes[a] for a in "wxyz"))
+            )
+        elif set(axes) == set("xyz"):
+            measures = next((what for what, its in _QUANTITIES.items() if its.search(stem)), None)
+            channels = tuple(axes[axis] for axis in "xyz")
+            sensors.append(Sensor(stem, "vector", (3,), channels=channels, measures=measures))
+        else:
+            sensors.append(Sensor(stem, "plain", (len(axes),), channels=tuple(axes.values())))
+    return sensors
+
+
+def _landmarks(groups: Mapping[str, Mapping[str, str]]) -> list[Sensor]:
+    for axes in ("xyz", "xy"):
+        points = natural_order(
+            stem
+            for stem, its in groups.items()
+            if set(its) == set(axes) and not _NO_LANDMARK.search(stem)
+        )
+        if len(points) >= _FEWEST_LANDMARKS:
+            channels = tuple(groups[point][axis] for point in points for axis in axes)
+            shape = (len(points), len(axes))
+            return [
+                Sensor("landmarks", "landmarks", shape, channels=channels, points=tuple(points))
+            ]
+    return []
+
+
+def _grids(columns: Sequence[str]) -> list[Sensor]:
+    found: dict[str, dict[str | None, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for column in columns:
+        if parts := _CELL.fullmatch(plain_name(column)):
+            found[parts["stem"]][parts["channel"]].append(column)
+    sensors = []
+    for stem, grids in found.items():
+        sizes = {len(cells) for cells in grids.values()}
+        side = math.isqrt(max(sizes))
+        if side >= 3 and sizes == {side**2}:
+            channels = tuple(cell for cells in grids.values() for cell in cells)
+            sensors.append(Sensor(stem, "grid", (len(grids), side, side), channels=channels))
+    return sensors
+
+
+def _numbered(columns: Sequence[str]) -> list[Sensor]:
+    found: dict[str, list[str]] = defaultdict(list)
+    for column in columns:
+        if parts := _NUMBERED.fullmatch(plain_name(column)):
+            found[parts["stem"]].append(column)
+    return [
+        Sensor(stem, "plain", (len(channels),), channels=tuple(channels))
+        for stem, channels in found.items()
+        if len(channels) > 1
+    ]

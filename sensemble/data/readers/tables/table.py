@@ -1,0 +1,147 @@
+"""A table, whose cells are read as names or as numbers."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ....core import limits
+from ....core.errors import SensembleError, listing, repeats
+from ....core.spreadsheet_text import unguarded
+from ...columns import as_text
+from .column_store import Columns, Load
+
+_NO_VALUE = ("", "nan", "na", "n/a", "#n/a", "null", "none", "?")
+_NUMBER = r"^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
+_NO_ROWS = np.empty(0, dtype=np.int64)
+
+
+@dataclass(frozen=True)
+class Table:
+    origin: str
+    columns: Columns
+    rows: int
+    parts: Sequence[tuple[int, str]] = ()
+    """Of several files end to end, each one's first row and origin."""
+
+    @classmethod
+    def of(cls, origin: str, names: Sequence[str], load: Load, rows: int) -> "Table":
+        """Without the columns that have no name, such as a saved index."""
+        limits.COLUMNS.check(len(names), origin)
+        if repeated := repeats(filter(None, names)):
+            raise SensembleError(f"{origin} has more than one column named {listing(repeated)}.")
+        if not rows:
+            raise SensembleError(f"{origin} has no rows.")
+        return cls(origin, Columns(filter(None, names), load), rows)
+
+    def __len__(self) -> int:
+        return self.rows
+
+    def filtered(self, is_kept: np.ndarray) -> "Table":
+        """Keep only these rows of a table that came from one file."""
+        load = self.columns.load
+        columns = Columns(self.columns, lambda names: load(names).filter(is_kept))
+        return Table(self.origin, columns, int(is_kept.sum()))
+
+    def place(self, row: int) -> tuple[str, str]:
+        """A row's file, and where it is in that."""
+        parts = self.parts or [(0, self.origin)]
+        first, origin = parts[bisect_right(parts, row, key=lambda part: part[0]) - 1]
+        return origin, f"data row {row - first + 1}"
+
+    def names(self, column: str) -> pa.ChunkedArray:
+        """The column as text, which stays in Arrow."""
+        return pa.chunked_array(map(_as_names, self.columns[column].chunks), pa.string())
+
+    def coded(self, column: str) -> tuple[list[str], np.ndarray]:
+        """The column's distinct values as text, and each row's position among them."""
+        distinct, codes = _encoded(self.columns[column])
+        if not (names := _as_names(distinct)).equals(distinct):  # two spellings may be one name
+            names, merged = _encoded(pa.chunked_array([names]))
+            codes = merged[codes]
+        return names.to_pylist(), codes
+
+    def text(self, column: str) -> list[str]:
+        values, codes = self.coded(column)
+        return np.array(values, dtype=object)[codes].tolist()
+
+    def numbers(self, column: str) -> np.ndarray:
+        """NaN where a cell is empty or no number. A decimal comma counts as a point."""
+        return self.parsed(column)[0]
+
+    def parsed(self, column: str) -> tuple[np.ndarray, np.ndarray]:
+        """The column's `numbers`, and the rows that hold text instead."""
+        cells = self.columns[column]
+        if _is_text(cells.type) and _any_holds(cells[:100], ",") and not _any_holds(cells, "."):
+            cells = pc.replace_substring(cells, ",", ".")  # so that the quick cast succeeds
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            return cells.cast(pa.float64(), safe=False).to_numpy(), _NO_ROWS
+        if not _is_text(cells.type):
+            cells = self.names(column)
+        cells = pc.replace_substring(pc.utf8_lower(pc.utf8_trim_whitespace(cells)), "−", "-")
+        # Where a file has decimal points too, the comma of 1,234 could be either mark.
+        starts = [first for first, _ in self.parts] or [0]
+        points = pc.match_substring_regex(cells, r"^[-+]?\d*\.\d+$").fill_null(False).to_numpy()
+        has_points = np.logical_or.reduceat(points, starts).repeat(np.diff([*starts, len(self)]))
+        cells = pc.if_else(has_points, cells, pc.replace_substring(cells, ",", "."))
+        is_number = pc.match_substring_regex(cells, _NUMBER).fill_null(False)
+        is_empty = pc.is_in(cells.fill_null(""), pa.array(_NO_VALUE))
+        numbers = pc.if_else(is_number, cells, None).cast(pa.float64()).to_numpy()
+        return numbers, np.flatnonzero(~pc.or_(is_number, is_empty).to_numpy())
+
+
+def _any_holds(cells: pa.ChunkedArray, text: str) -> bool:
+    return bool(pc.any(pc.match_substring(cells, text)).as_py())
+
+
+def _is_text(kind: pa.DataType) -> bool:
+    return pa.types.is_string(kind) or pa.types.is_large_string(kind)
+
+
+def _encoded(cells: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
+    """The distinct cells in the order in which they first occur, and each row's position."""
+    chunks = cells.dictionary_encode(null_encoding="encode").chunks
+    codes = np.concatenate([chunk.indices.to_numpy() for chunk in chunks], dtype=np.int64)
+    return chunks[-1].dictionary, codes
+
+
+def _as_names(cells: pa.Array) -> pa.Array:
+    """The cells by the rules of `as_text`. Only those that may need them pass through Python."""
+    if not (_is_text(cells.type) or pa.types.is_integer(cells.type)):
+        # Python would write a float32's 0.1 with 17 digits.
+        is_float = pa.types.is_floating(cells.type)
+        return _spelled(cells.to_numpy(zero_copy_only=False) if is_float else cells.to_pylist())
+    names = pc.utf8_trim_whitespace(cells.cast(pa.string()).fill_null(""))
+    may_change = pc.or_(pc.ends_with(names, ".0"), pc.starts_with(names, "'"))
+    return pc.replace_with_mask(names, may_change, _spelled(names.filter(may_change).to_pylist()))
+
+
+def _spelled(values: Iterable[Any]) -> pa.Array:
+    return pa.array(list(map(unguarded, as_text(values))), pa.string())
+
+
+def table_in_memory(columns: Mapping[Any, Any], origin: str = "The table") -> Table:
+    """From a mapping of columns, or a DataFrame."""
+    pairs = [(name, np.asarray(values)) for name, values in columns.items()]
+    return from_numpy(origin, as_text(name for name, _ in pairs), [its for _, its in pairs])
+
+
+def from_numpy(origin: str, names: list[str], columns: Sequence[np.ndarray]) -> Table:
+    shapes = {name: values.shape for name, values in zip(names, columns, strict=True)}
+    if len(set(shapes.values())) > 1 or any(len(shape) != 1 for shape in shapes.values()):
+        raise SensembleError(f"{origin} needs one value a row in each column, but has {shapes}.")
+
+    by_name = dict(zip(names, columns, strict=True))
+
+    def cells(values: np.ndarray) -> pa.Array:
+        return pa.array(values if values.dtype.kind in "biufm" else as_text(values))
+
+    def load(wanted: Sequence[str]) -> pa.Table:
+        return pa.table([cells(by_name[name]) for name in wanted], names=wanted)
+
+    return Table.of(origin, names, load, len(columns[0]) if columns else 0)

@@ -1,0 +1,142 @@
+"""What a reader found in a user's files, before anything is stored."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from ..core import limits
+from ..core.errors import SensembleError, listing, repeats
+from ..core.progress import Progress
+from .clips import Annotation, Clip, Clips
+from .columns import Keys
+from .folds.subjects import group_columns
+from .sensors import Sensor
+
+_VALUES_A_PART = 2**23
+_YES_OR_NO = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
+
+
+@dataclass(frozen=True)
+class Source:
+    origin: str
+    """Names the source in messages."""
+    ids: Sequence[str]
+    sensors: Sequence[Sensor]
+    clips: Callable[[], Iterator[Clip]]
+    """Reads the clips one at a time, in the order of `ids`."""
+    labels: Sequence[str] | None = None
+    columns: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Other facts about each clip, such as its subject. They never become input channels."""
+    simulated: bool = False
+    test: "Source | None" = None
+    """The test clips, where the layout keeps them beside the training clips."""
+    keys: Keys = field(default_factory=Keys)
+    annotations: Mapping[str, Annotation] = field(default_factory=dict)
+    unused: Sequence[str] = ()
+    """Columns that only count rows or time."""
+    class_groups: dict[str, list[str]] = field(default_factory=dict)
+    metric: str = "accuracy"
+    """A competition's layout knows its own class groups and metric."""
+
+    frame_labels: Annotation | None = None
+    """In place of `labels`, for recordings that are yet to be cut into windows."""
+    notes: Sequence[str] = ()
+    """On what was left out."""
+    files: Sequence[str] = ()
+    """The file of each clip, where there are several."""
+
+    def __post_init__(self) -> None:
+        limits.CLIPS.check(len(self.ids), self.origin)
+        for texts in (self.ids, self.labels or (), *self.columns.values()):
+            limits.LETTERS.check(max(map(len, texts), default=0), self.origin)
+        if not self.ids:
+            raise SensembleError(f"{self.origin} holds no clips.")
+        if repeats(self.ids):
+            object.__setattr__(self, "ids", self._told_apart())
+        if repeated := repeats(self.ids):
+            raise SensembleError(
+                f"{self.origin} repeats the ids {listing(repeated)}. Give each clip its own."
+            )
+        if "" in self.ids:
+            raise SensembleError(f"{self.origin}: clip number {self.ids.index('')} has no id.")
+
+    def _told_apart(self) -> Sequence[str]:
+        """Put the subject or session before ids that start again for each, as in `s1/7`."""
+        ids = self.ids
+        if "" not in ids and len(set(ids)) <= 0.75 * len(ids):  # a few repeats are a mistake
+            for column in group_columns(self.columns):
+                ids = list(map("/".join, zip(self.columns[column], ids, strict=True)))
+                if not repeats(ids):
+                    return ids
+        return self.ids
+
+    def require_filled(self, what: str, values: Sequence[str]) -> Sequence[str]:
+        """Return one of this source's columns, unless it has gaps."""
+        if "" in values:
+            empty = [clip for clip, value in zip(self.ids, values, strict=True) if not value]
+            raise SensembleError(
+                f"{self.origin}: the {what} is missing for the clips {listing(empty)}. "
+                "Fill it in, or leave those clips out."
+            )
+        return values
+
+    def store(self, folder: Path, progress: Progress, only: Collection[str] | None = None) -> Clips:
+        """Write all but the labels into a new folder. With `only`, just those columns go too."""
+        columns, annotations = self.columns, self.annotations
+        if only is not None:
+            columns, annotations = {name: columns[name] for name in only}, {}
+        with progress.task(f"Reading {self.origin}", len(self.ids)) as advance:
+
+            def clips() -> Iterator[Clip]:
+                for clip in self.clips():
+                    advance("")
+                    yield clip
+
+            return Clips.write(
+                folder,
+                self.ids,
+                self.sensors,
+                clips(),
+                columns,
+                annotations,
+                _lacking(self.columns),
+            )
+
+    def scaled(self, factors: Mapping[str, np.ndarray]) -> "Source":
+        """With these sensors multiplied by a factor for each clip."""
+
+        def clips() -> Iterator[Clip]:
+            for row, clip in enumerate(self.clips()):
+                yield {**clip, **{name: clip[name] * factors[name][row] for name in factors}}
+
+        return replace(self, clips=clips) if factors else self
+
+    def lengths(self) -> np.ndarray:
+        """Each clip's frames, which takes a read of them all."""
+        return np.array([max(map(len, clip.values()), default=0) for clip in self.clips()])
+
+    def in_parts(self) -> Iterator[Clips]:
+        """As many clips at a time as are light to hold."""
+        part, size, start = [], 0, 0
+        for end, clip in enumerate(self.clips(), 1):
+            part.append(clip)
+            size += sum(values.size for values in clip.values())
+            if size >= _VALUES_A_PART or end == len(self.ids):
+                columns = {name: values[start:end] for name, values in self.columns.items()}
+                yield Clips.in_memory(
+                    self.ids[start:end], self.sensors, part, columns, _lacking(columns)
+                )
+                part, size, start = [], 0, end
+
+
+def _lacking(columns: Mapping[str, Sequence[str]]) -> dict[str, list[int]]:
+    """The rows whose column `has_<sensor>` says no."""
+    lacking = {}
+    for column, values in columns.items():
+        if column.lower().startswith("has_"):
+            answers = [_YES_OR_NO.get(value.lower()) for value in values]
+            if None not in answers:
+                lacking[column[4:]] = [row for row, yes in enumerate(answers) if not yes]
+    return lacking

@@ -1,0 +1,138 @@
+"""Cutting continuous recordings into clips of one length."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..core import limits
+from ..core.errors import SensembleError, counted, option
+from .clips import UNKNOWN, Annotation, Clip
+from .sensors import values_a_frame
+from .source import Source
+
+RECORDING = "from_recording"
+"""The column that says where a window was cut from."""
+_MIXED = -2
+
+
+@dataclass(frozen=True)
+class Windowing:
+    frames: int
+    stride: int
+
+    @classmethod
+    def asked(cls, window: int | None, stride: int | None) -> "Windowing | None":
+        if window is None and stride is not None:
+            raise SensembleError(
+                f"{option('stride')} belongs to {option('window')}, which is missing."
+            )
+        if window is None:
+            return None
+        if window < 2 or (stride is not None and stride < 1):
+            raise SensembleError(
+                f"{option('window')} needs at least 2 frames, and {option('stride')} at least 1."
+            )
+        return cls(window, stride or window)
+
+    def for_training(self, source: Source) -> Source:
+        """Whole windows with one label throughout."""
+        lengths = _lengths(source)
+        recordings, starts = self._places(source, lengths, keeps_short=False)
+        labels = self._labels(source, lengths, recordings, starts)
+        dropped = {
+            "of mixed labels": int((labels.codes == _MIXED).sum()),
+            "without a label": int((labels.codes == UNKNOWN).sum()),
+        }
+        notes = [f"Dropped {counted(its, 'window')} {why}." for why, its in dropped.items() if its]
+        if short := int((lengths < self.frames).sum()):
+            notes.append(f"Dropped {counted(short, 'recording')} shorter than the window.")
+        if not (kept := labels.codes >= 0).any():
+            raise SensembleError(
+                f"{source.origin} has no window of {self.frames} frames with one label. "
+                f"{' '.join(notes)} Lower {option('window')}, or name the labels with "
+                f"{option('label')}."
+            )
+        labels = replace(labels, codes=labels.codes[kept])
+        return replace(
+            self._cut(source, lengths, recordings[kept], starts[kept], labels), notes=notes
+        )
+
+    def for_predicting(self, source: Source) -> Source:
+        """Every window, whatever its labels. A recording that is too short is one as it stands."""
+        lengths = _lengths(source)
+        places = self._places(source, lengths, keeps_short=True)
+        return self._cut(source, lengths, *places, self._labels(source, lengths, *places))
+
+    def _places(
+        self, source: Source, lengths: np.ndarray, keeps_short: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each window's recording and first frame."""
+        counts = np.maximum((lengths - self.frames) // self.stride + 1, int(keeps_short))
+        origin, total = f"{source.origin}, cut into windows,", int(counts.sum())
+        limits.CLIPS.check(total, origin)
+        frames = min(self.frames, int(lengths.max()))
+        limits.BYTES.check(4 * total * frames * values_a_frame(source.sensors), origin)
+        recordings = np.repeat(np.arange(len(lengths)), counts)
+        return recordings, (np.arange(total) - (counts.cumsum() - counts)[recordings]) * self.stride
+
+    def _labels(
+        self, source: Source, lengths: np.ndarray, recordings: np.ndarray, starts: np.ndarray
+    ) -> Annotation:
+        """With one code for each window."""
+        if (by_frame := source.frame_labels) is None:
+            values, codes = np.unique(source.labels or [""] * len(lengths), return_inverse=True)
+            return Annotation(
+                values.tolist(),
+                np.where(values == "", UNKNOWN, np.arange(len(values)))[codes][recordings],
+            )
+        first = (lengths.cumsum() - lengths)[recordings] + starts
+        last = first + np.minimum(self.frames, lengths[recordings]) - 1
+        changes = np.concatenate([[0], np.cumsum(np.diff(by_frame.codes) != 0)])
+        codes = np.where(changes[first] == changes[last], by_frame.codes[first], _MIXED)
+        return Annotation(by_frame.values, codes)
+
+    def _cut(
+        self,
+        source: Source,
+        lengths: np.ndarray,
+        recordings: np.ndarray,
+        starts: np.ndarray,
+        labels: Annotation,
+    ) -> Source:
+        def clips() -> Iterator[Clip]:
+            bounds = np.searchsorted(recordings, np.arange(len(lengths) + 1))
+            for number, whole in enumerate(source.clips()):
+                for start in starts[bounds[number] : bounds[number + 1]]:
+                    yield {name: its[start : start + self.frames] for name, its in whole.items()}
+
+        def in_windows(annotation: Annotation) -> Annotation:
+            first = (lengths.cumsum() - lengths)[recordings] + starts
+            ends = first + np.minimum(self.frames, lengths[recordings])
+            parts = [annotation.codes[start:end] for start, end in zip(first, ends, strict=True)]
+            return replace(annotation, codes=np.concatenate(parts))
+
+        columns = {**source.columns, RECORDING: source.ids}
+        return replace(
+            source,
+            ids=[
+                f"{source.ids[its]}@{start}" for its, start in zip(recordings, starts, strict=True)
+            ],
+            clips=clips,
+            labels=[labels.values[code] if code >= 0 else "" for code in labels.codes],
+            frame_labels=None,
+            files=source.files and [source.files[number] for number in recordings],
+            columns={name: [values[its] for its in recordings] for name, values in columns.items()},
+            annotations={name: in_windows(its) for name, its in source.annotations.items()},
+        )
+
+
+def window_starts(ids: Sequence[str]) -> np.ndarray:
+    """Read each window's first frame from its id."""
+    return np.array([int(name.rpartition("@")[2]) for name in ids])
+
+
+def _lengths(source: Source) -> np.ndarray:
+    if not source.sensors:
+        raise SensembleError(f"{source.origin} has no sensors to cut into windows.")
+    return source.lengths()

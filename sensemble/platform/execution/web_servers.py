@@ -1,0 +1,101 @@
+"""The servers of the two web pages. Both listen on this machine only."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+from dataclasses import dataclass, field
+
+from sensemble.core.errors import SensembleError
+from sensemble.platform.execution.processes import stop_with_children
+from sensemble.platform.storage.addresses import Addresses
+from sensemble.platform.storage.folder import Folder
+from sensemble.platform.storage.store import Store
+
+HOST = "127.0.0.1"
+_PYTHON = [sys.executable, "-P", "-m"]  # -P: a user's own mlflow.py must not shadow the package
+
+
+@dataclass(frozen=True)
+class Server:
+    url: str
+    command: list[str]
+    environment: dict[str, str] = field(repr=False)
+
+
+def dashboard(folder: Folder, addresses: Addresses, port: int, mlflow_address: str) -> Server:
+    _require_free(port)
+    options = {
+        "server.address": HOST,
+        "server.port": port,
+        "server.headless": "true",
+        "server.showEmailPrompt": "false",
+        "server.fileWatcherType": "none",
+        "browser.gatherUsageStats": "false",
+        "browser.serverAddress": HOST,
+        "client.toolbarMode": "viewer",
+        "logger.hideWelcomeMessage": "true",
+        "theme.light.primaryColor": "#2f7ed8",
+        "theme.dark.primaryColor": "#4a94e8",
+    }
+    command = [*_PYTHON, "sensemble.dashboard"]
+    command += [f"--{key}={value}" for key, value in options.items()]
+    command += [f"--server.allowedHosts={host}" for host in (HOST, "localhost")]
+    environment = {
+        **addresses.environment(),
+        "SENSEMBLE_WORKSPACE": str(folder.root),
+        "SENSEMBLE_MLFLOW_UI": mlflow_address,
+    }
+    return Server(f"http://{HOST}:{port}", command, environment)
+
+
+def mlflow_ui(store: Store, port: int) -> Server:
+    _require_free(port)
+    store.open_client()  # or else the server would migrate the database, without a backup
+    options = {
+        "default-artifact-root": store.folder.artifacts.as_uri(),
+        "host": HOST,
+        "port": port,
+        "workers": 1,
+        "uvicorn-opts": "--log-level warning",
+    }
+    command = [*_PYTHON, "mlflow", "server", "--no-serve-artifacts"]
+    command += [f"--{key}={value}" for key, value in options.items()]
+    environment = {
+        **store.addresses.environment(),
+        "MLFLOW_BACKEND_STORE_URI": store.uri,  # other users can read a command line
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+        "PYTHONWARNINGS": "ignore",
+    }
+    return Server(f"http://{HOST}:{port}", command, environment)
+
+
+def serve(*servers: Server) -> int:
+    """Run them until the first ends or this process is told to, and return its exit status."""
+    if hasattr(signal, "SIGHUP"):
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
+    processes = [subprocess.Popen(its.command, env=os.environ | its.environment) for its in servers]
+    try:
+        return processes[0].wait()
+    except KeyboardInterrupt:
+        return 0
+    finally:
+        stop_with_children(processes)
+
+
+def spare_port(wanted: int) -> int:
+    """That one if it is free, since a browser keeps a page's settings by its port."""
+    try:
+        probe = socket.create_server((HOST, wanted))
+    except (OSError, OverflowError):
+        probe = socket.create_server((HOST, 0))
+    with probe:
+        return probe.getsockname()[1]
+
+
+def _require_free(port: int) -> None:
+    try:
+        socket.create_server((HOST, port)).close()
+    except OSError as error:
+        raise SensembleError(f"Port {port} is not free. Choose another with --port.") from error

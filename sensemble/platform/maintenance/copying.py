@@ -1,0 +1,251 @@
+"""Copying runs and blends between experiments. Folds enter by `log_fold`, with all its checks."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from sensemble.core.errors import SensembleError, listing
+from sensemble.core.plugins import Plugin
+from sensemble.ensemble.evaluation import Evaluation
+from sensemble.ensemble.tree import Member, Node
+from sensemble.platform.storage import trust
+from sensemble.platform.storage.entries import Entry
+from sensemble.platform.storage.tags import COSTS, EMBEDDINGS_FILE, RECIPE_FILE, Tag, weights_file
+from sensemble.platform.tracking.blend_logger import BlendDraft, save_blend
+from sensemble.platform.tracking.experiment import Experiment
+from sensemble.platform.tracking.logger import RunLogger
+from sensemble.platform.tracking.records import Record, Run, SavedBlend
+from sensemble.scoring.outputs import Output
+from sensemble.scoring.predictions import Predictions
+
+Outcome = Literal["copied", "updated", "already here"]
+
+_PROVENANCE = ("version.", "mlflow.source.git.commit")
+_DESCRIPTION = (
+    *_PROVENANCE,
+    *(Tag.KEY, Tag.FAMILY, Tag.HARDWARE, Tag.TRIAL, Tag.TRIALS),
+    *(Tag.STOPPED_ON_VALIDATION, Tag.UNVERIFIED, Tag.FREED),
+)
+
+
+class DamagedError(SensembleError):
+    """Raised before any of the run is copied."""
+
+
+@dataclass(frozen=True)
+class Pulled:
+    data: str
+    name: str
+    outcome: Outcome
+    untrusted_plugins: str | None = None
+
+
+class Copier:
+    def __init__(self, theirs: Experiment, ours: Experiment, trust_plugins: bool) -> None:
+        self._theirs, self._ours, self._trust_plugins = theirs, ours, trust_plugins
+        self._copies: dict[str, str] = {}
+        champion = None if ours.champion() else theirs.champion()
+        self._to_crown = champion and champion.run_id
+        self.pulled: list[Pulled] = []
+
+    def copy(self, record: Run | SavedBlend) -> str:
+        """With what it needs. Gives the copy's run id."""
+        if record.run_id not in self._copies:
+            own, outcome = self._run(record) if isinstance(record, Run) else self._blend(record)
+            if outcome == "copied" and record.is_renamed:  # so that it has both names here too
+                self._ours.client.update_run(own, name=record.name)
+            run = self._ours.run(own)
+            untrusted = _files_of(run.untrusted_plugins())
+            self.pulled.append(Pulled(self._ours.data.name, run.name, outcome, untrusted))
+            self._copies[record.run_id] = own
+        return self._copies[record.run_id]
+
+    def _run(self, theirs: Run) -> tuple[str, Outcome]:
+        twin = theirs.cv_twin and self.copy(self._their_run(theirs.cv_twin))
+        own = self._counterpart(theirs)
+        if own is not None:
+            self._trust(theirs)
+        is_settled = own is not None and own.tags[Tag.STATUS] not in ("running", "interrupted")
+        if own is not None and is_settled and not _lacking(own, theirs):
+            return own.run_id, "already here"
+        children = [theirs.for_output(its).fold_entry(fold) for its, fold in _lacking(None, theirs)]
+        self._require_intact(theirs.entry, *children)
+        with RunLogger(self._ours, own.run_id) if own else self._begun(theirs, twin) as logger:
+            self._add_whole_run_parts(logger, theirs)
+            for output, fold in _lacking(logger.run, theirs):
+                self._add_fold(logger, theirs.for_output(output), fold)
+            if theirs.status == "pruned":
+                logger.prune()
+        return logger.run_id, "updated" if own else "copied"
+
+    def _begun(self, theirs: Run, twin: str | None) -> RunLogger:
+        tags, files = _carried(theirs, _DESCRIPTION), {}
+        if twin:
+            tags[Tag.CV_TWIN] = twin
+        if theirs.has_recipe:
+            files[RECIPE_FILE] = theirs.path(RECIPE_FILE).read_bytes()
+            self._trust(theirs)
+            if untrusted := _files_of(trust.untrusted(self._ours.folder, theirs.plugins())):
+                tags[Tag.UNTRUSTED] = untrusted
+        return RunLogger.create(self._ours, self._name_for(theirs), theirs.params, tags, files)
+
+    def _trust(self, theirs: Run) -> None:
+        """What the workspace made itself needs no asking, as when its runs go to a server."""
+        is_from_here = self._theirs.folder.artifacts == self._ours.folder.artifacts
+        if self._trust_plugins or (is_from_here and not theirs.untrusted_plugins()):
+            trust.trust(self._ours.folder, theirs.plugins())
+
+    def _their_run(self, run_id: str) -> Run:
+        """With its registered name, unless it was deleted."""
+        record = self._theirs.named(run_id)
+        return record if isinstance(record, Run) else self._theirs.run(run_id)
+
+    def _add_whole_run_parts(self, logger: RunLogger, theirs: Run) -> None:
+        for output in theirs.outputs:
+            run = theirs.for_output(output)
+            if run.test_source == "whole" and logger.run.for_output(output).test_source is None:
+                test = run.predictions("test")
+                where = {"view": output.view, "head": output.head}
+                logger.log_test(test.probabilities, classes=test.classes, ids=test.ids, **where)
+        if Tag.REFITTED in theirs.tags and Tag.REFITTED not in logger.run.tags:
+            folds = [theirs.ranked.fold_entry(fold).metrics for fold in theirs.ranked.fold_scores]
+            seconds = theirs.seconds - sum(its.get("train_seconds", 0) for its in folds)
+            logger.log_refit(self._weights(theirs.entry), seconds, theirs.latency_ms or 0)
+
+    def _add_fold(self, logger: RunLogger, theirs: Run, fold: int) -> None:
+        child, output = theirs.fold_entry(fold), theirs.output
+        oof = Predictions.load(theirs.fold_path(fold, "oof"))
+        if oof.fingerprint != self._ours.data.fingerprint:
+            raise SensembleError(f"Fold {fold} of their '{theirs.name}' was made on other data.")
+        test = (
+            Predictions.load(theirs.fold_path(fold, "test"))
+            if theirs.test_source == "folds"
+            else None
+        )
+        embeddings = None
+        if EMBEDDINGS_FILE in child.files:
+            with np.load(theirs.fold_path(fold, EMBEDDINGS_FILE)) as arrays:
+                oof, embeddings = oof.select(arrays["id"]), arrays["embeddings"]
+        for epoch, metrics in self._curves(child).items():
+            logger.log_epoch(self._ours.data.folds[fold], epoch, metrics, output.head)
+        logger.log_fold(
+            fold,
+            oof.probabilities,
+            classes=oof.classes,
+            ids=oof.ids,
+            test=None if test is None else test.probabilities,
+            test_ids=None if test is None else test.ids,
+            view=output.view,
+            head=output.head,
+            embeddings=embeddings,
+            weights=self._weights(child),
+            seconds=child.metrics.get("train_seconds", 0.0),
+            latency_ms=child.metrics.get("latency_ms"),
+        )
+
+    def _blend(self, theirs: SavedBlend) -> tuple[str, Outcome]:
+        self._require_intact(theirs.entry)
+
+        def pinned_here(node: Node, head: str) -> Node:
+            if not isinstance(node, Member):
+                return node
+            run_id = self.copy(self._their_run(str(node.run_id)))
+            own = next(run for run in self._ours.runs(None) if run.run_id == run_id)
+            return node.model_copy(update=own.tree.model_dump(include={"run", "version", "run_id"}))
+
+        tree = theirs.tree.transformed(pinned_here)
+        for own in self._ours.blends():
+            if _origin(own) == _origin(theirs):
+                return own.run_id, "already here"
+        blend = theirs.blend.model_copy(update={"tree": tree})
+        found = Evaluation(tree, blend.scores, theirs.predictions(), theirs.unbiased_predictions())
+        name, tags = self._name_for(theirs), _carried(theirs, _PROVENANCE)
+        draft, crowns = BlendDraft(blend, found), theirs.run_id == self._to_crown
+        return save_blend(self._ours, draft, name, crowns, tags).run_id, "copied"
+
+    def _counterpart(self, theirs: Run) -> Run | None:
+        """A run here that it was copied to or from, or that gave the same bytes so far."""
+
+        def is_same(own: Run) -> bool:
+            if _origin(own) == _origin(theirs):
+                return True
+            if not own.has_recipe or any(
+                own.tags[its] != theirs.tags.get(its) for its in (Tag.KEY, Tag.HARDWARE)
+            ):
+                return False
+            shared = own.ranked.fold_scores.keys() & theirs.ranked.fold_scores.keys()
+            return all(_checksum(own, fold) == _checksum(theirs, fold) for fold in shared)
+
+        def can_stand_for_it(own: Run) -> bool:
+            """No run may have the weights of only some of its folds."""
+            return own.has_models == theirs.has_models or (
+                own.has_models and not _lacking(own, theirs)
+            )
+
+        return next(
+            (own for own in self._ours.runs(None) if is_same(own) and can_stand_for_it(own)), None
+        )
+
+    def _name_for(self, theirs: Record) -> str:
+        """A name here keeps its meaning, unless this is a later version of its holder."""
+        earlier = {
+            _origin(its)
+            for its in _records(self._theirs)
+            if its.registered_name == theirs.registered_name
+            and its.entry.started <= theirs.entry.started
+        }
+        name, records = theirs.registered_name, _records(self._ours)
+        while any(its.registered_name == name and _origin(its) not in earlier for its in records):
+            name += "-pulled"
+        return name
+
+    def _require_intact(self, *entries: Entry) -> None:
+        for entry in entries:
+            for file, state in self._theirs.store.artifacts.damage(entry).items():
+                raise DamagedError(f"Their '{entry.name}' cannot be pulled: {file} is {state}.")
+
+    def _weights(self, entry: Entry) -> list[bytes]:
+        names = [name for name in map(weights_file, range(len(entry.files))) if name in entry.files]
+        return [self._theirs.store.artifacts.path(entry, name).read_bytes() for name in names]
+
+    def _curves(self, child: Entry) -> dict[int, dict[str, float]]:
+        curves: dict[int, dict[str, float]] = defaultdict(dict)
+        for name in child.metrics.keys() - {"score", *COSTS}:
+            for point in self._theirs.client.get_metric_history(child.run_id, name):
+                curves[point.step][name] = point.value
+        return curves
+
+
+def _files_of(plugins: list[Plugin]) -> str | None:
+    return f"({listing(plugin.file for plugin in plugins)})" if plugins else None
+
+
+def _origin(record: Record) -> str:
+    return record.tags.get(Tag.ORIGIN, record.run_id)
+
+
+def _carried(theirs: Record, prefixes: tuple[str, ...]) -> dict[str, str]:
+    tags = {key: value for key, value in theirs.tags.items() if key.startswith(prefixes)}
+    return tags | {Tag.ORIGIN: _origin(theirs)}
+
+
+def _records(experiment: Experiment) -> list[Record]:
+    return [*experiment.runs(None), *experiment.blends()]
+
+
+def _checksum(run: Run, fold: int) -> str:
+    return run.ranked.fold_entry(fold).files["oof/probabilities.npy"]
+
+
+def _lacking(own: Run | None, theirs: Run) -> list[tuple[Output, int]]:
+    """The output with the weights comes last, as when it was trained."""
+    ranked, has = theirs.has_recipe and theirs.ranked.output, own.outputs if own else {}
+    outputs = sorted(theirs.outputs, key=lambda output: output == ranked)
+    return [
+        (its, fold)
+        for its in outputs
+        for fold in sorted(theirs.outputs[its])
+        if fold not in has.get(its, ())
+    ]

@@ -1,0 +1,144 @@
+"""`store`: moving a workspace's runs to another store, and replacing a database that is lost."""
+
+from pathlib import Path
+
+from sensemble.core.errors import SensembleError, listing
+from sensemble.core.progress import Progress
+from sensemble.platform.maintenance.copying import Copier, DamagedError, Pulled
+from sensemble.platform.maintenance.pull import everything
+from sensemble.platform.storage import database_checks
+from sensemble.platform.storage.addresses import Addresses, has_credentials, is_same_store, parse
+from sensemble.platform.storage.catalog import Catalog
+from sensemble.platform.storage.databases import backup_path, has_content, is_sound
+from sensemble.platform.storage.folder import Folder, publish
+from sensemble.platform.storage.store import Store, run_lock, shared_revision
+from sensemble.platform.storage.store_choice import StoreChoice, is_in_a_workspace, require_answer
+from sensemble.platform.tracking.experiment import Experiment, experiments_of
+from sensemble.platform.tracking.records import Run
+
+LOCAL = "local"
+_WITHOUT_THEM = (
+    "The workspace was not moved. To move it without its runs, run "
+    "`sensemble store ADDRESS --leave-runs`."
+)
+
+
+def move(
+    choice: StoreChoice, runs: str | None, studies: str | None, copy_runs: bool, progress: Progress
+) -> list[Pulled]:
+    """Record the new stores, once they have answered and the runs have arrived."""
+    folder, asked = choice.folder, {"runs": runs, "studies": studies}
+    stores = {kind: _checked(choice, kind, uri) for kind, uri in asked.items() if uri is not None}
+    new = Addresses(*(stores[kind] if kind in stores else choice.address(kind) for kind in asked))
+    copied = []
+    if runs is not None:
+        # At a first opening, the variable may have named the new store a moment ago.
+        old = Addresses() if choice.had_local_runs else choice.addresses
+        if is_same_store(old.runs, new.runs):
+            choice.open().require_answer()
+        elif copy_runs:
+            copied = _copy_all(folder, old, new, progress)
+        else:
+            _begin(folder, new)
+    if studies is not None and not is_same_store(choice.address("studies"), new.studies):
+        progress.note("Earlier studies stay where they were. Their runs are not trained again.")
+    choice.record(stores)
+    if any(uri and has_credentials(uri) for uri in stores.values()):
+        progress.note("Logins are not stored. Later commands take them from the environment.")
+    return copied
+
+
+def start_afresh(choice: StoreChoice) -> list[str]:
+    """Replace each lost or corrupt database. What is left of it goes into `backups`."""
+    folder, addresses, replaced = choice.folder, choice.addresses, []
+    if addresses.runs is None:
+        is_lost = _set_aside(folder, folder.mlflow_db)
+    else:
+        is_lost = not addresses.server and shared_revision(addresses.runs) is None
+    if is_lost:
+        replaced.append(_begin(folder, addresses).where)
+    if addresses.studies is None and _set_aside(folder, folder.optuna_db):
+        from sensemble.platform.storage.optuna_database import prepare_database
+
+        prepare_database(folder)
+        replaced.append(str(folder.optuna_db))
+    if not replaced:
+        raise SensembleError("No database of this workspace is lost or corrupt.")
+    choice.settle()
+    return replaced
+
+
+def _checked(choice: StoreChoice, kind: str, given: str) -> str | None:
+    if given == LOCAL:
+        return None
+    uri = choice.with_login(kind, parse(choice.folder, kind, given, f"the address for {kind}"))
+    if uri is not None:
+        if is_in_a_workspace(uri):
+            raise SensembleError(
+                f"{uri} is another workspace's database. Copy its runs with `sensemble pull`."
+            )
+        if kind == "studies":
+            require_answer(choice.folder, kind, uri)
+    return uri
+
+
+def _begin(folder: Folder, addresses: Addresses) -> Store:
+    """Open a store that may be new. Its experiments show later commands that it is not lost."""
+    if addresses.runs is None:
+        _set_aside(folder, folder.mlflow_db)
+    store, catalog = Store(folder, addresses, afresh=True), Catalog(folder)
+    store.require_answer()
+    list(experiments_of(store, map(catalog.get, catalog.names())))
+    return store
+
+
+def _copy_all(folder: Folder, old: Addresses, new: Addresses, progress: Progress) -> list[Pulled]:
+    catalog, copied = Catalog(folder), []
+    try:
+        sources = list(experiments_of(Store(folder, old), map(catalog.get, catalog.names())))
+    except SensembleError as error:
+        raise SensembleError(f"{error}\n{_WITHOUT_THEM}") from None
+    if busy := [run.name for source in sources for run in _being_trained(source)]:
+        raise SensembleError(f"Wait for these runs, or stop them: {listing(busy)}. {_WITHOUT_THEM}")
+    store = _begin(folder, new)
+    for source in sources:
+        try:
+            copied += _copy(source, Experiment(store, source.data), progress)
+        except DamagedError as error:
+            raise SensembleError(f"{error} See `sensemble doctor`.\n{_WITHOUT_THEM}") from None
+    return copied
+
+
+def _copy(source: Experiment, target: Experiment, progress: Progress) -> list[Pulled]:
+    """Plug-ins that were trusted stay so, and no others become so."""
+    copier = Copier(source, target, trust_plugins=False)
+    records, copies = everything(source), {}
+    with (
+        target.store.locks.holding(f"pull {target.id}"),
+        progress.task(f"Copying {source.data.name}", len(records)) as advance,
+    ):
+        for record in records:
+            copies[record.run_id] = copier.copy(record)
+            advance(record.name)
+    champion = source.champion()
+    if champion and target.store.addresses.runs is None:  # a team's champion stays theirs
+        copy = target.find(copies[champion.run_id])
+        target.registry.crown(copy.registered_name, copy.version)
+    return copier.pulled
+
+
+def _being_trained(experiment: Experiment) -> list[Run]:
+    running = (run for run in experiment.runs(None) if run.status == "running")
+    return [run for run in running if experiment.store.locks.is_held(run_lock(run.run_id))]
+
+
+def _set_aside(folder: Folder, file: Path) -> bool:
+    """Move the remains of a lost or corrupt database away, and say whether it was one."""
+    is_corrupt = has_content(file) and not is_sound(file)
+    if not is_corrupt and database_checks.state(folder, file) != "lost":
+        return False
+    place = backup_path(folder, file, "remains")
+    for suffix in ("-wal", "-shm", ""):  # SQLite would replay an old log into the new database
+        if (part := Path(f"{file}{suffix}")).exists():
+            publish(part, Path(f"{place}{suffix}.damaged"))
+    return True

@@ -1,0 +1,1 @@
+"""Where things are kept: the workspace folder, databases, artifacts and locks."""

@@ -1,0 +1,119 @@
+"""A run's files, whether they lie on this machine or behind a tracking server."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from sensemble.core.checksums import DamagedFileError, checksum, current_checksum
+from sensemble.core.errors import SensembleError
+from sensemble.platform.storage.artifact_roots import lacks_package, local_folder
+from sensemble.platform.storage.entries import Entry
+from sensemble.platform.storage.folder import Folder, publish
+from sensemble.platform.storage.outages import outages
+
+_log = logging.getLogger(__name__)
+
+
+class Artifacts:
+    """Not through MLflow's client, which remembers where a run's files were before a move."""
+
+    def __init__(self, folder: Folder, tracking_uri: str) -> None:
+        self._folder, self._tracking_uri = folder, tracking_uri
+
+    def store(self, entry: Entry, draft: Path) -> dict[str, str]:
+        """Make the files in `draft` the run's, and give each one's path and checksum."""
+        files = {
+            its.relative_to(draft).as_posix(): its for its in draft.rglob("*") if its.is_file()
+        }
+        checksums = {name: checksum(file) for name, file in files.items()}
+        if _local_folder(entry) is None:
+            with self._remote(entry) as repository:
+                repository.log_artifacts(str(draft))
+        else:
+            for name, file in files.items():
+                publish(file, self._place(entry, name))
+        return checksums
+
+    def path(self, entry: Entry, part: str = "") -> Path:
+        """A file or folder of the run's, or all of it, checked against the checksums on record."""
+        for name, expected in entry.files.items():
+            if f"{name}/".startswith(f"{part}/" if part else ""):
+                place = self._place(entry, name)
+                actual = current_checksum(place, self._folder.cache)
+                if actual != expected and _local_folder(entry) is None:
+                    actual = self._fetch(entry, name, place)
+                require_checksum(entry.name, name, actual, expected)
+        return self._place(entry, part)
+
+    def damage(self, entry: Entry) -> dict[str, str]:
+        """The run's files that are `missing` or `corrupt`. A server's are fetched anew to tell."""
+        found = {}
+        for name, expected in entry.files.items():
+            if (local := _local_folder(entry)) is not None:
+                actual = checksum(local / name) if (local / name).is_file() else None
+            else:
+                with self._folder.scratch() as scratch:
+                    is_there = self._download(entry, name, scratch / "file")
+                    actual = checksum(scratch / "file") if is_there else None
+            if actual != expected:
+                found[name] = "missing" if actual is None else "corrupt"
+        return found
+
+    def delete(self, entry: Entry, name: str) -> None:
+        if _local_folder(entry) is None:
+            with self._remote(entry) as repository:
+                repository.delete_artifacts(name)
+        self._place(entry, name).unlink(missing_ok=True)
+
+    def _place(self, entry: Entry, name: str) -> Path:
+        home = _local_folder(entry) or self._folder.cache / entry.run_id
+        if ".." in (home / name).parts or not (home / name).is_relative_to(home):
+            raise SensembleError(f"'{entry.name}' lists a file outside its folder: {name}")
+        return home / name
+
+    def _fetch(self, entry: Entry, name: str, place: Path) -> str | None:
+        """Give the checksum of the server's file, which enters the cache if it is the right one."""
+        if place.exists():
+            _log.warning("The cached %s is damaged, and is fetched again.", place)
+        with self._folder.scratch() as scratch:
+            if not self._download(entry, name, draft := scratch / "file"):
+                return None
+            if (actual := checksum(draft)) == entry.files[name]:
+                publish(draft, place)
+        return actual
+
+    def _download(self, entry: Entry, name: str, file: Path) -> bool:
+        with self._remote(entry) as repository:
+            parent = name.rpartition("/")[0] or None
+            if name not in [its.path for its in repository.list_artifacts(parent)]:
+                return False
+            Path(repository.download_artifacts(name, str(file.parent))).rename(file)
+        return True
+
+    @contextmanager
+    def _remote(self, entry: Entry) -> Iterator[Any]:
+        from mlflow.exceptions import MlflowException
+        from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+        try:
+            with outages(self._tracking_uri, MlflowException, OSError):
+                yield get_artifact_repository(entry.artifact_uri, tracking_uri=self._tracking_uri)
+        except ImportError as error:
+            raise lacks_package(entry.artifact_uri, error) from error
+
+
+def require_checksum(run: str, file: str, actual: str | None, expected: str) -> None:
+    """`actual` is None for a file that is missing."""
+    if actual is None:
+        raise DamagedFileError(f"'{run}' has lost {file}. See `sensemble doctor`.")
+    if actual != expected:
+        raise DamagedFileError(
+            f"'{run}' has a damaged {file}, which no longer matches its checksum. Restore it from "
+            "a copy, or see `sensemble doctor` for how to make it again."
+        )
+
+
+def _local_folder(entry: Entry) -> Path | None:
+    return local_folder(entry.artifact_uri)

@@ -1,0 +1,82 @@
+"""Reading through MLflow's client, which is the only way to a tracking server."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import Any
+
+from mlflow import MlflowClient
+from mlflow.entities import Run
+from mlflow.exceptions import MlflowException
+
+from sensemble.core.hashing import fingerprint
+from sensemble.platform.storage.entries import CHAMPION, Entry, Heading, Version
+from sensemble.platform.storage.tags import Kind, Tag
+
+
+class ServerReader:
+    def __init__(self, client: MlflowClient) -> None:
+        self._client = client
+
+    def experiment(self, name: str) -> Heading | None:
+        if (its := self._client.get_experiment_by_name(name)) is None:
+            return None
+        is_deleted = its.lifecycle_stage != "active"
+        return Heading(its.experiment_id, its.creation_time, is_deleted, its.tags.get(Tag.IDENTITY))
+
+    def entry(self, run_id: str) -> Entry | None:
+        try:
+            return _entry(self._client.get_run(run_id))
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                raise
+            return None
+
+    def tagged(self, experiment: str, tag: str, value: str) -> list[Entry]:
+        # MLflow's filters cannot escape a quote, so all but letters and digits match anything.
+        pattern = "".join(letter if letter.isalnum() else "_" for letter in value)
+        found = self._search(experiment, f"tags.`{tag}` LIKE '{pattern}'")
+        return [entry for entry in found if entry.tags[tag] == value]
+
+    def survey(self, experiment: str, known: Mapping[str, Entry]) -> dict[str, Entry]:
+        kind = f"tags.`{Tag.KIND}`"
+        found = self._search(experiment, f"{kind} != '{Kind.FOLD}' AND {kind} != '{Kind.DRAFT}'")
+        return {entry.run_id: entry for entry in found}
+
+    def versions(self, experiment: str) -> list[Version]:
+        ours, client = f"tags.`{Tag.EXPERIMENT}` = '{experiment}'", self._client
+        champions = {  # a version that is searched for comes without its aliases
+            (model.name, str(model.aliases[CHAMPION]))
+            for model in _every_page(partial(client.search_registered_models, ours, 1000))
+            if CHAMPION in model.aliases
+        }
+        found = [
+            Version(
+                its.tags[Tag.NAME],
+                int(its.version),
+                its.run_id,
+                (its.name, str(its.version)) in champions,
+            )
+            for its in _every_page(partial(client.search_model_versions, ours))
+        ]
+        return sorted(found, key=lambda version: (version.number, version.name))
+
+    def _search(self, experiment: str, condition: str) -> list[Entry]:
+        order = ["attributes.start_time ASC"]
+        search = partial(self._client.search_runs, [experiment], condition, order_by=order)
+        return list(map(_entry, _every_page(search)))
+
+
+def _entry(run: Run) -> Entry:
+    info, data = run.info, run.data
+    facts = info.run_id, info.experiment_id, info.run_name, info.start_time
+    mark = fingerprint(sorted(data.tags.items()), info.end_time)
+    is_deleted = info.lifecycle_stage != "active"
+    return Entry(
+        *facts, is_deleted, info.artifact_uri, data.tags, data.metrics, data.params.copy, mark
+    )
+
+
+def _every_page(search: Callable[..., Any]) -> Iterator[Any]:
+    yield from (page := search())
+    while page.token:
+        yield from (page := search(page_token=page.token))

@@ -1,0 +1,113 @@
+"""Reading MLflow's own tables, which takes a tenth of the time of its client, and no import."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from sqlalchemy import Engine, bindparam, text
+
+from sensemble.platform.storage.entries import CHAMPION, Entry, Heading, Version
+from sensemble.platform.storage.outages import outages
+from sensemble.platform.storage.tags import Kind, Tag
+
+REVISIONS = ("a8f7c2d654e9",)
+"""The revisions of MLflow's schema against which these queries were checked."""
+
+_EXPERIMENT = f"""
+    SELECT its.experiment_id, creation_time, lifecycle_stage, value FROM experiments AS its
+    LEFT JOIN experiment_tags AS tags
+        ON tags.experiment_id = its.experiment_id AND key = '{Tag.IDENTITY}'
+    WHERE name = :name
+"""
+_TAGGED = """
+    FROM tags AS its JOIN runs ON its.run_uuid = runs.run_uuid
+    WHERE its.key = :tag AND its.value IN :values
+        AND experiment_id = :experiment AND lifecycle_stage = 'active'
+    ORDER BY start_time, runs.run_uuid
+"""
+_REWRITTEN_TAGS = (Tag.TOTALS, Tag.TRIALS, Tag.FREED, Tag.UNTRUSTED)
+# A run's params and metrics are always followed by a tag or by its end, so those will do.
+_MARKS = f"""
+    SELECT runs.run_uuid, name, status, end_time,
+        (SELECT count(*) FROM tags WHERE run_uuid = runs.run_uuid),
+        (SELECT sum(length(value)) FROM tags
+            WHERE run_uuid = runs.run_uuid AND key IN {_REWRITTEN_TAGS}),
+        (SELECT value FROM tags WHERE run_uuid = runs.run_uuid AND key = '{Tag.STATUS}')
+    {_TAGGED}
+"""
+_RUNS = """
+    SELECT run_uuid, experiment_id, name, start_time, lifecycle_stage, artifact_uri
+    FROM runs WHERE run_uuid IN :values
+"""
+_VERSIONS = f"""
+    SELECT named.value, its.version, run_id, alias FROM model_versions AS its
+    JOIN model_version_tags AS owner ON (owner.workspace, owner.key, owner.name, owner.version)
+        = (its.workspace, '{Tag.EXPERIMENT}', its.name, its.version)
+    JOIN model_version_tags AS named ON (named.workspace, named.key, named.name, named.version)
+        = (its.workspace, '{Tag.NAME}', its.name, its.version)
+    LEFT JOIN registered_model_aliases AS aliases
+        ON (aliases.workspace, aliases.name, alias, aliases.version)
+        = (its.workspace, its.name, '{CHAMPION}', its.version)
+    WHERE owner.value = :experiment AND current_stage != 'Deleted_Internal'
+    ORDER BY its.version, its.name
+"""
+_RUNS_AT_ONCE = 1000
+
+
+class TableReader:
+    def __init__(self, engine: Engine, where: str) -> None:
+        self._engine, self._where = engine, where
+
+    def experiment(self, name: str) -> Heading | None:
+        for id, created, stage, identity in self._rows(_EXPERIMENT, name=name):
+            return Heading(str(id), created, stage != "active", identity)
+        return None
+
+    def entry(self, run_id: str) -> Entry | None:
+        return self._entries({run_id: None}).get(run_id)
+
+    def tagged(self, experiment: str, tag: str, value: str) -> list[Entry]:
+        query = f"SELECT runs.run_uuid {_TAGGED}"
+        rows = self._rows(query, experiment=int(experiment), tag=tag, values=[value])
+        return list(self._entries({run_id: None for (run_id,) in rows}).values())
+
+    def survey(self, experiment: str, known: Mapping[str, Entry]) -> dict[str, Entry]:
+        kinds = [Kind.CONFIGURATION, Kind.BLEND]
+        rows = self._rows(_MARKS, experiment=int(experiment), tag=Tag.KIND, values=kinds)
+        marks = {run_id: mark for run_id, *mark in rows}  # first, so that no change is missed
+        changed = {id: its for id, its in marks.items() if id not in known or known[id].mark != its}
+        found = {**known, **self._entries(changed)}
+        return {run_id: found[run_id] for run_id in marks if run_id in found}
+
+    def versions(self, experiment: str) -> list[Version]:
+        rows = self._rows(_VERSIONS, experiment=experiment)
+        return [Version(name, number, run, bool(alias)) for name, number, run, alias in rows]
+
+    def _entries(self, marks: Mapping[str, Any]) -> dict[str, Entry]:
+        found, ids = {}, list(marks)
+        for start in range(0, len(ids), _RUNS_AT_ONCE):
+            some = ids[start : start + _RUNS_AT_ONCE]
+            # Tags first: what they say is stored has its metrics by then.
+            tags, metrics = self._pairs("tags", some), self._pairs("latest_metrics", some)
+            for id, experiment, name, started, stage, uri in self._rows(_RUNS, values=some):
+                facts = id, str(experiment), name, started, stage != "active", uri
+                found[id] = Entry(
+                    *facts, tags[id], metrics[id], partial(self._params, id), marks[id]
+                )
+        return {id: found[id] for id in ids if id in found}
+
+    def _params(self, run_id: str) -> dict[str, str]:
+        return self._pairs("params", [run_id])[run_id]
+
+    def _pairs(self, table: str, run_ids: list[str]) -> dict[str, dict[str, Any]]:
+        query = f"SELECT run_uuid, key, value FROM {table} WHERE run_uuid IN :values"
+        found: dict[str, dict[str, Any]] = defaultdict(dict)
+        for run_id, key, value in self._rows(query, values=run_ids):
+            found[run_id][key] = value
+        return found
+
+    def _rows(self, query: str, **asked: object) -> Sequence[Any]:
+        lists: list[Any] = [bindparam("values", expanding=True)] if "values" in asked else []
+        with outages(self._where), self._engine.connect() as connection:
+            return connection.execute(text(query).bindparams(*lists), asked).all()

@@ -1,0 +1,1 @@
+"""Runs and blends in MLflow: logging them, reading them back, and the model registry."""

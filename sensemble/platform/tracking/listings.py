@@ -1,0 +1,82 @@
+"""A dataset's runs and versions, kept between calls and read again only where they changed."""
+
+import time
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from sensemble.core.hashing import fingerprint
+from sensemble.platform.storage.databases import resting_state
+from sensemble.platform.storage.entries import Entry, Version
+from sensemble.platform.storage.store import Store, run_lock
+from sensemble.platform.storage.tags import Tag
+from sensemble.platform.tracking.naming import Name, names_of
+
+_RESTS = 5
+"""A server lists every run each time, so a page that polls lets it rest this many times as long."""
+
+
+@dataclass
+class Listing:
+    runs: dict[str, Entry]
+    """By id, oldest first, without the folds."""
+    versions: list[Version]
+    resting: object = None
+    """The state of the database's files when it was read."""
+    next_poll: float = 0.0
+    derived: dict[object, Any] = field(default_factory=dict)
+    """For what is worked out from it, and holds for as long as it does."""
+
+    @cached_property
+    def state(self) -> object:
+        """Changes with a run, a finished fold, a name or the champion, but not with a curve."""
+        versions = [(its.run_id, its.name, its.number, its.is_champion) for its in self.versions]
+        return [(run_id, entry.mark) for run_id, entry in self.runs.items()], versions
+
+    @cached_property
+    def stamp(self) -> str:
+        return fingerprint(self.state)
+
+    @cached_property
+    def names(self) -> dict[str, Name]:
+        """By run id."""
+        return names_of(list(self.runs.values()), self.versions)
+
+    @property
+    def champion(self) -> str | None:
+        return next((version.run_id for version in self.versions if version.is_champion), None)
+
+
+_latest: dict[tuple[object, ...], Listing] = {}
+
+
+def current(store: Store, experiment: str, is_poll: bool = False) -> Listing:
+    key, began = (store.folder.root, store.uri, experiment), time.monotonic()
+    old = _latest.get(key)
+    if is_poll and store.addresses.server and old and began < old.next_poll:
+        return old
+    resting = None if store.addresses.runs else resting_state(store.folder.mlflow_db)
+    if old and resting and resting == old.resting:
+        surveyed, versions = old.runs, old.versions
+    else:
+        surveyed = store.reader.survey(experiment, old.runs if old else {})
+        versions = store.reader.versions(experiment)
+    new = Listing({id: _alive_or_not(store, entry) for id, entry in surveyed.items()}, versions)
+    _latest[key] = listing = old if old and old.state == new.state else new
+    listing.resting = resting
+    listing.next_poll = time.monotonic() + _RESTS * (time.monotonic() - began)
+    return listing
+
+
+def _alive_or_not(store: Store, entry: Entry) -> Entry:
+    """A killed process leaves its run `running`, but not its lock."""
+    is_ours_to_tell = entry.tags.get(Tag.LOCKS) == store.locks.scope
+    if entry.tags.get(Tag.STATUS) != "running" or not is_ours_to_tell:
+        return entry
+    if store.locks.is_held(run_lock(entry.run_id)):
+        return entry
+    latest = store.reader.entry(entry.run_id) or entry  # it may have ended this very moment
+    if latest.tags[Tag.STATUS] != "running":
+        return latest
+    tags = latest.tags | {Tag.STATUS: "interrupted"}
+    return replace(latest, tags=tags, mark=["dead", entry.mark])

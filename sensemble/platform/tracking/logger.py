@@ -1,0 +1,414 @@
+"""Writing one configuration's run: a parent in MLflow, and a child for each fold."""
+
+import json
+import logging
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from functools import wraps
+from pathlib import Path
+from statistics import fmean, pstdev
+from threading import Lock
+from types import TracebackType
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+import numpy as np
+
+from sensemble.core.errors import SensembleError, is_outage, redacted
+from sensemble.core.failures import traceback_of
+from sensemble.core.settings import flatten
+from sensemble.data import logged_predictions
+from sensemble.data.folds.fold import Fold
+from sensemble.data.out_of_fold import OutOfFold
+from sensemble.platform.storage import integrity, lengths
+from sensemble.platform.storage.locks import Waiting
+from sensemble.platform.storage.store import run_lock
+from sensemble.platform.storage.tags import (
+    COSTS,
+    EMBEDDINGS_FILE,
+    Kind,
+    Tag,
+    fold_tag,
+    keyed,
+    split_folder,
+    trial_tag,
+    weights_file,
+)
+from sensemble.platform.tracking import plots
+from sensemble.platform.tracking.experiment import Experiment
+from sensemble.platform.tracking.provenance import provenance_tags
+from sensemble.platform.tracking.records import Run, Status
+from sensemble.scoring.outputs import ALL_SENSORS, LABEL, Output
+from sensemble.scoring.predictions import Predictions
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+_LONGEST_OUTPUT = 180
+"""Characters of a view and a head, which become part of tags' names."""
+_log = logging.getLogger(__name__)
+
+
+def _in_turn(
+    method: Callable[Concatenate["RunLogger", _Arguments], _Result],
+) -> Callable[Concatenate["RunLogger", _Arguments], _Result]:
+    """Threads take turns at the method, since it reads the run and then adds to it."""
+
+    @wraps(method)
+    def guarded(
+        self: "RunLogger", /, *args: _Arguments.args, **kwargs: _Arguments.kwargs
+    ) -> _Result:
+        self._require_original()  # first, since a fork may have copied a lock that is held
+        with self._turn:
+            self._require_open()
+            return method(self, *args, **kwargs)
+
+    return guarded
+
+
+class RunLogger:
+    """Use it in a `with` block, which registers the run, or marks it failed if an error ends it.
+
+    Only one at a time writes to a run. Another is `waiting` until then. Threads may share
+    one, but its copy in another process refuses to write.
+    """
+
+    def __init__(
+        self, experiment: Experiment, run_id: str, waiting: Waiting = lambda seconds: None
+    ) -> None:
+        self._experiment, self._client, self._data = experiment, experiment.client, experiment.data
+        self.run_id = run_id
+        self._open_folds: dict[str, str] = {}
+        self._joined: dict[Output, OutOfFold] = {}
+        self._unfinished: Status = "partial"
+        self._waiting, self._lock = waiting, ExitStack()
+        self._process: int | None = os.getpid()
+        self._is_open = False
+        self._turn = Lock()
+        self._fold_runs_turn = Lock()  # so that curves need not wait while a fold is stored
+
+    def __getstate__(self) -> dict[str, object]:
+        """A copy can only say why it cannot write. Refusing here would hide that in a pool."""
+        return {"run_id": self.run_id, "_process": None}
+
+    @classmethod
+    def create(
+        cls,
+        experiment: Experiment,
+        name: str,
+        params: Mapping[str, object],
+        tags: Mapping[str, str],
+        files: Mapping[str, bytes] | None = None,
+    ) -> Self:
+        """The run is listed only once it has all of these."""
+        experiment.check_name(name, Run)
+        run_id = experiment.create_run(name, Kind.DRAFT, {**provenance_tags(), **tags})
+        if files:
+            with experiment.artifacts(run_id) as folder:
+                for file, content in files.items():
+                    (folder / file).write_bytes(content)
+        listed = {Tag.KIND: Kind.CONFIGURATION, **_running(experiment)}
+        experiment.log(run_id, params=flatten(params), tags=listed)
+        return cls(experiment, run_id)
+
+    @property
+    def run(self) -> Run:
+        """The run as it stands."""
+        self._require_original()
+        return self._experiment.run(self.run_id)
+
+    def __enter__(self) -> Self:
+        self._require_original()
+        integrity.require_intact_labels(self._data, self._experiment.folder.cache)
+        with ExitStack() as stack:
+            stack.enter_context(
+                self._experiment.store.locks.holding(run_lock(self.run_id), self._waiting)
+            )
+            if (run := self.run).tags[Tag.STATUS] != "complete":
+                self._client.update_run(self.run_id, "RUNNING")
+                self._experiment.log(self.run_id, tags=_running(self._experiment))
+                self._open_folds = self._interrupted_folds(run)
+            self._lock, self._is_open = stack.pop_all(), True
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        if self._process != os.getpid():  # a forked child must not end its parent's run
+            return
+        with self._turn, self._fold_runs_turn:
+            self._is_open = False
+        with self._lock:
+            if not is_outage(error):  # then the freed lock alone says `interrupted`
+                self._close(error)
+            self._joined.clear()
+
+    def log_epoch(
+        self, fold: Fold, epoch: int, metrics: Mapping[str, float], head: str = LABEL
+    ) -> None:
+        """Add a point to the fold's curves."""
+        self._require_original()
+        self._experiment.log(self._fold_run(fold, Output(head=head)), metrics=metrics, step=epoch)
+
+    @_in_turn
+    def log_fold(
+        self,
+        fold: Fold | int,
+        probabilities: Any,
+        *,
+        classes: Iterable[Any] | None = None,
+        ids: Iterable[Any] | None = None,
+        test: Any = None,
+        test_ids: Iterable[Any] | None = None,
+        view: str = ALL_SENSORS,
+        head: str = LABEL,
+        embeddings: Any = None,
+        weights: bytes | Sequence[bytes] = (),
+        seconds: float = 0.0,
+        latency_ms: float | None = None,
+    ) -> float:
+        """Store a fold, whole or not at all, and return its score.
+
+        The rows of `probabilities` and `embeddings` are `fold.valid` unless `ids` names them, and
+        those of `test` are the dataset's test samples unless `test_ids` does. `classes` names the
+        columns; a DataFrame names its own. `latency_ms` is what this fold's model takes for a clip.
+        """
+        output, data = _output(view, head), self._data.for_head(head)
+        fold, run = data.fold(fold), self.run.for_output(output)
+        classes = None if classes is None else list(classes)
+        ids, test_ids = logged_predictions.as_ids(ids), logged_predictions.as_ids(test_ids)
+        if fold.index in run.fold_scores:
+            raise SensembleError(f"'{output.qualify(run.name)}' already has fold {fold.index}.")
+        oof = logged_predictions.fold_predictions(data, fold, probabilities, classes, ids)
+        tested = (
+            None
+            if test is None
+            else logged_predictions.test_predictions(data, fold, test, classes, test_ids)
+        )
+        _require_like_earlier_folds(run, tested)
+        ids = oof.ids if ids is None else ids
+        if embeddings is not None:
+            embeddings = np.asarray(embeddings, dtype=np.float32)
+            if embeddings.shape[:-1] != (len(ids),) or not np.isfinite(embeddings).all():
+                raise SensembleError(f"Embeddings must be {len(ids)} rows of finite numbers.")
+        score = data.metric(data.labels[fold.valid], oof.probabilities)
+
+        child, place = self._fold_run(fold, output), fold_tag(fold.index, output)
+        with self._experiment.artifacts(child) as folder:
+            oof.save(folder / "oof")
+            if tested is not None:
+                tested.save(folder / "test")
+            if embeddings is not None:
+                np.savez(folder / EMBEDDINGS_FILE, id=ids, embeddings=embeddings)
+            costs = _costs(seconds, latency_ms, _write_weights(folder, weights))
+        self._experiment.log(child, metrics={"score": score, **costs})
+        self._client.set_terminated(child)
+
+        scores, joined = [*run.fold_scores.values(), score], self._out_of_fold(run)
+        joined.add(fold.valid, oof)
+        summary = {
+            f"fold_{fold.index}": score,
+            "cv_mean": fmean(scores),
+            "cv_std": pstdev(scores),
+            "oof": joined.score(),
+        }
+        metrics = {keyed(name, output): value for name, value in summary.items()}
+        totals = _with_costs(run, costs)
+        tags = {
+            place: child,
+            Tag.TOTALS: json.dumps(totals),
+            keyed(Tag.OOF, output): str(float(summary["oof"])),
+        }
+        if tested is not None:
+            tags[keyed(Tag.TEST, output)] = "folds"
+        metrics |= {name: totals[name] for name in costs}
+        self._experiment.log(self.run_id, metrics=metrics, step=len(scores))
+        self._experiment.log(self.run_id, tags=tags)
+        with self._fold_runs_turn:
+            del self._open_folds[place]
+        return score
+
+    @_in_turn
+    def log_test(
+        self,
+        probabilities: Any,
+        *,
+        classes: Iterable[Any] | None = None,
+        ids: Iterable[Any] | None = None,
+        view: str = ALL_SENSORS,
+        head: str = LABEL,
+    ) -> None:
+        """Store one set of test probabilities for the run, in place of one for each fold."""
+        output = _output(view, head)
+        if self.run.for_output(output).test_source is not None:
+            raise SensembleError(f"'{output.qualify(self.run.name)}' already has test predictions.")
+        found = logged_predictions.test_predictions(
+            self._data.for_head(head), None, probabilities, classes, logged_predictions.as_ids(ids)
+        )
+        with self._experiment.artifacts(self.run_id) as folder:
+            found.save(folder / split_folder("test", output))
+        self._experiment.log(self.run_id, tags={keyed(Tag.TEST, output): "whole"})
+
+    @_in_turn
+    def log_refit(self, weights: Sequence[bytes], seconds: float, latency_ms: float) -> None:
+        """Store models that were trained on all the rows, after their test predictions."""
+        with self._experiment.artifacts(self.run_id) as folder:
+            costs = _costs(seconds, latency_ms, _write_weights(folder, weights))
+        totals = _with_costs(self.run, costs)
+        tags = {Tag.REFITTED: "true", Tag.TOTALS: json.dumps(totals)}
+        self._experiment.log(self.run_id, metrics={name: totals[name] for name in costs}, tags=tags)
+
+    @_in_turn
+    def mark_unverified(self, output: Output) -> None:
+        self._experiment.log(self.run_id, tags={keyed(Tag.UNVERIFIED, output): "true"})
+
+    @_in_turn
+    def rename(self, name: str) -> None:
+        self._experiment.check_name(name, Run)
+        self._experiment.log(self.run_id, tags={Tag.NAME: name})
+        self._client.update_run(self.run_id, name=name)
+
+    @_in_turn
+    def link_trial(self, study: str, number: int) -> None:
+        self._experiment.log(self.run_id, tags={trial_tag(study, number): study})
+
+    @_in_turn
+    def prune(self) -> None:
+        self._unfinished = "pruned"
+
+    def _require_original(self) -> None:
+        if self._process != os.getpid():
+            raise SensembleError(
+                "A run can only be logged by the process that started it. Return each fold's "
+                "probabilities from the workers and call log_fold there, or use threads (in "
+                "joblib, prefer='threads')."
+            )
+
+    def _require_open(self) -> None:
+        if not self._is_open:
+            raise SensembleError(
+                "A run can only be logged inside its block, `with ws.run(...) as run:`. Wait "
+                "there for any threads that log to it."
+            )
+
+    def _fold_run(self, fold: Fold, output: Output) -> str:
+        """The fold's child run, which is created on first use."""
+        with self._fold_runs_turn:
+            self._require_open()
+            if (place := fold_tag(fold.index, output)) not in self._open_folds:
+                if place in (run := self.run).tags:
+                    return run.tags[place]
+                name = output.qualify(f"{run.name} fold {fold.index}")
+                tags = {Tag.PARENT: self.run_id, Tag.PLACE: place}
+                self._open_folds[place] = self._experiment.create_run(name, Kind.FOLD, tags)
+            return self._open_folds[place]
+
+    def _out_of_fold(self, run: Run) -> OutOfFold:
+        """The run's finished folds. They are read back only if another logger stored some."""
+        joined = self._joined.get(run.output)
+        if joined is None or joined.folds != run.fold_scores.keys():
+            data = self._data.for_head(run.output.head)
+            joined = self._joined[run.output] = OutOfFold(data)
+            for fold in run.fold_scores:
+                rows, part = data.folds[fold].valid, Predictions.load(run.fold_path(fold, "oof"))
+                joined.add(rows, part.select(data.ids[rows]))
+        return joined
+
+    def _interrupted_folds(self, run: Run) -> dict[str, str]:
+        """Their runs are taken up again, so that their curves stay whole."""
+        children = self._experiment.tagged(Tag.PARENT, self.run_id)
+        places = {its.tags[Tag.PLACE]: its.run_id for its in children if Tag.PLACE in its.tags}
+        return {place: child for place, child in places.items() if place not in run.tags}
+
+    def _close(self, error: BaseException | None) -> None:
+        failed, run = isinstance(error, Exception), self.run
+        for child in self._open_folds.values():
+            self._client.set_terminated(child, "FAILED" if failed else "KILLED")
+        whole = [
+            output for output, folds in run.outputs.items() if len(folds) == len(self._data.folds)
+        ]
+        if whole or (run.outputs and not failed):  # first, so that a complete run has a version
+            self._experiment.registry.register(run.entry)
+        for output in whole:
+            self._complete(run.for_output(output))
+        status: Status = "failed" if failed else "interrupted" if error else self._unfinished
+        if whole and len(whole) == len(run.outputs):
+            status = "complete"
+        if error is not None and status == "failed":
+            _log.error("The run '%s' failed.", run.name, exc_info=error)
+            self._experiment.log(self.run_id, tags=_failure(error))
+        else:
+            for tag in run.tags.keys() & {Tag.ERROR, Tag.TRACEBACK}:
+                self._client.delete_tag(self.run_id, tag)
+        if run.tags[Tag.STATUS] != status:
+            ending = {"failed": "FAILED", "interrupted": "KILLED"}.get(status, "FINISHED")
+            self._client.set_terminated(self.run_id, ending)
+            self._experiment.log(self.run_id, tags={Tag.STATUS: status})
+
+    def _complete(self, run: Run) -> None:
+        """Join the folds' predictions, once and never again, because others map these files."""
+        if run.status == "complete":
+            return
+        with self._experiment.artifacts(self.run_id) as folder:
+            oof = self._out_of_fold(run).predictions()
+            oof.save(folder / split_folder("oof", run.output))
+            data = self._data.for_head(run.output.head)
+            plots.write_mistakes(folder / split_folder("plots", run.output), data, oof)
+            if run.test_source == "folds":
+                run.predictions("test").save(folder / split_folder("test", run.output))
+        self._experiment.log(self.run_id, tags={keyed(Tag.COMPLETE, run.output): "true"})
+
+
+def _output(view: str, head: str) -> Output:
+    if len(view) + len(head) > _LONGEST_OUTPUT:
+        raise SensembleError(
+            f"The names of a view and a head may have {_LONGEST_OUTPUT} characters together. "
+            f"Shorten '{max(view, head, key=len)}'."
+        )
+    return Output(view, head)
+
+
+def _failure(error: BaseException) -> dict[str, str]:
+    """The tags of a failed run. A long traceback keeps its end, which says the most."""
+    cause = redacted(str(error)) or type(error).__name__
+    return {
+        Tag.ERROR: lengths.shortened(cause, 2000),
+        Tag.TRACEBACK: traceback_of(error)[-lengths.TAG :],
+    }
+
+
+def _running(experiment: Experiment) -> dict[str, str]:
+    return {Tag.STATUS: "running", Tag.LOCKS: experiment.store.locks.scope}
+
+
+def _with_costs(run: Run, costs: Mapping[str, float]) -> dict[str, float]:
+    known = (name for name in COSTS if name in run.totals or name in costs)
+    return {name: run.totals.get(name, 0) + costs.get(name, 0) for name in known}
+
+
+def _write_weights(folder: Path, weights: bytes | Sequence[bytes]) -> int:
+    """Returns their size in bytes."""
+    models = enumerate([weights] if isinstance(weights, bytes) else weights)
+    return sum((folder / weights_file(number)).write_bytes(model) for number, model in models)
+
+
+def _costs(seconds: float, latency_ms: float | None, size: int) -> dict[str, float]:
+    """Those that are known. A run's are the sums of its folds'."""
+    costs = zip(COSTS, (seconds, latency_ms, size / 1e6), strict=True)
+    return {name: value for name, value in costs if value}
+
+
+def _require_like_earlier_folds(run: Run, test: Predictions | None) -> None:
+    """The mean of the folds' test predictions must be over the same folds for every row."""
+    if run.test_source == "folds" and run.fold_scores:
+        earlier = run.predictions("test", list(run.fold_scores)[:1])
+        is_alike = test is not None and np.array_equal(test.ids, earlier.ids)
+    else:
+        is_alike = test is None or not (run.fold_scores or run.test_source == "whole")
+    if not is_alike:
+        raise SensembleError(
+            "Give test probabilities for the same ids with every fold, or once with log_test."
+        )

@@ -1,0 +1,1 @@
+"""Predictions, the metrics that score them, and the intervals around those scores."""

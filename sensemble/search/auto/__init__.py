@@ -1,0 +1,1 @@
+"""What `auto` trains, and how it shares out its time."""

@@ -1,0 +1,112 @@
+"""The recipes that `auto` tries, fitted to the kinds and the size of a dataset's sensors."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from pydantic import NonNegativeInt, PositiveInt
+
+from sensemble import recipes
+from sensemble.core.options import Options
+from sensemble.core.settings import Settings, merge
+from sensemble.data.clips import Clips
+from sensemble.data.dataset import Dataset
+from sensemble.data.sensors import SensorKind, values_a_frame
+from sensemble.trainers.batching import steps_per_epoch
+from sensemble.trainers.recipe import Recipe
+
+_FEW_ROWS_A_CLASS = 100
+_MANY_ROWS = 10_000
+_MANY_CHANNELS = 48
+_WHOLE_PATCHES = 32
+
+
+class _Entry(Options):
+    recipe: dict[str, Any]
+    needs: SensorKind | None = None
+    longer_than: NonNegativeInt = 0
+    """It is only for data whose median clip has more frames."""
+    epochs: PositiveInt = 16
+    steps: NonNegativeInt = 600
+    own_frames: PositiveInt | None = None
+    """Keep the clips' median length, up to this many frames, for what happens fast."""
+    bins: PositiveInt = 64
+    """The most that it sees of a map."""
+
+
+class _File(Options):
+    members: dict[str, _Entry]
+    space: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Contender:
+    name: str
+    recipe: Recipe
+    """With as many epochs as are of use."""
+
+
+@dataclass(frozen=True)
+class Portfolio:
+    contenders: list[Contender]
+    space: Settings
+
+    @classmethod
+    def on(cls, data: Dataset, one_model_each: bool = False) -> "Portfolio":
+        file = _File.parse(recipes.find(recipes.PORTFOLIO).settings, "The portfolio")
+        kinds = {None, *(sensor.kind for sensor in data.clips.sensors)}
+        refit = one_model_each or len(data) < _FEW_ROWS_A_CLASS * len(data.classes)
+        contenders = [
+            Contender(name, _fitted(entry, data, {"seed": seed, "refit": refit, "validations": 2}))
+            for seed, (name, entry) in enumerate(file.members.items())
+            if entry.needs in kinds and np.median(data.clips.lengths) > entry.longer_than
+        ]
+        return cls(contenders, file.space)
+
+
+def _fitted(entry: _Entry, data: Dataset, changes: Settings) -> Recipe:
+    settings = merge(recipes.resolve(entry.recipe), changes)
+    for sized in (_for_channels, _for_length, _for_maps):
+        if settings["features"].get("resample"):
+            settings = merge(settings, sized(entry, data.clips, settings))
+    recipe = Recipe.from_settings(settings)
+    batch_size = recipe.batch_size * (4 if len(data) > _MANY_ROWS else 1)
+    steps = steps_per_epoch(len(data.folds[0].train), batch_size)
+    epochs = max(entry.epochs, math.ceil(entry.steps / steps))
+    return recipe.model_copy(update={"batch_size": batch_size, "epochs": epochs})
+
+
+def _for_channels(entry: _Entry, clips: Clips, settings: Settings) -> Settings:
+    """Wide frames cost more than the network's steps, and a leak costs their square."""
+    if values_a_frame(clips.sensors) <= _MANY_CHANNELS:
+        return {}
+    changes: Settings = {"augment.raw.channel_leak": False}
+    if entry.own_frames is None:
+        changes |= _at(settings["features"]["resample"] // 2, settings)
+    return changes
+
+
+def _for_length(entry: _Entry, clips: Clips, settings: Settings) -> Settings:
+    if entry.own_frames is None:
+        return {}
+    median = math.ceil(np.median(clips.lengths) / _WHOLE_PATCHES) * _WHOLE_PATCHES
+    return _at(min(max(settings["features"]["resample"], median), entry.own_frames), settings)
+
+
+def _for_maps(entry: _Entry, clips: Clips, settings: Settings) -> Settings:
+    bins = max((sensor.shape[1] for sensor in clips.sensors if sensor.kind == "map"), default=0)
+    changes: Settings = {}
+    if bins > entry.bins:
+        changes["features.resize"] = [settings["features"]["resample"], entry.bins]
+    if bins and "range_shift" in settings["augment"]["always"]:
+        changes["augment.always.range_shift.bins"] = max(1, bins // 10)
+    return changes
+
+
+def _at(frames: int, settings: Settings) -> Settings:
+    """Another number of frames, in as many steps of the network as before."""
+    changes, before = {"features.resample": frames}, settings["features"]["resample"]
+    if patch := settings["model"].get("patch"):
+        changes["model.patch"] = max(1, patch * frames // before)
+    return changes

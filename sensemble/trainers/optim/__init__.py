@@ -1,0 +1,1 @@
+"""What moves a model's weights: optimisers, weight averaging, early stopping and solvers."""

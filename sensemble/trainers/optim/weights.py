@@ -1,0 +1,74 @@
+"""Ways of moving a network's weights, beside the optimiser's own step."""
+
+import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Generic, TypeVar
+
+import torch
+from pydantic import NonNegativeFloat
+from torch import Tensor, nn
+
+from ...core.options import Options
+
+_Network = TypeVar("_Network", bound=nn.Module)
+
+
+class MovingAverage(Generic[_Network]):
+    """A copy of a network that trails it. With a decay of 0, the network itself."""
+
+    def __init__(self, network: _Network, decay: float) -> None:
+        self.network = copy.deepcopy(network) if decay else network
+        for layer in self.network.modules():
+            if isinstance(layer, nn.RNNBase):
+                layer.flatten_parameters()  # a copy's weights no longer lie together
+        self._decay, self._own, self._live = decay, _state(self.network), _state(network)
+
+    @torch.no_grad()
+    def update(self, step: int) -> None:
+        if self._decay:
+            # At its full decay from the start, a short run would end near its random weights.
+            decay = min(self._decay, (1 + step) / (10 + step))
+            torch._foreach_lerp_(self._own, self._live, 1 - decay)
+
+
+class Lookahead:
+    def __init__(self, network: nn.Module, period: int | None) -> None:
+        self._period, self._fast = period, list[Tensor](network.parameters())
+        self.slow = [weights.detach().clone() for weights in self._fast] if period else []
+
+    @torch.no_grad()
+    def update(self, step: int) -> None:
+        if self._period and (step + 1) % self._period == 0:
+            torch._foreach_lerp_(self.slow, self._fast, 0.5)
+            torch._foreach_copy_(self._fast, self.slow)
+
+
+class Perturbation(Options):
+    """Adversarial weight perturbation: learn from the gradient at nearby weights that do worse."""
+
+    step: NonNegativeFloat = 0.05
+    """How far each tensor moves along its own unit gradient."""
+    after: NonNegativeFloat = 0.0
+    """The epochs that train without it."""
+
+    @contextmanager
+    def uphill(self, network: nn.Module) -> Iterator[None]:
+        """Move up the present gradients and clear them. Afterwards, restore all but those."""
+        state = _state(network)
+        with torch.no_grad():
+            saved = torch._foreach_mul(state, 1)
+            moved: list[Tensor] = [p for p in network.parameters() if p.grad is not None]
+            gradients = [weights.grad for weights in moved if weights.grad is not None]
+            norms = torch._foreach_add(torch._foreach_norm(gradients), 1e-12)
+            torch._foreach_add_(moved, torch._foreach_div(gradients, norms), alpha=self.step)
+        network.zero_grad()
+        yield
+        with torch.no_grad():
+            torch._foreach_copy_(state, saved)
+
+
+def _state(network: nn.Module) -> list[Tensor]:
+    """The parameters, and statistics such as batch norm's."""
+    buffers = [values for values in network.buffers() if values.is_floating_point()]
+    return [*network.parameters(), *buffers]

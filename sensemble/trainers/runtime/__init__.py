@@ -1,0 +1,1 @@
+"""Running a fit fast and repeatably: devices, precision, graph replay and CPU kernels."""

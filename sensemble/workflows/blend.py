@@ -1,0 +1,144 @@
+"""From the registry to a saved blend."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from sensemble.core.errors import SensembleError, listing
+from sensemble.core.progress import Progress
+from sensemble.core.settings import read_yaml
+from sensemble.ensemble.blend import Blend
+from sensemble.ensemble.costs import Cost
+from sensemble.ensemble.evaluation import Evaluation, among, evaluate, within
+from sensemble.ensemble.pool import Pool
+from sensemble.ensemble.selection import Selection
+from sensemble.ensemble.tree import Context, Member, Node, TreeFile
+from sensemble.platform.tracking.blend_logger import (
+    BlendDraft,
+    member_names,
+    stored_context,
+)
+from sensemble.platform.tracking.experiment import Experiment
+from sensemble.platform.tracking.records import Run
+from sensemble.scoring.outputs import LABEL, Output
+from sensemble.scoring.predictions import Predictions
+from sensemble.workflows.picking import Pick, require_usable
+
+Tree = str | Path | Mapping[str, Any]
+
+_MOST_TUNED = 10
+
+
+def draft_blend(
+    experiment: Experiment, method: str | None, tree: Tree | None, pick: Pick, progress: Progress
+) -> BlendDraft:
+    if tree is not None:
+        if pick != Pick():
+            raise SensembleError("A tree names its own members, so it takes no other limits.")
+        root, selection = _read_tree(tree), Selection(method or "cv")
+        return draft_from_tree(experiment, root, selection, progress, "a tree written by hand")
+    if method == "optuna" and not pick.limits_the_count:
+        pick = replace(pick, top=_MOST_TUNED)  # a hundred trials cannot tune more weights
+    selection = pick.selection(method or ("cv" if pick.limits_the_count else "auto"))
+    by_hand = None if pick.members is None else "members picked by hand"
+    return draft_from_runs(
+        experiment, pick.candidates(experiment, progress), selection, progress, by_hand
+    )
+
+
+def draft_from_runs(
+    experiment: Experiment,
+    runs: Sequence[Run],
+    selection: Selection,
+    progress: Progress,
+    by_hand: str | None = None,
+) -> BlendDraft:
+    pool = Pool(experiment.data, runs)
+    choice = among(pool, [run.tree for run in runs], selection)
+    position = {run.run_id: number for number, run in enumerate(runs)}
+
+    def oof(member: Member) -> Predictions:
+        return pool.predictions(position[str(member.run_id)])
+
+    evaluation = evaluate(choice, Context(experiment.data, None, oof), progress)
+    method = selection.settled(pool, range(len(experiment.data.folds))).method
+    return _described(experiment, evaluation, method, by_hand, selection.method == "auto")
+
+
+def _read_tree(tree: Tree) -> Node:
+    settings = read_yaml(Path(tree)) if isinstance(tree, str | Path) else dict(tree)
+    if isinstance(settings, dict) and "tree" in settings:  # a saved blend.yaml
+        settings = settings["tree"]
+    return TreeFile.parse({"tree": settings}, "The blend tree").tree
+
+
+def draft_from_tree(
+    experiment: Experiment,
+    tree: Node,
+    selection: Selection,
+    progress: Progress,
+    by_hand: str | None = None,
+) -> BlendDraft:
+    def pin(node: Node, head: str) -> Node:
+        if not isinstance(node, Member):
+            return node
+        if node.head not in (head, LABEL):
+            raise SensembleError(
+                f"In this place of the tree, '{node.run}' must predict the {head}."
+            )
+        experiment.data.for_head(head)
+        name = node.run if node.version is None else f"{node.run}@{node.version}"
+        pinned = require_usable(experiment.find(name, Output(node.view, head))).tree
+        if lacking := set(node.folds) - set(pinned.folds):
+            raise SensembleError(f"'{name}' has no fold {listing(sorted(lacking))}.")
+        return pinned.model_copy(
+            update={"weight": node.weight, "folds": node.folds or pinned.folds}
+        )
+
+    context = stored_context(experiment, "oof")
+    evaluation = evaluate(within(tree.transformed(pin), context, selection), context, progress)
+    return _described(experiment, evaluation, selection.method, by_hand)
+
+
+def _described(
+    experiment: Experiment,
+    evaluation: Evaluation,
+    method: str,
+    by_hand: str | None,
+    automatic: bool = False,
+) -> BlendDraft:
+    runs = [experiment.member(member) for member, _ in evaluation.tree.shares()]
+    unverified = member_names(run for run in runs if not run.verified)
+    caveats = [
+        by_hand,
+        any(run.trials for run in runs) and "a search that adapted to these folds",
+        any(run.stopped_on_validation for run in runs) and "stopping on the validation fold",
+        unverified and f"folds that nothing confirms ({listing(unverified)})",
+    ]
+    cost = _cost_of(experiment, evaluation.tree)
+    blend = Blend(
+        method=method,
+        automatic=automatic,
+        scores=evaluation.scores.model_copy(update={"uncorrected": tuple(filter(None, caveats))}),
+        tree=evaluation.tree,
+        latency_ms=cost.ms if math.isfinite(cost.ms) else None,
+        megabytes=cost.mb if math.isfinite(cost.mb) else None,
+        cannot_predict_new_data=member_names(run for run in runs if not run.has_models),
+        without_test_predictions=member_names(run for run in runs if run.test_source is None),
+    )
+    return BlendDraft(blend, evaluation)
+
+
+def _cost_of(experiment: Experiment, tree: Node) -> Cost:
+    """A run counts once, however many of its heads and views serve, and only by the folds used."""
+    runs, folds = {}, defaultdict[object, set[int]](set)
+    for member, _ in tree.shares():
+        runs[member.run_id] = experiment.member(member)
+        folds[member.run_id].update(member.folds)
+    return Cost.total(
+        run.cost if run.cv_twin else run.cost.times(len(folds[key]) / len(run.fold_scores))
+        for key, run in runs.items()
+    )

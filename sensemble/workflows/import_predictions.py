@@ -1,0 +1,88 @@
+"""Anyone's predictions into the registry, and out again."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sensemble.data.dataset import Dataset
+from sensemble.platform.storage.tags import Tag
+from sensemble.platform.tracking.experiment import Experiment
+from sensemble.platform.tracking.logger import RunLogger
+from sensemble.platform.tracking.records import Run, SavedBlend, Split
+from sensemble.scoring.outputs import Output
+from sensemble.workflows.output_tables import Form, Outputs, write_table
+from sensemble.workflows.picking import require_usable
+
+
+def start_run(
+    experiment: Experiment, name: str, params: Mapping[str, Any] | None, family: str | None
+) -> RunLogger:
+    return RunLogger.create(experiment, name, params or {}, {Tag.FAMILY: family or name})
+
+
+def import_files(
+    experiment: Experiment,
+    name: str,
+    oof_path: str | Path,
+    test_path: str | Path | None,
+    output: Output,
+    family: str | None,
+    params: Mapping[str, Any] | None,
+    id: str | None,
+) -> Run:
+    """Both files are checked before anything is stored."""
+    from sensemble.data.readers.probabilities import read_oof, read_test
+    from sensemble.data.readers.tables.table_files import read_table
+
+    data = experiment.data.for_head(output.head)
+    oof, verified = read_oof(read_table(oof_path), data, id)
+    test = None if test_path is None else read_test(read_table(test_path), data, id)
+    where: dict[str, Any] = {"classes": data.classes, "view": output.view, "head": output.head}
+    with _namesake_without(experiment, name, output) or start_run(
+        experiment, name, params, family
+    ) as logger:
+        if not verified:
+            logger.mark_unverified(output)
+        if test is not None:
+            logger.log_test(test.probabilities, ids=test.ids, **where)
+        fold_of = data.fold_of[np.isin(data.fold_of, oof.folds)]
+        for fold in oof.folds:
+            logger.log_fold(fold, oof.probabilities.compress(fold_of == fold, axis=0), **where)
+    return require_usable(experiment.find(logger.run_id, output))
+
+
+def export(
+    outputs: Outputs,
+    data: Dataset,
+    record: Run | SavedBlend,
+    split: Split,
+    path: str | Path,
+    force: bool,
+) -> int:
+    """Write predictions in the form that `import_files` reads, and return the number of rows."""
+    found, columns = record.predictions(split), {}
+    if split == "oof":
+        found = found.among(data.ids)
+        # With a fold column, importing the file would verify what was never verified.
+        if not isinstance(record, Run) or record.verified:
+            columns["fold"] = data.fold_of[data.rows(found)]
+    write_table(
+        outputs,
+        path,
+        {"id": found.ids, **columns},
+        found.classes,
+        found.probabilities,
+        replaces=[Form(["id"], ["fold"], has_probabilities=True)],
+        force=force,
+    )
+    return len(found)
+
+
+def _namesake_without(experiment: Experiment, name: str, output: Output) -> RunLogger | None:
+    """Another view or head of an imported model joins its run; the same one makes a new version."""
+    namesakes = [run for run in experiment.runs(None) if name in run.names and run.version]
+    if namesakes and not namesakes[-1].has_recipe and output not in namesakes[-1].outputs:
+        return RunLogger(experiment, namesakes[-1].run_id)
+    return None

@@ -1,0 +1,227 @@
+"""Which of the registry's runs a blend or an analysis may draw on."""
+
+import operator
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cache
+from typing import Any
+
+from sensemble.core.errors import SensembleError, listing, option, unknown
+from sensemble.core.progress import Progress
+from sensemble.ensemble.costs import Cost
+from sensemble.ensemble.pool import Pool
+from sensemble.ensemble.selection import Selection
+from sensemble.platform.storage.tags import Tag
+from sensemble.platform.tracking.experiment import Experiment
+from sensemble.platform.tracking.records import Run, SavedBlend
+from sensemble.scoring.outputs import ALL_SENSORS, Output
+
+_COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
+    "<=": operator.le,
+    ">=": operator.ge,
+    "!=": operator.ne,
+    "=": operator.eq,
+    "<": operator.lt,
+    ">": operator.gt,
+}
+_TERM = re.compile(r"(?:\[[^\]]*\]|[^,])+")  # a list's own commas separate nothing
+
+
+@dataclass(frozen=True)
+class Pick:
+    """The limits combine. Without `members`, only complete runs are considered."""
+
+    members: Sequence[str] | None = None
+    match: str | None = None
+    """A pattern for the name, such as `radar-*`."""
+    where: str | Sequence[str] = ()
+    """Conditions on recipe values or params, such as `optimizer.lr<0.01`."""
+    study: str | None = None
+    view: str = ALL_SENSORS
+    top: int | None = None
+    per_family: int | None = None
+    min_score: float | None = None
+    max_ms: float | None = None
+    """For one clip to pass through all the members' models."""
+    max_mb: float | None = None
+
+    @property
+    def limits_the_count(self) -> bool:
+        limits = (self.members, self.top, self.per_family, self.min_score)
+        return any(limit is not None for limit in limits)
+
+    @property
+    def _limit(self) -> Cost:
+        return Cost.limit(self.max_ms, self.max_mb)
+
+    def selection(self, method: str) -> Selection:
+        """The limits that look at scores, which the estimate must redo."""
+        return Selection(method, self.top, self.per_family, self.min_score, self._limit)
+
+    def candidates(self, experiment: Experiment, progress: Progress | None = None) -> list[Run]:
+        """The runs that pass the limits that do not look at scores, oldest first.
+
+        Runs whose scores may flatter are taken only when named, or when there are no others.
+        """
+        output = Output(self.view)
+        runs = (
+            _complete(experiment, output)
+            if self.members is None
+            else _named(experiment, self.members, output)
+        )
+        data, runs = experiment.data, self.passing(runs)
+        if self.members is None and len(trusted := believable(runs)) < len(runs):
+            names, runs = listing(run.name for run in runs if run not in trusted), trusted
+            (progress or Progress()).note(
+                "Left out, because unverified folds or stopping on the validation fold may flatter "
+                f"their scores: {names}. To take them, name them with {option('members')}."
+            )
+        if runs and not any(run.cost.within(self._limit) for run in runs):
+            cheapest = min(runs, key=lambda run: run.cost.ms if self.max_ms else run.cost.mb)
+            raise SensembleError(
+                f"No run's models stay within {self._limit}. The cheapest, '{cheapest.name}', "
+                f"costs {str(cheapest.cost) or 'what is not on record'}. A run trained with "
+                "refit=true has one model in place of one for each fold."
+            )
+        if not runs or not self.selection("cv").shortlist(Pool(data, runs), range(len(data.folds))):
+            raise SensembleError("No run passes these limits. See `sensemble leaderboard`.")
+        return runs
+
+    def passing(self, runs: Sequence[Run]) -> list[Run]:
+        """Those with the name, the values and the study that are asked for."""
+        if self.study is not None:
+            studies = {trial["study"] for run in runs for trial in run.trials}
+            if self.study not in studies:
+                raise SensembleError(unknown("study", self.study, sorted(studies)))
+        conditions = [self.where] if isinstance(self.where, str) else self.where
+        tests = [_condition(text, runs) for text in conditions]
+        return [
+            run
+            for run in runs
+            if (self.match is None or any(fnmatchcase(name, self.match) for name in run.names))
+            and (self.study is None or any(trial["study"] == self.study for trial in run.trials))
+            and all(test(run) for test in tests)
+        ]
+
+    def shortlist(self, experiment: Experiment) -> list[Run]:
+        """The runs that pass all the limits on all the folds, best first."""
+        data, runs = experiment.data, self.candidates(experiment)
+        passing = self.selection("cv").shortlist(Pool(data, runs), range(len(data.folds)))
+        return [runs[index] for index in passing]
+
+
+def believable(runs: Sequence[Run]) -> list[Run]:
+    """The runs whose OOF rows surely had no part in their training, or all if there are none."""
+    return [run for run in runs if not run.may_flatter] or list(runs)
+
+
+def searched(runs: Sequence[Run], text: str) -> list[Run]:
+    """Those that pass every term of a search box: conditions, or parts of the name."""
+    tests = [_search(term.strip(), runs) for term in _TERM.findall(text) if term.strip()]
+    return [run for run in runs if all(test(run) for test in tests)]
+
+
+def best_complete(ranked: Sequence[Run]) -> Run:
+    """Or the best of all, while none is complete."""
+    return next((run for run in ranked if run.status == "complete"), ranked[0])
+
+
+def find_usable(experiment: Experiment, name: str, output: Output) -> Run | SavedBlend:
+    record = experiment.find(name, output)
+    return record if isinstance(record, SavedBlend) else require_usable(record)
+
+
+def require_usable(run: Run | SavedBlend) -> Run:
+    if not isinstance(run, Run):
+        raise SensembleError(f"'{run.name}' is a blend. Name the runs in it instead.")
+    if run.status == "failed":
+        raise SensembleError(f"'{run.name}' failed, so it cannot be used: {run.error}")
+    if not run.fold_scores:
+        raise SensembleError(f"'{run.name}' has not finished a fold yet.")
+    return run
+
+
+def _complete(experiment: Experiment, output: Output) -> list[Run]:
+    """Predictions that were logged again under the same name replace the earlier ones."""
+    runs = [run for run in experiment.runs(output) if run.status == "complete" and run.version]
+    newest = {run.registered_name: run for run in runs}
+    if not runs:
+        raise SensembleError(
+            f"{output.qualify(repr(experiment.data.name))} has no complete run. Add one with "
+            f"`sensemble train` or `sensemble import`, or name partial runs with "
+            f"{option('members')}."
+        )
+    twins = {run.cv_twin for run in runs}  # a refit stands in for its twin, whose OOF rows it has
+    replaced = twins | _trained_again(runs)
+    return [
+        run
+        for run in runs
+        if run.run_id not in replaced and (run.has_models or newest[run.registered_name] is run)
+    ]
+
+
+def _trained_again(runs: Sequence[Run]) -> set[str]:
+    """The ids of the runs whose very recipe a later version of the trainer has trained too."""
+    versions = {run.run_id: int(run.tags.get(Tag.TRAINER_VERSION, 0)) for run in runs}
+
+    @cache
+    def later_values(version: int, keys: tuple[str, ...]) -> set[tuple[str | None, ...]]:
+        """On the earlier run's keys alone, since a later recipe may have more."""
+        later = (run for run in runs if versions[run.run_id] > version)
+        return {tuple(map(run.params.get, keys)) for run in later}
+
+    latest = max(versions.values())
+    return {
+        run.run_id
+        for run in runs
+        if 0 < (version := versions[run.run_id]) < latest
+        and tuple(run.params.values()) in later_values(version, tuple(run.params))
+    }
+
+
+def _named(experiment: Experiment, names: Sequence[str], output: Output) -> list[Run]:
+    if not names:
+        raise SensembleError("Name at least one member.")
+    runs = {run.run_id: require_usable(run) for run in experiment.find_all(list(names), output)}
+    return sorted(runs.values(), key=lambda run: run.entry.started)
+
+
+def _search(term: str, runs: Sequence[Run]) -> Callable[[Run], bool]:
+    """A name can hold `=` too, so a term is a condition unless no run has its key."""
+
+    def is_named(run: Run) -> bool:
+        return term.casefold() in run.name.casefold()
+
+    try:
+        return _condition(term, runs)
+    except SensembleError:
+        if any(sign in term for sign in _COMPARISONS) and not any(map(is_named, runs)):
+            raise
+        return is_named
+
+
+def _condition(text: str, runs: Sequence[Run]) -> Callable[[Run], bool]:
+    parts = re.fullmatch(rf"\s*(.+?)\s*({'|'.join(_COMPARISONS)})=?\s*(.+?)\s*", text)
+    if parts is None:
+        raise SensembleError(f"'{text}' is not a condition. Write one like epochs>=10 or seed=1.")
+    key, sign, wanted = parts[1], parts[2], _comparable(parts[3])
+    if not any(key in run.params for run in runs):
+        raise SensembleError(
+            unknown("key", key, sorted({key for run in runs for key in run.params}))
+        )
+
+    def holds(run: Run) -> bool:
+        value = _comparable(run.params.get(key, "none"))
+        return _COMPARISONS[sign](value, wanted) if type(value) is type(wanted) else sign == "!="
+
+    return holds
+
+
+def _comparable(text: str) -> float | str:
+    """MLflow keeps params as text, in which 0.001 and 1e-3, or False and false, would differ."""
+    try:
+        return float(text)
+    except ValueError:
+        return "".join(text.casefold().split()).replace("null", "none")

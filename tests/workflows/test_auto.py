@@ -1,0 +1,172 @@
+"""The clock here is a stand-in that only fits move, so no test depends on the machine's speed."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from sensemble import SensembleError, recipes
+from sensemble.core.progress import SensembleWarning
+from sensemble.core.settings import to_yaml
+from sensemble.data.simulator import RadarSimulator
+from sensemble.platform.execution import workers
+from sensemble.search.auto import budget, pace
+from sensemble.search.auto.portfolio import Portfolio
+from tests.helpers import SMALL, Notes, labelled, store
+
+pytestmark = pytest.mark.filterwarnings("ignore:Left out auto-offline")
+
+SECONDS_A_ROW = 0.2
+NETWORK = {"extends": "conv1d-muon", "features.resample": 16, "model": {"width": 8, "depth": 1}}
+SMALL_PORTFOLIO = {
+    "members": {
+        "rocket": {"recipe": {"extends": "rocket", "model.groups": 2}, "epochs": 1, "steps": 0},
+        "offline": {"recipe": {"extends": "radar-cnn"}},
+        "first": {"recipe": NETWORK, "epochs": 8, "steps": 0},
+        "second": {"recipe": NETWORK, "epochs": 8, "steps": 0},
+    },
+    "space": {"optimizer.lr": {"low": 0.01, "high": 0.05}},
+}
+
+
+@pytest.fixture
+def clock(monkeypatch, tmp_path):
+    class Clock:
+        now, fits = 0.0, 0
+
+        def monotonic(self):
+            return self.now
+
+    clock, fit, measured = Clock(), workers.fit, pace.Pace.measured
+
+    def slow_fit(job, data, sink):
+        result = fit(job, data, sink)
+        seconds = SECONDS_A_ROW * len(job.train_ids) * job.recipe["epochs"]
+        if job.valid_ids or job.test_ids:  # not a probe
+            clock.now, clock.fits = clock.now + seconds, clock.fits + 1
+        return replace(result, seconds=seconds)
+
+    (file := tmp_path / "portfolio.yaml").write_text(to_yaml(SMALL_PORTFOLIO))
+    monkeypatch.setattr(recipes, "PORTFOLIO", file)
+    monkeypatch.setattr(budget, "time", clock)
+    monkeypatch.setattr(workers, "fit", slow_fit)
+    monkeypatch.setattr(
+        pace.Pace, "measured", lambda *given: replace(measured(*given), seconds_a_row=SECONDS_A_ROW)
+    )
+    return clock
+
+
+def auto(ws, clock, seconds, **options):
+    started, ws.progress = clock.now, Notes()
+    return ws.auto(budget=seconds, started=started, **options), clock.now - started
+
+
+def test_it_keeps_to_its_budget_and_a_second_call_builds_on_the_first(ws, data, clock):
+    with pytest.warns(SensembleWarning, match="Left out auto-offline"):
+        first, taken = auto(ws, clock, 300)
+    assert 0.7 * 300 < taken <= 300
+    assert ws.find("auto-first").cv_twin, "few rows call for a refit"
+    rocket, epochs = ws.find("auto-rocket").run_id, int(ws.find("auto-first").params["epochs"])
+
+    second, taken = auto(ws, clock, 1500)
+    assert 0.85 * 1500 < taken <= 1.1 * 1500
+    assert ws.find("auto-rocket").run_id == rocket
+    assert not any("auto-rocket" in line for line in ws.progress.lines)
+    assert int(ws.find("auto-first").params["epochs"]) == 8 > epochs
+    assert {trial.state for trial in ws.study("auto-search").trials} <= {"COMPLETE", "PRUNED"}
+    assert [blend.run_id for blend in ws.blends()] == [second.run_id, first.run_id]
+    assert ws.champion().run_id == second.run_id
+    live = ws.predict("auto", SMALL.source().test).predictions.probabilities
+    np.testing.assert_allclose(live, second.predictions("test").probabilities, atol=1e-5)
+
+
+def test_an_interruption_leaves_a_blend_and_loses_no_fold(ws, data, clock):
+    class CtrlC(Notes):
+        def note(self, text):
+            if text.startswith("auto-first-cv fold 1"):
+                assert ws.champion().members, "even a kill would leave this one"
+                raise KeyboardInterrupt
+
+    ws.progress = CtrlC()
+    with pytest.raises(KeyboardInterrupt):
+        ws.auto(budget=800, started=0)
+    assert set(ws.find("auto").members) == {"auto-rocket", "auto-rocket-cv"}
+    auto(ws, clock, 650)
+    assert clock.fits == 3 * 4
+
+
+def test_a_short_call_does_not_replace_a_longer_member(ws, data, clock):
+    auto(ws, clock, 500)
+    longest = ws.find("auto-first")
+    ws.train("auto-first", name="auto-first", epochs=99, refit=False, folds=[0])
+    assert longest.run_id in {member.run_id for member, _ in auto(ws, clock, 150)[0].tree.shares()}
+
+
+def test_the_deadline_stops_a_fit_and_blends_the_folds_there_are(ws, data, clock, monkeypatch):
+    class Deadline(Notes):
+        def note(self, text):
+            if text.startswith("auto-rocket-cv fold 1"):
+                opened[0].stop()
+
+    opened, enter = [], workers.Workers.__enter__
+    monkeypatch.setattr(
+        workers.Workers, "__enter__", lambda self: opened.append(self) or enter(self)
+    )
+    ws.progress = Deadline()
+    blend = ws.auto(budget=800, started=0).blend
+    assert (list(blend.members), blend.scores.rows) == (["auto-rocket-cv"], 48)
+
+
+def test_limits_count_one_refit_for_each_member(ws, data, clock):
+    blend, _ = auto(ws, clock, 800, max_mb=0.012)
+    assert blend.blend.megabytes == sum(ws.find(name).megabytes for name in blend.members) <= 0.012
+    assert all(ws.find(name).cv_twin for name in blend.members)
+    with pytest.raises(SensembleError, match=r"auto-rocket: One model .* above 0\.0001 MB"):
+        auto(ws, clock, 800, max_mb=0.0001)
+
+
+def test_a_renamed_member_and_blend_are_built_on(ws, data, clock):
+    first, _ = auto(ws, clock, 100)
+    rocket, client = ws.find("auto-rocket"), ws.store().client
+    client.update_run(rocket.run_id, name="quick one")
+    client.update_run(first.run_id, name="shipped")
+    second, _ = auto(ws, clock, 100)
+    assert ws.find("auto-rocket").run_id == rocket.run_id
+    assert "quick one" in second.members
+    assert (ws.champion().run_id, ws.find("shipped").run_id) == (second.run_id, first.run_id)
+
+
+def test_a_members_error_is_warned_of_logged_and_chained(ws, data, clock, monkeypatch, caplog):
+    def broken_fit(job, data, sink):
+        raise KeyError("lost")
+
+    monkeypatch.setattr(workers, "fit", broken_fit)
+    with (
+        pytest.warns(SensembleWarning, match=r"Left out auto-\w+: KeyError: 'lost'"),
+        pytest.raises(SensembleError, match="No member could be used") as raised,
+    ):
+        ws.auto(budget=100, started=0)
+    assert "in broken_fit" in caplog.text
+    assert isinstance(raised.value.__cause__.exceptions[0], KeyError)
+
+
+def test_what_cannot_work_is_refused(ws, data):
+    with pytest.raises(SensembleError, match="--budget needs"):
+        ws.auto(budget=0)
+    with pytest.raises(SensembleError, match="too few for one fold"):
+        ws.auto(budget=0.01)
+    with pytest.raises(SensembleError, match="no sensors"):
+        ws.auto(ws.add_data("labels", {"label": [0, 1] * 10}), budget=60)
+
+
+def test_the_portfolio_follows_kinds_and_sizes(tmp_path):
+    maps = store(tmp_path / "maps", RadarSimulator(240, 0, classes=2, bins=100).source())
+    plain = store(tmp_path / "plain", labelled(np.arange(40) % 2))
+    on_maps, on_plain = (
+        {its.name: its.recipe for its in Portfolio.on(data).contenders} for data in (maps, plain)
+    )
+    assert set(on_maps) - set(on_plain) == {"picture"}
+    assert (on_maps["conv"].refit, on_plain["conv"].refit) == (False, True)
+    assert (on_maps["conv"].features.resize, on_plain["conv"].features.resize) == ((32, 32), None)
+    assert on_maps["conv"].epochs < on_plain["conv"].epochs
+    assert len({recipe.seed for recipe in on_maps.values()}) == len(on_maps)
