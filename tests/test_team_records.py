@@ -90,7 +90,7 @@ def test_a_teammates_plugin_needs_trust_by_uri_too(member, team, tmp_path, monke
     colleague = sharing(team.tracking, tmp_path / "colleague", name)
     monkeypatch.setenv("MLFLOW_TRACKING_URI", team.tracking)
     monkeypatch.setenv("SENSEMBLE_WORKSPACE", str(colleague.folder.root))
-    with pytest.raises(SensembleError, match=r"bad\.py.*--trust-plugins"):
+    with pytest.raises(SensembleError, match=r"bad\.py.*trust_plugins=True"):
         mlflow.pyfunc.load_model(f"models:/{name}.blend@champion")
     expected = colleague.predict("a", SMALL.source(), trust_plugins=True).predictions.probabilities
     model = mlflow.pyfunc.load_model(f"models:/{name}.blend@champion")

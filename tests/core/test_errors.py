@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from sensemble.core.errors import lacks_extra, redacted
+from sensemble.core.errors import lacks_extra, option, redacted, wording_for_commands
 from sensemble.platform.storage.addresses import without_credentials
 from sensemble.platform.storage.outages import outage
 
@@ -61,3 +61,12 @@ def test_nothing_sends_users_to_the_package_of_our_name_on_pypi():
     files = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("sensemble/**/*.py")]
     advice = re.compile(r"(install|add)( +-\S+)* +\\?['\"]?sensemble\b")
     assert [file.name for file in files if advice.search(file.read_text())] == []
+
+
+def test_an_option_is_named_as_its_user_types_it():
+    def named():
+        return [option("fold_column"), option("insist", True), option("units", {"acc": "m/s2"})]
+
+    with wording_for_commands():
+        assert named() == ["--fold-column", "--insist", "--units acc=m/s2"]
+    assert named() == ["fold_column=", "insist=True", "units={'acc': 'm/s2'}"]

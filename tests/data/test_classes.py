@@ -53,7 +53,7 @@ def test_merging_ignores_order_and_leaves_nothing_to_merge(names):
 )
 def test_what_is_no_class_is_refused(tmp_path, labels, message):
     source = labelled(labels, subject=np.arange(len(labels)) % 3)
-    with pytest.raises(SensembleError, match=f"{message}.*--label.*--exact-labels"):
+    with pytest.raises(SensembleError, match=f"{message}.*label=.*exact_labels=True"):
         store(tmp_path, source)
 
 

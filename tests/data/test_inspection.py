@@ -27,7 +27,7 @@ def test_twins_that_nothing_can_keep_together_are_named(ws, clips):
     halves = np.arange(40) // 20
     assert ws.add_data("own", clips | {"fold": halves}, fold_column="fold").notes == [
         "Your folds split identical clips, such as 0, 21, which flatters CV. "
-        "Without --fold-column, such clips share a fold.",
+        "Without fold_column=, such clips share a fold.",
         "Identical clips have different labels, such as 0, 21.",
     ]
     with pytest.raises(SensembleError, match="tie all of its subjects together"):

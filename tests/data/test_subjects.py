@@ -90,7 +90,7 @@ def test_unused_groups_are_named_and_none_asks_for_no_groups(tmp_path):
 def test_one_fold_a_subject_takes_neither_recordings_nor_sessions(ws):
     table = recordings().rename(columns={"subject": "session"})
     for options in ({}, {"window": 8}):
-        with pytest.raises(SensembleError, match=r"needs subjects.*--group \(session"):
+        with pytest.raises(SensembleError, match=r"needs subjects.*group= \(session"):
             ws.add_data("d", table, folds="subject", **options)
     assert len(ws.add_data("d", table, folds="subject", group="session").folds) == 6
 

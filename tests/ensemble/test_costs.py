@@ -53,5 +53,5 @@ def test_a_blend_counts_every_fold_model(ws):
     assert list(ws.try_blend(max_mb=0.9, method="cv").members) == ["unknown"]
     with pytest.raises(SensembleError, match=r"The cheapest, 'quick', costs 5\.0 ms a clip"):
         ws.blend(max_ms=4)
-    with pytest.raises(SensembleError, match="--max-mb needs a number above 0"):
+    with pytest.raises(SensembleError, match="max_mb= needs a number above 0"):
         ws.blend(max_mb=0)

@@ -53,7 +53,7 @@ def test_a_datasets_name_cannot_leave_the_workspace(ws, name):
 
 def test_several_datasets_keep_their_own_names(ws, data):
     ws.add_data("other", replace(SMALL, seed=1).source(), folds=2)
-    with pytest.raises(SensembleError, match="Say which dataset with --data: other, sim"):
+    with pytest.raises(SensembleError, match="Say which dataset with data=: other, sim"):
         ws.leaderboard()
     runs = [ws.train(QUICK, name="same", data=name) for name in ("sim", "other")]
     assert [run.version for run in runs] == [1, 1]

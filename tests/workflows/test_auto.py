@@ -151,7 +151,7 @@ def test_a_members_error_is_warned_of_logged_and_chained(ws, data, clock, monkey
 
 
 def test_what_cannot_work_is_refused(ws, data):
-    with pytest.raises(SensembleError, match="--budget needs"):
+    with pytest.raises(SensembleError, match="budget= needs"):
         ws.auto(budget=0)
     with pytest.raises(SensembleError, match="too few for one fold"):
         ws.auto(budget=0.01)

@@ -118,7 +118,7 @@ def test_the_advice_on_units_works(wrist, expected, columns, factor):
     table = scaled(TEST, columns, factor)
     with pytest.raises(SensembleError) as refusal:
         wrist.predict("both", table)
-    sensor, unit = re.search(r"--units (\w+)=([\w/:]+)", str(refusal.value)).groups()
+    sensor, unit = re.search(r"units=\{'(\w+)': '([\w/:]+)'", str(refusal.value)).groups()
     result = wrist.predict("both", table, units={sensor: unit.replace("N", str(factor))})
     same(result.predictions.probabilities, expected)
 
@@ -172,7 +172,7 @@ def test_one_clip_is_never_converted_and_refused_only_for_gravity(wrist, exporte
     model = exported.load()
     with pytest.raises(Exception, match="gravity shows that 'acc' is in m/s2"):
         model.predict_clip(scaled(CLIP, ACC, 9.8))
-    with pytest.raises(SensembleError, match="--units acc=mg"):
+    with pytest.raises(SensembleError, match=re.escape("units={'acc': 'mg'}")):
         wrist.predict("both", scaled(CLIP, ACC, 1000))
     with pytest.warns(UserWarning, match="'gyro' is far smaller"):
         answer = model.predict_clip(scaled(CLIP, GYRO, RADIANS))

@@ -43,7 +43,7 @@ def test_clip_numbers_may_start_again_for_each_subject(name, arrangement):
 def test_test_files_and_files_to_predict_are_told_apart_likewise(ws):
     table = restarting("subject").drop(columns=["frame", "orientation"])
     table = table.rename(columns={"subject": "who"})
-    with pytest.raises(SensembleError, match=r"come back with another 'who'.*--group"):
+    with pytest.raises(SensembleError, match=r"come back with another 'who'.*group="):
         ws.add_data("d", table)
     data = ws.add_data("d", table, test=table, group="who")
     like = Reading.like(data.layout())
@@ -90,9 +90,9 @@ def test_clips_to_predict_are_found_under_other_usual_names(like, unnamed, name)
 
 
 def test_a_table_that_may_be_several_clips_is_not_predicted_as_one(like, unnamed, tmp_path):
-    with pytest.raises(SensembleError, match=r"its 'thing' has 24 values.*--id"):
+    with pytest.raises(SensembleError, match=r"its 'thing' has 24 values.*id="):
         readers.read_held_out(unnamed.rename(columns={"sequence_id": "thing"}), like)
-    with pytest.raises(SensembleError, match=r"its 't' starts again.*--id"):
+    with pytest.raises(SensembleError, match=r"its 't' starts again.*id="):
         readers.read_held_out(
             unnamed.drop(columns="sequence_id").assign(t=recordings()["frame"]), like
         )

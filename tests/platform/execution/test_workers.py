@@ -158,5 +158,5 @@ def test_no_worker_outlives_its_command(ws, data, stop, request):
 
 
 def test_no_workers_is_refused(ws, data):
-    with pytest.raises(SensembleError, match="--workers needs at least 1"):
+    with pytest.raises(SensembleError, match="workers= needs at least 1"):
         ws.train(QUICK, workers=0)

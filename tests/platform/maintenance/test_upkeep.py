@@ -130,7 +130,7 @@ def test_their_plugins_run_only_once_trusted(ws, copy, monkeypatch):
         lambda: ws.train("theirs"),
         lambda: ws.preview("theirs", ws.data().ids[0]),
     ):
-        with pytest.raises(SensembleError, match=r"bomb\.py.*--trust-plugins"):
+        with pytest.raises(SensembleError, match=r"bomb\.py.*trust_plugins=True"):
             use()
     monkeypatch.undo()
     ws.pull(copy.folder.root, ["theirs"], trust_plugins=True)
@@ -142,7 +142,7 @@ def test_so_does_their_metric(ws, new_workspace, tmp_path):
     theirs = new_workspace()
     data = theirs.add_data("t", {"label": [0, 1] * 5}, metric=f"{tmp_path / 'm.py'}:mean")
     log(theirs, data, "a", np.full((10, 2), 0.5))
-    with pytest.raises(SensembleError, match=r"m\.py.*--trust-plugins"):
+    with pytest.raises(SensembleError, match=r"m\.py.*trust_plugins=True"):
         ws.pull(theirs.folder.root)
     assert ws.datasets() == []
     assert outcomes(ws.pull(theirs.folder.root, trust_plugins=True)) == {"a": "copied"}

@@ -158,7 +158,7 @@ def test_a_move_takes_the_runs_along_and_can_change_address(ws, team_database, t
     for file in tmp_path.glob("team.db*"):
         file.rename(file.with_name(file.name.replace("team", "renamed")))
     renamed = sqlite_uri(tmp_path / "renamed.db")
-    with pytest.raises(SensembleError, match=r"(?s)is missing or empty.*add --leave-runs"):
+    with pytest.raises(SensembleError, match=r"(?s)is missing or empty.*--leave-runs"):
         ws.move_store(renamed)
     assert (ws.move_store(renamed, copy_runs=False), names(ws)) == ([], ["a", "b"])
     assert not (tmp_path / "team.db").exists()

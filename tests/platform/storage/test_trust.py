@@ -49,7 +49,7 @@ def test_a_teammates_plugin_runs_only_once_trusted(team, tmp_path, monkeypatch):
             lambda: colleague.preview("theirs", colleague.data().ids[0]),
             lambda: by_uri(colleague, patch),
         ):
-            with pytest.raises(SensembleError, match=r"theirs\.py.*--trust-plugins"):
+            with pytest.raises(SensembleError, match=r"theirs\.py.*trust_plugins=True"):
                 use()
     np.testing.assert_array_equal(live(colleague, trust_plugins=True), expected)
     np.testing.assert_array_equal(live(colleague, "theirs"), expected)
@@ -61,7 +61,7 @@ def test_trust_is_for_the_code_with_its_modules(team):
     assert colleague.train("theirs", trust_plugins=True).status == "complete"
     plugin = RECIPE["plugins"][0] | {"modules": {"helper.py": ""}}
     author.train(RECIPE | {"plugins": [plugin]}, name="theirs", folds=[0])
-    with pytest.raises(SensembleError, match="--trust-plugins"):
+    with pytest.raises(SensembleError, match="trust_plugins=True"):
         live(colleague, "theirs")
 
 
@@ -71,7 +71,7 @@ def test_removing_the_tag_of_a_pulled_run_trusts_nothing(ws, team):
     _, colleague = team
     assert colleague.pull(ws.folder.root)[0].untrusted_plugins == "(third.py)"
     colleague.store().client.delete_tag(colleague.find("third").run_id, Tag.UNTRUSTED)
-    with pytest.raises(SensembleError, match="--trust-plugins"):
+    with pytest.raises(SensembleError, match="trust_plugins=True"):
         live(colleague, "third")
 
 
@@ -87,7 +87,7 @@ def test_released_plugins_of_ones_own_need_no_step_even_on_their_way_to_a_server
 def test_bringing_a_teams_runs_home_trusts_nothing(team):
     _, colleague = team
     colleague.move_store("local")
-    with pytest.raises(SensembleError, match="--trust-plugins"):
+    with pytest.raises(SensembleError, match="trust_plugins=True"):
         live(colleague)
 
 
