@@ -20,7 +20,7 @@ from sensemble.data.dataset import Dataset
 from sensemble.platform.execution import job_runner
 from sensemble.platform.storage import artifact_roots
 from sensemble.platform.storage.tags import Tag
-from sensemble.serving.predictor import Model
+from sensemble.serving.predictor import Predictor
 from tests.helpers import SMALL, TINY, log, same_bytes, wait_until
 from tests.platform.sharing import shared_database, sharing
 
@@ -71,13 +71,13 @@ def test_an_export_checks_its_own_files(trained, tmp_path):
     spec = (folder / "model.json").read_text()
     zero_half(next(folder.rglob("weights.safetensors")))
     with pytest.raises(SensembleError, match=r"weights\.safetensors is missing or damaged"):
-        Model.load(folder)
+        Predictor.load(folder)
     (folder / "model.json").write_text(spec.replace('"version": 1', '"version": 3'))
     with pytest.raises(SensembleError, match=r"model\.json is missing or damaged"):
-        Model.load(folder)
+        Predictor.load(folder)
     released = {key: json.loads(spec)[key] for key in ("layout", "tree", "committees")}
     (folder / "model.json").write_text(json.dumps(released))
-    assert Model.load(folder).classes == trained.data().classes
+    assert Predictor.load(folder).classes == trained.data().classes
 
 
 def test_damaged_clips_train_nothing_and_are_checked_once(ws, data, tmp_path, monkeypatch):
