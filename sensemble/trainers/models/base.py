@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from ...data.sensors import Sensor, values_a_frame
 from ..components import ComponentRegistry, StepComponent
+from ..solver import Solver
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,10 @@ class Model(StepComponent):
 
         `fresh` is false when trained weights are about to be loaded, so nothing may be downloaded.
         """
+
+    def build_solver(self) -> Solver | None:
+        """Return the solver that fits this model, or None to train it by gradient descent."""
+        return None
 
     def can_replay(self, padded: bool) -> bool:
         """Whether its steps can be replayed on batches with padding, or on those without."""

@@ -7,6 +7,7 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from ..batch import Batch, within
+from ..optim.ridge import RidgeSolver
 from .base import MODELS, Inputs, Model
 from .layers import Padding
 
@@ -29,6 +30,10 @@ class Rocket(Model):
 
     def build(self, inputs: Inputs, fresh: bool) -> nn.Module:
         return RandomKernels(self, inputs.channels, inputs.frames or 64)
+
+    def build_solver(self) -> RidgeSolver:
+        """Draw the kernels' thresholds, then fit the head by ridge regression."""
+        return RidgeSolver(initialise=RandomKernels.draw_thresholds)
 
 
 class RandomKernels(nn.Module):
