@@ -4,6 +4,7 @@ from .batch import Batch
 from .features import FEATURES, Feature
 from .losses import LOSSES, Loss, Outputs, Targets
 from .models import MODELS, Encoded, Inputs, Model
+from .solver import Solver, SolverContext
 from .transforms import TRANSFORMS, Transform
 
 __all__ = [
@@ -18,6 +19,8 @@ __all__ = [
     "Loss",
     "Model",
     "Outputs",
+    "Solver",
+    "SolverContext",
     "Targets",
     "Transform",
 ]

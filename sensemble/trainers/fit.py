@@ -6,14 +6,14 @@ from ..core.errors import SensembleError
 from ..data.clips import Clips
 from ..data.dataset import Dataset
 from ..scoring.outputs import ALL_SENSORS, Output
+from .batching import clips_without_gradients
 from .checkpoints import Checkpoints
 from .classifier import Classifier, ClassifierOutput
 from .job import Fit, Job, Sink
 from .loop import descend
-from .models.rocket import Rocket
-from .optim import ridge
 from .recipe import Recipe
 from .runtime.timing import clock_for
+from .solver import SolverContext, run_solver
 
 
 def fit(job: Job, data: Dataset, sink: Sink) -> Fit:
@@ -26,8 +26,10 @@ def fit(job: Job, data: Dataset, sink: Sink) -> Fit:
         model = Classifier(recipe, data, fresh=not checkpoints.restored).to(device)
         model.stopwatch = checkpoints.stopwatch
         model.pipeline.fit(data.clips, data.clips.rows(job.train_ids))
-        if isinstance(recipe.model, Rocket):
-            ridge.solve(model, job, data, sink, checkpoints)
+        if (solver := recipe.model.build_solver()) is not None:
+            batch_size = clips_without_gradients(recipe, device)
+            context = SolverContext(model, job, data, sink, checkpoints, batch_size)
+            run_solver(solver, context, job.name)
             validated = None
         else:
             model, validated = descend(model, job, data, sink, checkpoints)

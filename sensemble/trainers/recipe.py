@@ -24,14 +24,13 @@ from .features import Features
 from .heads import Head
 from .losses import LOSSES, AngularLoss, CrossEntropy, Loss
 from .models import MODELS, Model
-from .models.rocket import Rocket
 from .optim.early_stopping import EarlyStopping
 from .optim.optimizers import Optimizer
 from .optim.weights import Perturbation
 from .transforms.chain import Augment
 from .transforms.mixing import Mixing
 
-_FOR_DESCENT = (
+_TRAINING_LOOP_KEYS = (
     "mixing",
     "loss",
     "heads",
@@ -98,10 +97,13 @@ class Recipe(Options):
             raise ValueError(f"The view '{ALL_SENSORS}' always exists. Choose another name.")
         if self.target in self.heads:
             raise ValueError(f"'{self.target}' is the target, so it needs no head.")
-        if isinstance(self.model, Rocket) and (
-            idle := [key for key in _FOR_DESCENT if self._differs_from_default(key)]
+        if self.model.build_solver() is not None and (
+            ignored := [key for key in _TRAINING_LOOP_KEYS if self._differs_from_default(key)]
         ):
-            raise ValueError(f"A rocket is solved, not trained in steps. Remove {listing(idle)}.")
+            raise ValueError(
+                f"The model '{self.model.kind}' is fitted by a solver, not by gradient descent. "
+                f"Remove {listing(ignored)}."
+            )
         return self
 
     def _differs_from_default(self, key: str) -> bool:
