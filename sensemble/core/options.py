@@ -1,4 +1,4 @@
-"""Typed options as users write them in YAML, with errors that name the key at fault."""
+"""Options are typed settings that users write in YAML. Their errors name the key at fault."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Self, TypeVar
@@ -20,7 +20,7 @@ _Number = TypeVar("_Number", int, float)
 _Section = TypeVar("_Section")
 
 
-def _rising(bounds: tuple[float, float]) -> tuple[float, float]:
+def _ordered(bounds: tuple[float, float]) -> tuple[float, float]:
     if bounds[0] > bounds[1]:
         raise ValueError("Give the lower bound first.")
     return bounds
@@ -31,13 +31,19 @@ def _switch(value: Any) -> Any:
 
 
 Switchable = Annotated[_Section | None, BeforeValidator(_switch)]
-"""A section that `true` turns on with its defaults, and `false` turns off."""
+"""In YAML, `true` turns such a section on with its defaults, and `false` turns it off."""
 FrameCount = Annotated[int, Field(ge=1, le=MOST_FRAMES)]
 Probability = Annotated[float, Field(ge=0, le=1)]
-Range = Annotated[tuple[_Number, _Number], AfterValidator(_rising)]
+Range = Annotated[tuple[_Number, _Number], AfterValidator(_ordered)]
 
 
 class Options(BaseModel):
+    """This is the base of every section of options: it is frozen, and refuses unknown keys.
+
+    Describe a field in a docstring below it. `trainers/key_reference.py` reads those with
+    pydantic's `use_attribute_docstrings`, which is off here because it slows every import.
+    """
+
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True
     )
@@ -46,9 +52,9 @@ class Options(BaseModel):
     @classmethod
     def _refuse_unknown_keys(cls, values: Any) -> Any:
         if isinstance(values, Mapping):
-            strangers = [str(key) for key in values if key not in cls.model_fields]
-            if strangers:
-                raise ValueError(" ".join(map(cls._explain_unknown, strangers)))
+            unknown_keys = [str(key) for key in values if key not in cls.model_fields]
+            if unknown_keys:
+                raise ValueError(" ".join(map(cls._explain_unknown, unknown_keys)))
         return values
 
     @classmethod
@@ -64,11 +70,11 @@ class Options(BaseModel):
         try:
             return cls.model_validate(values, context=context)
         except ValidationError as error:
-            problems = "".join(f"\n  {_word(problem)}" for problem in error.errors())
+            problems = "".join(f"\n  {_describe(problem)}" for problem in error.errors())
             raise SensembleError(f"{what} is not valid:{problems}") from None
 
 
-def _word(problem: Mapping[str, Any]) -> str:
+def _describe(problem: Mapping[str, Any]) -> str:
     if problem["type"] == "value_error":
         message = str(problem["ctx"]["error"])
     elif problem["type"] == "missing":
