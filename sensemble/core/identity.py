@@ -1,4 +1,4 @@
-"""What identifies a set of options, and how stored options are read once new keys exist.
+"""This module computes the identity of options, and reads options stored before a key existed.
 
 Every key has an original value: its default, unless it is marked with `Originally`. An identity
 leaves out the keys that hold their original value, so a new key changes no stored run's identity.
@@ -15,7 +15,7 @@ from .options import Options
 
 @dataclass(frozen=True)
 class Originally:
-    """Marks a key whose default differs from what earlier releases did.
+    """This annotation marks a key whose default differs from what earlier releases did.
 
     `smooth: Annotated[bool, Originally(False)] = True` smooths for new models, while a model that
     was stored before the key existed goes on without.
@@ -25,12 +25,12 @@ class Originally:
 
 
 def identity(options: Options) -> dict[str, Any]:
-    """The keys that differ from their original values, as plain data."""
+    """Return the keys that differ from their original values, as plain data."""
     return _without_originals(options, options.model_dump(mode="json"))
 
 
 def as_stored(value: Any) -> Any:
-    """Parsed options, in which the keys that their file lacked hold their original values."""
+    """Return the parsed options, with original values for the keys that their file lacked."""
     if isinstance(value, dict):
         return {name: as_stored(entry) for name, entry in value.items()}
     if not isinstance(value, Options):
@@ -43,7 +43,7 @@ def as_stored(value: Any) -> Any:
 
 
 def original_value(field: FieldInfo) -> Any:
-    """As plain data. That of a section is empty, since its own keys speak for it."""
+    """Return a key's original value as plain data, or {} for a section of further keys."""
     if field.is_required():
         return ...
     mark = _mark(field)

@@ -1,4 +1,4 @@
-"""Recipes and the training loop. The names here are what a plug-in file builds on."""
+"""This package trains one model from a recipe. A plug-in builds on the names exported here."""
 
 from .batch import Batch
 from .features import FEATURES, Feature

@@ -1,4 +1,4 @@
-"""Checkpoints within a fit, from which it goes on to the very bytes of an undisturbed one."""
+"""A fit resumes from a checkpoint to the same weights, bit for bit, as an uninterrupted one."""
 
 import json
 import time
@@ -18,17 +18,17 @@ _POSITION = "position"
 
 @dataclass
 class Position:
-    """No random state is needed, since every step seeds itself."""
+    """This says how far a fit has come. It has no random state, since every step seeds itself."""
 
     steps: int = 0
     scores: list[float] = field(default_factory=list)
-    """Of the validations so far, for early stopping."""
+    """Early stopping reads these validation scores."""
     seconds: float = 0.0
     network_seconds: float = 0.0
 
 
 class Checkpoints:
-    """Of one fit. They are safetensors, and leave through its sink."""
+    """This restores one fit's checkpoint and saves new ones, as safetensors, through its sink."""
 
     def __init__(self, job: Job, sink: Sink, clock: Clock) -> None:
         self._sink, self._clock, self._every = sink, clock, job.checkpoint_seconds
@@ -42,30 +42,30 @@ class Checkpoints:
 
     @property
     def seconds(self) -> float:
-        """Of the fit so far, with those before an interruption."""
+        """The fit has run for this long, including the time before any interruption."""
         return self._clock() - self._started
 
     def offer(
         self, steps: int, state: Callable[[], Mapping[str, Tensor]], now: bool = False
     ) -> None:
-        """Save the state after so many steps, if that is due."""
+        """Save `state()`, reached after `steps` steps, if a checkpoint is due or `now` is set."""
         if (began := time.monotonic()) < self._due and not now:
             return
         position = Position(steps, self.position.scores, self.seconds, self.stopwatch.seconds)
         text = torch.tensor(list(json.dumps(asdict(position)).encode()), dtype=torch.uint8)
         self._sink.checkpoint(as_safetensors({**state(), _POSITION: text}))
-        # By the quickest so far, since a sink that stalls once says nothing of the cost.
+        # Slow saves are spaced out. The quickest one counts, so a single stall changes nothing.
         self._costs.append(time.monotonic() - began)
         cost = min(self._costs) if len(self._costs) > 1 else 0.0
         self._due = began + max(self._every, cost / _MOST_OF_THE_TIME)
 
 
 def as_safetensors(tensors: Mapping[str, Tensor]) -> bytes:
-    """Each is copied, since the format refuses tensors that share memory."""
+    """Serialise copies of the tensors, since safetensors refuses tensors that share memory."""
     layout = torch.contiguous_format
     return safetensors.torch.save(
         {
-            key: its.detach().to("cpu", copy=True, memory_format=layout)
-            for key, its in tensors.items()
+            key: tensor.detach().to("cpu", copy=True, memory_format=layout)
+            for key, tensor in tensors.items()
         }
     )

@@ -1,4 +1,4 @@
-"""Checking a recipe against a dataset before anything is trained."""
+"""These checks compare a recipe with a dataset before anything is trained."""
 
 import numpy as np
 
@@ -14,7 +14,10 @@ from .recipe import Recipe
 
 
 def suited(recipe: Recipe, data: Dataset) -> tuple[Recipe, list[str]]:
-    """The recipe without the optional parts that the data cannot serve, and their keys."""
+    """Return the recipe without the optional parts that the data cannot support, and their keys.
+
+    Raise a SensembleError if the data cannot support a part that is not optional.
+    """
     require_sensors(data)
     left_out = []
 
@@ -59,12 +62,13 @@ def suited(recipe: Recipe, data: Dataset) -> tuple[Recipe, list[str]]:
 
 
 def require_sensors(data: Dataset) -> None:
+    """Raise a SensembleError if the dataset holds only labels."""
     if not data.clips.sensors:
         raise SensembleError("This dataset has labels but no sensors, so nothing can train on it.")
 
 
 def column_problem(data: Dataset, column: str) -> str | None:
-    """Why a model could not learn this column, if so."""
+    """Return the reason why a model cannot learn this column, or None if it can."""
     if column == LABEL:
         return None
     if column == CLASS_GROUP:

@@ -1,4 +1,4 @@
-"""The registries through which a recipe names its transforms, model and losses."""
+"""Registries map the names in a recipe to its model, features, transforms and losses."""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -12,20 +12,20 @@ from ..core.plugins import PACKAGE
 
 
 class Component(Options):
-    """A part of a recipe. Its fields are its options, and its methods do its work."""
+    """A component is a named part of a recipe. Its fields are its options."""
 
     kind: ClassVar[str]
 
 
 class StepComponent(Component):
-    """A part that runs inside the training step, which a GPU may record once and replay."""
+    """Such a component runs inside the training step, which a GPU may replay as a CUDA graph."""
 
     replayable: ClassVar[bool] = False
-    """True if its Python does the same in every step: all that varies is in tensors."""
+    """Set this to True if a CUDA graph can capture it: only tensor values vary between steps."""
 
     @classmethod
     def declares_replay(cls) -> bool:
-        """A subclass must say so itself, since its parent cannot vouch for the code it adds."""
+        """Return this class's `replayable`. A parent's is ignored, as it cannot vouch for it."""
         return vars(cls).get("replayable", False)
 
 
@@ -34,13 +34,15 @@ _Class = TypeVar("_Class", bound=type)
 
 
 class ComponentRegistry(Generic[_Base]):
-    """Components by name. A plug-in's are seen only by the recipes that list its file."""
+    """A registry holds components by name. A plug-in's are visible only to recipes that list it."""
 
     def __init__(self, what: str) -> None:
         self._what = what
         self._by_module: dict[str, dict[str, type[_Base]]] = defaultdict(dict)
 
     def register(self, name: str) -> Callable[[_Class], _Class]:
+        """Return a class decorator that lets recipes use the class under `name`."""
+
         def add(component: Any) -> Any:
             component.kind = name
             self._by_module[component.__module__][name] = component
@@ -49,7 +51,7 @@ class ComponentRegistry(Generic[_Base]):
         return add
 
     def available(self, plugin_packages: Sequence[str] = ()) -> dict[str, type[_Base]]:
-        """The shipped components, and those that these plug-ins or their modules register."""
+        """Return, by name, the shipped components and those that these plug-ins register."""
         return {
             name: component
             for package in (PACKAGE, *plugin_packages)
@@ -63,8 +65,8 @@ class ComponentRegistry(Generic[_Base]):
         if not isinstance(options, Mapping) or "kind" not in options:
             choices = ", ".join(self.available(info.context or ()))
             raise ValueError(f"Name the {self._what} with the key 'kind', one of: {choices}.")
-        own = {key: value for key, value in options.items() if key != "kind"}
-        return self._find(options["kind"], info).model_validate(own)
+        fields = {key: value for key, value in options.items() if key != "kind"}
+        return self._find(options["kind"], info).model_validate(fields)
 
     def parse_many(self, entries: Any, info: ValidationInfo) -> dict[str, _Base]:
         """Validate `{name: options}`, where `false` turns an entry off and null means defaults."""

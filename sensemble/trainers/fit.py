@@ -1,4 +1,4 @@
-"""Running a job: build its model, train or solve it, and predict the job's other rows."""
+"""This module runs one job: it builds the model, trains or solves it, and predicts with it."""
 
 import numpy as np
 
@@ -10,13 +10,17 @@ from .batching import clips_without_gradients
 from .checkpoints import Checkpoints
 from .classifier import Classifier, ClassifierOutput
 from .job import Fit, Job, Sink
-from .loop import descend
+from .loop import train_loop
 from .recipe import Recipe
 from .runtime.timing import clock_for
 from .solver import SolverContext, run_solver
 
 
 def fit(job: Job, data: Dataset, sink: Sink) -> Fit:
+    """Train one model on the job's training clips, and predict its validation and test clips.
+
+    `sink` receives the progress and the checkpoints, and may supply a checkpoint to resume from.
+    """
     if job.fingerprint != data.fingerprint:
         raise SensembleError(f"This job was made for other data than '{data.name}'.")
     recipe, clock = Recipe.from_settings(job.recipe), clock_for(job.hardware.device)
@@ -32,7 +36,7 @@ def fit(job: Job, data: Dataset, sink: Sink) -> Fit:
             run_solver(solver, context, job.name)
             validated = None
         else:
-            model, validated = descend(model, job, data, sink, checkpoints)
+            model, validated = train_loop(model, job, data, sink, checkpoints)
         oof, embeddings = _every_output(model, data.clips, job.valid_ids, validated)
         test, _ = _every_output(model, data.test, job.test_ids)
         seconds, in_network = checkpoints.seconds, model.stopwatch.seconds
@@ -46,18 +50,20 @@ def _every_output(
     ids: tuple[str, ...],
     known: ClassifierOutput | None = None,
 ) -> tuple[dict[Output, np.ndarray], np.ndarray | None]:
-    """The probabilities of each head in each view, and the embeddings with all the sensors."""
+    """Return each head's probabilities in each view, and the embeddings with all the sensors."""
     if clips is None or not ids:
         return {}, None
     rows = clips.rows(ids)
-    whole = known or model.predict(clips, rows)
-    answers = {
-        view: model.predict(clips, rows, view) if model.pipeline.hides_sensors(view) else whole
+    with_all_sensors = known or model.predict(clips, rows)
+    by_view = {
+        view: model.predict(clips, rows, view)
+        if model.pipeline.hides_sensors(view)
+        else with_all_sensors
         for view in model.recipe.views
     }
     probabilities = {
         Output(view, head): values
-        for view, found in {ALL_SENSORS: whole, **answers}.items()
-        for head, values in found.probabilities.items()
+        for view, output in {ALL_SENSORS: with_all_sensors, **by_view}.items()
+        for head, values in output.probabilities.items()
     }
-    return probabilities, whole.embeddings
+    return probabilities, with_all_sensors.embeddings

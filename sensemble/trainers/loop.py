@@ -1,4 +1,4 @@
-"""The training loop."""
+"""The training loop runs a fit's epochs, with their validations, checkpoints and early stop."""
 
 import math
 from collections.abc import Iterator
@@ -19,10 +19,14 @@ from .objective import Objective
 from .step import TrainStep, will_replay
 
 
-def descend(
+def train_loop(
     model: Classifier, job: Job, data: Dataset, sink: Sink, checkpoints: Checkpoints
 ) -> tuple[Classifier, ClassifierOutput | None]:
-    """The trained model, and its answers for the validation rows if it ran to the last epoch."""
+    """Train the model by gradient descent, from the restored checkpoint if there is one.
+
+    Return the model to keep, which is the EMA copy if the recipe has one, and its last validation
+    predictions. Those are None after an early stop, or without validation clips.
+    """
     recipe, clips, device = model.recipe, data.clips, job.hardware.device
     train, valid = clips.rows(job.train_ids), clips.rows(job.valid_ids)
     steps = steps_per_epoch(len(train), recipe.batch_size)
@@ -33,10 +37,10 @@ def descend(
     learner.restore(checkpoints.restored)
     train_step = TrainStep(model, learner, objective, job.hardware)
     resumed, scores = checkpoints.position.steps, checkpoints.position.scores
-    all_steps, answers = steps * recipe.epochs, None
+    all_steps, predictions = steps * recipe.epochs, None
 
     def augmented_batches(epoch: int) -> Iterator[tuple[int, np.ndarray, Batch]]:
-        """Those that are still to do, each with its number in the epoch."""
+        """Yield the epoch's remaining batches, each with its index and its rows of the dataset."""
         drawn = draw_batches(recipe, clips, train, job.randomness(epoch), device)
         done = max(resumed - epoch * steps, 0)
         for first in range(done - done % at_once, steps, at_once):
@@ -69,12 +73,12 @@ def descend(
                 train_step(batch, rows, share, epoch, step / all_steps)
                 learner.update_averages(step)
             is_last = step + 1 == all_steps
-            # One of several seeds is stored only with the others, which may take hours.
+            # A finished seed is stored only once the other seeds finish, which may take hours.
             checkpoints.offer(step + 1, learner.state, now=is_last and recipe.seeds > 1)
             sink.step(epoch, step + 1, checkpoints.seconds)
 
         if epoch + 1 in epochs:
-            # Before the loss is read, so that the host augments while a GPU is still training.
+            # Prefetch before reading the loss, so that the host augments while a GPU trains.
             upcoming = augmented_batches(epoch + 1)
             batches = chain([next(upcoming)], upcoming)
         curves = {
@@ -86,15 +90,15 @@ def descend(
         if (recipe.epochs - 1 - epoch) % report_every:
             continue
         if len(valid):
-            is_rough = job.hardware.precision == "bf16" and epoch < recipe.epochs - 1
-            answers = learner.result.predict(clips, valid, bf16=is_rough)
-            found = answers.probabilities[recipe.target]
-            require_finite(found, epoch)
-            score = target.metric(target.labels[valid], found)
-            curves["valid_log_loss"] = LogLoss()(target.labels[valid], found)
+            in_bf16 = job.hardware.precision == "bf16" and epoch < recipe.epochs - 1
+            predictions = learner.result.predict(clips, valid, bf16=in_bf16)
+            probabilities = predictions.probabilities[recipe.target]
+            require_finite(probabilities, epoch)
+            score = target.metric(target.labels[valid], probabilities)
+            curves["valid_log_loss"] = LogLoss()(target.labels[valid], probabilities)
             curves[f"valid_{target.metric.name}"] = score
             scores.append(target.metric.oriented(score))
         sink.epoch(epoch, curves)
         if recipe.early_stopping and recipe.early_stopping.should_stop(scores):
             return learner.result, None
-    return learner.result, answers
+    return learner.result, predictions

@@ -1,4 +1,7 @@
-"""Loss terms. A recipe's loss is the weighted sum of those that it lists."""
+"""A recipe's loss is a weighted sum of the terms defined here.
+
+Shapes: B clips, T time steps, F features and K classes.
+"""
 
 import math
 from abc import abstractmethod
@@ -14,56 +17,66 @@ from ..core.options import Probability
 from .components import ComponentRegistry, StepComponent
 
 TrainingProgress = float | Tensor
-"""From 0 to 1. A tensor where every term is replayable, and otherwise a float."""
+"""Progress runs from 0 to 1. It is a tensor if every loss term is replayable, and else a float."""
 
 
 @dataclass(frozen=True)
 class Outputs:
+    """These are a model's outputs for one batch, which the loss terms read."""
+
     logits: Tensor
+    """The target's logits are (B, K)."""
     embeddings: Tensor
-    """The pre-logits."""
+    """The (B, F) features are those that the classifying layer reads."""
     heads: dict[str, Tensor] = field(default_factory=dict)
-    """The auxiliary heads' logits: clips × values, or clips × steps × values."""
+    """An auxiliary head's logits are (B, K), or (B, T, K) if it labels each frame."""
     stride: float = 1
-    """How many of the batch's frames make one step."""
+    """One time step covers this many of the batch's frames."""
 
 
 @dataclass(frozen=True)
 class Targets:
+    """These are the labels of one batch, with the weights that MixUp or CutMix gave them."""
+
     labels: Tensor
+    """The (B,) class indices are those of the clips before mixing."""
     partner_labels: Tensor
-    """The label of the clip that each row was mixed with."""
+    """These are the (B,) labels of the clips that were mixed in."""
     share: Tensor
-    """How much of each row is its own clip: 1 without mixing."""
+    """The (B,) weights of `labels` are 1 without mixing. `partner_labels` get the rest."""
     soft: Tensor | None = None
-    """The teachers' probabilities, mixed as the clips were."""
+    """The teachers' (B, K) probabilities are mixed as the clips were."""
     soft_weight: float = 0.0
     group_of_class: Tensor | None = None
+    """This holds each class's group as a (K,) tensor, if the dataset has class groups."""
 
 
 class Loss(StepComponent):
+    """A loss term is a subclass that defines `__call__` and is registered with `LOSSES`."""
+
     trains_logits: ClassVar[bool] = True
     weight: NonNegativeFloat = 1.0
-    """In the sum of the terms."""
+    """The term is multiplied by this in the total loss."""
 
     @abstractmethod
     def __call__(self, outputs: Outputs, targets: Targets, progress: TrainingProgress) -> Tensor:
-        """The unweighted term. `progress` runs from 0 to 1 over the training."""
+        """Return the unweighted term as a scalar. `progress` runs from 0 to 1 over the training."""
 
 
 LOSSES: ComponentRegistry[Loss] = ComponentRegistry("loss")
 
 
 class ClassLoss(Loss):
-    """A loss on the logits. Under mixing, each label counts by its clip's share of the row."""
+    """Such a loss reads the logits. Under mixing, it weights the two labels by their shares."""
 
     @abstractmethod
-    def per_row(self, logits: Tensor, labels: Tensor, progress: TrainingProgress) -> Tensor: ...
+    def per_row(self, logits: Tensor, labels: Tensor, progress: TrainingProgress) -> Tensor:
+        """Return each clip's loss: (B, K) logits and (B,) labels -> (B,)."""
 
     def __call__(self, outputs: Outputs, targets: Targets, progress: TrainingProgress) -> Tensor:
-        own = self.per_row(outputs.logits, targets.labels, progress)
+        first = self.per_row(outputs.logits, targets.labels, progress)
         partner = self.per_row(outputs.logits, targets.partner_labels, progress)
-        hard = torch.lerp(partner, own, targets.share).mean()
+        hard = torch.lerp(partner, first, targets.share).mean()
         if targets.soft is None:
             return hard
         return torch.lerp(hard, F.cross_entropy(outputs.logits, targets.soft), targets.soft_weight)
@@ -71,11 +84,11 @@ class ClassLoss(Loss):
 
 @LOSSES.register("cross_entropy")
 class CrossEntropy(ClassLoss):
-    """Cross-entropy with label smoothing."""
+    """This is cross-entropy, with optional label smoothing."""
 
     replayable = True
     label_smoothing: Probability = 0.0
-    """The share of each target that is spread over all the classes."""
+    """This share of each target is spread over all the classes."""
 
     def per_row(self, logits: Tensor, labels: Tensor, progress: TrainingProgress) -> Tensor:
         return F.cross_entropy(
@@ -85,28 +98,28 @@ class CrossEntropy(ClassLoss):
 
 @LOSSES.register("focal")
 class Focal(ClassLoss):
-    """Cross-entropy that fades for the rows that are already right."""
+    """Focal loss is cross-entropy with less weight on clips that are already classified well."""
 
     replayable = True
     gamma: NonNegativeFloat = 2.0
-    """How fast it fades. At 0 it does not."""
+    """A larger exponent gives easy clips less weight. At 0 the loss is cross-entropy."""
 
     def per_row(self, logits: Tensor, labels: Tensor, progress: TrainingProgress) -> Tensor:
-        surprise = F.cross_entropy(logits, labels, reduction="none")
-        doubt = (-torch.expm1(-surprise)).clamp(min=1e-12)  # 0 has no gradient for gamma < 1
-        return doubt**self.gamma * surprise
+        log_loss = F.cross_entropy(logits, labels, reduction="none")
+        error = (-torch.expm1(-log_loss)).clamp(min=1e-12)  # 0 has no gradient for gamma < 1
+        return error**self.gamma * log_loss
 
 
 @LOSSES.register("hierarchical")
 class Hierarchical(Loss):
-    """Cross-entropy over coarser classes, whose probabilities are sums of the fine ones."""
+    """This is cross-entropy over coarser classes, whose probabilities are sums of the fine ones."""
 
     replayable = True
     trains_logits = False
     merged: NonNegativeFloat = 1.0
-    """Over the first group's classes, with each other group merged into one."""
+    """This weights the loss over the first group's classes, with each other group as one class."""
     groups: NonNegativeFloat = 1.0
-    """Over the class groups."""
+    """This weights the loss over the class groups."""
     optional: bool = False
     """Leave the term out where the data has no class groups."""
 
@@ -114,50 +127,51 @@ class Hierarchical(Loss):
         group = targets.group_of_class
         assert group is not None
         classes = torch.arange(len(group), device=group.device)
-        own, partner = (
+        first, partner = (  # one-hot, (B, K)
             (labels[:, None] == classes).float()
             for labels in (targets.labels, targets.partner_labels)
         )
-        wanted = torch.lerp(partner, own, targets.share[:, None])
+        target = torch.lerp(partner, first, targets.share[:, None])
         if targets.soft is not None:
-            wanted = torch.lerp(wanted, targets.soft, targets.soft_weight)
+            target = torch.lerp(target, targets.soft, targets.soft_weight)
         fine = outputs.logits.log_softmax(dim=1)
 
         def cross_entropy(coarse_class: Tensor) -> Tensor:
-            apart = coarse_class[:, None] != coarse_class
+            apart = coarse_class[:, None] != coarse_class  # (K, K)
+            # (B, K) -> (B, K): each class gets the log-probability of its coarse class.
             coarse = fine[:, None].masked_fill(apart, -math.inf).logsumexp(dim=2)
-            return -(wanted * coarse).sum(dim=1).mean()
+            return -(target * coarse).sum(dim=1).mean()
 
         merged = classes.where(group == 0, -group)
         return self.merged * cross_entropy(merged) + self.groups * cross_entropy(group)
 
 
 class AngularLoss(ClassLoss):
-    """Cross-entropy on scaled cosines, with the true class held to a margin.
+    """Such a loss is cross-entropy on scaled cosines, with a margin for the true class.
 
-    The full margin from the first step collapses a young network to chance, so it is phased in.
+    A full margin from the first step collapses an untrained network to chance, so it is ramped up.
     """
 
     scale: PositiveFloat = 30.0
-    """What the cosines are multiplied by to make logits."""
+    """The cosines are multiplied by this to make logits."""
     ramp: Probability = 0.5
-    """The share of the training over which the margin grows to its full size."""
+    """The margin grows to its full size over this share of the training."""
 
     @abstractmethod
     def with_margin(self, angle: Tensor, strength: float | Tensor) -> Tensor:
-        """What stands in for the true class's cosine. `strength` runs from 0 to 1."""
+        """Map (B, K) angles to cosines with the margin applied. `strength` runs from 0 to 1."""
 
     def per_row(self, logits: Tensor, labels: Tensor, progress: TrainingProgress) -> Tensor:
         is_true = labels[:, None] == torch.arange(logits.shape[1], device=logits.device)
-        angle = (logits / self.scale).clamp(-1 + 1e-6, 1 - 1e-6).acos()
+        angle = (logits / self.scale).clamp(-1 + 1e-6, 1 - 1e-6).acos()  # (B, K)
         strength = torch.as_tensor(progress / self.ramp).clamp(max=1) if self.ramp else 1.0
-        held = self.scale * self.with_margin(angle, strength)
-        return F.cross_entropy(held.where(is_true, logits), labels, reduction="none")
+        margined = self.scale * self.with_margin(angle, strength)
+        return F.cross_entropy(margined.where(is_true, logits), labels, reduction="none")
 
 
 @LOSSES.register("arcface")
 class ArcFace(AngularLoss):
-    """Adds `margin` radians to the angle to the true class."""
+    """ArcFace adds `margin` radians to the angle to the true class."""
 
     replayable = True
     margin: Annotated[float, Field(ge=0, lt=math.pi / 2)] = 0.5
@@ -168,7 +182,7 @@ class ArcFace(AngularLoss):
 
 @LOSSES.register("sphereface")
 class SphereFace(AngularLoss):
-    """Multiplies the angle to the true class by `margin`."""
+    """SphereFace multiplies the angle to the true class by `margin`."""
 
     replayable = True
     margin: Annotated[float, Field(ge=1)] = 1.35
@@ -179,7 +193,7 @@ class SphereFace(AngularLoss):
 
 @LOSSES.register("triplet")
 class BatchHardTriplet(Loss):
-    """Each row's farthest positive must be nearer than its nearest negative, by `margin`."""
+    """Each clip's farthest positive must be nearer than its nearest negative, by `margin`."""
 
     replayable = True
     trains_logits = False
@@ -188,8 +202,8 @@ class BatchHardTriplet(Loss):
 
     def __call__(self, outputs: Outputs, targets: Targets, progress: TrainingProgress) -> Tensor:
         similarity, positive, negative = _pairs(outputs, targets)
-        distance = (2 - 2 * similarity).clamp(min=1e-12).sqrt()
-        farthest = distance.masked_fill(~positive, -math.inf).amax(dim=1)
+        distance = (2 - 2 * similarity).clamp(min=1e-12).sqrt()  # (B, B)
+        farthest = distance.masked_fill(~positive, -math.inf).amax(dim=1)  # (B, B) -> (B,)
         nearest = distance.masked_fill(~negative, math.inf).amin(dim=1)
         terms = F.relu(farthest - nearest + self.margin)  # 0 without a positive or a negative
         return terms.sum() / (terms > 0).sum().clamp(min=1)
@@ -197,24 +211,24 @@ class BatchHardTriplet(Loss):
 
 @LOSSES.register("supcon")
 class SupervisedContrastive(Loss):
-    """Each row should pick its own class's rows out of the batch."""
+    """The supervised contrastive loss pulls together a batch's embeddings of the same class."""
 
     replayable = True
     trains_logits = False
     weight: NonNegativeFloat = 0.1
     temperature: PositiveFloat = 0.1
-    """What the cosines between rows are divided by."""
+    """The cosine similarities are divided by this."""
 
     def __call__(self, outputs: Outputs, targets: Targets, progress: TrainingProgress) -> Tensor:
         similarity, positive, negative = _pairs(outputs, targets)
         logits = (similarity / self.temperature).masked_fill(~(positive | negative), -1e9)
-        count = positive.sum(dim=1)
+        count = positive.sum(dim=1)  # (B, B) -> (B,)
         terms = -(logits.log_softmax(dim=1) * positive).sum(dim=1) / count.clamp(min=1)
         return terms.sum() / (count > 0).sum().clamp(min=1)
 
 
 def _pairs(outputs: Outputs, targets: Targets) -> tuple[Tensor, Tensor, Tensor]:
-    """Cosines between rows, and which other rows share, or do not share, each row's own label."""
+    """Return three (B, B) tensors: cosine similarities, and masks of positives and negatives."""
     unit = F.normalize(outputs.embeddings, dim=1)
     same = targets.labels[:, None] == targets.labels
     itself = torch.eye(len(same), dtype=torch.bool, device=same.device)
@@ -222,6 +236,6 @@ def _pairs(outputs: Outputs, targets: Targets) -> tuple[Tensor, Tensor, Tensor]:
 
 
 def _falling_cosine(angle: Tensor) -> Tensor:
-    """The cosine, continued so that it keeps falling past π. A margin then never helps."""
+    """Return the cosine, continued so that it keeps falling past π and a margin never helps."""
     half_turns = (angle.detach() / math.pi).floor()
     return (1 - 2 * (half_turns % 2)) * angle.cos() - 2 * half_turns

@@ -1,4 +1,4 @@
-"""A recipe: everything that decides how one model is trained."""
+"""A recipe holds everything that decides how one model is trained."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
@@ -43,51 +43,55 @@ _TRAINING_LOOP_KEYS = (
 
 
 def _switched_on(entries: Any) -> Any:
-    """`name: false` turns an entry off, and a bare `name:` means its defaults."""
+    """Drop each `name: false` entry, and give a bare `name:` its default options."""
     if not isinstance(entries, Mapping):
         return entries
     on = {name: options for name, options in entries.items() if options is not False}
-    return {name: {} if its is None or its is True else its for name, its in on.items()}
+    return {
+        name: {} if options is None or options is True else options for name, options in on.items()
+    }
 
 
 class Recipe(Options):
+    """A recipe is the validated configuration of a model, its features and its training."""
+
     epochs: PositiveInt = 20
-    """Passes over the training rows."""
+    """Training makes this many passes over the training clips."""
     batch_size: Annotated[int, Field(ge=2)] = 32
-    """Clips in each step."""
+    """Each training step uses this many clips."""
     similar_lengths: bool = True
-    """Where clips keep their own lengths, batch those of a like length, to pad less."""
+    """Batch clips of similar length together, to pad less where lengths vary."""
     validations: PositiveInt = 10
-    """The most points on a fold's curves. Early stopping validates after every epoch."""
+    """Validate at most this many times in a fit. Early stopping validates after every epoch."""
     seed: int = 42
-    """Of the first weights, the batches and the augmentation. The folds are the dataset's."""
+    """This seeds the initial weights, the batches and the augmentation, but not the folds."""
     seeds: Annotated[int, Field(ge=1, le=MOST_SEEDS)] = 1
     """Train this many models for each fold, from `seed` upwards, and average them."""
     refit: bool = False
-    """Predict new clips with models trained on all the rows. The score is the CV twin's."""
+    """Predict new clips with models trained on all the data. The score is that of the CV run."""
     target: str = LABEL
-    """What to learn: the label, its `class_group`, or another column."""
+    """The model predicts this column: the label, its `class_group`, or another."""
     views: dict[str, Selectors] = {}
-    """Subsets of the sensors, with each of which the model is scored too."""
+    """The model is also scored on each of these named subsets of the sensors."""
     features: Features = Features()
     augment: Augment = Augment()
     mixing: Mixing = Mixing()
     model: Annotated[SerializeAsAny[Model], BeforeValidator(MODELS.parse_one)]
-    """Its `kind`, and that model's options."""
+    """This section holds the model's `kind` and that model's options."""
     loss: Annotated[dict[str, SerializeAsAny[Loss]], BeforeValidator(LOSSES.parse_many)] = {
         "cross_entropy": {}  # type: ignore[dict-item]
     }
-    """The terms that are added up, each with its options."""
+    """The loss is the weighted sum of these terms, each given with its options."""
     heads: Annotated[dict[str, Head], BeforeValidator(_switched_on)] = {}
     soft_labels: Annotated[float, Field(ge=0, lt=1)] = 0.0
-    """The weight, in each target, of teachers that saw neither the row nor the validation fold."""
+    """This is the targets' weight on teachers that saw neither the clip nor the validation fold."""
     optimizer: Optimizer = Optimizer()
     ema: Annotated[float, Field(ge=0, lt=1)] = 0.0
-    """The decay of a moving average of the weights, which is then the model."""
+    """Above 0, the saved model is an exponential moving average of the weights with this decay."""
     awp: Switchable[Perturbation] = None
     early_stopping: Switchable[EarlyStopping] = None
     plugins: tuple[Plugin, ...] = ()
-    """Python files that add models, features, transforms or losses."""
+    """These Python files add models, solvers, features, transforms or losses."""
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
@@ -119,7 +123,7 @@ class Recipe(Options):
             raise ValueError("No term trains the classifier. Add one, such as cross_entropy.")
         if len({term.scale for term in used if isinstance(term, AngularLoss)}) > 1:
             raise ValueError("The angular terms share one classifier, so they need one scale.")
-        return dict(sorted(terms.items()))  # their order must not make another recipe
+        return dict(sorted(terms.items()))  # the order must not change the recipe's identity
 
     @classmethod
     def from_settings(cls, settings: Mapping[str, Any], name: str = "") -> Self:
@@ -130,18 +134,19 @@ class Recipe(Options):
 
     @classmethod
     def from_stored(cls, settings: Mapping[str, Any]) -> Self:
-        """The recipe that a run was trained with, whatever keys have been added since."""
+        """Load a stored run's recipe, giving keys added since then their original values."""
         return as_stored(cls.from_settings(settings))
 
     def settings(self) -> Settings:
-        """Every key with its value, defaults included, as plain data."""
+        """Return every key with its value, defaults included, as plain data."""
         return self.model_dump(mode="json")
 
     @property
     def output(self) -> Output:
-        """The one that the recipe is ranked by."""
+        """A run is ranked by this output: the target's head, with all the sensors."""
         return Output(head=self.target)
 
     @property
     def terms(self) -> list[Loss]:
+        """These are the loss terms whose weight is not 0."""
         return [term for term in self.loss.values() if term.weight]

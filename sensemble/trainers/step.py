@@ -1,4 +1,4 @@
-"""One training step, as a function of tensors alone, so that a GPU can replay it."""
+"""A training step is a function of tensors alone, so that a GPU can replay it as a CUDA graph."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -21,21 +21,22 @@ from .runtime.replay import RECORDERS, Replay
 
 @dataclass(frozen=True)
 class StepInputs:
-    """All that differs between steps, but for the learning rate, which the optimiser holds."""
+    """These inputs are all that changes between steps, except the optimiser's learning rate."""
 
     batch: Batch
     targets: dict[str, Tensor]
     progress: TrainingProgress
     perturbs: bool
-    """Whether the step learns from the gradient at adversarially perturbed weights."""
+    """This is true if the step uses adversarial weight perturbation (AWP)."""
 
     def tensors(self) -> list[Tensor]:
+        """Return the tensors that are copied into a CUDA graph's inputs before each replay."""
         batch, progress = self.batch, torch.as_tensor(self.progress)
         values = [*batch.sensors.values(), *batch.spreads.values(), batch.device_lengths]
         return [*values, *self.targets.values(), progress]
 
     def clone(self) -> "StepInputs":
-        """The targets and the progress are this step's own already. The values may be views."""
+        """Copy the batch's tensors, which may be views. The others are new in every step."""
         sensors, spreads = (
             {
                 name: values.clone(memory_format=torch.contiguous_format)
@@ -47,7 +48,7 @@ class StepInputs:
 
 
 def will_replay(recipe: Recipe, clips: Clips, device: str) -> bool:
-    """Whether the device, every loss term and the model allow it, for a fit's usual batches."""
+    """Return whether the device, the model and every loss term allow CUDA graphs in this fit."""
     padded = keeps_several_lengths(recipe, clips)
     return device in RECORDERS and _losses_replay(recipe) and recipe.model.can_replay(padded)
 
@@ -57,7 +58,7 @@ def _losses_replay(recipe: Recipe) -> bool:
 
 
 class TrainStep:
-    """Replayed if its learner is recordable, on every batch that the model can replay."""
+    """This runs the forward pass, backward pass and optimiser, as a CUDA graph where it can."""
 
     def __init__(
         self, model: Classifier, learner: Learner, objective: Objective, hardware: Hardware
@@ -71,7 +72,7 @@ class TrainStep:
     def __call__(
         self, batch: Batch, rows: np.ndarray, share: np.ndarray, epoch: int, progress: float
     ) -> None:
-        """Learn from a mixed batch, in which each row is its own clip by `share`."""
+        """Train on one batch. `share` is each clip's (B,) MixUp or CutMix weight, and 1 without."""
         recipe, batch = self._model.recipe, self._model.in_few_shapes(batch)
         inputs = StepInputs(
             batch,

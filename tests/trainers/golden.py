@@ -85,7 +85,7 @@ def preprocessed(features, data):
 
 
 def original_values():
-    """Of every key of a recipe, by its class and name. A required key has none."""
+    """Return the original value of every optional recipe key, by its class and name."""
     classes, values = [Options], {}
     for options in classes:
         classes += options.__subclasses__()

@@ -43,9 +43,9 @@ def test_a_fit_goes_on_from_any_checkpoint_to_the_same_bytes(clips, monkeypatch,
     expected = fit(job, clips, whole)
 
     for content in {*whole.saved[1:5], whole.saved[-1]}:
-        found = fit(replace(job, checkpoint_seconds=99), clips, rest := Keeper(content))
-        assert found.weights == expected.weights
-        assert found.valid[MAIN].tobytes() == expected.valid[MAIN].tobytes()
+        resumed = fit(replace(job, checkpoint_seconds=99), clips, rest := Keeper(content))
+        assert resumed.weights == expected.weights
+        assert resumed.valid[MAIN].tobytes() == expected.valid[MAIN].tobytes()
         assert rest == whole[len(whole) - len(rest) :]
         assert len(rest.steps) < len(whole.steps)
         assert rest.steps == whole.steps[len(whole.steps) - len(rest.steps) :]

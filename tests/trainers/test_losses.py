@@ -30,16 +30,16 @@ def random_rows(seed):
 
 def test_mixed_cross_entropy_equals_cross_entropy_on_mixed_labels():
     logits = torch.randn(3, 4, generator=torch.Generator().manual_seed(0))
-    own, other, share = (
+    first, other, share = (
         torch.tensor([0, 1, 2]),
         torch.tensor([2, 0, 1]),
         torch.tensor([0.2, 0.5, 1]),
     )
-    soft = share[:, None] * F.one_hot(own, 4) + (1 - share[:, None]) * F.one_hot(other, 4)
-    found = ALL["cross_entropy"](label_smoothing=0.1)(
-        Outputs(logits, None), Targets(own, other, share), 0
+    soft = share[:, None] * F.one_hot(first, 4) + (1 - share[:, None]) * F.one_hot(other, 4)
+    loss = ALL["cross_entropy"](label_smoothing=0.1)(
+        Outputs(logits, None), Targets(first, other, share), 0
     )
-    torch.testing.assert_close(found, F.cross_entropy(logits, soft, label_smoothing=0.1))
+    torch.testing.assert_close(loss, F.cross_entropy(logits, soft, label_smoothing=0.1))
 
 
 def test_focal_by_hand():
@@ -83,8 +83,8 @@ def test_supcon_equals_a_loop(seed):
         odds = np.exp(unit[others] @ unit[row] / 0.1)
         if (labels[others] == label).any():
             terms.append(-np.log(odds[labels[others] == label] / odds.sum()).mean())
-    found = value("supcon", labels, embeddings=torch.tensor(embeddings))
-    assert found == pytest.approx(np.mean(terms))
+    loss = value("supcon", labels, embeddings=torch.tensor(embeddings))
+    assert loss == pytest.approx(np.mean(terms))
 
 
 @pytest.mark.parametrize("name", ALL)
@@ -105,14 +105,14 @@ def test_soft_labels_are_cross_entropy_on_the_blended_target():
     teacher = torch.tensor([[0.5, 0.5, 0], [0.1, 0.8, 0.1]])
     targets = Targets(labels, labels, torch.ones(2), teacher, soft_weight=0.3)
     expected = F.cross_entropy(logits, 0.3 * teacher + 0.7 * F.one_hot(labels, 3))
-    found = ALL["cross_entropy"]()(Outputs(logits, None), targets, 0)
-    assert found.item() == pytest.approx(expected.item())
+    loss = ALL["cross_entropy"]()(Outputs(logits, None), targets, 0)
+    assert loss.item() == pytest.approx(expected.item())
 
 
 def test_the_hierarchical_loss_sums_the_probabilities_of_each_coarse_class():
     logits = torch.tensor([[0.1, 0.2, 0.3, 0.4]] * 2).log()
     labels, groups = torch.tensor([0, 2]), torch.tensor([0, 0, 1, 1])
     targets = Targets(labels, labels, torch.ones(2), group_of_class=groups)
-    found = ALL["hierarchical"](merged=1, groups=2)(Outputs(logits, None), targets, 0)
+    loss = ALL["hierarchical"](merged=1, groups=2)(Outputs(logits, None), targets, 0)
     merged, binary = -math.log(0.1 * 0.7) / 2, -math.log(0.3 * 0.7) / 2
-    assert found.item() == pytest.approx(merged + 2 * binary)
+    assert loss.item() == pytest.approx(merged + 2 * binary)

@@ -21,16 +21,16 @@ def tones(folder, clips, noise, padded_to=None):
         wave = np.sin((12 + 8 * label) * time + rng.uniform(0, 7))
         waves.append(wave + rng.normal(0, noise, wave.shape))
     if padded_to:
-        waves = [np.pad(its, ((0, padded_to - len(its)), (0, 0)), "edge") for its in waves]
+        waves = [np.pad(wave, ((0, padded_to - len(wave)), (0, 0)), "edge") for wave in waves]
     ids, sensors = [f"c{row}" for row in range(clips)], [Sensor("x", "plain", (1,))]
     source = Source(
-        "the test", ids, sensors, lambda: ({"x": its} for its in waves), list(map(str, labels))
+        "the test", ids, sensors, lambda: ({"x": wave} for wave in waves), list(map(str, labels))
     )
     return store(folder, source, folds=2)
 
 
 @pytest.mark.parametrize("most_rows", [2048, 200])
-def test_its_confidence_is_its_accuracy(tmp_path, monkeypatch, most_rows):
+def test_a_rockets_mean_confidence_is_its_accuracy(tmp_path, monkeypatch, most_rows):
     monkeypatch.setattr(ridge, "_MOST_ROWS", most_rows)
     data = tones(tmp_path, 1200, noise=2.0)
     result, _ = train(data, {"model.groups": 16}, base="rocket")
@@ -58,10 +58,10 @@ def test_the_layers_are_scikit_learns_ridge_with_and_without_a_block(monkeypatch
 def test_padding_to_one_length_is_trimmed_away(tmp_path):
     clean, padded = tones(tmp_path / "a", 30, 0.5), tones(tmp_path / "b", 30, 0.5, padded_to=80)
     np.testing.assert_array_equal(padded.clips.trimmed_lengths(np.arange(30)), clean.clips.lengths)
-    found = [train(data, {}, base="rocket")[0].valid[MAIN] for data in (clean, padded)]
-    np.testing.assert_allclose(*found, atol=1e-4)
+    probabilities = [train(data, {}, base="rocket")[0].valid[MAIN] for data in (clean, padded)]
+    np.testing.assert_allclose(*probabilities, atol=1e-4)
 
 
-def test_what_it_would_ignore_is_refused():
+def test_keys_of_the_training_loop_are_refused_with_a_rocket():
     with pytest.raises(SensembleError, match="Remove mixing, loss"):
         recipe_with({"mixing.mixup": 0.5, "loss.focal": {}}, "rocket")

@@ -1,1 +1,1 @@
-"""What moves a model's weights: optimisers, weight averaging, early stopping and solvers."""
+"""This package holds the optimisers, weight averaging, early stopping and the ridge solver."""

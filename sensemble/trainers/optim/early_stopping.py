@@ -1,4 +1,4 @@
-"""Early stopping on a moving average, which one lucky epoch cannot fool."""
+"""Early stopping follows a moving average of the score, which one lucky epoch cannot fool."""
 
 from collections.abc import Sequence
 from statistics import fmean
@@ -9,15 +9,15 @@ from ...core.options import Options
 
 
 class EarlyStopping(Options):
-    """Looks at the validation fold, so it flatters the run's score. The leaderboard says so."""
+    """Stop when the validation score stalls. This inflates the score, as the leaderboard notes."""
 
     window: PositiveInt = 10
-    """The epochs whose validation scores are averaged."""
+    """The validation score is averaged over this many epochs."""
     patience: PositiveInt = 50
     """Stop once that average has not risen for this many epochs."""
 
     def should_stop(self, scores: Sequence[float]) -> bool:
-        """Whether the average of `window` epochs has not risen for `patience`. More is better."""
+        """Return whether the moving average of `scores` peaked at least `patience` epochs ago."""
         averages = [
             fmean(scores[end - self.window : end]) for end in range(self.window, len(scores) + 1)
         ]

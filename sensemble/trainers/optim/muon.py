@@ -1,6 +1,6 @@
-"""Muon (Jordan et al., 2024): steps along the orthogonalised momentum of each weight matrix.
+"""Muon (Jordan et al., 2024) steps along the orthogonalised momentum of each weight matrix.
 
-torch's own takes only two-axis tensors, one at a time and in bf16, which most CPUs emulate.
+`torch.optim.Muon` takes only 2-D tensors, one at a time and in bf16, which most CPUs emulate.
 """
 
 from collections import defaultdict
@@ -16,37 +16,41 @@ _NARROWEST = 32
 
 
 class Muon(torch.optim.AdamW):
-    """Wide matrices take Muon's step, at the size of AdamW's. The rest take AdamW's itself."""
+    """This optimiser gives wide matrices Muon's update at AdamW's scale, and the rest AdamW's."""
 
     def __init__(self, groups: list[dict[str, Any]], lr: float) -> None:
         super().__init__(groups, lr, fused=True)
-        self._alike: dict[torch.Size, list[Tensor]] = defaultdict(list)
+        self._by_shape: dict[torch.Size, list[Tensor]] = defaultdict(list)
         for weights in groups[0]["params"]:
             if min(len(weights), weights[0].numel()) >= _NARROWEST:
-                self._alike[weights.shape].append(weights)
+                self._by_shape[weights.shape].append(weights)
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
+        """Update the weights, with all the matrices of one shape in a single batched operation."""
         rate, decay = self.param_groups[0]["lr"], self.param_groups[0]["weight_decay"]
-        for alike in self._alike.values():
+        for matrices in self._by_shape.values():
             gradients = torch.stack(
-                [torch.zeros_like(its) if its.grad is None else its.grad for its in alike]
-            ).flatten(2)
-            state = self.state[alike[0]]
+                [
+                    torch.zeros_like(weights) if weights.grad is None else weights.grad
+                    for weights in matrices
+                ]
+            ).flatten(2)  # (matrices, out, in, ...) -> (matrices, out, in)
+            state = self.state[matrices[0]]
             momentum = state.setdefault("momentum", torch.zeros_like(gradients))
             momentum.lerp_(gradients, 1 - _MOMENTUM)
             steps = _orthogonalised(gradients.lerp_(momentum, _MOMENTUM))
             size = 0.2 * max(steps.shape[1:]) ** 0.5
-            scaled = (steps * (rate * size)).view(len(alike), *alike[0].shape)
-            torch._foreach_mul_(alike, 1 - rate * decay)
-            torch._foreach_sub_(alike, list(scaled))
-            for weights in alike:
+            scaled = (steps * (rate * size)).view(len(matrices), *matrices[0].shape)
+            torch._foreach_mul_(matrices, 1 - rate * decay)
+            torch._foreach_sub_(matrices, list(scaled))
+            for weights in matrices:
                 weights.grad = None
         super().step()
 
 
 def _orthogonalised(matrices: Tensor) -> Tensor:
-    """With singular values near 1."""
+    """Bring the singular values of (N, rows, columns) matrices near 1, by Newton-Schulz steps."""
     if matrices.shape[1] > matrices.shape[2]:
         return _orthogonalised(matrices.mT).mT.contiguous()
     a, b, c = _NEWTON_SCHULZ

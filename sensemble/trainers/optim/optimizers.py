@@ -1,4 +1,4 @@
-"""The optimiser and its learning-rate schedule."""
+"""This module builds the optimiser, and computes its learning-rate schedule."""
 
 import math
 import warnings
@@ -14,20 +14,23 @@ from .muon import Muon
 
 
 class Optimizer(Options):
+    """These options set the optimiser, gradient clipping and the learning-rate schedule."""
+
     algorithm: Literal["adamw", "adam", "radam", "muon"] = "adamw"
-    """`muon` steps wide matrices along their orthogonalised momentum, and the rest as `adamw`."""
+    """`muon` updates wide matrices by their orthogonalised momentum, and the rest as `adamw`."""
     lr: PositiveFloat = 1e-3
-    """The learning rate at its peak."""
+    """This is the peak learning rate."""
     weight_decay: NonNegativeFloat = 0.05
-    """Biases, norms and a backbone's `no_weight_decay()` are exempt."""
+    """Weight decay skips biases, norms and whatever a backbone's `no_weight_decay()` names."""
     lookahead: PositiveInt | None = None
-    """After every so many steps, go back half of the way that they went."""
+    """Lookahead moves the weights halfway back, once in this many steps."""
     clip: PositiveFloat | None = 1.0
-    """The largest norm of the gradient."""
+    """The gradient's norm is clipped to this value."""
     warmup_epochs: NonNegativeFloat = 1.0
-    """A linear rise, for at most a third of the run. A cosine then falls to 0."""
+    """The rate rises linearly this long (at most a third of the run), then falls on a cosine."""
 
     def build(self, network: nn.Module, recordable: bool = False) -> torch.optim.Optimizer:
+        """Return the network's optimiser. With `recordable`, a CUDA graph can capture its step."""
         parameters, exempt = list(network.parameters()), _exempt_from_decay(network)
         groups: list[dict[str, Any]] = [
             {
@@ -49,17 +52,21 @@ class Optimizer(Options):
         return adam(groups, self.lr, fused=True)
 
     def clip_gradients(self, parameters: list[nn.Parameter]) -> None:
+        """Scale the gradients in place, so that their total norm is at most `clip`."""
         if self.clip is not None:
-            gradients = [its.grad for its in parameters if its.grad is not None]
-            # In the order of their memory: the norm of a channels-last tensor would copy it first.
+            gradients = [tensor.grad for tensor in parameters if tensor.grad is not None]
+            # Permute channels-last gradients into memory order, or the norm would copy them.
             stored = [
-                its.permute(0, 2, 3, 1) if its.ndim == 4 and not its.is_contiguous() else its
-                for its in gradients
+                tensor.permute(0, 2, 3, 1)
+                if tensor.ndim == 4 and not tensor.is_contiguous()
+                else tensor
+                for tensor in gradients
             ]
             norm = nn.utils.get_total_norm(stored, foreach=True)
             nn.utils.clip_grads_with_norm_(parameters, self.clip, norm, foreach=True)
 
     def rate(self, step: int, steps_per_epoch: int, epochs: int) -> float:
+        """Return the learning rate at a step: a linear warm-up, then a cosine decay to 0."""
         steps = steps_per_epoch * epochs
         warmup = int(min(self.warmup_epochs * steps_per_epoch, steps / 3))
         if step < warmup:
@@ -68,7 +75,7 @@ class Optimizer(Options):
 
 
 def _exempt_from_decay(network: nn.Module) -> set[nn.Parameter]:
-    """Vectors, and what a module names in timm's way, such as a ViT's position embedding."""
+    """Return the 1-D parameters, and those named by timm's `no_weight_decay()` convention."""
     exempt = {weights for weights in network.parameters() if weights.ndim <= 1}
     for module in network.modules():
         for pattern in getattr(module, "no_weight_decay", tuple)():

@@ -1,4 +1,4 @@
-"""Ways of moving a network's weights, beside the optimiser's own step."""
+"""EMA, Lookahead and adversarial weight perturbation change weights outside the optimiser."""
 
 import copy
 from collections.abc import Iterator
@@ -15,46 +15,53 @@ _Network = TypeVar("_Network", bound=nn.Module)
 
 
 class MovingAverage(Generic[_Network]):
-    """A copy of a network that trails it. With a decay of 0, the network itself."""
+    """This keeps an exponential moving average (EMA) of a network, or at decay 0 the network."""
 
     def __init__(self, network: _Network, decay: float) -> None:
         self.network = copy.deepcopy(network) if decay else network
         for layer in self.network.modules():
             if isinstance(layer, nn.RNNBase):
-                layer.flatten_parameters()  # a copy's weights no longer lie together
-        self._decay, self._own, self._live = decay, _state(self.network), _state(network)
+                layer.flatten_parameters()  # copying leaves the weights non-contiguous
+        self._decay, self._averaged, self._live = decay, _state(self.network), _state(network)
 
     @torch.no_grad()
     def update(self, step: int) -> None:
+        """Move the average towards the network's current weights."""
         if self._decay:
             # At its full decay from the start, a short run would end near its random weights.
             decay = min(self._decay, (1 + step) / (10 + step))
-            torch._foreach_lerp_(self._own, self._live, 1 - decay)
+            torch._foreach_lerp_(self._averaged, self._live, 1 - decay)
 
 
 class Lookahead:
+    """Lookahead keeps slow weights, which move halfway to the fast ones every `period` steps."""
+
     def __init__(self, network: nn.Module, period: int | None) -> None:
         self._period, self._fast = period, list[Tensor](network.parameters())
         self.slow = [weights.detach().clone() for weights in self._fast] if period else []
 
     @torch.no_grad()
     def update(self, step: int) -> None:
+        """At the end of a period, update the slow weights and reset the network to them."""
         if self._period and (step + 1) % self._period == 0:
             torch._foreach_lerp_(self.slow, self._fast, 0.5)
             torch._foreach_copy_(self._fast, self.slow)
 
 
 class Perturbation(Options):
-    """Adversarial weight perturbation: learn from the gradient at nearby weights that do worse."""
+    """Adversarial weight perturbation (AWP) takes the gradient at nearby weights that do worse."""
 
     step: NonNegativeFloat = 0.05
-    """How far each tensor moves along its own unit gradient."""
+    """Each weight tensor moves this far along its normalised gradient."""
     after: NonNegativeFloat = 0.0
-    """The epochs that train without it."""
+    """The perturbation starts after this many epochs."""
 
     @contextmanager
     def uphill(self, network: nn.Module) -> Iterator[None]:
-        """Move up the present gradients and clear them. Afterwards, restore all but those."""
+        """Perturb the weights along their gradients, and clear the gradients.
+
+        On exit, restore the weights and buffers but keep the gradients computed meanwhile.
+        """
         state = _state(network)
         with torch.no_grad():
             saved = torch._foreach_mul(state, 1)
@@ -69,6 +76,6 @@ class Perturbation(Options):
 
 
 def _state(network: nn.Module) -> list[Tensor]:
-    """The parameters, and statistics such as batch norm's."""
+    """Return the parameters and the floating-point buffers, such as batch norm's statistics."""
     buffers = [values for values in network.buffers() if values.is_floating_point()]
     return [*network.parameters(), *buffers]

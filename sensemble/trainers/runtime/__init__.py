@@ -1,1 +1,1 @@
-"""Running a fit fast and repeatably: devices, precision, graph replay and CPU kernels."""
+"""This package makes a fit fast and repeatable: devices, precision, CUDA graphs and CPU kernels."""

@@ -1,4 +1,4 @@
-"""Making an image network train faster, with the same weights and the same function."""
+"""This module speeds up an image network without changing its weights or its function."""
 
 import torch
 from torch import Tensor, nn
@@ -7,7 +7,7 @@ from .cpu_convolutions import DepthwiseFive, Pointwise, ThreeByThree
 
 
 def tune(network: nn.Module) -> torch.memory_format:
-    """Returns the layout in which the network wants its pictures."""
+    """Swap in faster layers, and return the memory format that the network's input should have."""
     from timm.models._efficientnet_blocks import SqueezeExcite
 
     layout = _fastest_safe_layout(network)
@@ -36,7 +36,7 @@ def _fastest_kind(layer: nn.Conv2d) -> type[nn.Conv2d]:
 
 
 class _SqueezeExcite(nn.Module):
-    """timm's, with a sum for its mean, whose gradient is written out in the wrong layout."""
+    """This is timm's block with a sum for the mean, whose gradient has the wrong memory format."""
 
     conv_reduce: nn.Module
     act1: nn.Module
@@ -44,13 +44,14 @@ class _SqueezeExcite(nn.Module):
     gate: nn.Module
 
     def forward(self, x: Tensor) -> Tensor:
+        # (B, C, H, W) -> (B, C, 1, 1)
         # Without the dtype, autocast would write out an fp32 gradient for every pixel.
         mean = x.sum(dim=(2, 3), keepdim=True, dtype=x.dtype) / (x.shape[2] * x.shape[3])
         return x * self.gate(self.conv_expand(self.act1(self.conv_reduce(mean))))
 
 
 def _fastest_safe_layout(network: nn.Module) -> torch.memory_format:
-    """Channels-last, unless the network has a strided 1 × 1 convolution on few channels.
+    """Choose channels-last, unless the network has a strided 1 × 1 convolution on few channels.
 
     There, as in MobileOne, oneDNN's backward pass writes past its buffer and crashes or gives wrong
     gradients: https://github.com/uxlfoundation/oneDNN/issues/6035

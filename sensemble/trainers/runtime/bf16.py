@@ -1,4 +1,4 @@
-"""Which networks a CPU trains in bf16: those where it is both faster and right.
+"""A CPU trains a network in bf16 only where that is both faster and correct.
 
 It is faster where the work is in full convolutions over pictures. But oneDNN's bf16 convolutions
 give wrong values or gradients, or crash, for many unusual shapes, such as dilated kernels or a
@@ -12,11 +12,11 @@ from contextlib import ExitStack, contextmanager
 from torch import Tensor, nn
 
 SOUND_FORMS = ((1, 1, 0), (1, 2, 0), (3, 1, 1), (3, 2, 1), (7, 2, 3), (8, 8, 0), (16, 16, 0))
-"""Kernel, stride and padding: those of a ResNet, and the patches of a ViT."""
+"""These (kernel, stride, padding) triples are those of a ResNet and of a ViT's patch embedding."""
 
 
 def suits_bf16(layer: nn.Module, columns: int) -> bool:
-    """For a convolution whose output is that wide."""
+    """Return whether a convolution whose output has `columns` columns is safe and fast in bf16."""
     if not isinstance(layer, nn.Conv2d) or layer.groups > 1 or layer.dilation != (1, 1):
         return False
     form = [layer.kernel_size, layer.stride, layer.padding]
@@ -26,7 +26,7 @@ def suits_bf16(layer: nn.Module, columns: int) -> bool:
 
 @contextmanager
 def judging_convolutions(network: nn.Module) -> Iterator[list[bool]]:
-    """Lists, for each convolution that runs meanwhile, whether it suits bf16."""
+    """Yield a list that records, for each convolution that runs, whether it suits bf16."""
     verdicts: list[bool] = []
 
     def judge(layer: nn.Module, inputs: object, output: Tensor) -> None:

@@ -1,4 +1,7 @@
-"""Convolutions that give what `nn.Conv2d` gives, where oneDNN's own are slow on a CPU."""
+"""These layers compute what `nn.Conv2d` does, faster where oneDNN is slow on a CPU.
+
+Shapes: B images of C channels and H × W pixels, and O output channels.
+"""
 
 from functools import cache
 from typing import Any
@@ -23,7 +26,7 @@ _A = torch.tensor([
     [0, 1, 1, 4, 4, 0],
     [0, 1, -1, 8, -8, 1],
 ])  # fmt: skip
-_TILES_IN, _KERNELS_IN, _TILES_OUT = (torch.kron(its, its) for its in (_B, _G, _A))
+_TILES_IN, _KERNELS_IN, _TILES_OUT = (torch.kron(matrix, matrix) for matrix in (_B, _G, _A))
 
 _FEW_PIXELS = 16
 _WINOGRAD_CHANNELS = 64
@@ -35,23 +38,24 @@ def _is_cpu_bf16(x: Tensor) -> bool:
 
 
 def _favours_products(x: Tensor) -> bool:
-    """With AVX-512, oneDNN's convolutions outrun the same work as fp32 matrix products."""
+    """Return whether fp32 matrix products beat oneDNN here, which they do not with AVX-512."""
     return x.is_cpu and not _HAS_AVX512 and not _is_cpu_bf16(x)
 
 
 class Pointwise(nn.Conv2d):
-    """1 × 1, as the matrix product that it is."""
+    """This 1 × 1 convolution runs as a matrix product."""
 
     def forward(self, x: Tensor) -> Tensor:
         if not _favours_products(x):
             return super().forward(x)
+        # (B, C, H, W) -> (B, H, W, C) -> (B, H, W, O) -> (B, O, H, W)
         return F.linear(x.permute(0, 2, 3, 1), self.weight.flatten(1), self.bias).permute(
             0, 3, 1, 2
         )
 
 
 class ThreeByThree(nn.Conv2d):
-    """With a padding of 1, and no bias."""
+    """This 3 × 3 convolution has a padding of 1 and no bias, and picks its method by input size."""
 
     def forward(self, x: Tensor) -> Tensor:
         _, channels, height, width = x.shape
@@ -59,7 +63,7 @@ class ThreeByThree(nn.Conv2d):
         has_tiles = self.stride == (1, 1) and height % 4 == width % 4 == 0
         tiles = len(x) * height * width // 16  # with few, transforming the kernels costs too much
         suits_winograd = has_tiles and 8 * tiles >= channels >= _WINOGRAD_CHANNELS
-        # It rounds more coarsely, so predictions do not use it.
+        # Winograd's method rounds more coarsely, so predictions do not use it.
         if suits_winograd and self.training and _favours_products(x):
             return self._winograd(x)
         if rows * columns <= _FEW_PIXELS and (_favours_products(x) or _is_cpu_bf16(x)):
@@ -69,8 +73,9 @@ class ThreeByThree(nn.Conv2d):
     def _patch_by_patch(self, x: Tensor, rows: int, columns: int) -> Tensor:
         """For few pixels, oneDNN spends longer rearranging the weights than multiplying by them."""
         pixels = F.pad(x.permute(0, 2, 3, 1), (0, 0, 1, 1, 1, 1)).flatten(1, 2)
+        # (B, padded pixels, C) -> (B, rows * columns * 9, C)
         patches = pixels.index_select(1, _windows(*x.shape[2:], 3, self.stride).flatten())
-        kernels = self.weight.permute(0, 2, 3, 1).flatten(1)
+        kernels = self.weight.permute(0, 2, 3, 1).flatten(1)  # (O, 9 * C)
         products = F.linear(patches.view(len(x) * rows * columns, -1), kernels)
         return products.view(len(x), rows, columns, -1).permute(0, 3, 1, 2)
 
@@ -80,25 +85,27 @@ class ThreeByThree(nn.Conv2d):
         pixels = F.pad(x.permute(2, 3, 0, 1), (0, 0, 0, 0, 1, 1, 1, 1)).reshape(
             -1, clips * channels
         )
+        # (padded pixels, B * C) -> (36, tiles * B, C)
         tiles = pixels.index_select(0, _windows(height, width, 6, (4, 4)).T.flatten())
         tiles = (_TILES_IN.to(x.dtype) @ tiles.view(36, -1)).view(36, -1, channels)
         kernels = _KERNELS_IN.to(x.dtype) @ self.weight.permute(2, 3, 1, 0).reshape(9, -1)
-        products = tiles @ kernels.view(36, channels, -1)
+        products = tiles @ kernels.view(36, channels, -1)  # (36, tiles * B, O)
         y = (_TILES_OUT.to(x.dtype) @ products.flatten(1)).view(
             4, 4, height // 4, width // 4, clips, -1
         )
+        # (4, 4, H / 4, W / 4, B, O) -> (B, O, H, W)
         return y.permute(4, 2, 0, 3, 1, 5).reshape(clips, height, width, -1).permute(0, 3, 1, 2)
 
 
 @cache
 def _windows(height: int, width: int, size: int, stride: tuple[int, ...]) -> Tensor:
-    """windows × their pixels, by number in a picture that is padded by 1."""
+    """Return the (windows, size * size) flat pixel indices into an image that is padded by 1."""
     numbers = torch.arange((height + 2) * (width + 2)).view(height + 2, width + 2)
     return numbers.unfold(0, size, stride[0]).unfold(1, size, stride[1]).reshape(-1, size * size)
 
 
 class DepthwiseFive(nn.Conv2d):
-    """5 × 5, with a padding of 2 and no bias."""
+    """This depthwise 5 × 5 convolution has a padding of 2, no bias and a faster backward pass."""
 
     def forward(self, x: Tensor) -> Tensor:
         if not x.is_cpu or _is_cpu_bf16(x):
@@ -120,10 +127,10 @@ class _GradientInHalves(torch.autograd.Function):
         x, weight = context.saved_tensors
 
         def gradient(x: Tensor, weight: Tensor, padding: list[int], which: int) -> Tensor:
-            wanted = [number == which for number in range(3)]
+            output_mask = [number == which for number in range(3)]
             geometry = context.stride, padding, [1, 1], False, [0, 0], len(weight)
             return torch.ops.aten.convolution_backward(
-                upstream, x, weight, None, *geometry, wanted
+                upstream, x, weight, None, *geometry, output_mask
             )[which]
 
         narrow = weight[..., :3].contiguous()

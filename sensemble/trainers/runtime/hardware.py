@@ -1,4 +1,4 @@
-"""Where a fit runs, and the torch settings that make it repeatable there."""
+"""This module says where a fit runs, and sets torch up so that it is repeatable there."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,26 +12,27 @@ from .torch_settings import default_tensors, full_precision
 from .transfer import release_resident
 
 _SIGNS_OF_A_FULL_GPU = ("out of memory", "_ALLOC_FAILED", "_ALLOCATION_FAILED")
-"""As torch's allocator, CUDA, cuBLAS and cuDNN each say it."""
+"""These appear in the out-of-memory errors of torch's allocator, CUDA, cuBLAS and cuDNN."""
 
 
 class GpuMemoryError(SensembleError):
-    """The fit may yet succeed with fewer others on its GPU."""
+    """A fit ran out of GPU memory, and may succeed if fewer fits share the GPU."""
 
 
 @dataclass(frozen=True)
 class Hardware:
-    """Fixed when a run is created, because each of these changes the bytes of the result."""
+    """A run's device, threads and precision are fixed at its start, since each changes results."""
 
     device: str
     threads: int
     precision: Literal["fp32", "bf16"] = "fp32"
 
     def autocast(self) -> torch.autocast:
+        """Return an autocast context, which is enabled only if the precision is bf16."""
         return torch.autocast(self.device, torch.bfloat16, enabled=self.precision == "bf16")
 
     def seed(self, seed: int) -> None:
-        """`torch.manual_seed` takes a millisecond, on devices that are not there."""
+        """Seed the devices in use. `torch.manual_seed` spends a millisecond on absent ones."""
         torch.default_generator.manual_seed(seed)
         if self.device == "cuda":
             torch.cuda.manual_seed(seed)
@@ -67,7 +68,7 @@ def _using_gpu() -> Iterator[None]:
     only_warned = torch.is_deterministic_algorithms_warn_only_enabled()
     before = settings.fill_uninitialized_memory, torch.backends.cudnn.benchmark
     torch.use_deterministic_algorithms(True, warn_only=only_warned)
-    # Filling costs a kernel for each new tensor, and benchmarking picks kernels by the clock.
+    # Filling costs a kernel for each new tensor, and benchmarking is not deterministic.
     settings.fill_uninitialized_memory = torch.backends.cudnn.benchmark = False
     try:
         with torch.random.fork_rng([torch.cuda.current_device()]):

@@ -1,4 +1,4 @@
-"""What a machine has, what a fit needs, and the fixed rules that match the two."""
+"""Fixed rules match a machine's cores, memory and GPUs to the resources that a fit needs."""
 
 import os
 from dataclasses import dataclass, replace
@@ -21,12 +21,12 @@ from .transfer import RESIDENT_SHARE
 
 _PROCESS_BYTES = 800_000_000
 _CUDA_PROCESS_BYTES = 2_500_000_000
-"""Of the host's memory, with CUDA's libraries loaded."""
+"""A process takes this much host memory once CUDA's libraries are loaded."""
 _CUDA_CONTEXT_BYTES = 800_000_000
 _COPIES_IN_AUGMENTATION = 6
 _SHARE_OF_MEMORY, _SHARE_OF_GPU_MEMORY = 0.6, 0.8
 _KEEPS_A_GPU_BUSY = 8_000_000_000
-"""Bytes. The kernels of a larger fit fill a GPU, so that sharing would only delay each result."""
+"""A fit of more bytes than this saturates a GPU, so that sharing would only delay each result."""
 _MOST_ON_A_GPU = 5
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 _ONE_AT_A_TIME = Lock()  # torch's thread count and random state belong to the whole process
@@ -34,23 +34,25 @@ _ONE_AT_A_TIME = Lock()  # torch's thread count and random state belong to the w
 
 @dataclass(frozen=True)
 class ResourceEstimate:
+    """This estimates the memory that one fit needs, and says whether it gains from bf16."""
+
     memory: int
-    """A worker's peak, in bytes, roughly."""
+    """A worker's host memory peaks at roughly this many bytes."""
     suits_cpu_bf16: bool
     gpu_memory: int = 0
-    """The peak on a GPU, roughly, without the data."""
+    """GPU memory peaks at roughly this many bytes, not counting the data."""
     data_bytes: int = 0
-    """Of the sensors that it reads, which stay on a GPU if they fit."""
+    """The sensors that the fit reads take this many bytes, and stay on a GPU if there is room."""
     most_on_a_gpu: int | None = None
-    """How many such fits may share a GPU, once more have run out of memory."""
+    """After an out-of-memory error, at most this many such fits may share a GPU."""
 
     @classmethod
     def of(cls, recipe: Recipe, data: Dataset) -> "ResourceEstimate":
-        """From what a pass over the two longest clips keeps for its backward pass."""
-        kept: dict[int, int] = {}
+        """Estimate a fit from the activations saved by a forward pass on the two longest clips."""
+        saved: dict[int, int] = {}
 
         def count(values: Tensor) -> Tensor:
-            kept[values.untyped_storage().data_ptr()] = values.untyped_storage().nbytes()
+            saved[values.untyped_storage().data_ptr()] = values.untyped_storage().nbytes()
             return values
 
         with _ONE_AT_A_TIME, Hardware("cpu", 1).deterministic():
@@ -61,8 +63,10 @@ class ResourceEstimate:
                 judging_convolutions(model) as verdicts,
             ):
                 model(batch)
-        weights = {its.untyped_storage().data_ptr(): its.nbytes for its in model.parameters()}
-        for_two = sum(size for place, size in kept.items() if place not in weights)
+        weights = {
+            tensor.untyped_storage().data_ptr(): tensor.nbytes for tensor in model.parameters()
+        }
+        for_two = sum(size for address, size in saved.items() if address not in weights)
         activations = for_two * recipe.batch_size
         network = 6 * sum(weights.values()) + activations
         values = model.pipeline.values_a_clip(data.clips)
@@ -78,28 +82,30 @@ class ResourceEstimate:
         )
 
     def taken_from(self, best: Hardware) -> Hardware:
-        """What such a fit uses of the best that is on offer."""
-        may_halve = best.device == "cuda" or self.suits_cpu_bf16
-        return best if may_halve else replace(best, precision="fp32")
+        """Return the hardware `best`, in fp32 if this fit does not suit bf16 on its device."""
+        may_use_bf16 = best.device == "cuda" or self.suits_cpu_bf16
+        return best if may_use_bf16 else replace(best, precision="fp32")
 
 
 SMALLEST = ResourceEstimate(memory=1, suits_cpu_bf16=False)
-"""A fit that memory does not limit."""
+"""This estimate stands for a fit that memory does not limit."""
 
 
 @dataclass(frozen=True)
 class Machine:
+    """A machine has cores, memory and GPUs, which decide how many fits run at once."""
+
     cores: int
     memory: int
     gpus: tuple[str, ...] = ()
-    """Their names in CUDA_VISIBLE_DEVICES."""
+    """The GPUs are named as in CUDA_VISIBLE_DEVICES."""
     native_bf16: bool = False
     gpu_memory: int = 0
-    """Of the smallest GPU."""
+    """The smallest GPU has this many bytes."""
 
     @classmethod
     def detect(cls) -> "Machine":
-        """The cores are those that torch would use, so OMP_NUM_THREADS limits them."""
+        """Describe this machine. The cores are torch's threads, so OMP_NUM_THREADS limits them."""
         cores, memory = torch.get_num_threads(), psutil.virtual_memory().total
         if _CONTAINER_LIMIT.exists() and (limit := _CONTAINER_LIMIT.read_text().strip()).isdigit():
             memory = min(memory, int(limit))
@@ -113,24 +119,25 @@ class Machine:
 
     @property
     def device(self) -> str:
+        """Fits run on `cuda` if there is a GPU, and otherwise on `cpu`."""
         return "cuda" if self.gpus else "cpu"
 
     @property
     def most_fits(self) -> int:
-        """How many of the smallest fits run at once."""
+        """This many of the smallest fits can run at once."""
         return len(self.gpus) * self.fits_on_a_gpu(SMALLEST) if self.gpus else self.cores
 
-    def room_for(self, demand: ResourceEstimate) -> int:
-        """How many such fits the memory holds."""
-        return max(1, int(_SHARE_OF_MEMORY * self.memory // demand.memory))
+    def room_for(self, estimate: ResourceEstimate) -> int:
+        """Return how many such fits the host's memory holds."""
+        return max(1, int(_SHARE_OF_MEMORY * self.memory // estimate.memory))
 
-    def fits_on_a_gpu(self, demand: ResourceEstimate) -> int:
-        """How many such fits share one. A small fit waits for Python, and leaves it mostly idle."""
-        if demand.gpu_memory > _KEEPS_A_GPU_BUSY:
+    def fits_on_a_gpu(self, estimate: ResourceEstimate) -> int:
+        """Return how many such fits share a GPU, which one small fit would leave mostly idle."""
+        if estimate.gpu_memory > _KEEPS_A_GPU_BUSY:
             return 1
-        resident = min(demand.data_bytes, RESIDENT_SHARE * self.gpu_memory)
+        resident = min(estimate.data_bytes, RESIDENT_SHARE * self.gpu_memory)
         limits = (
-            _SHARE_OF_GPU_MEMORY * self.gpu_memory // max(demand.gpu_memory + resident, 1),
+            _SHARE_OF_GPU_MEMORY * self.gpu_memory // max(estimate.gpu_memory + resident, 1),
             _SHARE_OF_MEMORY * self.memory // _CUDA_PROCESS_BYTES // len(self.gpus),
             self.cores // len(self.gpus),
             _MOST_ON_A_GPU,
@@ -138,16 +145,19 @@ class Machine:
         return max(1, int(min(limits)))
 
     def hardware_for(
-        self, demand: ResourceEstimate, fits: int, workers: int | None = None
+        self, estimate: ResourceEstimate, fits: int, workers: int | None = None
     ) -> Hardware:
-        """Fits side by side beat threads within a fit, so threads get only the cores left over."""
-        room = len(self.gpus) * self.fits_on_a_gpu(demand) if self.gpus else self.room_for(demand)
+        """Choose a fit's hardware. Parallel fits beat threads, which get only the spare cores."""
+        room = (
+            len(self.gpus) * self.fits_on_a_gpu(estimate) if self.gpus else self.room_for(estimate)
+        )
         threads = max(1, self.cores // (workers or min(fits, room)))
-        return demand.taken_from(self.best_hardware(threads))
+        return estimate.taken_from(self.best_hardware(threads))
 
     def best_hardware(self, threads: int) -> Hardware:
+        """Return the fastest device and precision that this machine offers."""
         return Hardware(self.device, threads, "bf16" if self.native_bf16 else "fp32")
 
-    def slots_for(self, demand: ResourceEstimate, hardware: Hardware) -> int:
-        """How many such fits run at once on the cores."""
-        return max(1, min(self.cores // hardware.threads, self.room_for(demand)))
+    def slots_for(self, estimate: ResourceEstimate, hardware: Hardware) -> int:
+        """Return how many such fits run at once on the CPU."""
+        return max(1, min(self.cores // hardware.threads, self.room_for(estimate)))

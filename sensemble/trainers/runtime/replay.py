@@ -1,8 +1,8 @@
-"""Recording a training step once, as a CUDA graph, and replaying it on later batches.
+"""A training step is recorded once as a CUDA graph, and replayed on later batches.
 
 A GPU runs a small network's kernels faster than Python can launch them, and a replay launches them
 all at once. It runs no Python, so whatever differs between steps must be in the input tensors or in
-the key. It gives the bytes of an eager step, so a resumed fit may record at other moments.
+the key. A replay equals an eager step bit for bit, so a resumed fit may record at other steps.
 """
 
 import warnings
@@ -17,23 +17,27 @@ from torch import Tensor
 from .transfer import forbidding_transfers
 
 _EAGER_STEPS = 2
-"""They create the optimiser's state and cuDNN's plans, which a recording may not."""
+"""These warm-up steps create the optimiser's state and cuDNN's plans, which a recording cannot."""
 _MOST_RECORDINGS = 32
 
 Action = Callable[[], None]
 
 
 class TensorInputs(Protocol):
-    def tensors(self) -> list[Tensor]: ...
+    """The inputs of a replayed step must be able to list and to copy their tensors."""
 
-    def clone(self) -> Self: ...
+    def tensors(self) -> list[Tensor]:
+        """Return every tensor that the step reads, always in the same order."""
+
+    def clone(self) -> Self:
+        """Return inputs that share no memory with those of any other step."""
 
 
 _Inputs = TypeVar("_Inputs", bound=TensorInputs)
 
 
 class CudaGraphs:
-    """Records functions without running them. The graphs share memory, so none returns a value."""
+    """This records a function without running it. Graphs share memory, so none returns a value."""
 
     def __init__(self) -> None:
         self._pool = torch.cuda.graph_pool_handle()
@@ -56,11 +60,11 @@ class CudaGraphs:
 
 
 RECORDERS: dict[str, Callable[[], Callable[[Action], Action]]] = {"cuda": CudaGraphs}
-"""For each kind of device that can replay."""
+"""Each type of device that can replay a step has a recorder here."""
 
 
 class Replay(Generic[_Inputs]):
-    """Runs a step eagerly until it has met a key a few times, and from then on replays it."""
+    """This runs a step eagerly until it has seen a key a few times, and then replays it."""
 
     def __init__(self, device: str, step: Callable[[_Inputs], None], undo: Action) -> None:
         """`undo` clears what a half-recorded step has left in Python, such as gradients."""
@@ -70,7 +74,7 @@ class Replay(Generic[_Inputs]):
         self._seen = Counter[Hashable]()
 
     def __call__(self, key: Hashable, inputs: _Inputs) -> None:
-        """`key` holds all that Python decides in the step, the tensors' shapes aside."""
+        """Run one step. `key` must hold every Python value that it branches on, except shapes."""
         tensors = inputs.tensors()
         key = key, *(values.shape for values in tensors)
         if key in self._recordings:
@@ -109,7 +113,7 @@ class Replay(Generic[_Inputs]):
 
 @contextmanager
 def _forbidding_reads() -> Iterator[None]:
-    """Reading a value back then raises before CUDA sees it, which leaves the capture sound."""
+    """Make a device-to-host read raise before CUDA sees it, which keeps the capture valid."""
     before = torch.cuda.get_sync_debug_mode()
     with warnings.catch_warnings(action="ignore"):  # torch warns that it may miss some reads
         torch.cuda.set_sync_debug_mode("error")

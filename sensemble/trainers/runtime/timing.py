@@ -1,4 +1,4 @@
-"""Timing a fit."""
+"""These clocks measure how long a fit and its network take."""
 
 import sys
 import time
@@ -9,13 +9,13 @@ Clock = Callable[[], float]
 
 
 def clock_for(device: str) -> Clock:
-    """On a CPU, one that stands still while another fit has the core. Windows' is too coarse."""
+    """Return thread CPU time on a CPU, except on Windows where it is too coarse; else wall time."""
     return time.thread_time if device == "cpu" and sys.platform != "win32" else time.perf_counter
 
 
 @dataclass
 class Stopwatch:
-    """Adds up the time of its `with` blocks."""
+    """A stopwatch adds up the time spent in its `with` blocks."""
 
     clock: Clock = time.perf_counter
     seconds: float = 0.0

@@ -1,4 +1,4 @@
-"""Shielding our models from the global torch settings of the program that runs them.
+"""These contexts shield a model from the global torch settings of the program that runs it.
 
 A setting is changed only if it has to be, and is put back afterwards.
 """
@@ -12,7 +12,7 @@ import torch
 
 @contextmanager
 def default_tensors() -> Iterator[None]:
-    """New tensors are float32 and on the CPU, and the caller's autocast is off."""
+    """Make new tensors float32 and on the CPU, and turn the caller's autocast off."""
     with ExitStack() as stack:
         if (dtype := torch.get_default_dtype()) != torch.float32:
             stack.callback(torch.set_default_dtype, dtype)
@@ -26,7 +26,7 @@ def default_tensors() -> Iterator[None]:
 
 @contextmanager
 def full_precision(device: torch.device) -> Iterator[None]:
-    """The device's float32 kernels repeat their results, and do not round to TF32 or bf16."""
+    """Make the device's float32 kernels deterministic, without rounding to TF32 or bf16."""
     backends: Any = torch.backends
     with ExitStack() as stack:
         kernels = [backends.mkldnn.matmul, backends.mkldnn.conv, backends.mkldnn.rnn]
@@ -35,7 +35,7 @@ def full_precision(device: torch.device) -> Iterator[None]:
             for name, value in {"benchmark": False, "deterministic": True}.items():
                 stack.callback(setattr, backends.cudnn, name, getattr(backends.cudnn, name))
                 setattr(backends.cudnn, name, value)
-        # Not by `allow_tf32`, which raises once a program has set `fp32_precision`.
+        # `allow_tf32` is avoided, because it raises once a program has set `fp32_precision`.
         for kernel in kernels:
             if kernel.fp32_precision not in ("none", "ieee"):
                 stack.callback(_restore_precision, kernel, kernel.fp32_precision)

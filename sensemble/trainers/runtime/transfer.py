@@ -1,4 +1,4 @@
-"""Getting values to a GPU without making the host wait for it."""
+"""These functions move data to a GPU without making the host wait for it."""
 
 import math
 from collections.abc import Iterator
@@ -15,14 +15,14 @@ from ...data.sensors import Sensor
 from ..landmark_points import loaded_points
 
 RESIDENT_SHARE = 0.25
-"""Of a GPU's free memory, the most that a sensor may take to stay there."""
+"""A sensor's data is cached on the GPU if it takes at most this share of the free memory."""
 _BYTES_AT_ONCE = 2**26
 _is_forbidden = ContextVar("is_forbidden", default=False)
 _resident: WeakKeyDictionary[Clips, dict[Sensor, Tensor | None]] = WeakKeyDictionary()
 
 
 def sent(values: Tensor, device: torch.device) -> Tensor:
-    """Only a copy from pinned memory is queued behind the GPU's work, rather than awaited."""
+    """Copy a tensor to the device, through pinned memory so that the copy is asynchronous."""
     if _is_forbidden.get():
         raise RuntimeError("The step takes values from the host, which a replay would not renew.")
     return (values.pin_memory() if device.type == "cuda" else values).to(device, non_blocking=True)
@@ -30,6 +30,7 @@ def sent(values: Tensor, device: torch.device) -> Tensor:
 
 @contextmanager
 def forbidding_transfers() -> Iterator[None]:
+    """Make `sent` raise, because a CUDA graph would keep replaying the values first copied."""
     token = _is_forbidden.set(True)
     try:
         yield
@@ -38,23 +39,24 @@ def forbidding_transfers() -> Iterator[None]:
 
 
 def padded(clips: Clips, sensor: Sensor, rows: np.ndarray, device: torch.device) -> Tensor:
-    """`clips.padded` on the device. A sensor that is small enough stays on the GPU."""
+    """Return `clips.padded` as a (B, T, ...) tensor on the device, cached on a GPU if it fits."""
     if device.type == "cuda":
-        kept = _resident.setdefault(clips, {})
-        if sensor not in kept:
-            kept[sensor] = _uploaded(clips.frames(sensor.name), sensor, device)
-        if (frames := kept[sensor]) is not None:
+        cached = _resident.setdefault(clips, {})
+        if sensor not in cached:
+            cached[sensor] = _uploaded(clips.frames(sensor.name), sensor, device)
+        if (frames := cached[sensor]) is not None:
             return gathered(frames, clips.starts[rows], clips.lengths[rows])
     values = clips.padded(sensor.name, rows)
     return sent(torch.from_numpy(loaded_points(values, sensor, axis=2)), device)
 
 
 def release_resident() -> None:
+    """Free the sensor data that is cached on the GPU."""
     _resident.clear()
 
 
 def _uploaded(stored: np.ndarray, sensor: Sensor, device: torch.device) -> Tensor | None:
-    """A part at a time, so that the host never holds a copy of the mapped file."""
+    """Upload a sensor in chunks, so that the host never holds a copy of the mapped file."""
     size = len(stored) * math.prod(sensor.shape) * stored.itemsize
     if size > RESIDENT_SHARE * torch.cuda.mem_get_info(device)[0]:
         return None
@@ -67,7 +69,7 @@ def _uploaded(stored: np.ndarray, sensor: Sensor, device: torch.device) -> Tenso
 
 
 def gathered(frames: Tensor, starts: np.ndarray, lengths: np.ndarray) -> Tensor:
-    """Clips from frames that lie end to end, with NaN after each clip's last."""
+    """Gather clips from concatenated frames, padded with NaN: (frames, ...) -> (B, T, ...)."""
     frame, last = np.arange(lengths.max()), lengths[:, None] - 1
     index = sent(torch.from_numpy(starts[:, None] + np.minimum(frame, last)), frames.device)
     padding = sent(torch.from_numpy(frame > last), frames.device)

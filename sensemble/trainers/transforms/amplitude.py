@@ -1,4 +1,4 @@
-"""Transforms of the values themselves, for sensors of any kind."""
+"""These transforms change the values of any kind of sensor, and leave the time axis alone."""
 
 import numpy as np
 import torch
@@ -16,30 +16,32 @@ Drawn = dict[str, np.ndarray]
 
 @TRANSFORMS.register("channel_scale")
 class ChannelScale(SensorTransform):
-    """Multiply each channel by its own factor."""
+    """Multiply each channel by a separate random factor."""
 
     factor: Range[PositiveFloat] = (0.8, 1.2)
-    """The range that they are drawn from."""
+    """Each factor is drawn from this range."""
 
     def draw(self, batch: Batch, rng: np.random.Generator) -> Drawn:
         return {
-            sensor.name: rng.uniform(*self.factor, (len(batch), 1, sensor.shape[0]))
+            sensor.name: rng.uniform(*self.factor, (len(batch), 1, sensor.shape[0]))  # (B, 1, C)
             for sensor in self.sensors(batch)
         }
 
     def apply(self, batch: Batch, drawn: Drawn) -> Batch:
-        return batch.map(lambda name, its: its * batch.tensor(drawn[name], its), of=list(drawn))
+        return batch.map(
+            lambda name, values: values * batch.tensor(drawn[name], values), of=list(drawn)
+        )
 
 
 @TRANSFORMS.register("channel_offset")
 class ChannelOffset(SensorTransform):
-    """Add its own constant to each channel, with a spread of `sigma` times the channel's unit."""
+    """Add a random constant to each channel, with standard deviation `sigma` in its units."""
 
     sigma: NonNegativeFloat = 0.1
 
     def draw(self, batch: Batch, rng: np.random.Generator) -> Drawn:
         return {
-            sensor.name: rng.normal(0, self.sigma, (len(batch), 1, sensor.shape[0]))
+            sensor.name: rng.normal(0, self.sigma, (len(batch), 1, sensor.shape[0]))  # (B, 1, C)
             for sensor in self.sensors(batch)
         }
 
@@ -57,7 +59,7 @@ class ChannelLeak(SensorTransform):
     needs_raw = True
     of: Selectors = ("plain",)
     sigma: NonNegativeFloat = 0.2
-    """The spread of what a channel takes from all the others together."""
+    """This is the standard deviation of what a channel receives from all the others together."""
 
     def sensors(self, batch: Batch) -> list[Sensor]:
         return [sensor for sensor in super().sensors(batch) if sensor.kind == "plain"]
@@ -69,14 +71,14 @@ class ChannelLeak(SensorTransform):
                 leaks = rng.normal(
                     0, self.sigma / (channels - 1) ** 0.5, (len(batch), *[channels] * 2)
                 )
-                drawn[sensor.name] = leaks * (1 - np.eye(channels))
+                drawn[sensor.name] = leaks * (1 - np.eye(channels))  # (B, C, C)
         return drawn
 
     def apply(self, batch: Batch, drawn: Drawn) -> Batch:
         def leak(name: str, values: Tensor) -> Tensor:
-            # In each channel's own spread, since their units may differ.
+            # Channels are mixed as z-scores, since their units may differ.
             signal = values - mean_known(values, (1,))
-            spread = mean_known(signal.square(), (1,)).sqrt()
+            spread = mean_known(signal.square(), (1,)).sqrt()  # (B, T, C) -> (B, 1, C)
             return values + spread * ((signal / spread).nan_to_num(0.0) @ batch.tensor(drawn[name]))
 
         return batch.map(leak, of=list(drawn))
@@ -104,7 +106,7 @@ class Noise(SensorTransform):
     """Add Gaussian noise at a random signal-to-noise ratio."""
 
     snr_db: Range[float] = (15.0, 25.0)
-    """Its range, in decibels."""
+    """The ratio is drawn from this range, in decibels."""
 
     def draw(self, batch: Batch, rng: np.random.Generator) -> tuple[np.ndarray, int]:
         return rng.uniform(*self.snr_db, len(batch)), int(rng.integers(2**32))
@@ -112,10 +114,10 @@ class Noise(SensorTransform):
     def apply(self, batch: Batch, drawn: tuple[np.ndarray, int]) -> Batch:
         snr_db, seed = drawn
         generator = torch.Generator(batch.device).manual_seed(seed)
-        level = 10 ** (-snr_db[:, None] / 20) * batch.recorded
+        level = 10 ** (-snr_db[:, None] / 20) * batch.recorded  # (B, T)
 
         def add_noise(_: str, values: Tensor) -> Tensor:
-            # As recorded, a channel's mean is no part of its signal.
+            # Raw values are centred first, because a channel's mean is not signal.
             signal = values if batch.spreads else values - values.nanmean(dim=1, keepdim=True)
             energy = signal.square().nansum(tuple(range(1, values.ndim)), keepdim=True)
             cells = batch.recorded.sum(axis=1) * values[0, 0].numel()
@@ -127,9 +129,9 @@ class Noise(SensorTransform):
 
 
 def _added(batch: Batch, values: Tensor, offset: Tensor) -> Tensor:
-    """Padding, blanked frames and missing sensors stay blank."""
-    was_worn = values.abs().sum(tuple(range(1, values.ndim)), keepdim=True) != 0
-    offset = offset * was_worn
+    """Add the offset, but leave padding, masked frames and missing sensors blank."""
+    is_present = values.abs().sum(tuple(range(1, values.ndim)), keepdim=True) != 0
+    offset = offset * is_present
     if not batch.recorded.all():
         offset = offset * batch.tensor(batch.recorded, values)
     return values + offset

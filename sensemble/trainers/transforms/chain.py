@@ -1,4 +1,4 @@
-"""Which transforms each clip gets, applied a transform at a time to the batch."""
+"""Each clip gets a random chain of transforms, which run on groups of clips at a time."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -21,16 +21,18 @@ Transforms = Annotated[dict[str, SerializeAsAny[Transform]], BeforeValidator(TRA
 
 
 class Augment(Options):
+    """These options say which transforms augment the training clips, and at which stage."""
+
     raw: Transforms = {}
-    """Applied in this order to the values as recorded, before features are derived from them."""
+    """These transforms run in order on the raw values, before features are derived."""
     always: Transforms = {}
-    """Applied in this order to the standardised features, before each clip's chain."""
+    """These transforms run in order on the standardised features, before the random chain."""
     transforms: Transforms = {}
-    """What the chains are drawn from."""
+    """Each clip's random chain is drawn from these transforms."""
     enabled: NonNegativeInt | None = None
     """Use only this many transforms from the top of the list, so that a study can search it."""
     chain: NonNegativeInt = 3
-    """Each clip gets from 0 to this many distinct transforms."""
+    """Each clip's chain has from 0 to this many distinct transforms."""
 
     @field_validator("always", "transforms")
     @classmethod
@@ -43,18 +45,20 @@ class Augment(Options):
 
     @property
     def active(self) -> list[Transform]:
+        """Chains are drawn from these, the first `enabled` of `transforms`."""
         return list(self.transforms.values())[: self.enabled]
 
     def draw_chains(self, clips: int, rng: np.random.Generator) -> np.ndarray:
-        """clips × steps: positions in `active`, then NO_TRANSFORM once a clip's chain has ended."""
+        """Return (B, chain) indices into `active`, padded with NO_TRANSFORM."""
         order = rng.random((clips, len(self.active))).argsort(axis=1)[:, : self.chain]
         steps = rng.integers(0, self.chain, (clips, 1), endpoint=True)
         return np.where(np.arange(order.shape[1]) < steps, order, NO_TRANSFORM)
 
     def on_raw(self, batch: Batch, rng: np.random.Generator, frames: int | None = None) -> Batch:
-        """Clips that will be resampled to `frames` are so before any geometry at the list's end.
+        """Apply the `raw` transforms, and resample the clips to `frames` if that is given.
 
-        Geometry moves each frame alike, so it gives the same on fewer frames and no padding.
+        Geometric transforms at the end of the list run after the resampling. They treat every frame
+        alike, so the result is the same and costs less.
         """
         transforms = list(self.raw.values())
         geometry = list(takewhile(lambda transform: transform.needs_raw, transforms[::-1]))[::-1]
@@ -82,9 +86,9 @@ def _in_turn(
     rng: np.random.Generator,
     frames: int | None = None,
 ) -> Batch:
-    """Then resample to `frames`. Neighbouring changes of time are made in a single pass."""
+    """Apply transforms in order, then resample. Consecutive time transforms share one pass."""
     pending: Timeline | None = None
-    bare = replace(batch, sensors={})  # follows the pending changes, at no cost
+    bare = replace(batch, sensors={})  # tracks the pending lengths without moving any values
 
     def postpone(timeline: Timeline) -> Timeline:
         return timeline if pending is None else pending.then(timeline, batch)

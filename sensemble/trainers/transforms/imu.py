@@ -1,4 +1,4 @@
-"""Transforms that are true to the physics of vectors and quaternions."""
+"""These transforms rotate an IMU's vectors and quaternions in physically consistent ways."""
 
 from typing import Literal
 
@@ -12,16 +12,16 @@ from .base import TRANSFORMS, Transform
 
 @TRANSFORMS.register("tilt")
 class Tilt(Transform):
-    """Turn the device by up to `degrees` about each of these axes of its own."""
+    """Rotate the device by up to `degrees` about each of its `axes`."""
 
     needs_raw = True
     degrees: NonNegativeFloat = 7.0
     axes: Literal["x", "y", "z", "xy", "xz", "yz", "xyz"] = "y"
-    """Each gets an angle of its own."""
+    """Each of these axes gets a separate random angle."""
 
     def draw(self, batch: Batch, rng: np.random.Generator) -> np.ndarray:
         turning = np.array([axis in self.axes for axis in "xyz"])
-        return rng.uniform(-self.degrees, self.degrees, (len(batch), 3)) * turning
+        return rng.uniform(-self.degrees, self.degrees, (len(batch), 3)) * turning  # (B, 3)
 
     def apply(self, batch: Batch, drawn: np.ndarray) -> Batch:
         return geometry.turned(batch, drawn)
@@ -29,7 +29,7 @@ class Tilt(Transform):
 
 @TRANSFORMS.register("heading")
 class Heading(Transform):
-    """Turn the wearer by up to `degrees` about the world's vertical."""
+    """Rotate the wearer by up to `degrees` about the world's vertical axis."""
 
     needs_raw = True
     degrees: NonNegativeFloat = 60.0

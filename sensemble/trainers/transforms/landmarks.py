@@ -1,4 +1,4 @@
-"""Transforms of where landmarks are. Each turns about the clip's own centre."""
+"""These transforms move or mask (B, T, points, axes) landmarks, about each clip's centre."""
 
 import math
 
@@ -21,7 +21,7 @@ class Mirror(Transform):
     needs_raw = True
     chance: Probability = 0.5
     pairs: tuple[tuple[int | str, int | str], ...] = ()
-    """Landmarks that change sides, beyond those named left and right."""
+    """These pairs of landmarks swap sides, in addition to those named left and right."""
 
     def draw(self, batch: Batch, rng: np.random.Generator) -> None:
         return None
@@ -32,22 +32,22 @@ class Mirror(Transform):
 
 @TRANSFORMS.register("affine")
 class Affine(Transform):
-    """Scale, shear, rotate and shift the picture plane, x and y."""
+    """Scale, shear, rotate and shift the landmarks in the x-y plane."""
 
     needs_raw = True
     scale: Range[PositiveFloat] = (0.8, 1.2)
-    """The range that each clip's factor is drawn from."""
+    """Each clip's scale factor is drawn from this range."""
     shear: NonNegativeFloat = 0.15
-    """The most by which x follows y, or y follows x."""
+    """This is the largest shear, of x along y or of y along x."""
     degrees: NonNegativeFloat = 30.0
-    """The largest turn within the plane."""
+    """This is the largest rotation within the plane."""
     shift: NonNegativeFloat = 0.1
-    """In the data's own unit."""
+    """This is the largest shift, in the data's units."""
     out_of_plane: NonNegativeFloat = 0.0
-    """Degrees about x and about y, where there is a z."""
+    """This is the largest rotation about x and about y, in degrees, for landmarks with a z."""
 
     def draw(self, batch: Batch, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Matrices that multiply row vectors, and shifts."""
+        """Return (B, 3, 3) matrices that multiply row vectors, and (B, 3) shifts."""
         clips = len(batch)
         matrices = np.eye(3) * rng.uniform(*self.scale, (clips, 1, 1))
         along = rng.integers(2, size=clips)
@@ -61,9 +61,9 @@ class Affine(Transform):
 
     def apply(self, batch: Batch, drawn: tuple[np.ndarray, np.ndarray]) -> Batch:
         def move(_: str, values: Tensor) -> Tensor:
-            axes, points = values.shape[3], values.flatten(1, 2)
+            axes, points = values.shape[3], values.flatten(1, 2)  # (B, T * points, axes)
             matrices, shifts = drawn[0][:, :axes, :axes], drawn[1][:, None, :axes]
-            centre = mean_known(values, (1, 2)).flatten(1, 2)
+            centre = mean_known(values, (1, 2)).flatten(1, 2)  # (B, 1, axes)
             # A point without a depth keeps its x and y, and adding 0 × NaN keeps its gap.
             offsets, target = points - centre, centre + batch.tensor(shifts)
             moved = torch.baddbmm(target, offsets.nan_to_num(0.0), batch.tensor(matrices))
@@ -74,19 +74,19 @@ class Affine(Transform):
 
 @TRANSFORMS.register("cutout")
 class Cutout(Transform):
-    """Blank the landmarks in a box, whose sides are `size` of the clip's extent in x and y."""
+    """Mask the landmarks in a box, whose sides are `size` of the clip's extent in x and y."""
 
     needs_raw = True
     size: Range[Probability] = (0.2, 0.4)
 
     def draw(self, batch: Batch, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Two corners."""
+        """Return two opposite corners of each clip's box, each (B, 1, 1, 2)."""
         corner = rng.random((len(batch), 1, 1, 2))
         return corner, corner + rng.uniform(*self.size, (len(batch), 1, 1, 1))
 
     def apply(self, batch: Batch, drawn: tuple[np.ndarray, np.ndarray]) -> Batch:
         def cut(_: str, values: Tensor) -> Tensor:
-            plane = values[..., :2]
+            plane = values[..., :2]  # (B, T, points, 2)
             low = plane.nan_to_num(math.inf).amin(dim=(1, 2), keepdim=True)
             high = plane.nan_to_num(-math.inf).amax(dim=(1, 2), keepdim=True)
             place = (plane - low) / (high - low)  # so the lowest point is never inside

@@ -1,4 +1,4 @@
-"""Transforms of a map's range axis. Sensors of other kinds pass through unchanged."""
+"""These transforms change the range axis of (B, T, C, bins) maps, and skip other sensors."""
 
 from abc import abstractmethod
 
@@ -12,12 +12,14 @@ from .base import TRANSFORMS, Transform
 
 
 class RangeTransform(Transform):
+    """Such a transform resamples a map's range bins at the positions that `source` returns."""
+
     per_channel: bool = False
-    """Draw for each channel apart, where they measure different things, such as range and angle."""
+    """Draw separately for each channel, as when one measures range and another angle."""
 
     @abstractmethod
     def source(self, count: int, bins: int, rng: np.random.Generator) -> np.ndarray:
-        """count × bins: the old position that each bin shows, or NaN for a blank bin."""
+        """Return (count, bins): the input position that each bin reads, or NaN to mask the bin."""
 
     def draw(self, batch: Batch, rng: np.random.Generator) -> dict[str, np.ndarray]:
         drawn = {}
@@ -49,7 +51,7 @@ class RangeZoom(RangeTransform):
     """Magnify or shrink the range axis about its centre."""
 
     factor: Range[PositiveFloat] = (0.9, 1.1)
-    """The range that each clip's factor is drawn from."""
+    """Each clip's factor is drawn from this range."""
 
     def source(self, count: int, bins: int, rng: np.random.Generator) -> np.ndarray:
         centre = (bins - 1) / 2
@@ -60,7 +62,7 @@ class RangeZoom(RangeTransform):
 
 @TRANSFORMS.register("range_mask")
 class RangeMask(RangeTransform):
-    """Blank up to `bins` consecutive bins, and at most a third of the range."""
+    """Mask up to `bins` consecutive bins, and at most a third of the range."""
 
     bins: NonNegativeInt = 20
 

@@ -1,4 +1,4 @@
-"""Transforms of the time axis. They move every sensor of a clip together."""
+"""These transforms change the time axis, and move every sensor of a clip together."""
 
 from abc import abstractmethod
 from typing import Annotated, ClassVar
@@ -13,11 +13,14 @@ from .base import TRANSFORMS, Transform
 
 
 class TimeTransform(Transform):
+    """Such a transform resamples each clip at the frame positions that `timeline` returns."""
+
     is_smooth: ClassVar[bool] = True
-    """Whether what lies between two neighbouring new frames lay between them before, too."""
+    """This is true if no frames are skipped, so that the transform can be fused with the next."""
 
     @abstractmethod
-    def timeline(self, batch: Batch, rng: np.random.Generator) -> Timeline: ...
+    def timeline(self, batch: Batch, rng: np.random.Generator) -> Timeline:
+        """Return the (B, T) input position that each output frame reads, with the new lengths."""
 
     def draw(self, batch: Batch, rng: np.random.Generator) -> Timeline:
         drawn = self.timeline(batch, rng)
@@ -39,7 +42,7 @@ class SpeedUp(TimeTransform):
     """Play the clip faster, which shortens it."""
 
     factor: Range[PositiveFloat] = (1.2, 1.5)
-    """The range that each clip's factor is drawn from."""
+    """Each clip's factor is drawn from this range."""
 
     def timeline(self, batch: Batch, rng: np.random.Generator) -> Timeline:
         lengths = _whole_frames(batch.lengths / rng.uniform(*self.factor, len(batch)))
@@ -63,11 +66,11 @@ class FrameDrop(TimeTransform):
 
     is_smooth = False
     keep: Range[Probability] = (0.8, 1.0)
-    """The range of the share of frames."""
+    """The share of frames to keep is drawn from this range."""
 
     def timeline(self, batch: Batch, rng: np.random.Generator) -> Timeline:
         lengths = _whole_frames(batch.lengths * rng.uniform(*self.keep, len(batch)))
-        real = within(batch.lengths)
+        real = within(batch.lengths)  # (B, T)
         place = np.where(real, rng.random(real.shape), 2).argsort(axis=1).argsort(axis=1)
         kept_first = (place >= lengths[:, None]).argsort(axis=1, kind="stable")
         return Timeline(kept_first[:, : lengths.max()], lengths)
@@ -75,11 +78,11 @@ class FrameDrop(TimeTransform):
 
 @TRANSFORMS.register("time_mask")
 class TimeMask(TimeTransform):
-    """Blank up to `frames` consecutive frames, and never more than half of the clip."""
+    """Mask up to `frames` consecutive frames, and never more than half of the clip."""
 
     frames: NonNegativeInt = 20
     share: Range[Probability] | None = None
-    """Blank this much of the clip instead."""
+    """If set, the share of the clip to mask is drawn from this range, and `frames` is ignored."""
 
     def timeline(self, batch: Batch, rng: np.random.Generator) -> Timeline:
         if self.share is None:
@@ -95,10 +98,10 @@ class TimeMask(TimeTransform):
 
 @TRANSFORMS.register("time_crop")
 class TimeCrop(TimeTransform):
-    """Keep a random stretch of the clip. Above 1, the stretch is the clip amid blank frames."""
+    """Keep a random span of the clip. With `keep` above 1, pad it with blank frames instead."""
 
     keep: Range[PositiveFloat] = (0.8, 1.0)
-    """The range of the share of frames."""
+    """The share of frames to keep is drawn from this range."""
 
     def timeline(self, batch: Batch, rng: np.random.Generator) -> Timeline:
         lengths = _whole_frames(batch.lengths * rng.uniform(*self.keep, len(batch)))
@@ -121,20 +124,20 @@ class TimeShift(TimeTransform):
 
 @TRANSFORMS.register("time_warp")
 class TimeWarp(TimeTransform):
-    """Vary the pace smoothly, with spread `sigma` at each knot. The ends stay in place."""
+    """Vary the speed smoothly, with standard deviation `sigma` at each knot, between fixed ends."""
 
     sigma: NonNegativeFloat = 0.2
     knots: Annotated[int, Field(ge=2)] = 4
-    """Evenly spaced moments, at each of which a pace is drawn."""
+    """A speed is drawn at this many evenly spaced points in time."""
 
     def timeline(self, batch: Batch, rng: np.random.Generator) -> Timeline:
-        paces = rng.normal(1, self.sigma, (len(batch), self.knots)).clip(min=0.1)
+        speeds = rng.normal(1, self.sigma, (len(batch), self.knots)).clip(min=0.1)
         last, frame = batch.lengths[:, None] - 1, np.arange(batch.lengths.max())
         knot = (frame / last.clip(min=1)).clip(max=1) * (self.knots - 1)
         # With the clips' knots end to end, one interpolation serves them all.
         knot += self.knots * np.arange(len(batch))[:, None]
-        pace = np.interp(knot, np.arange(paces.size), paces.ravel())
-        elapsed = pace.cumsum(axis=1) - pace[:, :1]
+        speed = np.interp(knot, np.arange(speeds.size), speeds.ravel())  # (B, knots) -> (B, T)
+        elapsed = speed.cumsum(axis=1) - speed[:, :1]
         total = np.take_along_axis(elapsed, last, axis=1)
         return Timeline(elapsed / np.where(total > 0, total, 1) * last, batch.lengths)
 

@@ -70,7 +70,8 @@ def wrist(tmp_path_factory):
 )
 def test_late_parts_wait_for_their_epoch(wrist, key, early, late):
     plain, begun, waiting = (
-        train(wrist, its, base=SMALL_NET)[0].weights for its in ({}, {key: early}, {key: late})
+        train(wrist, changes, base=SMALL_NET)[0].weights
+        for changes in ({}, {key: early}, {key: late})
     )
     assert begun != plain == waiting
 

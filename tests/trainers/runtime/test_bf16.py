@@ -39,12 +39,12 @@ def test_convolutions_that_suit_bf16_are_right_in_it(form):
         layer = nn.Conv2d(channels, 32, *form, bias=False)
         if not suits_bf16(layer, columns):
             continue
-        size = [(its - 1) * stride + kernel - 2 * padding for its in (rows, columns)]
+        size = [(side - 1) * stride + kernel - 2 * padding for side in (rows, columns)]
         x, upstream = torch.randn(4, channels, *size), torch.randn(4, 32, rows, columns)
         exact = with_gradients(copy.deepcopy(layer).double(), x.double(), upstream)
         halved = with_gradients(layer, x.clone(memory_format=tune(layer)), upstream)
-        for found, right in zip(halved, exact, strict=True):
-            assert (found - right).abs().max() < 0.03 * right.abs().max(), x.shape
+        for actual, right in zip(halved, exact, strict=True):
+            assert (actual - right).abs().max() < 0.03 * right.abs().max(), x.shape
 
 
 def with_gradients(layer, x, upstream):

@@ -134,10 +134,10 @@ def test_a_failed_recording_gives_the_same_bytes_and_harms_no_later_fit(awkward,
 def test_recurrent_layers_stay_out_of_fp16(lengths):
     layer, x = torch.nn.GRU(8, 8, batch_first=True).cuda(), torch.ones(2, 4, 8, device="cuda")
     with torch.autocast("cuda", torch.bfloat16):
-        found = run_recurrent(
+        output = run_recurrent(
             layer, x.bfloat16(), Padding.from_lengths(np.array(lengths), 4, x.device)
         )
-    assert found.dtype == torch.float32
+    assert output.dtype == torch.float32
 
 
 def test_a_full_gpu_is_named_and_torchs_settings_come_back():

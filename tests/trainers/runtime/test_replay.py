@@ -128,8 +128,8 @@ def test_a_gpus_few_shapes_change_no_prediction(awkward, kind, form, lengths):
     expected = model.predict(awkward.clips, rows).probabilities[MAIN.head]
     model.register_forward_pre_hook(lambda _, inputs: sizes.add(len(inputs[0])))
     with as_on_a_gpu():
-        found = model.predict(awkward.clips, rows).probabilities[MAIN.head]
-    np.testing.assert_allclose(found, expected, atol=1e-5)
+        probabilities = model.predict(awkward.clips, rows).probabilities[MAIN.head]
+    np.testing.assert_allclose(probabilities, expected, atol=1e-5)
     assert sizes == {8}
 
 

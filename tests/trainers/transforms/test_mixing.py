@@ -10,12 +10,12 @@ from tests.trainers.batches import clip_of, random_batch
 
 
 @given(st.lists(st.integers(1, 30), min_size=2, max_size=5), st.floats(0, 1), st.integers(0, 99))
-def test_cutmix_swaps_one_band_of_whole_frames_and_reports_its_true_share(lengths, own, seed):
+def test_cutmix_swaps_one_band_of_whole_frames_and_reports_its_true_share(lengths, weight, seed):
     batch = random_batch(lengths)
-    mixed, share = cutmix(batch, own, np.random.default_rng(seed))
+    mixed, share = cutmix(batch, weight, np.random.default_rng(seed))
     for row, length in enumerate(lengths):
         band = np.flatnonzero((clip_of(mixed, row) != clip_of(batch, row)).any(axis=(1, 2)))
-        assert len(band) == min(int(length * (1 - own)), lengths[row - 1])
+        assert len(band) == min(int(length * (1 - weight)), lengths[row - 1])
         assert (np.diff(band) == 1).all()
         assert (clip_of(mixed, row)[band] == clip_of(batch, row - 1)[band]).all()
         assert share[row] == pytest.approx(1 - len(band) / length)
@@ -44,4 +44,4 @@ def test_annotations_follow_their_frames():
     mixed, _ = cutmix(batch, 0.6, np.random.default_rng(0))
     swapped = (clip_of(mixed, 0) != clip_of(batch, 0)).any(axis=(1, 2))
     assert mixed.annotations["phase"][0].tolist() == swapped.tolist()
-    assert [mixup(batch, own)[0].annotations["phase"][0, 0] for own in (0.9, 0.1)] == [0, 1]
+    assert [mixup(batch, weight)[0].annotations["phase"][0, 0] for weight in (0.9, 0.1)] == [0, 1]

@@ -9,7 +9,9 @@ from sensemble.trainers.features.resampling import Timeline
 from sensemble.trainers.transforms.chain import NO_TRANSFORM, Augment
 from tests.trainers.batches import clip_of, random_batch, raw_batch
 
-ALL = {name: its for name, its in TRANSFORMS.available().items() if not its.needs_raw}
+ALL = {
+    name: transform for name, transform in TRANSFORMS.available().items() if not transform.needs_raw
+}
 LENGTHS = st.lists(st.integers(1, 40), min_size=1, max_size=5)
 SEEDS = st.integers(0, 9999)
 
