@@ -8,7 +8,7 @@ import torch
 from ..data.clips import Clips
 from ..data.sensors import values_a_frame
 from .recipe import Recipe
-from .runtime.shapes import wants_few_shapes
+from .runtime.shapes import prefers_static_shapes
 
 Device = torch.device | str
 
@@ -29,7 +29,7 @@ def draw_batches(
 ) -> list[np.ndarray]:
     """Shuffle `rows` into one epoch's batches. On a GPU, a few rows repeat to equalise sizes."""
     rows, steps = rng.permutation(rows), steps_per_epoch(len(rows), recipe.batch_size)
-    if wants_few_shapes(device):
+    if prefers_static_shapes(device):
         rows = np.concatenate([rows, rows[: -len(rows) % steps]])
     if not (recipe.similar_lengths and recipe.model.pads and keeps_several_lengths(recipe, clips)):
         return np.array_split(rows, steps)
@@ -40,7 +40,7 @@ def draw_batches(
 
 def batches_at_once(recipe: Recipe, clips: Clips, values_a_clip: int, device: Device) -> int:
     """Return how many batches to augment together, to spread each transform's call overhead."""
-    if wants_few_shapes(device):
+    if prefers_static_shapes(device):
         fitting = _GPU_VALUES_AT_ONCE // (recipe.batch_size * values_a_clip)
         return min(max(fitting, 1), _GPU_BATCHES_AT_ONCE)
     if keeps_several_lengths(recipe, clips):
@@ -51,7 +51,9 @@ def batches_at_once(recipe: Recipe, clips: Clips, values_a_clip: int, device: De
 
 def clips_without_gradients(recipe: Recipe, device: Device) -> int:
     """Return the batch size for inference, which needs far less memory than training."""
-    return recipe.batch_size * (_GPU_BATCHES_WITHOUT_GRADIENTS if wants_few_shapes(device) else 1)
+    return recipe.batch_size * (
+        _GPU_BATCHES_WITHOUT_GRADIENTS if prefers_static_shapes(device) else 1
+    )
 
 
 def keeps_several_lengths(recipe: Recipe, clips: Clips) -> bool:

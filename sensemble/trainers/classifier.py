@@ -23,7 +23,7 @@ from .losses import AngularLoss, Outputs
 from .models import Inputs
 from .pipeline import Pipeline
 from .recipe import Recipe
-from .runtime.shapes import rounded_up, wants_few_shapes
+from .runtime.shapes import prefers_static_shapes, rounded_up
 from .runtime.timing import Clock, Stopwatch
 from .runtime.torch_settings import default_tensors, full_precision
 
@@ -72,7 +72,7 @@ class Classifier(nn.Module):
 
     def in_few_shapes(self, batch: Batch) -> Batch:
         """With a padded batch's length rounded up, where that lets its kernels be used again."""
-        rounds = wants_few_shapes(batch.device) and self.recipe.model.can_replay(padded=True)
+        rounds = prefers_static_shapes(batch.device) and self.recipe.model.can_replay(padded=True)
         if rounds and batch.is_padded:
             return batch.with_frames(rounded_up(batch.frames, per_doubling=2, least_step=16))
         return batch
@@ -87,7 +87,7 @@ class Classifier(nn.Module):
         size = clips_without_gradients(self.recipe, device)
         order = clips.lengths[rows].argsort(kind="stable")  # like lengths need less padding
         rows = rows[order]
-        if wants_few_shapes(device):  # the last batch is filled up with its last clip
+        if prefers_static_shapes(device):  # the last batch is filled up with its last clip
             size = min(size, rounded_up(len(rows), per_doubling=1))
             rows = np.pad(rows, (0, -len(rows) % size), mode="edge")
         logits, embeddings = defaultdict(list), []

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from ..batch import Batch, within
-from ..runtime.shapes import wants_few_shapes
+from ..runtime.shapes import prefers_static_shapes
 from ..runtime.transfer import sent
 from .placement import Placement
 
@@ -83,7 +83,7 @@ class BatchNorm(nn.BatchNorm1d):
         rows = x.flatten(0, 1)
         if padding.mask is None:
             return self.of_rows(rows).view_as(x)
-        if wants_few_shapes(x.device):
+        if prefers_static_shapes(x.device):
             return self._masked(rows, padding.mask.view(-1, 1)).view_as(x)
         return padding.real.spread(self.of_rows(padding.real.collect(rows))).view_as(x)
 
@@ -139,7 +139,7 @@ class Conv(nn.Conv2d):
 
 def over_time(conv: nn.Conv2d, x: Tensor) -> Tensor:
     """(B, T, C) -> (B, T', C'), by a convolution whose kernel is one pixel wide."""
-    if conv.groups > 1 and wants_few_shapes(x.device):
+    if conv.groups > 1 and prefers_static_shapes(x.device):
         # With channels first, torch's own depthwise kernel runs. cuDNN's runs once a channel.
         geometry: Any = conv.stride[0], conv.padding[0], 1, conv.groups
         return F.conv1d(x.mT.contiguous(), conv.weight[..., 0], None, *geometry).mT.contiguous()

@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ..runtime.shapes import wants_few_shapes
+from ..runtime.shapes import prefers_static_shapes
 from .layers import Padding, SelfAttention, over_time
 from .placement import Placement, Segments
 
@@ -19,7 +19,7 @@ _PIECE = 128
 
 
 def packing_for(padding: Padding) -> "Packing | EqualLengths":
-    is_replayed = wants_few_shapes(padding.device) and not padding.is_padded
+    is_replayed = prefers_static_shapes(padding.device) and not padding.is_padded
     return EqualLengths(padding) if is_replayed else Packing(padding)
 
 
@@ -57,7 +57,7 @@ class Packing:
 
     def causal(self, conv: nn.Conv2d, rows: Tensor) -> Tensor:
         """One pass over all the clips, with enough zeros before each to hide the one before."""
-        gap, on_gpu = conv.kernel_size[0] - 1, wants_few_shapes(rows.device)
+        gap, on_gpu = conv.kernel_size[0] - 1, prefers_static_shapes(rows.device)
         gaps_before = gap * np.repeat(np.arange(len(self._lengths)), self._lengths)
         slots = np.arange(len(rows)) + gaps_before
         length = -(-(slots[-1] + 1) // _PIECE) * _PIECE
@@ -69,7 +69,7 @@ class Packing:
     def attended(self, layer: SelfAttention, rows: Tensor) -> Tensor:
         """On a CPU clip by clip. A GPU would rather pad than be called so often."""
         qkv = layer.qkv(rows)
-        if wants_few_shapes(rows.device):
+        if prefers_static_shapes(rows.device):
             return layer.out(self.packed(layer.mixed(self.padded(qkv), self._padding.mask)))
         clips = qkv.split(self._lengths.tolist())
         return layer.out(torch.cat([layer.mixed(clip[None], None).flatten(0, 1) for clip in clips]))

@@ -9,7 +9,7 @@ import torch
 FEW_SHAPES_ON = {"cuda"}
 
 
-def wants_few_shapes(device: torch.device | str) -> bool:
+def prefers_static_shapes(device: torch.device | str) -> bool:
     """Return whether padding to a few fixed shapes is faster on this device."""
     return torch.device(device).type in FEW_SHAPES_ON
 
