@@ -40,12 +40,15 @@ Range = Annotated[tuple[_Number, _Number], AfterValidator(_ordered)]
 class Options(BaseModel):
     """This is the base of every section of options: it is frozen, and refuses unknown keys.
 
-    Describe a field in a docstring below it. `trainers/key_reference.py` reads those with
-    pydantic's `use_attribute_docstrings`, which is off here because it slows every import.
+    Describe a field in a docstring below it. `sensemble keys` prints those descriptions.
     """
 
     model_config = ConfigDict(
-        extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        validate_default=True,
+        use_attribute_docstrings=True,
     )
 
     @model_validator(mode="before")

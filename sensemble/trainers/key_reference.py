@@ -2,11 +2,7 @@
 
 import inspect
 import json
-import os
-import subprocess
-import sys
 from collections.abc import Iterator
-from functools import cache
 from typing import Any, Literal, get_args, get_origin
 
 from ..core.options import Options
@@ -22,29 +18,10 @@ _REGISTRIES: dict[str, tuple[str, ComponentRegistry[Any]]] = {
     "Transforms": ("Each is a key of `augment.raw`, `.always` or `.transforms`.", TRANSFORMS),
     "Losses": ("Each is a key of `loss`.", LOSSES),
 }
-_PRINT_PAGE = f"""
-from {Options.__module__} import Options
-Options.model_config["use_attribute_docstrings"] = True
-from {__name__} import _page
-print(_page(), end="")
-"""
 
 
-@cache
 def reference() -> str:
-    """Return a Markdown page that lists every recipe key with its default and its meaning.
-
-    Pydantic reads attribute docstrings only while a class is being defined, by parsing its source.
-    That would slow the start of every command, so only a separate interpreter turns it on.
-    """
-    return subprocess.check_output(
-        [sys.executable, "-P", "-c", _PRINT_PAGE],
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "PYTHONIOENCODING": "utf-8"},
-        encoding="utf-8",
-    )
-
-
-def _page() -> str:
+    """Return a Markdown page that lists every recipe key with its default and its meaning."""
     text = "# Recipe keys\n\n`sensemble keys` prints this page from the code. "
     text += "[Features](features.md) and [training](training.md) explain the parts.\n\n"
     text += _TABLE_HEADER + "".join(_rows(Recipe, ""))
