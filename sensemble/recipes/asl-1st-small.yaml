@@ -1,4 +1,4 @@
-description: asl-1st for two cores and any skeleton, with one narrow stage and two seeds.
+description: A small version of asl-1st for two cores and any skeleton. It trains two seeds.
 
 recipe: asl-small
 members:

@@ -27,7 +27,7 @@ augment:
     stretch: {factor: [0.5, 1.5], chance: 0.8}
     mirror:
       chance: 0.5
-      # The hands change sides by name. These are the face's twins among the points above.
+      # The hands change sides by name. These are the left-right pairs among the face points above.
       pairs: [
         [37, 267], [39, 269], [40, 270], [61, 291], [78, 308], [80, 310], [81, 311], [82, 312],
         [84, 314], [87, 317], [88, 318], [91, 321], [95, 324], [146, 375], [178, 402], [181, 405],

@@ -1,4 +1,4 @@
-description: asl-base for two cores and any skeleton.
+description: A small version of asl-base, with one narrow stage, for two cores and any skeleton.
 
 extends: asl-base
 epochs: 16

@@ -1,12 +1,12 @@
-description: The vision transformer of cmi-30th, on a 352 × 192 picture. It needs a GPU.
+description: The vision transformer of cmi-30th, on a 352 × 192 image. It needs a GPU.
 
 epochs: 22
 batch_size: 32  # assumed
 views: {imu: imu}
 features:
   upside_down: {column: subject, values: [SUBJ_019262, SUBJ_045235], optional: true}
-  derive:  # assumed: any that make 24 rows of the IMU
-    kalman: false  # optional in the original too
+  derive:  # assumed: these are chosen to give the IMU 24 rows of the image
+    kalman: false  # the original makes this optional too
     no_echo:
     gravity_free:
     magnitude:

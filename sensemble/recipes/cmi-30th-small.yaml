@@ -1,4 +1,4 @@
-description: cmi-30th for two cores, with a tiny vision transformer trained from scratch.
+description: A small version of cmi-30th for two cores, with a tiny ViT trained from scratch.
 
 recipe:
   extends: cmi-30th-base
@@ -19,7 +19,7 @@ recipe:
   model:
     backbone: vit_tiny_patch16_224
     pretrained: false
-    # Patches as tall as the picture. Square ones need pretraining, or far more data.
+    # Each patch is as tall as the image. Square patches would need pretraining or far more data.
     size: [144, 32]
     options: {patch_size: [144, 2], embed_dim: 72, depth: 2, mlp_ratio: 2}
     keep_rows: true

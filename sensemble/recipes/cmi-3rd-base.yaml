@@ -1,7 +1,7 @@
 description: The sensor-branches model of cmi-3rd, on all sensors. It needs a GPU.
 
-# The parts are published, and the optimiser, the epochs and the two angles. Other sizes, chances
-# and weights are assumed.
+# The authors published the components, the optimiser, the epochs and the angles of `heading` and
+# `tilt`. The other sizes, probabilities and weights are assumed.
 epochs: 128
 batch_size: 32
 views: {imu: imu}

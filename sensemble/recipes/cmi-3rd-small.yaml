@@ -1,4 +1,4 @@
-description: cmi-3rd for two cores, with narrow branches and the first stage of a ResNet-18.
+description: A small version of cmi-3rd for two cores, with narrow branches and one ResNet-18 stage.
 
 recipe:
   extends: cmi-3rd-base

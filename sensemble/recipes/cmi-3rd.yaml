@@ -1,9 +1,9 @@
 description: >-
   Third place in CMI Detect Behavior with Sensor Data (2025): sensor branches and image networks,
-  routed by the sensors present. It needs a GPU.
+  chosen for each clip by the sensors that it has. It needs a GPU.
 
-# The kinds of member and the backbones are published. Which member has which, and the image
-# networks' sizes and schedules, are assumed.
+# The authors published the kinds of model and the backbones. Which member uses which backbone is
+# assumed, and so are the image networks' sizes and schedules.
 recipe: cmi-3rd-base
 members:
   gru-imu: {features.sensors: imu, refit: true}
@@ -35,7 +35,7 @@ blend:
   tree:
     route:
     - needs: extras
-      use:  # the IMU models vote on every sequence
+      use:  # the IMU-only models are used for every clip
         mean: [gru, transformer, b3, b5, v2m, convnext, gru-imu, transformer-imu, b0-imu, v2s-imu, maxvit-imu]
     - use:
         mean: [gru-imu, transformer-imu, b0-imu, v2s-imu, maxvit-imu]

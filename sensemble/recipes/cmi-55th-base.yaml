@@ -5,7 +5,7 @@ batch_size: 256
 views: {imu: imu}
 features:
   bridge_gaps: false
-  derive:  # assumed, but for the filling
+  derive:  # all assumed, except fill_gaps
     no_echo:
     fill_gaps: {rest: 0}
     gravity_free:

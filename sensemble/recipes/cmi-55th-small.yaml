@@ -1,4 +1,4 @@
-description: cmi-55th for two cores, with narrow networks on 16 steps.
+description: A small version of cmi-55th for two cores, with narrow networks on 16 time steps.
 
 recipe:
   extends: cmi-55th-base

@@ -1,6 +1,6 @@
 description: >-
   55th place in CMI Detect Behavior with Sensor Data (2025): LSTMs and BERT-style encoders, each
-  times a binary twin. It needs a GPU.
+  multiplied by a binary model of the same kind. It needs a GPU.
 
 recipe: cmi-55th-base
 members:
@@ -15,8 +15,8 @@ members:
   bert-binary: {<<: [*bert, *binary]}
   bert-binary-imu: {<<: [*bert, *binary, *imu]}
 blend:
-  # The authors' tuning gave 0.65 and 0.35 with the IMU alone, 0.6 and 0.4 with all sensors, and
-  # 0.33 and 0.67 between those two.
+  # The authors' tuned weights were 0.65 and 0.35 within the IMU-only mean, 0.6 and 0.4 within the
+  # all-sensor mean, and 0.33 and 0.67 between those two means.
   method: optuna
   tree:
     route:

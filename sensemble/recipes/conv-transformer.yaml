@@ -1,4 +1,4 @@
-description: The landmark model of asl-1st, narrowed for two cores. It reads any sequence.
+description: The model of asl-1st, narrowed for two cores. It works on any kind of sensor.
 
 extends: conv1d
 epochs: 40

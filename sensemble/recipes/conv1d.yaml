@@ -4,7 +4,7 @@ epochs: 60
 batch_size: 32
 features:
   resample: 64
-  derive:  # each applies only where the data has its kind of sensor
+  derive:  # each feature is skipped if the data has no sensor of the kind that it reads
     centre:
     posture:
     gravity_free:

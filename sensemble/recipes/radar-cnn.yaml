@@ -7,7 +7,7 @@ features:
   resize: [64, 64]
 augment:
   always:
-    # Where the hand is, and how fast and far it moves, says more about the person than the gesture.
+    # The hand's position, speed and reach depend more on the person than on the gesture, so vary them.
     range_shift: {bins: 6, per_channel: true}
     time_crop: {keep: [0.75, 1.3]}
     range_zoom: {factor: [0.8, 1.25]}

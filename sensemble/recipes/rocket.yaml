@@ -1,4 +1,4 @@
-description: Random kernels and a linear classifier. It takes seconds, and errs unlike the networks.
+description: Random kernels and a linear classifier. It trains in seconds, and its errors differ from a network's.
 
 epochs: 1  # each further epoch adds an augmented copy of every clip
 features:

@@ -1,4 +1,4 @@
-description: Features × time as a picture, into the first half of a pretrained ResNet-18.
+description: The first half of a pretrained ResNet-18, which reads features × time as an image.
 
 extends: conv1d
 epochs: 20

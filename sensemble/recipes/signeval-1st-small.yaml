@@ -1,4 +1,4 @@
-description: signeval-1st for two cores, with three small backbones, small pictures and few epochs.
+description: A small version of signeval-1st for two cores, with three small networks and few epochs.
 
 recipe:
   extends: signeval-cnn
@@ -7,7 +7,7 @@ recipe:
   features: {resize: [64, 64]}
   model: {backbone: resnet18.a1_in1k, drop_stages: 2}
   optimizer: {lr: 5e-3, warmup_epochs: 0.5}
-  early_stopping: false  # too few epochs for its window
+  early_stopping: false  # there are too few epochs for its moving average
 members:
   resnet:
   resnet-13: {augment.enabled: 13, mixing.cutmix_alpha: 2, seed: 1}

@@ -2,9 +2,9 @@ description: >-
   First place in SignEval 2026 track 2, by Lazo Quispe and Bejarano: 17 configurations and 83
   models. It needs a GPU.
 
-# The backbones and their counts are published, and so is what the configurations vary: loss,
-# transform set, CutMix alpha, epochs and seed. Which member has which values is assumed, and so is
-# which one has only three folds.
+# The authors published the backbones, how often each is used, and what varies between the
+# configurations: the loss, the transforms, the CutMix alpha, the epochs and the seed. Which member
+# has which values is assumed, and so is which member has only three folds.
 recipe: signeval-cnn
 members:
   b1:

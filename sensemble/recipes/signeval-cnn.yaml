@@ -4,12 +4,12 @@ epochs: 300  # assumed
 batch_size: 64  # assumed
 seed: 42
 features:
-  standardize: clip  # assumed: per channel is stated, per clip is not
+  standardize: clip  # assumed: the authors standardise each channel, but do not say over what
   resize: [128, 256]
 augment:
   chain: 3
   enabled: 8
-  # The first seven stand in the order of their published gains. The eighth is assumed.
+  # The first seven are in the order of their published gains. The eighth is assumed.
   transforms:
     speed_up: {factor: [1.2, 1.5]}
     time_mask: {frames: 20}

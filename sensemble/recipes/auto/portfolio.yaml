@@ -1,5 +1,6 @@
-# What `sensemble auto` trains, in this order. On CV, several short and unlike members did better
-# than one long one, so each stops at `epochs`, or on few rows at `steps`.
+# The recipes that `sensemble auto` trains, in this order. Several different models with short
+# training cross-validate better than one with long training, so each member's training is capped.
+# The cap is `epochs`, or on a small dataset as many epochs as it takes to reach `steps` steps.
 members:
   rocket:
     recipe: {extends: rocket}
@@ -9,7 +10,7 @@ members:
   conv:
     recipe: {extends: conv1d-muon}
     bins: 32
-  rocket-long:  # what the others lose by resampling
+  rocket-long:  # keeps the detail in long clips that the others lose by resampling
     recipe: {extends: rocket, model.dilations: 8}
     epochs: 1
     steps: 0
@@ -20,7 +21,7 @@ members:
   fine:
     recipe: {extends: conv1d-muon, augment.raw.time_warp: {sigma: 0.4, knots: 6}}
     own_frames: 512
-  gentle:  # for data in which levels, axes or timing tell the class
+  gentle:  # light augmentation, for classes that differ in signal level, axis or timing
     recipe:
       extends: conv1d-muon
       augment:
@@ -48,11 +49,11 @@ members:
   deep:
     recipe: {extends: conv1d-muon, model: {depth: 6, kernel: 5, patch: 4}}
   picture:
-    recipe: {extends: radar-cnn, model.pretrained: false}  # nobody asked for a download
+    recipe: {extends: radar-cnn, model.pretrained: false}  # `auto` downloads nothing
     needs: map
     epochs: 8
 
-# With time left, these are searched around the best network that has them.
+# If time is left, a study searches these keys, starting from the best network that has them.
 space:
   seed: {low: 0, high: 9999}
   optimizer.lr: {low: 0.01, high: 0.05, log: true}
