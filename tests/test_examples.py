@@ -21,11 +21,12 @@ from tests.helpers import SMALL, TINY
 from tests.layouts import recordings, write_recordings
 from tests.test_docs import PAGES
 
-# These serve until they are stopped, need a cluster or other data, or have long tests of their own.
+# These commands are parsed but not run. They serve until they are stopped, need a cluster or other
+# data, or have long tests of their own.
 ONLY_PARSED = re.compile(
     r"demo|dashboard|ui$|--cluster|cmi|what-helps|ankle|--full-size|pull mlruns"
 )
-START_EMPTY = ("README.md", "data.md", "own-models.md", "runs.md", "clusters.md")
+START_EMPTY = ("README.md", "data.md", "own-models.md", "clusters.md")
 
 
 @pytest.fixture(scope="module")
@@ -89,7 +90,7 @@ def run_command(line):
 
 
 @pytest.mark.parametrize(
-    "page", [its for its in PAGES if "```" in its.read_text()], ids=lambda its: its.name
+    "page", [page for page in PAGES if "```" in page.read_text()], ids=lambda page: page.name
 )
 def test_the_examples_run(page, files, shrunk, tmp_path, monkeypatch, new_workspace):
     here = shutil.copytree(files, tmp_path / "me")
