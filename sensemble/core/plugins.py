@@ -1,23 +1,23 @@
 """Users' own Python, stored as source so that nothing depends on where the files were."""
 
-import builtins
+import ast
 import hashlib
 import json
 import linecache
 import os
 import sys
-from collections.abc import Mapping, Sequence
 from importlib import import_module
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from threading import Lock
 from types import ModuleType
-from typing import Any, Self
+from typing import Self
 
 from pydantic import Field
 
 from .errors import SensembleError
+from .import_redirection import redirect_imports
 from .local_imports import local_imports
 from .options import Options
 
@@ -86,7 +86,8 @@ class _StoredPackage(MetaPathFinder, Loader):
         is_imported_back = plugin.modules.get(plugin.file) == plugin.source
         self.main = self._module_name(plugin.file if is_imported_back else _MAIN)
         self._files[self.main] = plugin.file, plugin.source
-        self._top_level = {module.split(".")[1] for module in self._files} - sys.stdlib_module_names
+        stored = {module.split(".")[1] for module in self._files} - sys.stdlib_module_names
+        self._redirections = {top: f"{name}.{top}" for top in stored} | {"sensemble": PACKAGE}
 
     def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
         if name in self._files:
@@ -102,26 +103,11 @@ class _StoredPackage(MetaPathFinder, Loader):
             path, source = self._files[module.__name__]
             label = f"{self._name}/{path}"  # tracebacks must show these lines, not an edited file's
             linecache.cache[label] = len(source), None, source.splitlines(keepends=True), label
-            vars(module)["__builtins__"] = vars(builtins) | {"__import__": self._import}
-            exec(compile(source, label, "exec"), vars(module))
+            tree = ast.parse(source, label)
+            redirect_imports(tree, self._redirections)
+            exec(compile(tree, label, "exec"), vars(module))
 
     def _module_name(self, path: str) -> str:
         return (
             f"{self._name}.{path.removesuffix('.py').removesuffix('/__init__').replace('/', '.')}"
         )
-
-    def _import(
-        self,
-        name: str,
-        globals: Mapping[str, Any] | None = None,
-        locals: Mapping[str, Any] | None = None,
-        fromlist: Sequence[str] = (),
-        level: int = 0,
-    ) -> ModuleType:
-        first, dot, rest = name.partition(".")
-        if not level and first == "sensemble":
-            name = PACKAGE + dot + rest
-        elif not level and first in self._top_level:
-            module = __import__(f"{self._name}.{name}", fromlist=fromlist)
-            return module if fromlist else sys.modules[f"{self._name}.{first}"]
-        return __import__(name, globals, locals, fromlist, level)

@@ -1,6 +1,8 @@
+import builtins
 import shutil
 import subprocess
 import sys
+import traceback
 from importlib.machinery import EXTENSION_SUFFIXES
 from types import SimpleNamespace
 
@@ -181,9 +183,38 @@ def test_stored_modules_leave_the_users_own_import_alone(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
+    "source",
+    [
+        "import sensemble.trainers\nVALUE = sensemble.trainers.V + sensemble.W",
+        "import sensemble.trainers as parts, sensemble\nVALUE = parts.V + sensemble.W",
+        "def f():\n    from sensemble.trainers import V\n    return V + 4\nVALUE = f()",
+    ],
+)
+def test_a_plugin_finds_sensemble_under_the_name_that_an_export_gives_it(
+    tmp_path, monkeypatch, source
+):
+    write(tmp_path, {"renamed/__init__.py": "W = 4", "renamed/trainers.py": "V = 3"})
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr("sensemble.core.plugins.PACKAGE", "renamed")
+    assert Plugin.of("p.py", source).load().VALUE == 7
+
+
+def test_a_plugin_runs_with_pythons_builtins_and_is_quoted_as_it_was_written(tmp_path):
+    files = {"p.py": "def f():\n    import a.b\n", "a/b.py": "\nraise KeyError('stored')"}
+    module = Plugin.read(write(tmp_path, files)).load()
+    assert module.__builtins__ is vars(builtins)
+    with pytest.raises(KeyError) as raised:
+        module.f()
+    lines = [(frame.lineno, frame.line) for frame in traceback.extract_tb(raised.tb)]
+    assert (2, "import a.b") in lines
+    assert lines[-1] == (2, "raise KeyError('stored')")
+
+
+@pytest.mark.parametrize(
     ("files", "stored"),
     [
         ({"p.py": "from . import a\nVALUE = a.V", "a.py": "V = 7", "unused.py": ""}, ["a.py"]),
+        ({"p.py": "import math, a.b.c\nVALUE = a.b.c.V", "a/b/c.py": "V = 7"}, ["a/b/c.py"]),
         ({"p.py": "import a.b as b\nVALUE = b.V", "a/b.py": "V = 7"}, ["a/b.py"]),
         (
             {
