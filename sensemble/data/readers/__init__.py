@@ -19,9 +19,7 @@ def read(what: Readable, reading: Reading | None = None) -> Source:
         return what
     if (paths := as_paths(what)) is None:
         return read_in_memory(what, reading)
-    from .formats import (
-        read_paths,  # an application that gives arrays needs none
-    )
+    from .formats import read_paths  # imported late, because arrays in memory need no Arrow
 
     return read_paths(paths, reading)
 
@@ -29,7 +27,7 @@ def read(what: Readable, reading: Reading | None = None) -> Source:
 def read_held_out(what: Readable, reading: Reading) -> Source:
     """Clips to predict, cut as the training clips were. Of a layout with both, the test clips."""
     if (paths := as_paths(what)) is not None:
-        from .formats import test_part
+        from .train_test_folder import test_part
 
         what = list(map(test_part, paths))
     source = read(what, reading)

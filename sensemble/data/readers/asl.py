@@ -4,7 +4,7 @@ train.csv             path, participant_id, sequence_id, sign
 <path>, a Parquet     frame, type, landmark_index, x, y, z: one row a landmark and frame
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -34,18 +34,19 @@ def is_asl_clip(table: Table) -> bool:
     return set(_CLIP_COLUMNS) <= set(map(plain_name, table.columns))
 
 
-def read_asl_index(table: Table, folder: Path, reading: Reading) -> Source:
+def read_asl_index(table: Table, paths: Sequence[Path], reading: Reading) -> Source:
     index = read_labels(without_repeated_headers(table, reading.keys), reading.keys)
     columns = dict(index.columns)
-    paths = index.require_filled("path", columns.pop(str(find_column("", columns, "path"))))
+    files = index.require_filled("path", columns.pop(str(find_column("", columns, "path"))))
 
     def clips() -> Iterator[Clip]:
-        return (_clip(read_table(folder / path)) for path in paths)
+        return (_clip(read_table(paths[0].parent / file)) for file in files)
 
     return replace(index, sensors=[_SENSOR], clips=clips, columns=columns)
 
 
-def read_asl_clip(table: Table, name: str) -> Source:
+def read_asl_clip(table: Table, paths: Sequence[Path], reading: Reading) -> Source:
+    name = paths[0].stem if paths else "0"
     return Source(table.origin, [name], [_SENSOR], lambda: iter([_clip(table)]))
 
 

@@ -1,82 +1,65 @@
-"""Telling what kind of file or folder a path is."""
+"""The registry of file formats, and the functions that choose a format for each path.
+
+To add a format, write a module in this package with the two functions of `Format`, and add its
+name to `FORMATS`. `ucr.py` is a short example.
+"""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
+from typing import Protocol, cast
 
 from ...core import limits
 from ...core.errors import SensembleError, listing
 from ..source import Source
-from . import archive, recordings
-from .npz import read_npz
+from . import table_layouts
 from .reading import Reading
-from .signeval import is_signeval, read_signeval
-from .table_layouts import read_any_table, read_several_tables
 from .tables.joining import one_after_another, short_names
-from .tables.table_files import SUFFIXES, read_table
+
+FORMATS = (
+    "signeval",  # a folder in the SignEval radar layout
+    "train_test_folder",  # a folder with `train`, and perhaps `test`, in any of these formats
+    "recordings",  # any other folder, with one table for each recording
+    "npz",  # a NumPy archive
+    "uea",  # a .ts file of the UEA archive
+    "ucr",  # a .tsv file of the UCR archive
+    "table_layouts",  # a CSV or Parquet table
+)
+"""The module of each format. The first one that recognises a path reads it."""
+
+
+class Format(Protocol):
+    """The functions that the module of a format defines."""
+
+    def recognises(self, path: Path) -> bool:
+        """Return whether this existing file or folder is in the format."""
+
+    def read(self, path: Path, reading: Reading) -> Source:
+        """Describe the clips at `path`. `reading` holds the user's options, such as key columns."""
 
 
 def read_paths(paths: Sequence[Path], reading: Reading) -> Source:
+    """Read one or more files or folders as a single source."""
     for path in paths:
         if not path.exists():
             raise SensembleError(f"There is no file or folder '{path}'. Check the path.")
         limits.BYTES.check(path.stat().st_size, path)
     if len(paths) == 1:
-        return _read(paths[0], reading)
+        return read_path(paths[0], reading)
     origin = listing(paths, most=2)
-    if all(map(_is_table, paths)):
-        return read_several_tables(origin, paths, reading)
-    return one_after_another(
-        origin, [_read(path, reading) for path in paths], short_names(paths, reading.hides_labels)
-    )
+    if all(path.is_file() and format_of(path) is table_layouts for path in paths):
+        return table_layouts.read_several_tables(origin, paths, reading)
+    sources = [read_path(path, reading) for path in paths]
+    return one_after_another(origin, sources, short_names(paths, reading.hides_labels))
 
 
-def test_part(path: Path) -> Path:
-    """Of a folder that is laid out in training and test clips, the second."""
-    test = _split_of(path, "test")
-    return (
-        test if test and (_split_of(path, "train") or list(path.glob("[!.]*")) == [test]) else path
-    )
+def read_path(path: Path, reading: Reading) -> Source:
+    """Read an existing file or folder in the first format that recognises it."""
+    # The table reader's error names the kinds of file that can be read.
+    return (format_of(path) or table_layouts).read(path, reading)
 
 
-def _split_of(folder: Path, name: str) -> Path | None:
-    """The file or folder in it that holds the training clips, or the test clips."""
-    if not folder.is_dir() or is_signeval(folder):
-        return None
-    places = (folder / f"{name}{suffix}" for suffix in (".csv", ".parquet", ".npz", ""))
-    return next(filter(Path.exists, places), None)
-
-
-def _is_table(path: Path) -> bool:
-    suffix = path.suffix.lower()
-    return path.is_file() and suffix in SUFFIXES and not (suffix == ".tsv" and archive.is_ucr(path))
-
-
-def _read(path: Path, reading: Reading) -> Source:
-    if path.is_dir():
-        return _from_folder(path, reading)
-    suffix = path.suffix.lower()
-    if suffix == ".npz":
-        return read_npz(path, reading.keys)
-    if suffix == ".ts":
-        return archive.read_ts(path)
-    if suffix == ".tsv" and not _is_table(path):
-        return archive.read_ucr(path)
-    return read_any_table(read_table(path), [path], reading)
-
-
-def _from_folder(folder: Path, reading: Reading) -> Source:
-    if is_signeval(folder):
-        return read_signeval(folder)
-    train, test = _split_of(folder, "train"), _split_of(folder, "test")
-    # A folder `train` with no `test` beside it, but with other folders, is one of the classes.
-    if train is not None and (train.is_file() or test or len(list(folder.glob("[!.]*/"))) == 1):
-        source = _read(train, reading)
-        return replace(source, test=_read(test, reading.for_test(source)) if test else None)
-    if not recordings.tables_in(folder):
-        raise SensembleError(
-            f"Found no clips in {folder}. Name a file in it. A folder needs one CSV a recording, "
-            "a train.csv, train.parquet or train.npz, or the SignEval layout: "
-            "train/<label>_<NAME>/SAMPLE_<id>/SAMPLE_<id>_RTM1.npy, RTM2 and RTM3."
-        )
-    return recordings.read_folder(folder, reading)
+def format_of(path: Path) -> Format | None:
+    """Return the module of the first format that recognises `path`, or None if none does."""
+    modules = (cast(Format, import_module(f".{name}", __package__)) for name in FORMATS)
+    return next((module for module in modules if module.recognises(path)), None)

@@ -15,10 +15,11 @@ from numpy.lib import format as npy
 from ...core import limits
 from ...core.errors import SensembleError, listing
 from ..clips import Clip
-from ..columns import Keys, as_text, find_column
+from ..columns import as_text, find_column
 from ..folds.subjects import group_kind, is_sure_subject
 from ..sensors import Sensor
 from ..source import Source
+from .reading import Reading
 
 X = "X"
 """The sensor of data that comes as one array."""
@@ -31,7 +32,13 @@ class _Header:
     dtype: np.dtype
 
 
-def read_npz(path: Path, asked: Keys) -> Source:
+def recognises(path: Path) -> bool:
+    """Return whether `path` is named like a NumPy archive."""
+    return path.suffix.lower() == ".npz"
+
+
+def read(path: Path, reading: Reading) -> Source:
+    """Read the labels and other per-sample arrays now, and stream `X` one clip at a time."""
     with _opened(path) as archive:
         headers = _read_headers(archive)
         values_key = find_column(str(path), headers, None, ["X"])
@@ -44,7 +51,7 @@ def read_npz(path: Path, asked: Keys) -> Source:
         _refuse_pickles(path, X, values)
         sensor = describe_x(path, values.shape, values.dtype)
         count = values.shape[0]
-        keys = asked.find(str(path), headers)
+        keys = reading.keys.find(str(path), headers)
         columns = {}
         for key, header in headers.items():
             kind = None if keys.original else group_kind(key)

@@ -50,13 +50,28 @@ def file_column(table: Table) -> str | None:
     return column if any(name.lower().endswith(SUFFIXES) for name in names) else None
 
 
-def read_folder(folder: Path, reading: Reading) -> Source:
-    files = tables_in(folder)
+def recognises(path: Path) -> bool:
+    """Accept any folder, so this format comes after the other formats of folders."""
+    return path.is_dir()
+
+
+def read(path: Path, reading: Reading) -> Source:
+    """Read a folder by its index table if it has one, and otherwise by its subfolders."""
+    if not (files := tables_in(path)):
+        raise SensembleError(
+            f"Found no clips in {path}. Name a file in it. A folder needs one CSV a recording, "
+            "a train.csv, train.parquet or train.npz, or the SignEval layout: "
+            "train/<label>_<NAME>/SAMPLE_<id>/SAMPLE_<id>_RTM1.npy, RTM2 and RTM3."
+        )
+    return _read_folder(path, files, reading)
+
+
+def _read_folder(folder: Path, files: list[Path], reading: Reading) -> Source:
     on_top = [file for file in files if file.parent == folder]
     for file in on_top:
         could_be_index = file.stem.lower() in _INDEX_NAMES or len(on_top) < min(3, len(files))
         if could_be_index and file_column(table := read_table(file)):
-            return read_index(table, folder, reading)
+            return read_index(table, [file], reading)
     depths = {len(file.relative_to(folder).parts): file for file in files}
     if len(depths) > 1 or max(depths) > 2:
         raise SensembleError(
@@ -74,8 +89,14 @@ def read_folder(folder: Path, reading: Reading) -> Source:
     return read_recordings(str(folder), map(read_table, files), ids, labels, {}, reading)
 
 
-def read_index(table: Table, folder: Path, reading: Reading) -> Source:
-    column = str(file_column(table))
+def is_index(table: Table) -> bool:
+    """Return whether each row of the table names the file of a recording."""
+    return file_column(table) is not None
+
+
+def read_index(table: Table, paths: Sequence[Path], reading: Reading) -> Source:
+    """Read the recordings that an index table lists, relative to the index file, `paths[0]`."""
+    folder, column = paths[0].parent, str(file_column(table))
     asked = reading.keys
     table = without_repeated_headers(table, asked)
     in_files = asked.label and not find_column(table.origin, table.columns, None, [asked.label])

@@ -16,23 +16,26 @@ from ...core.ordering import natural_order
 from ..clips import Clip
 from ..sensors import Sensor
 from ..source import Source
+from .reading import Reading
 
 ANTENNAS = 3
 SIMULATED_MARKER = "simulated.json"
 """Marks a simulated folder as such, and says which simulated subject made each clip."""
 
 
-def is_signeval(folder: Path) -> bool:
-    return any(any(folder.glob("*/" * depth + "SAMPLE_*/*.npy")) for depth in range(3))
+def recognises(path: Path) -> bool:
+    """Return whether `path` is a folder with `SAMPLE_*` folders, at most two levels down."""
+    patterns = ("*/" * depth + "SAMPLE_*/*.npy" for depth in range(3))
+    return path.is_dir() and any(any(path.glob(pattern)) for pattern in patterns)
 
 
-def read_signeval(folder: Path) -> Source:
+def read(path: Path, reading: Reading) -> Source:
     """Read the root of the layout, whose `val` and `test` become one test set, or one split."""
-    held_out = [folder / split for split in ("val", "test") if (folder / split).is_dir()]
-    test = _read_splits(folder, held_out) if any(map(_clip_folders, held_out)) else None
-    if (folder / "train").is_dir():
-        return replace(_read_splits(folder, [folder / "train"]), test=test)
-    return test or _read_splits(folder.resolve().parent, [folder])
+    held_out = [path / split for split in ("val", "test") if (path / split).is_dir()]
+    test = _read_splits(path, held_out) if any(map(_clip_folders, held_out)) else None
+    if (path / "train").is_dir():
+        return replace(_read_splits(path, [path / "train"]), test=test)
+    return test or _read_splits(path.resolve().parent, [path])
 
 
 def write_signeval(folder: Path, source: Source) -> None:

@@ -1,9 +1,10 @@
 """Telling what kind of table a file is, or several files together."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,33 +22,61 @@ from .tables.joining import (
     with_columns,
 )
 from .tables.table import Table
-from .tables.table_files import read_table
+from .tables.table_files import SUFFIXES, read_table
+
+
+class TableLayout(NamedTuple):
+    """A kind of table that is recognised by its columns."""
+
+    recognises: Callable[[Table], bool]
+    read: Callable[[Table, Sequence[Path], Reading], Source]
+    """Takes the table, the files that it came from (if any), and the user's options."""
+    opens_files: bool = False
+    """Such a layout is never used for a table in memory, which may have been posted to a server."""
+    can_be_concatenated: bool = False
+    """Whether several such files are joined into one table before they are read."""
+
+
+LAYOUTS = (
+    TableLayout(asl.is_asl_index, asl.read_asl_index, opens_files=True),
+    TableLayout(asl.is_asl_clip, asl.read_asl_clip),
+    TableLayout(cmi.is_cmi, cmi.read_cmi, can_be_concatenated=True),
+    TableLayout(recordings.is_index, recordings.read_index, opens_files=True),
+)
+"""These are tried in order. Any other table has one row for each frame, or for each sample."""
+
+
+def recognises(path: Path) -> bool:
+    """Return whether `path` is named like a CSV or Parquet file."""
+    return path.is_file() and path.suffix.lower() in SUFFIXES
+
+
+def read(path: Path, reading: Reading) -> Source:
+    """Read one table file, in whichever layout it has."""
+    return read_any_table(read_table(path), [path], reading)
 
 
 def read_any_table(table: Table, paths: Sequence[Path], reading: Reading) -> Source:
-    """`paths` are the files that it came from, if any."""
-    folder, name = (paths[0].parent, paths[0].stem) if paths else (Path(), "0")
-    if paths and asl.is_asl_index(table):
-        return asl.read_asl_index(table, folder, reading)
-    if asl.is_asl_clip(table):
-        return asl.read_asl_clip(table, name)
-    if cmi.is_cmi(table):
-        return cmi.read_cmi(table, paths, reading)
-    if paths and recordings.file_column(table):  # what is posted to a server must open no file
-        return recordings.read_index(table, folder, reading)
+    """Read a table in whichever layout it has. `paths` are the files that it came from, if any."""
+    for layout in LAYOUTS:
+        if (paths or not layout.opens_files) and layout.recognises(table):
+            return layout.read(table, paths, reading)
     if not is_long(table, reading):
         return read_labels(without_repeated_headers(table, reading.keys), reading.keys)
     if reading.takes_one_recording and clip_column(table, reading) is None:
+        name = paths[0].stem if paths else "0"
         return recordings.read_recordings(table.origin, [table], [name], None, {}, reading)
     return read_long_table(table, reading)
 
 
 def read_several_tables(origin: str, paths: Sequence[Path], reading: Reading) -> Source:
     names, first = short_names(paths, reading.hides_labels), read_table(paths[0])
-    is_special = asl.is_asl_index(first) or asl.is_asl_clip(first) or recordings.file_column(first)
+    is_read_alone = any(
+        layout.recognises(first) for layout in LAYOUTS if not layout.can_be_concatenated
+    )
     column = clip_column(first, reading)
-    if is_special or not is_long(first, reading):
-        sources = [read_any_table(read_table(path), [path], reading) for path in paths]
+    if is_read_alone or not is_long(first, reading):
+        sources = [read(path, reading) for path in paths]
         return one_after_another(origin, sources, names)
     tables = chain([first], map(read_table, paths[1:]))
     if column is None:

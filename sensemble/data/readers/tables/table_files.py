@@ -14,7 +14,6 @@ from ..npz import read_arrays
 from .csv_file import read_csv
 from .table import Table, from_numpy
 
-SUFFIXES = (".csv", ".tsv", ".txt", ".parquet")
 _MATRIX_NAMES = ("probabilities", "proba", "probs", "oof", "predictions")
 
 
@@ -26,9 +25,9 @@ def read_table(path: str | Path) -> Table:
     suffix = path.suffix.lower()
     if suffix == ".npz":
         return _from_arrays(str(path), read_arrays(path))
-    if suffix not in SUFFIXES:
+    if suffix not in _PARSERS:
         raise SensembleError(f"Cannot read '{path}'. Give a .csv, .parquet or .npz file.")
-    return _from_parquet(path) if suffix == ".parquet" else read_csv(path)
+    return _PARSERS[suffix](path)
 
 
 def _from_parquet(path: Path) -> Table:
@@ -79,3 +78,8 @@ def _from_arrays(origin: str, arrays: dict[str, np.ndarray]) -> Table:
             )
         names, columns = [*names, *classes], [*columns, *arrays[matrix].T]
     return from_numpy(origin, names, columns)
+
+
+_PARSERS = {".csv": read_csv, ".tsv": read_csv, ".txt": read_csv, ".parquet": _from_parquet}
+SUFFIXES = tuple(_PARSERS)
+"""The suffixes of files that always hold a table. An .npz file more often holds clips."""
