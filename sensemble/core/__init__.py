@@ -1,1 +1,1 @@
-"""What every other package needs: errors, options, settings, hashing, files and progress."""
+"""Utilities that every other package uses: errors, options, settings, hashing, files, progress."""

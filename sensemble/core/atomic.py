@@ -1,4 +1,4 @@
-"""Writing a file whole or not at all."""
+"""Atomic writes: a file or folder appears complete, or not at all."""
 
 import os
 import secrets
@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-_PAUSES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 1)
+_RETRY_SECONDS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 1)
 
 
 @contextmanager
@@ -30,11 +30,14 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def put_in_place(draft: Path, path: Path) -> None:
-    """Rename a file or a folder on one disk, so that not even a power cut leaves half of it."""
+    """Flush a file or folder to disk and rename it, so that a power cut cannot leave half of it.
+
+    `draft` and `path` must be on the same file system.
+    """
     for file in filter(Path.is_file, [draft, *draft.rglob("*")]):
         with file.open("rb+") as content:
             os.fsync(content.fileno())
-    for pause in _PAUSES:
+    for pause in _RETRY_SECONDS:
         try:
             draft.replace(path)
             return

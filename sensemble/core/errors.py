@@ -1,4 +1,4 @@
-"""The error for mistakes that a user can mend, and the phrases that word it."""
+"""The errors that a user can fix, and helpers that word their messages."""
 
 import errno
 import os
@@ -27,15 +27,18 @@ CLUSTER_PACKAGES = ("distributed>=2026.11", "psycopg[binary]>=3.2,<4")
 
 
 class SensembleError(Exception):
-    """Names a cause and its remedy. The command line prints it without a traceback."""
+    """An error whose message gives a cause and a remedy. Commands print it without a traceback."""
 
 
 class Outage(SensembleError):  # noqa: N818
-    """A disk, a server or the machine cannot serve. The work is interrupted, not failed."""
+    """A disk, server or machine is unavailable. The work counts as interrupted, not as failed."""
 
 
 def is_outage(error: BaseException | None) -> bool:
-    """A full disk can show anywhere, even as a line of progress is printed."""
+    """Return whether the error is an `Outage`, a full disk or a closed pipe.
+
+    The last two can be raised anywhere, even while a line of progress is printed.
+    """
     if isinstance(error, OSError):
         is_windows_pipe = sys.platform == "win32" and error.filename is None
         return error.errno in _NO_ROOM or (is_windows_pipe and error.errno == errno.EINVAL)
@@ -57,7 +60,7 @@ def option(name: str, value: object = None) -> str:
 
 @contextmanager
 def wording_for_commands() -> Iterator[None]:
-    """Have messages name options as the command line does, in worker processes too."""
+    """Make `option` spell options as command-line flags, here and in worker processes."""
     os.environ[_IN_COMMAND] = "1"
     try:
         yield
@@ -66,32 +69,35 @@ def wording_for_commands() -> Iterator[None]:
 
 
 def lacks_extra(what: str) -> SensembleError:
-    """Name the packages themselves, because `sensemble` on PyPI is not this project."""
+    """Build the error for a feature whose optional packages are not installed.
+
+    It lists the packages themselves, because `sensemble` on PyPI is not this project.
+    """
     packages = " ".join(f'"{package}"' for package in CLUSTER_PACKAGES)
     return SensembleError(f"{what} needs more packages: pip install {packages}")
 
 
 def redacted(text: str) -> str:
-    """Put stars for the passwords, tokens and keys in any URIs."""
+    """Replace the passwords, tokens and keys in any URIs with asterisks."""
     return _SECRETS.sub(r"\1***", _LOGIN.sub(_starred_login, text))
 
 
 def _starred_login(login: re.Match[str]) -> str:
-    """A token often stands in the place of the user, with no password or a dummy one."""
+    """Hide the password, or the whole login if the user name looks like a token."""
     user, password = login["user"], login["password"]
     is_token = password in (None, "", "x", "X", "x-oauth-basic") or len(user) > _LONGEST_USER
     return "***" if is_token else f"{user}:***"
 
 
 def listing(items: Iterable[object], most: int = 5) -> str:
-    """`a, b, c and 12 more`."""
+    """Join items for a message, as in `a, b, c and 12 more`."""
     names = [str(item) for item in items]
     shown = ", ".join(names[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
 
 def repeats(names: Iterable[str]) -> list[str]:
-    """The names that occur more than once."""
+    """Return the names that occur more than once."""
     names = list(names)
     if len(set(names)) == len(names):
         return []
@@ -99,19 +105,22 @@ def repeats(names: Iterable[str]) -> list[str]:
 
 
 def counted(count: int, noun: str) -> str:
-    """`1 fold`, `5 folds`."""
+    """Format a count with its noun, as in `1 fold` or `5 folds`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def duration(seconds: float) -> str:
-    """`45 s`, `3 min`, `2.5 h`, and nothing for 0, which stands for unknown."""
+    """Format seconds as `45 s`, `3 min` or `2.5 h`.
+
+    Zero means unknown, and gives an empty string.
+    """
     if seconds < 120:
         return f"{seconds:.0f} s" if seconds else ""
     return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
 
 
 def unknown(what: str, name: str, known: Iterable[str]) -> str:
-    """Say that a name is unknown, with the nearest known one, or else the choices."""
+    """Word a message about an unknown name, suggesting the nearest known one or listing them."""
     choices = list(known)
     if nearest := get_close_matches(name, choices, n=1):
         return f"Unknown {what} '{name}'. Did you mean '{nearest[0]}'?"

@@ -1,4 +1,4 @@
-"""Errors in words, for records and warnings, and for the way from one process to another."""
+"""Turns exceptions into text for logs, and into copies that can be sent between processes."""
 
 import traceback
 
@@ -6,18 +6,21 @@ from .errors import SensembleError, redacted
 
 
 def cause_of(error: BaseException) -> str:
-    """One of our errors speaks for itself. Any other needs its type."""
+    """Return the error's message without secrets, and with its type unless it is one of ours."""
     is_ours = isinstance(error, SensembleError)
     return redacted(str(error) if is_ours else f"{type(error).__name__}: {error}")
 
 
 def traceback_of(error: BaseException) -> str:
-    """With the errors that led to it, and those of other processes, but without passwords."""
+    """Format the traceback without secrets, including chained errors from any process."""
     return redacted("".join(traceback.format_exception(error)))
 
 
 def portable(error: Exception, place: str) -> Exception:
-    """A copy that any process can unpickle. Pickling drops tracebacks, so a note holds them."""
+    """Copy an error so that any process can unpickle it.
+
+    Pickling drops tracebacks, so the copy carries its traceback as a note.
+    """
     copy: Exception
     if isinstance(error, SensembleError):  # a plug-in's subclass exists only where it is loaded
         package = f"{__name__.partition('.')[0]}."

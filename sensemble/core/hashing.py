@@ -12,12 +12,12 @@ _ROWS_AT_ONCE = 2**12
 
 
 def fingerprint(*parts: object) -> str:
-    """A short digest of JSON-like values. The order of a mapping's keys counts."""
+    """Return a short hash of JSON-like values. The order of a mapping's keys matters."""
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
 
 
 def table_fingerprint(head: object, columns: Sequence["np.ndarray"], order: "np.ndarray") -> str:
-    """The `fingerprint` of `head` and of a list of the columns' rows, without building the list."""
+    """Compute `fingerprint(head, rows)` for the columns' rows in `order`, in constant memory."""
     digest = hashlib.sha256(json.dumps([head, []]).removesuffix("]]").encode())
     for start in range(0, len(order), _ROWS_AT_ONCE):
         cells = (column[order[start : start + _ROWS_AT_ONCE]].tolist() for column in columns)
@@ -28,5 +28,5 @@ def table_fingerprint(head: object, columns: Sequence["np.ndarray"], order: "np.
 
 
 def derive_seed(*parts: object) -> int:
-    """A seed below 2**32 that depends on every part."""
+    """Return a seed below 2**32 that depends on every part."""
     return int(fingerprint(*parts)[:8], 16)

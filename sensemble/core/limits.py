@@ -1,4 +1,4 @@
-"""Sizes far above real use, beyond which input is refused at once."""
+"""Limits on the size of input, set far above real use so that absurd input is refused at once."""
 
 from dataclasses import dataclass
 
@@ -7,10 +7,13 @@ from .errors import SensembleError
 
 @dataclass(frozen=True)
 class Limit:
+    """The largest allowed count of something, and the noun by which messages call it."""
+
     most: int
     what: str
 
     def check(self, count: int, origin: object) -> None:
+        """Raise an error that names `origin` if `count` is over the limit."""
         if count > self.most:
             raise SensembleError(
                 f"{origin} has {count:,} {self.what}, and the limit is {self.most:,}."

@@ -1,4 +1,4 @@
-"""Finding the user's own modules among those that a plug-in imports."""
+"""Finds the user's modules among those that a plug-in imports, so that they can be stored too."""
 
 import ast
 import site
@@ -17,10 +17,10 @@ _NEVER_LOCAL = sys.stdlib_module_names | {"sensemble", "__main__"}
 
 
 def local_imports(source: str, file: Path) -> dict[str, str]:
-    """The source of each module that `source` imports, directly or not, and that is no library.
+    """Collect the source of every module that `source` imports, directly or not, except libraries.
 
-    The keys are paths such as `helpers/maths.py`. Modules are looked for beside `file`, then
-    beside the package that holds it, and then on `sys.path`.
+    The keys are paths such as `helpers/maths.py`. Modules are looked for beside `file`, then beside
+    the package that holds it, and then on `sys.path`.
     """
     modules: dict[str, str] = {}
     waiting: list[tuple[str, Path, tuple[str, ...]]] = [(source, file, ())]
@@ -40,7 +40,7 @@ def local_imports(source: str, file: Path) -> dict[str, str]:
 def _imported_names(
     source: str, file: Path, package: tuple[str, ...]
 ) -> Iterator[tuple[tuple[str, ...], bool]]:
-    """Each name that may be a module, split at its dots, and whether the import is relative."""
+    """Yield each name that may be a module, split at its dots, and whether it is relative."""
     try:
         nodes = ast.walk(ast.parse(source))
     except (SyntaxError, ValueError):  # loading it reports the line
@@ -77,7 +77,7 @@ def _dynamic_import(node: ast.AST) -> str | None:
 
 
 def _root_of(name: str, plugin: Path) -> Path | None:
-    """The folder that holds the user's top-level module or package of this name, if any does."""
+    """Find the folder that holds the user's top-level module or package of this name, if any."""
     folder = above_package = plugin.parent
     while (above_package / "__init__.py").is_file() and above_package != above_package.parent:
         above_package = above_package.parent
@@ -101,11 +101,14 @@ def _root_of(name: str, plugin: Path) -> Path | None:
 
 
 def _files_of(parts: Sequence[str], folder: Path) -> Iterator[Path]:
-    """The files that run when `a.b.c` is imported. The last part may be no module, or a star."""
+    """Yield the files that run when `a.b.c` is imported.
+
+    The last part may be an attribute or `*`.
+    """
     for part in parts:
         if part == "*":  # `__all__` may name any of the package's modules
-            if (entrance := folder / "__init__.py").is_file():
-                text = _read(entrance)
+            if (init_file := folder / "__init__.py").is_file():
+                text = _read(init_file)
                 for path in sorted(folder.iterdir()):
                     if f'"{path.stem}"' in text or f"'{path.stem}'" in text:
                         yield from _files_of([path.stem], folder)
@@ -121,7 +124,7 @@ def _file_of(module: Path) -> Path | None:
         module / "__init__.py",
         *(Path(f"{module}{end}") for end in (".py", *EXTENSION_SUFFIXES)),
     ]
-    # By the listing, since some file systems would also find `helper.py` for the class `Helper`.
+    # Check the listing, since a case-insensitive disk finds `helper.py` for the class `Helper`.
     if module.parent.is_dir() and any(map(Path.is_file, files)):
         names = {path.name.partition(".")[0] for path in module.parent.iterdir()}
         return next(filter(Path.is_file, files)) if module.name in names else None
@@ -146,7 +149,7 @@ def _holds_libraries(folder: Path) -> bool:
 
 
 def _is_installed(name: str, folders: list[str] | None = None) -> bool:
-    """Whether pip installed it: into one of these folders, or else anywhere on `sys.path`."""
+    """Return whether pip installed the module in `folders`, or by default on `sys.path`."""
     if folders is None:
         return name in _installed_names()
     records = (

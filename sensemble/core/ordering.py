@@ -1,4 +1,4 @@
-"""Sorting names as people do, and numbering them in that order."""
+"""Sorts names in natural order (`2` before `10`), and encodes them as integers in that order."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -9,7 +9,7 @@ _NUMBER = re.compile("0*([0-9]+)")
 
 
 def natural_order(names: Iterable[str]) -> list[str]:
-    """The distinct names, sorted so that `2` comes before `10`."""
+    """Return the distinct names, sorted so that `2` comes before `10`."""
 
     def sortable(number: re.Match[str]) -> str:
         return f"\0{chr(len(digits := number[1]))}{digits}"  # before any letter, shortest first
@@ -19,17 +19,17 @@ def natural_order(names: Iterable[str]) -> list[str]:
 
 
 def encode(values: Sequence[str]) -> np.ndarray:
-    """Number the distinct values from 0, in natural order."""
+    """Replace each value by its index among the distinct values in natural order."""
     return numbered(values)[1]
 
 
 def numbered(values: Sequence[str]) -> tuple[tuple[str, ...], np.ndarray]:
-    """The distinct values in natural order, and each value's position among them."""
+    """Return the distinct values in natural order, and each value's index among them."""
     names = natural_order(values)
     return tuple(names), positions_in(names, values)
 
 
 def positions_in(names: Sequence[str], values: Sequence[str]) -> np.ndarray:
-    """Each value's position among the names, which must have them all."""
+    """Return each value's index in `names`, which must contain all the values."""
     number = {name: index for index, name in enumerate(names)}
     return np.fromiter(map(number.__getitem__, values), np.int64, len(values))

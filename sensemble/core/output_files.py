@@ -1,4 +1,4 @@
-"""Guarding the user's files against a command's output."""
+"""Keeps a command's output from overwriting the user's files."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -19,10 +19,12 @@ def require_apart(outputs: Sequence[Path], inputs: Sequence[Path] = ()) -> None:
 
 
 def holds_something(path: Path) -> bool:
+    """Return whether `path` is a file that is not empty."""
     return path.is_file() and path.stat().st_size > 0
 
 
 def would_replace(path: Path) -> SensembleError:
+    """Build the error for an output path that holds a file which the command did not write."""
     return SensembleError(
         f"'{path}' exists, and is not a file that this command wrote. Choose another name, or "
         f"replace it with {option('force', True)}."
@@ -31,7 +33,10 @@ def would_replace(path: Path) -> SensembleError:
 
 @contextmanager
 def output_file(path: Path) -> Iterator[Path]:
-    """Where to write, so that `path` appears whole. A pipe or a terminal is written directly."""
+    """Yield the path to write to, so that `path` appears atomically.
+
+    A pipe or a terminal is written to directly.
+    """
     if path.exists() and not path.is_file():
         yield path
     else:

@@ -1,4 +1,4 @@
-"""Users' own Python, stored as source so that nothing depends on where the files were."""
+"""Plug-ins: users' Python files, stored as source so that a run does not depend on their paths."""
 
 import ast
 import hashlib
@@ -22,7 +22,7 @@ from .local_imports import local_imports
 from .options import Options
 
 PACKAGE = __name__.partition(".")[0]
-"""An export carries this code under another name."""
+"""The name of this package, which is not `sensemble` inside an export."""
 
 _MAIN = "__plugin__"
 _packages: dict[str, "_StoredPackage"] = {}
@@ -30,35 +30,38 @@ _adding = Lock()
 
 
 class Plugin(Options):
+    """The source of a user's Python file, and of the local modules that it imports."""
+
     file: str
     source: str
     modules: dict[str, str] = Field(default={}, exclude_if=lambda modules: not modules)
-    """The source of the user's modules that it imports, by path. Empty, it is in no identity."""
+    """The source of each imported module, by path. If empty, it stays out of a run's identity."""
 
     @classmethod
     def read(cls, path: Path) -> Self:
+        """Read a plug-in file, and the local modules that it imports."""
         if not path.is_file():
             raise SensembleError(f"There is no plug-in file '{path}'. Check the path.")
         return cls.of(path.name, path.read_text(encoding="utf-8-sig"), path)
 
     @classmethod
     def of(cls, name: str, source: str, origin: Path | None = None) -> Self:
-        """A plug-in with the local modules that this source imports, from the file `origin`."""
-        origin = origin.resolve() if origin else Path(os.devnull, name)  # with nothing beside it
+        """Make a plug-in from source. Its local imports are looked up from the file `origin`."""
+        origin = origin.resolve() if origin else Path(os.devnull, name)  # has no local modules
         plugin = cls(file=name, source=source, modules=local_imports(source, origin))
         if any("sys.path" in text for text in (source, *plugin.modules.values())):
-            plugin.load()  # only then does the path hold the folders that it imports from
+            plugin.load()  # lets it add the folders that it imports from to `sys.path`
             plugin = cls(file=name, source=source, modules=local_imports(source, origin))
         return plugin
 
     @property
     def digest(self) -> str:
-        """The SHA-256 of all of its code."""
+        """Return the SHA-256 of the plug-in's source and of its modules."""
         code = json.dumps([self.source, sorted(self.modules.items())])
         return hashlib.sha256(code.encode()).hexdigest()
 
     def load(self) -> ModuleType:
-        """Run the source, once in each process."""
+        """Import the plug-in and return its module. The source runs once in each process."""
         name = f"{PACKAGE}_plugin_{self.digest[:16]}"
         with _adding:
             if name not in _packages:
@@ -73,9 +76,9 @@ class Plugin(Options):
 
 
 class _StoredPackage(MetaPathFinder, Loader):
-    """A plug-in and its modules, as a package that is named after their code.
+    """Imports a plug-in and its modules as a package that is named after the hash of their code.
 
-    So two versions of one module live side by side, and beside the user's own import of it.
+    Two versions of one module can so be loaded together, and beside the user's own import of it.
     """
 
     def __init__(self, name: str, plugin: Plugin) -> None:

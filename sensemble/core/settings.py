@@ -1,4 +1,4 @@
-"""Nested settings: reading and writing them as YAML, and layering one set over another."""
+"""Reads and writes nested settings as YAML, and merges one set of them over another."""
 
 import io
 from collections.abc import Iterable, Mapping
@@ -14,10 +14,13 @@ Settings = dict[str, Any]
 
 
 def from_yaml(text: str | bytes, where: str) -> Any:
-    """YAML 1.2, in which `3e-4` is a number and a repeated key is an error."""
+    """Parse YAML 1.2, in which `3e-4` is a number and a repeated key is an error.
+
+    `where` names the text in error messages.
+    """
     limits.YAML_BYTES.check(len(text), where)
     try:
-        found = YAML(typ="safe", pure=True).load(text)
+        document = YAML(typ="safe", pure=True).load(text)
     except RecursionError:
         raise SensembleError(f"{where} is nested too deeply.") from None
     except YAMLError as error:
@@ -25,15 +28,16 @@ def from_yaml(text: str | bytes, where: str) -> Any:
         line = f", line {mark.line + 1}" if mark else ""
         cause = getattr(error, "problem", None) or error
         raise SensembleError(f"{where}{line}: not valid YAML: {cause}") from None
-    waiting, seen = [found], 0  # a few aliases can stand for billions of values
+    waiting, seen = [document], 0  # a few aliases can stand for billions of values
     while waiting:
         limits.YAML_VALUES.check(seen := seen + 1, where)
         if isinstance(value := waiting.pop(), dict | list):
             waiting += value.values() if isinstance(value, dict) else value
-    return found
+    return document
 
 
 def read_yaml(path: Path) -> Any:
+    """Read and parse a YAML file."""
     if not path.is_file():
         raise SensembleError(f"There is no file '{path}'. Check the path.")
     limits.YAML_BYTES.check(path.stat().st_size, path)
@@ -41,6 +45,7 @@ def read_yaml(path: Path) -> Any:
 
 
 def to_yaml(settings: Mapping[str, Any]) -> str:
+    """Format settings as YAML, keeping the keys' order and putting each flat list on one line."""
     writer, text = YAML(typ="safe", pure=True), io.StringIO()
     writer.representer.sort_base_mapping_type_on_output = False
     writer.default_flow_style = False
@@ -55,7 +60,7 @@ def _represent_list(representer: Any, items: list[Any]) -> Any:
 
 
 def parse_assignments(words: Iterable[str]) -> Settings:
-    """`["epochs=3", "features.resize=[64, 64]"]` as dotted keys with typed values."""
+    """Parse words such as `epochs=3` and `features.resize=[64, 64]` into keys and typed values."""
     settings = {}
     for word in words:
         key, equals, value = word.partition("=")
@@ -95,6 +100,7 @@ def _nest(settings: Mapping[str, Any]) -> Settings:
 
 
 def flatten(settings: Mapping[str, Any], prefix: str = "") -> Settings:
+    """Turn nested settings into one mapping with dotted keys."""
     flat = {}
     for key, value in settings.items():
         if isinstance(value, Mapping) and value:

@@ -1,1 +1,1 @@
-"""Datasets: their clips and sensors, and how files become one."""
+"""This package holds datasets, their clips and sensors, and the code that reads them from files."""

@@ -1,4 +1,4 @@
-"""From labels as they were typed to the classes of a dataset."""
+"""Turns labels, as they were typed, into the classes of a dataset."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,10 @@ _FEW_CLASSES, _MOST_FRACTIONS = 10, 20
 
 
 def class_labels(source: Source, exact: bool) -> tuple[Sequence[str], list[str]]:
-    """Give each clip's class, and notes on the spellings. With `exact`, any label is a class."""
+    """Return each clip's class, and notes about spellings that were merged or look alike.
+
+    With `exact`, every distinct label is a class.
+    """
     if source.labels is None:
         raise SensembleError(
             f"{source.origin} has no labels. Name their column or array with {option('label')}. "

@@ -1,4 +1,4 @@
-"""Clips of varying length from named sensors, stored end to end and memory-mapped."""
+"""Stores clips of varying length end to end, in one memory-mapped file for each sensor."""
 
 import hashlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -18,22 +18,22 @@ from .columns import plain_name
 from .sensors import SELECTOR_WORDS, Sensor, select
 
 Clip = Mapping[str, np.ndarray]
-"""One array a sensor, frames first. The sensors share a clock, and NaN marks what is missing."""
+"""A clip maps each sensor's name to an array (frames, *sensor.shape), with NaN where missing."""
 
 UNKNOWN = -1
 
 
 @dataclass(frozen=True)
 class Annotation:
-    """A label for each frame, such as the phase of a gesture."""
+    """An annotation is a label for each frame, such as the phase of a gesture."""
 
     values: Sequence[str]
     codes: np.ndarray
-    """For the frames of all the clips, end to end: a position in `values`, or UNKNOWN."""
+    """An index into `values`, or UNKNOWN, for each frame of all the clips: (total frames,)."""
 
 
 class Clips:
-    """Rows keep the order in which they were read."""
+    """A sequence of clips with their ids and metadata, in the order in which they were read."""
 
     def __init__(
         self,
@@ -41,22 +41,22 @@ class Clips:
         read: Callable[[int], Any],
         annotations: Mapping[str, Annotation] | None = None,
     ) -> None:
-        """`read` gives the bytes of the sensor of this number."""
+        """Wrap an index. `read(n)` returns the bytes of the n-th sensor's values."""
         self._read, self.annotations = read, annotations or {}
         self.ids = np.array(index["ids"], dtype=str)
         self.lengths = np.array(index["lengths"], dtype=np.int64)
         self.fingerprint: str = index["fingerprint"]
-        """Of the ids and the sensors' values."""
+        """A hash of the ids and the sensors' values."""
         self.sensors = tuple(map(Sensor.from_json, index["sensors"]))
         self.column_text: dict[str, list[str]] = index["columns"]
-        """Facts about each clip. They never become input channels."""
+        """Metadata about each clip, by column. It never becomes input channels."""
         self.digests: list[str] = index["digests"]
-        """Of each clip's values."""
+        """A hash of each clip's values."""
         self.with_gaps: list[str] = index["with_gaps"]
-        """The sensors that some clip has in part."""
+        """The names of the sensors that have some, but not all, values missing in a clip."""
         self._lacking: dict[str, list[int]] = index["lacking"]
         self.starts = np.concatenate([[0], np.cumsum(self.lengths)])
-        self._trimmed = np.zeros_like(self.lengths)  # 0 until it is asked for
+        self._trimmed = np.zeros_like(self.lengths)  # a cache, in which 0 means not computed yet
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -66,30 +66,32 @@ class Clips:
         return {name: values[frames] for name, values in self._values.items()}
 
     def rows(self, ids: Iterable[str]) -> np.ndarray:
+        """Return the row number of each id."""
         return np.array([self._row_of[clip_id] for clip_id in ids], dtype=np.int64)
 
     def frames(self, sensor: str) -> np.ndarray:
-        """Those of all the clips, end to end, as they are stored."""
+        """Return a sensor's values in all the clips, end to end: (total frames, *sensor.shape)."""
         return self._values[sensor]
 
     def padded(self, sensor: str, rows: np.ndarray) -> np.ndarray:
-        """rows × frames × the sensor's shape, with NaN after each clip's end."""
+        """Return a sensor's values in these clips, padded with NaN: (B, T, *sensor.shape)."""
         return self._padded(self._values[sensor], rows, np.float32(np.nan))
 
     def padded_annotation(self, name: str, rows: np.ndarray) -> np.ndarray:
+        """Return an annotation's codes in these clips, padded with UNKNOWN: (B, T)."""
         return self._padded(self.annotations[name].codes, rows, np.int64(UNKNOWN))
 
     def trimmed_lengths(self, rows: np.ndarray) -> np.ndarray:
-        """Without the frames at each clip's end that repeat the one before, as padding does."""
+        """Return the clips' lengths without trailing repeats of a frame, which are padding."""
         for row in rows[self._trimmed[rows] == 0].tolist():
-            frames = np.hstack([its.reshape(len(its), -1) for its in self[row].values()])
+            frames = np.hstack([values.reshape(len(values), -1) for values in self[row].values()])
             frames = np.nan_to_num(frames)
             unlike_the_last = np.flatnonzero((frames != frames[-1]).any(axis=1))
             self._trimmed[row] = unlike_the_last.max(initial=-1) + 2
         return self._trimmed[rows]
 
     def has(self, selector: str) -> np.ndarray:
-        """For each clip, whether any of the sensors so called recorded anything."""
+        """Return, for each clip, whether any sensor that matches `selector` recorded anything."""
         if selector in self._lacking:
             names = [selector]
         elif self.sensors and selector in SELECTOR_WORDS:
@@ -99,10 +101,10 @@ class Clips:
                 f"{unknown('sensor', selector, self._lacking)} A table without sensors says which "
                 f"samples have one in a column 'has_{selector}', as must its test table."
             )
-        found = np.zeros(len(self), dtype=bool)
+        is_recorded = np.zeros(len(self), dtype=bool)
         for name in names:
-            found |= ~np.isin(np.arange(len(self)), self._lacking[name])
-        return found
+            is_recorded |= ~np.isin(np.arange(len(self)), self._lacking[name])
+        return is_recorded
 
     def _padded(self, frames: np.ndarray, rows: np.ndarray, fill: np.generic) -> np.ndarray:
         padded = np.full((len(rows), self.lengths[rows].max(), *frames.shape[1:]), fill)
@@ -113,12 +115,12 @@ class Clips:
 
     @cached_property
     def columns(self) -> dict[str, np.ndarray]:
-        """`column_text` as arrays."""
+        """Return the metadata columns as arrays of strings."""
         return {name: np.array(values) for name, values in self.column_text.items()}
 
     @cached_property
     def by_id(self) -> np.ndarray:
-        """The rows in the alphabetical order of their ids."""
+        """Return the row numbers in the alphabetical order of their ids."""
         return np.argsort(self.ids)
 
     @cached_property
@@ -129,12 +131,15 @@ class Clips:
     def _values(self) -> dict[str, np.ndarray]:
         frames = int(self.starts[-1])
         return {
-            its.name: np.frombuffer(self._read(number), its.dtype).reshape(frames, *its.shape)
-            for number, its in enumerate(self.sensors)
+            sensor.name: np.frombuffer(self._read(number), sensor.dtype).reshape(
+                frames, *sensor.shape
+            )
+            for number, sensor in enumerate(self.sensors)
         }
 
     @classmethod
     def open(cls, folder: Path) -> "Clips":
+        """Memory-map the clips that `write` stored in `folder`."""
         return cls._stored(folder, from_json((folder / "clips.json").read_bytes()))
 
     @classmethod
@@ -158,16 +163,18 @@ class Clips:
         annotations: Mapping[str, Annotation] | None = None,
         lacking: Mapping[str, list[int]] | None = None,
     ) -> "Clips":
-        """Stream clips to disk, holding one in memory at a time.
+        """Stream clips into a new folder, holding one in memory at a time.
 
-        `lacking` gives the rows that are without a sensor whose values are not among the clips.
+        `lacking` lists the rows that lack a sensor, for sensors whose values are not stored.
         """
         folder.mkdir(parents=True)
         with ExitStack() as stack:
             paths = (_sensor_file(folder, number) for number in range(len(sensors)))
             files = [stack.enter_context(path.open("wb")) for path in paths]
             index = _stream(files, ids, sensors, clips, columns or {}, lacking or {})
-        index["annotations"] = {name: list(its.values) for name, its in (annotations or {}).items()}
+        index["annotations"] = {
+            name: list(annotation.values) for name, annotation in (annotations or {}).items()
+        }
         for number, annotation in enumerate((annotations or {}).values()):
             np.save(_annotation_file(folder, number), annotation.codes.astype(np.int32))
         (folder / "clips.json").write_bytes(to_json(index))
@@ -182,26 +189,32 @@ class Clips:
         columns: Mapping[str, Sequence[str]],
         lacking: Mapping[str, list[int]],
     ) -> "Clips":
+        """Build clips as `write` does, but in memory and without annotations."""
         files = [BytesIO() for _ in sensors]
         index = _stream(files, ids, sensors, clips, columns, lacking)
         return cls(index, lambda number: files[number].getbuffer())
 
     def are_intact(self) -> bool:
-        """Whether the stored values still give the fingerprint."""
+        """Return whether the stored values still match the fingerprint."""
         rows = range(len(self))
         digests = [_digest(self[row].values()) if self.sensors else _NO_VALUES for row in rows]
         return _fingerprint(self.sensors, self.ids.tolist(), digests) == self.fingerprint
 
     def side_facts(self) -> str:
-        """A fingerprint of what `fingerprint` leaves out: units, columns and annotations."""
+        """Return a hash of what `fingerprint` leaves out: units, columns and annotations."""
         order = self.by_id
-        columns = {plain_name(name): its[order].tolist() for name, its in self.columns.items()}
+        columns = {
+            plain_name(name): values[order].tolist() for name, values in self.columns.items()
+        }
         annotations = {
             plain_name(name): [
-                found.values,
-                *(found.codes[self.starts[row] : self.starts[row + 1]].tolist() for row in order),
+                annotation.values,
+                *(
+                    annotation.codes[self.starts[row] : self.starts[row + 1]].tolist()
+                    for row in order
+                ),
             ]
-            for name, found in self.annotations.items()
+            for name, annotation in self.annotations.items()
         }
         units = [(sensor.measures, sensor.gravity, sensor.rate) for sensor in self.sensors]
         return fingerprint(units, sorted(columns.items()), sorted(annotations.items()))
@@ -215,13 +228,13 @@ def _stream(
     columns: Mapping[str, Sequence[str]],
     lacking: Mapping[str, list[int]],
 ) -> dict[str, Any]:
-    """Write each sensor's values to its file, and give the index."""
+    """Write each sensor's values to its file, and return the index of the clips."""
     lengths, digests, with_gaps = list[int](), [], set()
     lacking = {**lacking, **{sensor.name: [] for sensor in sensors}}
     if not sensors:
         lengths, digests = [0] * len(ids), [_NO_VALUES] * len(ids)
     for clip_id, clip in zip(ids, clips, strict=True) if sensors else ():
-        stored = [np.ascontiguousarray(clip[its.name], dtype=its.dtype) for its in sensors]
+        stored = [np.ascontiguousarray(clip[sensor.name], dtype=sensor.dtype) for sensor in sensors]
         for sensor, file, values in zip(sensors, files, stored, strict=True):
             if np.isinf(values).any():
                 raise SensembleError(
@@ -255,7 +268,7 @@ def _digest(clip: Iterable[np.ndarray]) -> str:
 
 
 _NO_VALUES = _digest([])
-"""The digest of each row of a table of labels."""
+"""The hash of a row without sensors, as in a table of labels."""
 
 
 def _fingerprint(sensors: Sequence[Sensor], ids: Sequence[str], digests: Sequence[str]) -> str:

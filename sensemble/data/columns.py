@@ -1,4 +1,4 @@
-"""Finding columns by name, however their names were typed, and reading cells as names."""
+"""Finds columns by name, whatever their case or spacing, and parses cells as text or numbers."""
 
 import math
 import re
@@ -28,24 +28,25 @@ _WHOLE_NUMBER = re.compile(r"^(-?[0-9]+)\.0$")
 
 @dataclass(frozen=True)
 class Keys:
-    """Which columns hold the ids, the labels and, with one row a frame, the time."""
+    """The names of the columns that hold the ids, the labels and, in a long table, the time."""
 
     id: str | None = None
     label: str | None = None
     time: str | None = None
     like: "Keys | None" = None
-    """The training data's, which later files probably share."""
+    """The training data's keys, which later files probably share."""
     within: tuple[str, ...] = ()
-    """The columns for whose every value the ids start again, such as the subject."""
+    """The columns, such as the subject, for each of whose values the ids start again."""
     original: bool = False
-    """Whether to read as the first release did, by which the datasets it stored are known."""
+    """Whether to use the first release's rules, which reproduce the datasets that it stored."""
 
     @property
     def is_original(self) -> bool:
+        """Return whether these keys, or the training data's, use the first release's rules."""
         return self.original or (self.like is not None and self.like.original)
 
     def find(self, origin: str, columns: Collection[str]) -> "Keys":
-        """Those that were asked for, or else the usual ones that exist."""
+        """Resolve the id and label columns: those that were named, or else the usual ones."""
         like = self.like or Keys()
         is_axis = not self.is_original and not {"x", "z"}.isdisjoint(map(plain_name, columns))
         labels = [*_LABEL_NAMES, "y"] if is_axis else ["y", *_LABEL_NAMES]
@@ -59,7 +60,10 @@ class Keys:
 def find_column(
     origin: str, columns: Iterable[str], asked: str | None, usual: Sequence[str] = ()
 ) -> str | None:
-    """The column that was asked for, which must exist, or else the first of the usual ones."""
+    """Return the `asked` column, which must exist, or else the first `usual` one that does.
+
+    Case and spacing are ignored. `origin` names the table in error messages.
+    """
     names = list(columns)
     plain = list(map(plain_name, names))
     for wanted in usual if asked is None else [asked]:
@@ -76,7 +80,10 @@ def find_column(
 
 
 def as_text(values: Iterable[Any]) -> list[str]:
-    """`3`, `3.0`, `"3.0"` and `b"3"` are the same name. None and NaN are the empty one."""
+    """Convert cells to strings, so that `3`, `3.0`, `"3.0"` and `b"3"` all become `"3"`.
+
+    None and NaN become the empty string.
+    """
 
     def text(value: Any) -> str:
         if isinstance(value, bytes):
@@ -98,16 +105,17 @@ def as_number(name: str) -> float:
 
 
 def holds_fractions(names: Collection[str]) -> bool:
-    """Whether these cells are measurements: nearly all are numbers, and not all whole ones."""
+    """Return whether cells look like measurements: nearly all numbers, and not all whole ones."""
     numbers = [number for number in map(as_number, names) if math.isfinite(number)]
     return len(numbers) >= 0.9 * len(names) and any(number % 1 for number in numbers)
 
 
 @lru_cache(maxsize=2**16)
 def plain_name(name: str) -> str:
+    """Normalise a column's name to lower case, with underscores for spaces."""
     return "_".join(name.casefold().split())
 
 
 def words_of(column: str) -> str:
-    """`sensor_time` for `sensorTime (ms)`."""
+    """Convert a name to snake case without its unit: `sensorTime (ms)` becomes `sensor_time`."""
     return plain_name(re.sub(r"(?<=[a-z])(?=[A-Z])|[(\[].*[)\]]", " ", column))

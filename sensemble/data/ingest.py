@@ -1,4 +1,4 @@
-"""Turn a source into a stored dataset: find its subjects, draw its folds, write it."""
+"""Turns a source into a stored dataset: finds its subjects, draws its folds and writes it."""
 
 import json
 from collections.abc import Sequence
@@ -39,6 +39,7 @@ def write_dataset(
     validation: Validation,
     progress: Progress,
 ) -> Dataset:
+    """Check the training and test clips, draw the folds, and store everything in `folder`."""
     schema = validation.schema
     labels, notes = class_labels(train, validation.exact_labels or validation.original)
     column = choose_group(train, labels, validation, progress)
@@ -68,8 +69,8 @@ def write_dataset(
     notes += inspection.on_ties(ties, folding.folds, is_windowed=bool(validation.windowing))
     if test is not None:
         groups = None if column is None else train.columns[column]
-        about = [*_about_the_subject(train, labels, groups), *filter(None, [column])]
-        kept = [find_column(test.origin, test.columns, None, [name]) for name in about]
+        subject_columns = [*_about_the_subject(train, labels, groups), *filter(None, [column])]
+        kept = [find_column(test.origin, test.columns, None, [name]) for name in subject_columns]
         kept += [find_column(test.origin, test.columns, name) for name in schema.test_columns]
         if train.sensors and not validation.original:
             screened = _screening(clips, labels, validation)(test)
@@ -99,7 +100,7 @@ def write_dataset(
         "notes": [*train.notes, *notes],
         "unused_columns": list(train.unused),
     }
-    if validation.original:  # whose datasets are known by the lack of this
+    if validation.original:  # the first release's datasets are recognised by lacking this key
         del facts["population"]
     facts |= fingerprints(facts, clips, test_clips)
     (folder / "dataset.json").write_text(json.dumps(facts), encoding="utf-8")
@@ -109,7 +110,7 @@ def write_dataset(
 
 
 def _screening(train: Clips, labels: Sequence[str], validation: Validation) -> Screening:
-    """Any sensor may be absent, since a model to come may do without it. `predict` checks that."""
+    """Build the check for test clips. It lets any sensor be absent, as no model is chosen yet."""
     names, profile = [sensor.name for sensor in train.sensors], profile_of(train, encode(labels))
     return Screening(train.sensors, profile, names, names, validation.units, validation.insist)
 
@@ -133,14 +134,17 @@ def _try_metric(data: Dataset) -> None:
 def _describe_metric(metric: str | MetricFunction, higher: bool) -> dict[str, Any]:
     if isinstance(metric, str) and ":" not in metric:
         return {"name": metric}
-    own = CustomMetric.of(metric, higher)
-    return {"name": own.name, "plugin": own.plugin.model_dump(), "higher_is_better": higher}
+    custom = CustomMetric.of(metric, higher)
+    return {"name": custom.name, "plugin": custom.plugin.model_dump(), "higher_is_better": higher}
 
 
 def _about_the_subject(
     source: Source, labels: Sequence[str], groups: Sequence[str] | None
 ) -> list[str]:
-    """Columns such as handedness. Any other could give a test clip's label away."""
+    """List the columns that are constant for each subject, such as handedness.
+
+    Any other column could leak a test clip's label.
+    """
 
     def follows(values: Sequence[str], cause: Sequence[str]) -> bool:
         return len(set(zip(cause, values, strict=True))) == len(set(cause))

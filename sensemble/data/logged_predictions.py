@@ -1,4 +1,4 @@
-"""Arrays from anyone's model, checked and keyed by id and class name."""
+"""Validates arrays of probabilities from a user's model, and keys them by id and class name."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -17,7 +17,10 @@ from .folds.fold import Fold
 def fold_predictions(
     data: Dataset, fold: Fold, values: Any, classes: Iterable[Any] | None, ids: np.ndarray | None
 ) -> Predictions:
-    """In the order of `fold.valid`, which is also that of `values` unless `ids` names the rows."""
+    """Validate one fold's probabilities (rows × classes), and order them like `fold.valid`.
+
+    `values` must already be in that order, unless `ids` names its rows.
+    """
     needed = data.ids[fold.valid]
     problems = [] if ids is None else checks.same_id_problems(ids, needed, "this fold")
     what = f"The probabilities of fold {fold.index}"
@@ -32,7 +35,10 @@ def test_predictions(
     classes: Iterable[Any] | None,
     ids: np.ndarray | None,
 ) -> Predictions:
-    """In the order of the dataset's test samples, or sorted by id where it has none."""
+    """Validate test probabilities (rows × classes), and order them like the dataset's test clips.
+
+    If the dataset has no test clips, the rows are sorted by id.
+    """
     order = None if data.test is None else data.test.ids
     if (ids := order if ids is None else ids) is None:
         raise SensembleError(
@@ -44,7 +50,7 @@ def test_predictions(
 
 
 def as_ids(ids: Iterable[Any] | None) -> np.ndarray | None:
-    """Ids of any type, as an array of text."""
+    """Convert ids of any type to an array of strings."""
     return None if ids is None else np.array(as_text(ids), dtype=str)
 
 
@@ -67,16 +73,18 @@ def _keyed(
         expected = f"{len(ids)} rows × {len(names)} classes"
         checks.refuse(what, [*problems, f"their shape is {matrix.shape}, not {expected}"])
     column_of = {name: column for column, name in enumerate(data.classes)}
-    if strangers := [name for name in names if name not in column_of]:
+    if unknown_classes := [name for name in names if name not in column_of]:
         problems.append(
-            f"unknown classes: {listing(strangers)} (the dataset has {listing(data.classes)})"
+            f"unknown classes: {listing(unknown_classes)} (the dataset has {listing(data.classes)})"
         )
     if repeated := repeats(names):
         problems.append(f"duplicate classes: {listing(repeated)}")
     # A model need not know a class that its training rows lacked. It keeps its column, with zeros.
     if missing := sorted(column_of.keys() - names, key=column_of.__getitem__):
-        taught = set(np.unique(data.labels if fold is None else data.labels[fold.train]).tolist())
-        if missing := [name for name in missing if column_of[name] in taught]:
+        trained_on = set(
+            np.unique(data.labels if fold is None else data.labels[fold.train]).tolist()
+        )
+        if missing := [name for name in missing if column_of[name] in trained_on]:
             problems.append(f"missing classes: {listing(missing)}")
     checks.refuse(what, problems + checks.value_problems(ids, matrix, whole=not missing))
 

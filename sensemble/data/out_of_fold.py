@@ -1,4 +1,4 @@
-"""The predictions for single folds, gathered into one set in the order of the dataset's rows."""
+"""Gathers the predictions of single folds into one set, in the order of the dataset's rows."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from .dataset import Dataset
 
 
 class OutOfFold:
-    """Joins by row number, which spares a million ids from being sorted or hashed."""
+    """Accumulates out-of-fold predictions. It joins by row number, which is faster than by id."""
 
     def __init__(self, data: Dataset) -> None:
         self._data = data
@@ -17,15 +17,17 @@ class OutOfFold:
         """The folds whose models made the predictions so far."""
 
     def add(self, rows: np.ndarray, part: Predictions) -> None:
-        """Take in the predictions for these rows of the dataset."""
+        """Record the predictions for these rows of the dataset."""
         self._probabilities[rows] = part.in_class_order(self._data.classes)
         self._is_predicted[rows] = True
         self.folds.update(part.folds)
 
     def score(self) -> float:
+        """Score the rows that are predicted so far, with the dataset's metric."""
         return self._data.metric(*map(self._predicted, (self._data.labels, self._probabilities)))
 
     def predictions(self) -> Predictions:
+        """Return the predictions so far, without the rows that have none."""
         data, folds = self._data, tuple(sorted(self.folds))
         ids, probabilities = map(self._predicted, (data.ids, self._probabilities))
         return Predictions(ids, data.classes, probabilities, data.fingerprint, folds)

@@ -1,4 +1,4 @@
-"""What a user declares about a dataset beyond its files."""
+"""Defines the schema file, in which a user declares what a dataset's files do not show."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -17,17 +17,21 @@ OTHER = "other"
 
 
 class DeclaredSensor(Options):
+    """A sensor that the user declares by its kind and columns."""
+
     kind: Literal["vector", "quaternion", "grid", "landmarks", "plain"] = "plain"
     columns: Selectors
-    """Names, in the order of a frame, or patterns such as `emg_*`."""
+    """Column names in the order of a frame's values, or patterns such as `emg_*`."""
     shape: tuple[PositiveInt, ...] | None = None
-    """Of a grid, channels × rows × columns; of landmarks, points × axes."""
+    """A frame's shape: (channels, rows, columns) for a grid, or (points, axes) for landmarks."""
     measures: Quantity | None = None
 
 
 class Schema(Options):
+    """What a user declares about a dataset: sensors, per-frame labels, units and class groups."""
+
     sensors: dict[str, DeclaredSensor] = {}
-    """The sensors of other columns are inferred."""
+    """The declared sensors by name. Sensors are inferred from the remaining columns."""
     annotations: Selectors = ()
     """Columns that label each frame."""
     ignore: Selectors = ()
@@ -40,12 +44,13 @@ class Schema(Options):
 
     @classmethod
     def load(cls, schema: str | Path | Mapping[str, Any] | None) -> Self:
+        """Read a schema from a YAML file or a mapping. None gives the empty schema."""
         if isinstance(schema, str | Path):
             return cls.parse(read_yaml(Path(schema)), str(schema))
         return cls.parse(schema or {}, "The schema")
 
     def grouped(self, classes: Sequence[str]) -> dict[str, list[str]]:
-        """Every class in exactly one group, or nothing if no groups are declared."""
+        """Put every class in exactly one group. The result is empty if no groups are declared."""
         groups = {
             name: list(dict.fromkeys(respelled(as_text(members), classes)))
             for name, members in self.class_groups.items()
@@ -54,9 +59,10 @@ class Schema(Options):
         if not groups:
             return {}
         listed = [name for members in groups.values() for name in members]
-        if strangers := [name for name in dict.fromkeys(listed) if name not in classes]:
+        if unknown_classes := [name for name in dict.fromkeys(listed) if name not in classes]:
             raise SensembleError(
-                f"class_groups lists {listing(strangers)}, but the classes are {listing(classes)}."
+                f"class_groups lists {listing(unknown_classes)}, "
+                f"but the classes are {listing(classes)}."
             )
         if repeated := repeats(listed):
             raise SensembleError(f"class_groups lists {listing(repeated)} more than once.")

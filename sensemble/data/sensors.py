@@ -1,4 +1,4 @@
-"""What a sensor is, and the words by which recipes and routes choose among sensors."""
+"""Defines `Sensor`, and the selectors by which recipes and routes choose among sensors."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -18,15 +18,17 @@ SELECTOR_WORDS = (ALL, IMU, EXTRAS, *get_args(SensorKind), *get_args(Quantity))
 Selectors = Annotated[
     tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 ]
-"""Names of sensors, or any of SELECTOR_WORDS."""
+"""Each selector is the name of a sensor, or one of SELECTOR_WORDS."""
 
 
 @dataclass(frozen=True)
 class Sensor:
+    """A named group of channels that is recorded, or derived, once for each frame."""
+
     name: str
     kind: SensorKind | Literal["feature"]
     shape: tuple[int, ...]
-    """Of one frame: channels, then a map's bins or a grid's cells. For landmarks, points × axes."""
+    """A frame's shape: (channels, *bins or cells), or (points, axes) for landmarks."""
     dtype: str = "float32"
     channels: tuple[str, ...] = ()
     """The table's columns, in the order of a flattened frame. A quaternion's are w, x, y, z."""
@@ -35,7 +37,7 @@ class Sensor:
     gravity: float | None = None
     """What an accelerometer at rest reads, in its own unit."""
     rate: float | None = None
-    """Frames a second."""
+    """The sampling rate, in frames per second."""
     source: "Sensor | None" = None
     """The recorded sensor that a feature was derived from."""
 
@@ -51,6 +53,7 @@ class Sensor:
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Sensor":
+        """Rebuild a sensor from its stored fields."""
         frozen: dict[str, Any] = {
             key: tuple(value) if isinstance(value, list) else value for key, value in fields.items()
         }
@@ -58,10 +61,14 @@ class Sensor:
 
     @property
     def recorded(self) -> "Sensor":
+        """Return the sensor that this feature was derived from, or else this sensor itself."""
         return self.source or self
 
     def matches(self, selector: str) -> bool:
-        """A derived feature answers to its name and kind, and not to `all`, `imu` or `extras`."""
+        """Return whether `selector` selects this sensor.
+
+        A derived feature matches its name and kind, but not `all`, `imu` or `extras`.
+        """
         if selector in (self.name, self.kind, self.measures):
             return True
         family = IMU if self.kind in ("vector", "quaternion") else EXTRAS
@@ -69,15 +76,17 @@ class Sensor:
 
 
 def values_a_frame(sensors: Iterable[Sensor]) -> int:
+    """Count the values in one frame of all these sensors together."""
     return sum(math.prod(sensor.shape) for sensor in sensors)
 
 
 def select(
     sensors: Iterable[Sensor], selectors: Sequence[str], unread: Iterable[str] = ()
 ) -> list[Sensor]:
-    """A word may match nothing, so that a recipe fits any data. A name must exist.
+    """Return the sensors that match any of the selectors.
 
-    `unread` names sensors that exist, but are not among these.
+    A selector word may match nothing, so that a recipe fits any data, but a name must exist.
+    `unread` names sensors that exist and are not among `sensors`.
     """
     sensors = list(sensors)
     known = dict.fromkeys([*(sensor.name for sensor in sensors), *unread, *SELECTOR_WORDS])
@@ -87,11 +96,11 @@ def select(
     return [sensor for sensor in sensors if any(map(sensor.matches, selectors))]
 
 
-def require_same_sensors(found: Sequence[Sensor], expected: Sequence[Sensor], where: str) -> None:
+def require_same_sensors(actual: Sequence[Sensor], expected: Sequence[Sensor], where: str) -> None:
     """Refuse clips that a model trained on `expected` cannot read."""
-    has, needs = (listing(sensors, most=20) or "no sensors" for sensors in (found, expected))
-    if list(map(_layout, found)) != list(map(_layout, expected)):
-        remedy = " Check the order of its axes." if found and expected else ""
+    has, needs = (listing(sensors, most=20) or "no sensors" for sensors in (actual, expected))
+    if list(map(_layout, actual)) != list(map(_layout, expected)):
+        remedy = " Check the order of its axes." if actual and expected else ""
         raise SensembleError(f"{where} has {has}, but the training data has {needs}.{remedy}")
 
 

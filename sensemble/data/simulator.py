@@ -1,8 +1,8 @@
-"""Simulated radar sign language: range-time maps in dB from three antennas.
+"""Simulates sign language as seen by radar: range-time maps in dB from three antennas.
 
 A sign is a path in range and bearing for each of two hands. Letters are short and small, so they
-are harder than words; some signs are near twins; and each subject stands at their own distance and
-signs at their own pace, size and accent.
+are harder than words, and some pairs of signs are nearly the same. Each subject stands at a
+different distance, and signs with a different pace, size and accent.
 """
 
 from collections.abc import Iterator
@@ -21,17 +21,19 @@ from .source import Source
 _PATH_SHAPE = (6, 2, 2)  # key poses × hands × (range, bearing)
 _ANTENNA_BEARINGS = np.array([-1.0, 0.0, 1.0])
 _LETTER_SHARE = 26 / 126
-_TWIN_EVERY = 4  # each fourth sign is a near twin of the one before
-_TWIN_DISTANCE, _ACCENT, _SLOPPINESS = 0.45, 0.3, 0.25  # in units of a sign's own spread
+_LOOKALIKE_EVERY = 4  # each fourth sign is nearly the same as the one before
+_LOOKALIKE_DISTANCE, _ACCENT, _SLOPPINESS = 0.45, 0.3, 0.25  # relative to the spread of signs
 
 
 @dataclass(frozen=True)
 class RadarSimulator:
+    """Generates a reproducible radar dataset of the given size."""
+
     clips: int = 960
     test_clips: int = 240
     classes: int = 12
     subjects: int = 10
-    """In the training set. The test clips come from half as many other people."""
+    """The number of training subjects. The test clips come from half as many other people."""
     bins: int = 64
     seed: int = 0
 
@@ -42,12 +44,12 @@ class RadarSimulator:
                 raise SensembleError(f"The simulator needs {name} of at least {bound}.")
 
     def source(self) -> Source:
-        """The training clips with their test clips. Each is rendered only when it is read."""
+        """Return the training clips with their test clips. Each is rendered when it is read."""
         train = self._split(range(self.clips), range(self.subjects))
         if not self.test_clips:
             return train
-        strangers = range(self.subjects, self.subjects + max(1, self.subjects // 2))
-        test = self._split(range(self.clips, self.clips + self.test_clips), strangers)
+        test_subjects = range(self.subjects, self.subjects + max(1, self.subjects // 2))
+        test = self._split(range(self.clips, self.clips + self.test_clips), test_subjects)
         return replace(train, test=test)
 
     def _split(self, numbers: range, people: range) -> Source:
@@ -78,13 +80,13 @@ class RadarSimulator:
 
     @cached_property
     def _signs(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each sign's key poses and usual length in frames."""
+        """Draw each sign's key poses, (classes, *_PATH_SHAPE), and its usual length in frames."""
         rng = self._rng("signs")
         poses = rng.normal(size=(self.classes, *_PATH_SHAPE))
         frames = rng.uniform(20, 46, self.classes)
-        for twin in range(1, self.classes, _TWIN_EVERY):
-            poses[twin] = poses[twin - 1] + _TWIN_DISTANCE * poses[twin]
-            frames[twin] = frames[twin - 1]
+        for sign in range(1, self.classes, _LOOKALIKE_EVERY):
+            poses[sign] = poses[sign - 1] + _LOOKALIKE_DISTANCE * poses[sign]
+            frames[sign] = frames[sign - 1]
         return poses, frames
 
     def _render(self, number: int, sign: int, subject: int) -> np.ndarray:
@@ -113,4 +115,4 @@ class RadarSimulator:
 
 
 PUBLISHED_SIZE = RadarSimulator(clips=14_742, test_clips=9_828, classes=126, subjects=13, bins=256)
-"""As many clips, classes and bins as SignEval 2026 track 2."""
+"""This simulator has as many clips, classes and bins as SignEval 2026 track 2."""

@@ -1,4 +1,4 @@
-"""What a reader found in a user's files, before anything is stored."""
+"""Defines `Source`, which every reader returns."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -20,30 +20,32 @@ _YES_OR_NO = {"1": True, "true": True, "yes": True, "0": False, "false": False, 
 
 @dataclass(frozen=True)
 class Source:
+    """The ids, labels and sensors in a user's files, with a function that streams the clips."""
+
     origin: str
-    """Names the source in messages."""
+    """The name by which messages call the source, such as its path."""
     ids: Sequence[str]
     sensors: Sequence[Sensor]
     clips: Callable[[], Iterator[Clip]]
     """Reads the clips one at a time, in the order of `ids`."""
     labels: Sequence[str] | None = None
     columns: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """Other facts about each clip, such as its subject. They never become input channels."""
+    """Other metadata about each clip, such as its subject. It never becomes input channels."""
     simulated: bool = False
     test: "Source | None" = None
     """The test clips, where the layout keeps them beside the training clips."""
     keys: Keys = field(default_factory=Keys)
     annotations: Mapping[str, Annotation] = field(default_factory=dict)
     unused: Sequence[str] = ()
-    """Columns that only count rows or time."""
+    """The names of the columns that only count rows or time."""
     class_groups: dict[str, list[str]] = field(default_factory=dict)
     metric: str = "accuracy"
-    """A competition's layout knows its own class groups and metric."""
+    """The default metric. A competition's format sets this and the class groups."""
 
     frame_labels: Annotation | None = None
-    """In place of `labels`, for recordings that are yet to be cut into windows."""
+    """A label for each frame, which replaces `labels` until recordings are cut into windows."""
     notes: Sequence[str] = ()
-    """On what was left out."""
+    """Sentences for the user about what was left out."""
     files: Sequence[str] = ()
     """The file of each clip, where there are several."""
 
@@ -73,7 +75,7 @@ class Source:
         return self.ids
 
     def require_filled(self, what: str, values: Sequence[str]) -> Sequence[str]:
-        """Return one of this source's columns, unless it has gaps."""
+        """Return `values`, one for each clip, or raise an error if any is empty."""
         if "" in values:
             empty = [clip for clip, value in zip(self.ids, values, strict=True) if not value]
             raise SensembleError(
@@ -83,7 +85,10 @@ class Source:
         return values
 
     def store(self, folder: Path, progress: Progress, only: Collection[str] | None = None) -> Clips:
-        """Write all but the labels into a new folder. With `only`, just those columns go too."""
+        """Write everything but the labels into a new folder.
+
+        With `only`, just those metadata columns are stored, and no annotations.
+        """
         columns, annotations = self.columns, self.annotations
         if only is not None:
             columns, annotations = {name: columns[name] for name in only}, {}
@@ -105,7 +110,7 @@ class Source:
             )
 
     def scaled(self, factors: Mapping[str, np.ndarray]) -> "Source":
-        """With these sensors multiplied by a factor for each clip."""
+        """Return a source in which each named sensor is multiplied by a factor for each clip."""
 
         def clips() -> Iterator[Clip]:
             for row, clip in enumerate(self.clips()):
@@ -114,11 +119,11 @@ class Source:
         return replace(self, clips=clips) if factors else self
 
     def lengths(self) -> np.ndarray:
-        """Each clip's frames, which takes a read of them all."""
+        """Return each clip's number of frames. This reads all the clips."""
         return np.array([max(map(len, clip.values()), default=0) for clip in self.clips()])
 
     def in_parts(self) -> Iterator[Clips]:
-        """As many clips at a time as are light to hold."""
+        """Yield the clips in chunks that are small enough to hold in memory."""
         part, size, start = [], 0, 0
         for end, clip in enumerate(self.clips(), 1):
             part.append(clip)
@@ -132,7 +137,7 @@ class Source:
 
 
 def _lacking(columns: Mapping[str, Sequence[str]]) -> dict[str, list[int]]:
-    """The rows whose column `has_<sensor>` says no."""
+    """Map each sensor to the rows whose column `has_<sensor>` says no."""
     lacking = {}
     for column, values in columns.items():
         if column.lower().startswith("has_"):

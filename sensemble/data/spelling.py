@@ -1,4 +1,4 @@
-"""Telling when two names are one word that was typed in two ways."""
+"""Detects when two names are one word that was typed in two ways."""
 
 import re
 from collections import Counter, defaultdict
@@ -57,7 +57,7 @@ def group_name(name: str) -> str:
 
 
 def _word(name: str) -> str:
-    """Like `caseless`, but a lone letter keeps its case. Numbers and symbols stay as they are."""
+    """Reduce a name as `caseless` does, but keep a lone letter's case, numbers and symbols."""
     if not any(map(str.isalpha, name)):
         return name
     bare = _BETWEEN_WORDS.sub("", normalize("NFKC", name).strip(_AROUND))

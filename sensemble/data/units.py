@@ -1,4 +1,4 @@
-"""The units of acceleration and of rotation rate, and how gravity gives the first away."""
+"""Converts units of acceleration and rotation rate, and infers the former from gravity."""
 
 import math
 import re
@@ -21,6 +21,8 @@ _FASTEST_IN_RADIANS = 35
 
 @dataclass(frozen=True)
 class Conversion:
+    """A change of unit, which multiplies values in the unit `source` by `factor`."""
+
     source: str
     target: str | None
     factor: float
@@ -31,18 +33,18 @@ class Conversion:
 
 
 def feels_gravity(sensor: Sensor) -> bool:
-    """Whether this is an accelerometer whose name does not say that gravity was taken out."""
+    """Return whether this is an accelerometer whose name does not say that gravity is removed."""
     return sensor.measures == "acceleration" and not re.search("lin|user|free|body", sensor.name)
 
 
 def frames_near_gravity(magnitudes: np.ndarray) -> np.ndarray:
-    """For each unit in GRAVITY, how many of an accelerometer's readings are about that strong."""
+    """Count the readings that are near 1 g in each unit of GRAVITY: (frames,) -> (units,)."""
     ratios = magnitudes[:, None] / np.array(list(GRAVITY.values()))
     return np.count_nonzero((ratios > 0.8) & (ratios < 1.3), axis=0)
 
 
 class GravityReadings:
-    """What gravity says about the unit of an accelerometer, whose training unit is known."""
+    """Infers the unit of an accelerometer in new clips, given its unit in the training data."""
 
     def __init__(self, sensor: Sensor, clips: int) -> None:
         self._known = np.zeros(clips)
@@ -56,6 +58,7 @@ class GravityReadings:
         }
 
     def add(self, row: int, vectors: np.ndarray) -> None:
+        """Record the statistics of one clip, whose `vectors` have shape (frames, 3)."""
         vectors = vectors[~np.isnan(vectors).any(axis=1)]
         magnitudes = np.linalg.norm(vectors, axis=1)
         self._known[row], self._near[row] = len(vectors), frames_near_gravity(magnitudes)
@@ -63,7 +66,7 @@ class GravityReadings:
         self._jitters[row] = _median(np.linalg.norm(np.diff(vectors, axis=0), axis=1))
 
     def certain_conversion(self, rows: np.ndarray) -> Conversion | None:
-        """From the unit in which a good share of these clips' readings are as strong as gravity.
+        """Return the conversion from a unit in which over 40% of the readings are near 1 g.
 
         Acceleration with gravity removed can have such a median by chance, but not such a share.
         """
@@ -72,7 +75,7 @@ class GravityReadings:
         return self._others.get(int(near.argmax())) if is_shown else None
 
     def likely_conversion(self, rows: np.ndarray) -> Conversion | None:
-        """From the unit in which their median reading is about as strong as gravity.
+        """Return the conversion from a unit in which the median reading is near 1 g.
 
         A reading that is weaker than the training data's gravity could be noise, unless it holds
         steady from frame to frame.
@@ -88,12 +91,15 @@ class GravityReadings:
 
 
 def _median(values: np.ndarray) -> float:
-    """0 for no values. `np.median` is slow on the few values of one clip."""
+    """Return the upper median, or 0 for no values. `np.median` is slow on short arrays."""
     return float(np.sort(values)[len(values) // 2]) if len(values) else 0.0
 
 
 def _to_training_unit(sensor: Sensor, unit: str, peak: float = math.inf) -> Conversion | None:
-    """None where the training data's unit cannot be told. `peak` is a high reading of it."""
+    """Return the conversion from `unit`, or None if the training data's unit is unknown.
+
+    `peak` is a high reading of the sensor in the training data.
+    """
     if unit in GRAVITY and sensor.gravity:
         for target, gravity in GRAVITY.items():
             if math.isclose(gravity, sensor.gravity, rel_tol=0.05):
@@ -106,7 +112,7 @@ def _to_training_unit(sensor: Sensor, unit: str, peak: float = math.inf) -> Conv
 
 
 def parse_units(texts: Iterable[str]) -> dict[str, str]:
-    """`["acc=mg,gyro=rad/s"]` as a mapping."""
+    """Parse texts such as `acc=mg,gyro=rad/s` into a mapping from sensor to unit."""
     units = {}
     for entry in filter(str.strip, ",".join(texts).split(",")):
         sensor, _, unit = (part.strip() for part in entry.partition("="))
@@ -119,7 +125,10 @@ def parse_units(texts: Iterable[str]) -> dict[str, str]:
 def stated_conversions(
     units: Mapping[str, str], sensors: Sequence[Sensor], peaks: Mapping[str, float]
 ) -> dict[str, Conversion]:
-    """By sensor, from what a user wrote: `{"gyro": "rad/s"}`, or `"rad/s:deg/s"` for both units."""
+    """Return the conversion for each sensor whose unit the user stated.
+
+    `units` is like `{"gyro": "rad/s"}`. The form `"rad/s:deg/s"` states the training unit too.
+    """
     conversions = {}
     for selector, text in units.items():
         if not (selected := select(sensors, [selector])):
@@ -130,7 +139,7 @@ def stated_conversions(
 
 
 def unit_advice(sensor: Sensor, peak: float, is_larger: bool) -> str:
-    """What to type if this sensor's values are too large or too small because of their unit."""
+    """Word the option to pass if a sensor's values are too large or small because of their unit."""
     choices = f"{option('units', {sensor.name: 'N'})}, to divide by N"
     if sensor.measures == "rotation_rate":
         units = ["deg/s", "rad/s"][:: 1 if is_larger else -1]

@@ -1,4 +1,4 @@
-"""How a dataset is to be labelled and cross-validated."""
+"""Holds the options that say how a dataset is labelled, split into folds and scored."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,24 +10,24 @@ from .windows import Windowing
 
 @dataclass(frozen=True)
 class Validation:
-    """How models on a dataset are to be cross-validated."""
+    """The options of `add_data` that decide a dataset's classes, folds and metric."""
 
     group: str | None = None
     folds: int | str = 5
     fold_column: str | None = None
     stratify: Sequence[str] = ()
     metric: str | MetricFunction | None = None
-    """A name, `file.py:function`, or a function. By default, the source's."""
+    """A metric's name, `file.py:function`, or a function. The default is the source's metric."""
     higher_is_better: bool = True
-    """For a function. The named metrics know their own direction."""
+    """The direction of a metric that is a function. Built-in metrics have a fixed direction."""
     schema: Schema = field(default_factory=Schema)
     windowing: Windowing | None = None
-    """That by which the sources were cut."""
+    """The window size and stride with which the recordings were cut, if they were."""
     exact_labels: bool = False
     """Whether every distinct label is a class, however it is spelled and however many there are."""
     units: Mapping[str, str] = field(default_factory=dict)
-    """The test clips' unit for a sensor."""
+    """The test clips' unit for each sensor named."""
     insist: bool = False
-    """Whether to take test clips that are unlike the training clips."""
+    """Whether to accept test clips that are unlike the training clips."""
     original: bool = False
-    """Whether to follow the first release's rules, by which the datasets it stored are known."""
+    """Whether to use the first release's rules, which reproduce the datasets that it stored."""

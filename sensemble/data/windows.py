@@ -1,4 +1,4 @@
-"""Cutting continuous recordings into clips of one length."""
+"""Cuts continuous recordings into windows of one length, each of which becomes a clip."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -12,17 +12,20 @@ from .sensors import values_a_frame
 from .source import Source
 
 RECORDING = "from_recording"
-"""The column that says where a window was cut from."""
+"""The name of the column that says which recording a window was cut from."""
 _MIXED = -2
 
 
 @dataclass(frozen=True)
 class Windowing:
+    """A sliding window's length and stride, both in frames."""
+
     frames: int
     stride: int
 
     @classmethod
     def asked(cls, window: int | None, stride: int | None) -> "Windowing | None":
+        """Validate the user's options. The result is None if no window was asked for."""
         if window is None and stride is not None:
             raise SensembleError(
                 f"{option('stride')} belongs to {option('window')}, which is missing."
@@ -36,7 +39,7 @@ class Windowing:
         return cls(window, stride or window)
 
     def for_training(self, source: Source) -> Source:
-        """Whole windows with one label throughout."""
+        """Cut the recordings, keeping only full windows that have one label throughout."""
         lengths = _lengths(source)
         recordings, starts = self._places(source, lengths, keeps_short=False)
         labels = self._labels(source, lengths, recordings, starts)
@@ -44,7 +47,9 @@ class Windowing:
             "of mixed labels": int((labels.codes == _MIXED).sum()),
             "without a label": int((labels.codes == UNKNOWN).sum()),
         }
-        notes = [f"Dropped {counted(its, 'window')} {why}." for why, its in dropped.items() if its]
+        notes = [
+            f"Dropped {counted(count, 'window')} {why}." for why, count in dropped.items() if count
+        ]
         if short := int((lengths < self.frames).sum()):
             notes.append(f"Dropped {counted(short, 'recording')} shorter than the window.")
         if not (kept := labels.codes >= 0).any():
@@ -59,7 +64,7 @@ class Windowing:
         )
 
     def for_predicting(self, source: Source) -> Source:
-        """Every window, whatever its labels. A recording that is too short is one as it stands."""
+        """Cut the recordings, keeping every window. A recording that is too short is kept whole."""
         lengths = _lengths(source)
         places = self._places(source, lengths, keeps_short=True)
         return self._cut(source, lengths, *places, self._labels(source, lengths, *places))
@@ -67,7 +72,7 @@ class Windowing:
     def _places(
         self, source: Source, lengths: np.ndarray, keeps_short: bool
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Each window's recording and first frame."""
+        """Return each window's recording and first frame, as two arrays of shape (windows,)."""
         counts = np.maximum((lengths - self.frames) // self.stride + 1, int(keeps_short))
         origin, total = f"{source.origin}, cut into windows,", int(counts.sum())
         limits.CLIPS.check(total, origin)
@@ -79,7 +84,7 @@ class Windowing:
     def _labels(
         self, source: Source, lengths: np.ndarray, recordings: np.ndarray, starts: np.ndarray
     ) -> Annotation:
-        """With one code for each window."""
+        """Return an annotation with one code for each window."""
         if (by_frame := source.frame_labels) is None:
             values, codes = np.unique(source.labels or [""] * len(lengths), return_inverse=True)
             return Annotation(
@@ -102,9 +107,12 @@ class Windowing:
     ) -> Source:
         def clips() -> Iterator[Clip]:
             bounds = np.searchsorted(recordings, np.arange(len(lengths) + 1))
-            for number, whole in enumerate(source.clips()):
+            for number, recording in enumerate(source.clips()):
                 for start in starts[bounds[number] : bounds[number + 1]]:
-                    yield {name: its[start : start + self.frames] for name, its in whole.items()}
+                    yield {
+                        name: values[start : start + self.frames]
+                        for name, values in recording.items()
+                    }
 
         def in_windows(annotation: Annotation) -> Annotation:
             first = (lengths.cumsum() - lengths)[recordings] + starts
@@ -116,14 +124,19 @@ class Windowing:
         return replace(
             source,
             ids=[
-                f"{source.ids[its]}@{start}" for its, start in zip(recordings, starts, strict=True)
+                f"{source.ids[number]}@{start}"
+                for number, start in zip(recordings, starts, strict=True)
             ],
             clips=clips,
             labels=[labels.values[code] if code >= 0 else "" for code in labels.codes],
             frame_labels=None,
             files=source.files and [source.files[number] for number in recordings],
-            columns={name: [values[its] for its in recordings] for name, values in columns.items()},
-            annotations={name: in_windows(its) for name, its in source.annotations.items()},
+            columns={
+                name: [values[number] for number in recordings] for name, values in columns.items()
+            },
+            annotations={
+                name: in_windows(annotation) for name, annotation in source.annotations.items()
+            },
         )
 
 

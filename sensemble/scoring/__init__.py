@@ -1,1 +1,1 @@
-"""Predictions, the metrics that score them, and the intervals around those scores."""
+"""This package holds predictions, the metrics that score them, and confidence intervals."""

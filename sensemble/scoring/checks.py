@@ -1,4 +1,4 @@
-"""Other people's probabilities are checked at the door, and every fault is listed at once."""
+"""Validates probabilities that come from outside Sensemble, and reports all problems at once."""
 
 from collections.abc import Collection, Sequence
 
@@ -10,20 +10,22 @@ _LOWEST, _HIGHEST = -1e-6, 1 + 1e-4
 
 
 def id_problems(ids: Sequence[str], known: Collection[str] | None) -> list[str]:
-    """`known` is None where any id will do."""
+    """Describe any empty, duplicate or unknown ids. If `known` is None, no id is unknown."""
     problems = []
     if "" in ids:
         empty = [row + 1 for row, name in enumerate(ids) if not name]
         problems.append(f"rows without an id: {listing(empty)}")
     if repeated := repeats(filter(None, ids)):
         problems.append(f"duplicate ids: {listing(repeated)}")
-    if known is not None and (strangers := [name for name in ids if name and name not in known]):
-        problems.append(f"unknown ids: {listing(strangers)} (the dataset's are like {min(known)})")
+    if known is not None and (unknown_ids := [name for name in ids if name and name not in known]):
+        problems.append(
+            f"unknown ids: {listing(unknown_ids)} (the dataset's are like {min(known)})"
+        )
     return problems
 
 
 def same_id_problems(ids: np.ndarray, needed: np.ndarray, of: str) -> list[str]:
-    """What keeps `ids` from being the needed ones, in any order."""
+    """Describe how `ids` differ from the `needed` ids, ignoring their order."""
     if np.array_equal(ids, needed):
         return []
     names, known = ids.tolist(), needed.tolist()
@@ -31,6 +33,7 @@ def same_id_problems(ids: np.ndarray, needed: np.ndarray, of: str) -> list[str]:
 
 
 def missing_id_problems(ids: Sequence[str], needed: Sequence[str], of: str) -> list[str]:
+    """Describe the `needed` ids that are absent. `of` says whose ids they are, such as a fold's."""
     present = set(ids)
     missing = [name for name in needed if name not in present]
     return [f"missing ids of {of}: {listing(missing)}"] if missing else []
@@ -39,7 +42,10 @@ def missing_id_problems(ids: Sequence[str], needed: Sequence[str], of: str) -> l
 def value_problems(
     ids: Sequence[str] | np.ndarray, values: np.ndarray, whole: bool = True
 ) -> list[str]:
-    """`whole` is false where classes are missing, so that no row could sum to 1."""
+    """Describe the rows of `values` (rows × classes) that are not probability distributions.
+
+    Set `whole` to False if some classes are missing, so that rows need not sum to 1.
+    """
 
     def offenders(rows: np.ndarray) -> str:
         return listing(ids[row] for row in np.flatnonzero(rows).tolist())
@@ -67,17 +73,18 @@ def value_problems(
 
 
 def refuse(what: str, problems: Sequence[str]) -> None:
+    """Raise one error that lists all the problems of `what`, if there are any."""
     if problems:
         raise SensembleError(f"{what} cannot be used:" + "".join(f"\n  {p}" for p in problems))
 
 
 def normalised(values: np.ndarray) -> np.ndarray:
-    """Mend the rows that rounding left off 1, and leave the others bit for bit."""
+    """Rescale the rows that rounding left off 1, and keep the others bit for bit, as float32."""
     values = values.clip(min=0) if values.min(initial=0) < 0 else values
-    mended, sums = values.astype(np.float32, order="C"), _row_sums(values)
+    result, sums = values.astype(np.float32, order="C"), _row_sums(values)
     rows = np.flatnonzero(np.abs(sums - 1) > 1e-5)
-    mended[rows] = values[rows] / sums[rows, None]
-    return mended
+    result[rows] = values[rows] / sums[rows, None]
+    return result
 
 
 def _row_sums(values: np.ndarray) -> np.ndarray:

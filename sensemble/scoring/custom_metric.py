@@ -1,4 +1,4 @@
-"""A metric that is a user's function, stored with the dataset as source."""
+"""Wraps a user's function as a metric, whose source is stored with the dataset."""
 
 import inspect
 import math
@@ -19,12 +19,14 @@ _MOST_UNITS = 100
 
 
 class CustomMetric(Metric):
+    """A metric that calls the function `name(labels, probabilities)` of a plug-in."""
+
     def __init__(self, name: str, plugin: Plugin, higher_is_better: bool) -> None:
         self.name, self.plugin, self.higher_is_better = name, plugin, higher_is_better
 
     @classmethod
     def of(cls, function: str | MetricFunction, higher_is_better: bool) -> Self:
-        """From `file.py:name`, or from a function that needs nothing around it but `np`."""
+        """Make a metric from `file.py:name`, or from a function that uses no global but `np`."""
         if isinstance(function, str):
             path, _, name = function.rpartition(":")
             return cls(name, Plugin.read(Path(path)), higher_is_better)
@@ -56,7 +58,10 @@ class CustomMetric(Metric):
     def leaving_out(
         self, labels: np.ndarray, probabilities: np.ndarray, units: np.ndarray | None
     ) -> np.ndarray:
-        """Each score is a call, so many units are dealt into fewer, which estimates the same."""
+        """Score without each unit in turn, after pooling the units into at most 100.
+
+        Each score costs a call of the function, and pooled units estimate the same variance.
+        """
         units = (np.arange(len(labels)) if units is None else units) % _MOST_UNITS
         kept = (units != unit for unit in range(units.max() + 1))
         return np.array([self(labels[rows], probabilities[rows]) for rows in kept])

@@ -1,7 +1,7 @@
-"""How far a score, or a difference of scores, can be trusted.
+"""Computes 95% confidence intervals for a score, and for the difference between two scores.
 
-Variances come from leaving out one subject (or row) at a time. A bootstrap would be too narrow for
-the handful of subjects that most studies have.
+Variances come from the jackknife, which leaves out one subject (or row) at a time. A bootstrap
+would be too narrow for the handful of subjects that most studies have.
 """
 
 from collections.abc import Callable, Sequence
@@ -16,24 +16,27 @@ Interval = tuple[float, float]
 
 _Z = NormalDist().inv_cdf(0.975)
 _UNSEEN_MISTAKES = 3
-"""Rows without a mistake do not rule out this many in as many new rows: the rule of three."""
+"""The rule of three: no mistake in n rows still allows an error rate of 3 / n."""
 _LOSS_OF_A_MISTAKE = 1.0
-_WIDEST = 3.0
-"""In log units. Two subjects would otherwise put a loss's upper end in the thousands."""
-_DOUBT = 1e-6
-"""Made-up answers hold no zeros, so that a metric may take their logarithm."""
+_MAX_LOG_MARGIN = 3.0
+"""Without this cap, two subjects would put the upper end of a loss in the thousands."""
+_SMOOTHING = 1e-6
+"""This keeps zeros out of synthetic probabilities, so that a metric may take their logarithm."""
 
 
 @dataclass(frozen=True)
 class Difference:
+    """The difference between two models' scores on the same rows, with its uncertainty."""
+
     gain: float
     """How much better the first model scored than the second; negative when it is worse."""
     standard_error: float
     interval: Interval
-    """95%, around the gain."""
+    """The 95% confidence interval of the gain."""
 
     @property
     def is_noise(self) -> bool:
+        """Return whether the interval includes zero."""
         return self.interval[0] <= 0 <= self.interval[1]
 
 
@@ -58,7 +61,7 @@ def seeded_difference(
     seconds: Sequence[np.ndarray],
     groups: np.ndarray | None = None,
 ) -> Difference:
-    """The mean `paired_difference` over pairs of seeds, with the seeds' own scatter added."""
+    """Average `paired_difference` over pairs of seeds, adding the variance between the seeds."""
     pairs = [
         (metric.condensed(labels, first), metric.condensed(labels, second))
         for first, second in zip(firsts, seconds, strict=True)
@@ -66,15 +69,15 @@ def seeded_difference(
     gains = np.array([metric.oriented(metric(labels, a) - metric(labels, b)) for a, b in pairs])
 
     def jackknife(units: np.ndarray | None) -> np.ndarray:
-        scores = [[metric.leaving_out(labels, its, units) for its in pair] for pair in pairs]
+        scores = [[metric.leaving_out(labels, rows, units) for rows in pair] for pair in pairs]
         return np.mean([first - second for first, second in scores], axis=0)
 
     variance, freedom = _over_units(jackknife, groups)
-    if len(gains) > 1 and (scatter := float(gains.var(ddof=1)) / len(gains)):
-        total = variance + scatter  # whose degrees of freedom are Welch and Satterthwaite's
+    if len(gains) > 1 and (seed_variance := float(gains.var(ddof=1)) / len(gains)):
+        total = variance + seed_variance  # with Welch-Satterthwaite degrees of freedom
         variance, freedom = (
             total,
-            total**2 / (variance**2 / freedom + scatter**2 / (len(gains) - 1)),
+            total**2 / (variance**2 / freedom + seed_variance**2 / (len(gains) - 1)),
         )
     gain, error = float(gains.mean()), float(np.sqrt(variance))
     margin = _t(freedom) * error
@@ -87,37 +90,46 @@ def seeded_difference(
 def score_interval(
     metric: Metric, labels: np.ndarray, probabilities: np.ndarray, groups: np.ndarray | None
 ) -> Interval | None:
-    """A 95% interval, or None for a single subject, who says nothing of how people differ."""
+    """Return the score's 95% interval, or None if there is only one subject or one row."""
     units = _units(groups)
     if len(labels) < 2 or (units is not None and units.max() == 0):
         return None
     condensed = metric.condensed(labels, probabilities)
-    score, without = metric(labels, condensed), metric.leaving_out(labels, condensed, units)
-    variance, t = _variance(without), _t(len(without) - 1)
+    score, jackknife_scores = (
+        metric(labels, condensed),
+        metric.leaving_out(labels, condensed, units),
+    )
+    variance, t = _variance(jackknife_scores), _t(len(jackknife_scores) - 1)
     if isinstance(metric, DecisionMetric):
         size = metric.effective_rows(labels)
         size = min(size, score * (1 - score) / variance) if 0 < score < 1 and variance else size
         return _wilson(score, size * (_Z / t) ** 2)
     margin = t * float(np.sqrt(variance))
     if isinstance(metric, LogLoss):  # positive and skewed, so symmetric only in its logarithm
-        ratio = float(np.exp(min(margin / score, _WIDEST))) if score else 1.0
+        ratio = float(np.exp(min(margin / score, _MAX_LOG_MARGIN))) if score else 1.0
         return score / ratio, score * ratio + _UNSEEN_MISTAKES * _LOSS_OF_A_MISTAKE / len(labels)
-    return _within_reach(metric, labels, condensed, margin)
+    return _clipped_to_range(metric, labels, condensed, margin)
 
 
-def _within_reach(
+def _clipped_to_range(
     metric: Metric, labels: np.ndarray, probabilities: np.ndarray, margin: float
 ) -> Interval:
-    """For a metric of unknown range, whose ends are found by scoring made-up answers."""
+    """Build the interval of a metric whose range is unknown.
+
+    The range is found by scoring predictions that are all right, and predictions that are all
+    wrong.
+    """
     classes = probabilities.shape[1]
-    right = (labels[:, None] == np.arange(classes)) * np.float32(1 - _DOUBT) + _DOUBT / classes
+    right = (labels[:, None] == np.arange(classes)) * np.float32(
+        1 - _SMOOTHING
+    ) + _SMOOTHING / classes
     right = right.astype(np.float32)
     wrong, unlucky = np.roll(right, 1, axis=1), np.array(probabilities)
     few = np.linspace(0, len(labels) - 1, _UNSEEN_MISTAKES).astype(int)
     unlucky[few] = wrong[few]
     score, best, worst, with_mistakes = (
-        metric.oriented(metric(labels, answers))
-        for answers in (probabilities, right, wrong, unlucky)
+        metric.oriented(metric(labels, candidate))
+        for candidate in (probabilities, right, wrong, unlucky)
     )
     lower = max(min(score - margin, with_mistakes), min(worst, score))
     upper = min(score + margin, max(best, score))
@@ -127,25 +139,25 @@ def _within_reach(
 def _over_units(
     jackknife: Callable[[np.ndarray | None], np.ndarray], groups: np.ndarray | None
 ) -> tuple[float, float]:
-    """A variance and its degrees of freedom: over subjects if there are several, else over rows."""
-    without = jackknife(None)
-    variance = _variance(without)
+    """Return the jackknife's variance and degrees of freedom, over subjects or else over rows."""
+    scores = jackknife(None)
+    variance = _variance(scores)
     if (units := _units(groups)) is not None and units.max() > 0:
-        without = jackknife(units)
-        variance = max(variance, _variance(without))  # a few subjects can agree by luck
-    return variance, len(without) - 1
+        scores = jackknife(units)
+        variance = max(variance, _variance(scores))  # a few subjects can agree by luck
+    return variance, len(scores) - 1
 
 
 def _units(groups: np.ndarray | None) -> np.ndarray | None:
     return None if groups is None else renumbered(groups)[1]
 
 
-def _variance(without: np.ndarray) -> float:
-    return float((len(without) - 1) * without.var())
+def _variance(jackknife_scores: np.ndarray) -> float:
+    return float((len(jackknife_scores) - 1) * jackknife_scores.var())
 
 
 def _t(freedom: float) -> float:
-    from scipy.special import stdtrit  # which most commands need not wait for
+    from scipy.special import stdtrit  # imported late, because it is slow to import
 
     return float(stdtrit(freedom, 0.975))
 

@@ -1,4 +1,15 @@
-"""Metrics, and the one place that knows whether more is better."""
+"""The built-in metrics, each of which knows whether a higher score is better.
+
+To add a metric:
+
+1. Write a class here with a `name`. If the metric depends only on each class's true positives, true
+    count and predicted count, subclass `DecisionMetric` and write `of_totals`, as `MacroF1` does.
+    Otherwise subclass `Metric`, and write `__call__` and `leaving_out`. Set `higher_is_better =
+    False` for a loss.
+2. Add an instance to `METRICS`, which makes its name valid wherever a metric is chosen.
+
+Users need not edit this file: they pass a function as `metric` (see `custom_metric.py`).
+"""
 
 from abc import ABC, abstractmethod
 
@@ -10,49 +21,60 @@ _COUNTS_AT_ONCE = 2**20
 
 
 class Metric(ABC):
-    """Labels are column numbers. Probabilities are rows × classes, or else `condensed`."""
+    """A score for predicted probabilities, given the true labels.
+
+    `labels` holds class indices and has shape (rows,). `probabilities` has shape (rows, classes),
+    or is the result of `condensed`.
+    """
 
     name: str
     higher_is_better = True
 
     @abstractmethod
-    def __call__(self, labels: np.ndarray, probabilities: np.ndarray) -> float: ...
+    def __call__(self, labels: np.ndarray, probabilities: np.ndarray) -> float:
+        """Return the score over all the rows."""
 
     @abstractmethod
     def leaving_out(
         self, labels: np.ndarray, probabilities: np.ndarray, units: np.ndarray | None
     ) -> np.ndarray:
-        """The score without each unit in turn. Units are numbered from 0; None means each row."""
+        """Return the jackknife scores, which leave out each unit in turn, with shape (units,).
+
+        `units` gives each row's unit, such as its subject, numbered from 0. If it is None, each row
+        is a unit.
+        """
 
     def condensed(self, labels: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
-        """What the metric reads of each row, which it scores like the probabilities."""
+        """Reduce each row to what the metric needs. The result can be scored in their place."""
         return probabilities
 
     def oriented(self, score: float) -> float:
-        """A score, or a difference of scores, signed so that more is better."""
+        """Flip the sign of a loss, or of a difference of losses, so that higher is better."""
         return score if self.higher_is_better else -score
 
     def merits(self, scores: np.ndarray) -> np.ndarray:
-        """Positive weights in proportion to the scores, or to the inverse of a loss."""
+        """Return positive weights in proportion to the scores, or to the inverse of a loss."""
         gains, tiny = self.oriented(1.0) * scores, 1e-9
         return gains.clip(min=tiny) if (gains > 0).any() else 1 / (-gains).clip(min=tiny)
 
 
 class SummedMetric(Metric):
-    """A function of totals that add up over rows, so that folds can be scored apart and joined."""
+    """A metric computed from totals over rows, so that the totals of folds can be added up."""
 
     @abstractmethod
-    def totals(self, labels: np.ndarray, condensed: np.ndarray, classes: int) -> np.ndarray: ...
+    def totals(self, labels: np.ndarray, condensed: np.ndarray, classes: int) -> np.ndarray:
+        """Return the totals of these rows, in an array whose shape does not depend on the rows."""
 
     @abstractmethod
     def of_totals(self, totals: np.ndarray) -> np.ndarray:
-        """One score for each of several totals."""
+        """Compute a score from each of N stacked totals: (N, ...) -> (N,)."""
 
 
 class DecisionMetric(SummedMetric):
-    """A function of three counts for each class: its hits, its true rows and its predicted rows.
+    """A metric between 0 and 1 that depends only on each row's most probable class.
 
-    Counts add up over rows, so leaving out a subject is a subtraction.
+    Its totals have shape (3, classes): the true positives, true count and predicted count of each
+    class. They add up over rows, so leaving out a subject is a subtraction.
     """
 
     def __call__(self, labels: np.ndarray, probabilities: np.ndarray) -> float:
@@ -60,16 +82,17 @@ class DecisionMetric(SummedMetric):
         return self.of_decisions(labels, decisions, _classes(labels, decisions))
 
     def effective_rows(self, labels: np.ndarray) -> float:
-        """How many rows a plain share would need to be as precise. Rare classes lower it."""
+        """Return how many rows would make plain accuracy as precise. Rare classes lower this."""
         counts = np.bincount(labels)
         counts = counts[counts > 0]
         return float(len(counts) ** 2 / (1 / counts).sum())
 
     def of_decisions(self, labels: np.ndarray, decisions: np.ndarray, classes: int) -> float:
+        """Score predicted class indices, which have shape (rows,)."""
         return float(self.of_totals(self.totals(labels, decisions, classes)[None])[0])
 
     def condensed(self, labels: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
-        """Each row's likeliest class."""
+        """Return each row's most probable class: (rows, classes) -> (rows,)."""
         return probabilities if probabilities.ndim == 1 else probabilities.argmax(axis=1)
 
     def totals(self, labels: np.ndarray, condensed: np.ndarray, classes: int) -> np.ndarray:
@@ -105,7 +128,7 @@ class DecisionMetric(SummedMetric):
         units: np.ndarray | int = 0,
         repeats: np.ndarray | None = None,
     ) -> np.ndarray:
-        """units × (hits, true rows, predicted rows) × classes. A row can stand for `repeats`."""
+        """Compute the totals of each unit, (units, 3, classes). Each row counts `repeats` times."""
         size, first = (int(np.max(units)) + 1) * classes, np.multiply(units, classes)
         by_truth = np.bincount(2 * (first + labels) + (decisions == labels), repeats, 2 * size)
         hits, predicted = by_truth[1::2], np.bincount(first + decisions, repeats, size)
@@ -114,6 +137,8 @@ class DecisionMetric(SummedMetric):
 
 
 class Accuracy(DecisionMetric):
+    """Accuracy is the share of rows that are classified correctly."""
+
     name = "accuracy"
 
     def effective_rows(self, labels: np.ndarray) -> float:
@@ -132,6 +157,8 @@ class Accuracy(DecisionMetric):
 
 
 class BalancedAccuracy(DecisionMetric):
+    """Balanced accuracy is the mean recall of the classes that occur in the labels."""
+
     name = "balanced_accuracy"
 
     def of_totals(self, totals: np.ndarray) -> np.ndarray:
@@ -139,6 +166,8 @@ class BalancedAccuracy(DecisionMetric):
 
 
 class MacroF1(DecisionMetric):
+    """Macro F1 is the mean F1 score of the classes that occur in the labels or the predictions."""
+
     name = "macro_f1"
 
     def of_totals(self, totals: np.ndarray) -> np.ndarray:
@@ -146,9 +175,10 @@ class MacroF1(DecisionMetric):
 
 
 class GroupedF1(DecisionMetric):
-    """The mean of two F1 scores, given class groups of which the first holds the targets.
+    """Grouped F1 is the mean of a binary and a macro F1 score, as in the CMI 2025 competition.
 
-    One is binary: a target or not. The other is macro, over the targets and the merged groups.
+    The first class group holds the target classes. The binary score is for target against
+    non-target. The macro score is over the target classes and each other group as one class.
     """
 
     name = "grouped_f1"
@@ -164,10 +194,10 @@ class GroupedF1(DecisionMetric):
         units: np.ndarray | int = 0,
         repeats: np.ndarray | None = None,
     ) -> np.ndarray:
-        """The counts of the merged classes, and last those of all the targets as one."""
+        """Count the merged classes, and append one column for all the targets together."""
         # A class that only a test file has is no target.
-        strangers = max(classes - len(self._group_of_class), 0)
-        group = np.concatenate([self._group_of_class, np.ones(strangers, dtype=np.int64)])
+        unseen = max(classes - len(self._group_of_class), 0)
+        group = np.concatenate([self._group_of_class, np.ones(unseen, dtype=np.int64)])
         merged = np.where(group == 0, np.arange(len(group)), len(group) + group - 1)
         is_target = (group == 0).astype(np.int64)
         fine = super()._count(merged[labels], merged[decisions], merged.max() + 1, units, repeats)
@@ -179,6 +209,8 @@ class GroupedF1(DecisionMetric):
 
 
 class LogLoss(SummedMetric):
+    """Log loss is the mean negative log probability of the true class."""
+
     name = "log_loss"
     higher_is_better = False
 
@@ -186,7 +218,7 @@ class LogLoss(SummedMetric):
         return float(self.surprise(self.condensed(labels, probabilities)).mean())
 
     def condensed(self, labels: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
-        """The probability of each row's true class."""
+        """Return the probability of each row's true class: (rows, classes) -> (rows,)."""
         is_condensed = probabilities.ndim == 1
         return probabilities if is_condensed else probabilities[np.arange(len(labels)), labels]
 
@@ -203,7 +235,7 @@ class LogLoss(SummedMetric):
 
     @staticmethod
     def surprise(truth: np.ndarray) -> np.ndarray:
-        """The loss for each probability of the true class."""
+        """Return the negative logarithm of each probability, clipped so that it stays finite."""
         losses = np.maximum(truth, np.finfo(np.float32).eps, dtype=np.float64)
         return np.negative(np.log(losses, out=losses), out=losses)
 
@@ -211,9 +243,11 @@ class LogLoss(SummedMetric):
 METRICS: dict[str, Metric] = {
     metric.name: metric for metric in (Accuracy(), BalancedAccuracy(), MacroF1(), LogLoss())
 }
+"""The registry of metrics by name. `GroupedF1` is not here, as it needs a dataset's classes."""
 
 
 def metric_named(name: str, group_of_class: np.ndarray | None) -> Metric:
+    """Look up a built-in metric. Only `grouped_f1` needs `group_of_class`."""
     if name in METRICS:
         return METRICS[name]
     if name != GroupedF1.name:
@@ -226,7 +260,7 @@ def metric_named(name: str, group_of_class: np.ndarray | None) -> Metric:
 
 
 def baseline(metric: Metric, labels: np.ndarray, classes: int) -> float:
-    """The score of always guessing the commonest class, or each class by its share."""
+    """Return the score of always predicting the commonest class, or the classes' frequencies."""
     shares = np.bincount(labels, minlength=classes) / len(labels)
     if isinstance(metric, DecisionMetric):
         return metric(labels, np.full(len(labels), shares.argmax()))
@@ -234,7 +268,7 @@ def baseline(metric: Metric, labels: np.ndarray, classes: int) -> float:
 
 
 def renumbered(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct values in order, and each one's position. Small numbers need no sorting."""
+    """Do what `np.unique(codes, return_inverse=True)` does, without sorting small integers."""
     if codes.dtype.kind != "i" or not 0 <= codes.min() <= codes.max() <= 8 * len(codes):
         return np.unique(codes, return_inverse=True)
     is_present = np.bincount(codes) > 0
@@ -242,7 +276,7 @@ def renumbered(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _classes(labels: np.ndarray, decisions: np.ndarray) -> int:
-    """How many classes occur, at most. Those that do not occur change no score."""
+    """Return an upper bound on the number of classes. Classes that never occur change no score."""
     return int(max(labels.max(initial=0), decisions.max(initial=0))) + 1
 
 
@@ -256,6 +290,8 @@ def _macro_f1(counts: np.ndarray) -> np.ndarray:
     return _mean_ratio(2 * counts[:, 0], counts[:, 1] + counts[:, 2])
 
 
-def _mean_ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
-    """Over the classes for which it is defined."""
-    return (above / below.clip(min=1)).sum(axis=1) / (below > 0).sum(axis=1).clip(min=1)
+def _mean_ratio(numerators: np.ndarray, denominators: np.ndarray) -> np.ndarray:
+    """Average a ratio over the classes for which it is defined: (N, classes) -> (N,)."""
+    return (numerators / denominators.clip(min=1)).sum(axis=1) / (denominators > 0).sum(
+        axis=1
+    ).clip(min=1)

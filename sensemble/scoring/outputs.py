@@ -1,4 +1,4 @@
-"""Which of a model's sets of predictions is meant."""
+"""Names the different sets of predictions that one model can produce."""
 
 import re
 from dataclasses import dataclass
@@ -12,10 +12,12 @@ CLASS_GROUP = "class_group"
 
 @dataclass(frozen=True, order=True)
 class Output:
+    """Identifies one set of a model's predictions by its input sensors and its prediction head."""
+
     view: str = ALL_SENSORS
-    """Names the sensors that the model was given, such as `imu`."""
+    """The name of the subset of sensors that the model was given, such as `imu`."""
     head: str = LABEL
-    """What it predicts: the label, the label's `class_group`, or a column of the dataset."""
+    """The target that is predicted: the label, its `class_group`, or a column of the dataset."""
 
     def __post_init__(self) -> None:
         for what, name in (("view", self.view), ("head", self.head)):
@@ -25,11 +27,12 @@ class Output:
                 )
 
     def __str__(self) -> str:
-        """Nothing for the main output."""
+        """Describe the view and head where they are not the defaults, as in `view imu`."""
         parts = [f"view {self.view}"] * (self.view != ALL_SENSORS)
         return ", ".join(parts + [f"head {self.head}"] * (self.head != LABEL))
 
     def qualify(self, name: str) -> str:
+        """Append the view and head to a run's name, unless this is the main output."""
         return f"{name} ({self})" if str(self) else name
 
 

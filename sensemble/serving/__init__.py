@@ -1,1 +1,1 @@
-"""Running a blend on raw clips, with no workspace. An export carries this package along."""
+"""Runs a blend on raw clips without a workspace. Every export includes a copy of this package."""

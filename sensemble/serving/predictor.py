@@ -1,4 +1,4 @@
-"""A blend that is ready to predict."""
+"""Defines `Predictor`, which runs a blend's models on new clips."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
@@ -26,40 +26,78 @@ if TYPE_CHECKING:
     from ..trainers.classifier import Classifier
 
 Record = dict[str, Any]
-"""One clip's arrays and facts."""
-StandIn = Callable[[Record], Any]
-"""Gives an imported member's probabilities."""
+"""A record maps the names of one clip's sensors and metadata columns to their values."""
+MemberFunction = Callable[[Record], Any]
+"""A user's function that returns an imported member's probabilities for one clip."""
 
 
 class Predictor:
+    """A blend with its models loaded, ready to predict raw clips.
+
+    The `load()` function of an exported folder returns one, as does `Predictor.load`.
+
+    Args:
+        spec: The description of the blend, as it is stored in `model.json`.
+        locate: A function that returns the local path of a file that `spec` names.
+        members: A function for each member that was imported as predictions, by the member's name.
+            See `load`.
+        device: The PyTorch device to run the models on, such as `"cpu"` or `"cuda"`.
+
+    Attributes:
+        classes: The class names, in the order of the columns of probabilities.
+        layout: The sensors and classes of the training data.
+        spec: The description of the blend.
+        members: The function for each imported member, by the member's name.
+        units: The input's unit for each sensor named, such as `{"gyro": "rad/s"}`. It applies to
+            every call.
+        insist: Whether every call predicts input that is unlike the training data, instead of
+            refusing it.
+    """
+
     def __init__(
         self,
         spec: Spec,
         locate: Callable[[str], Path],
-        members: Mapping[str, StandIn] | None = None,
+        members: Mapping[str, MemberFunction] | None = None,
         device: str = "cpu",
     ) -> None:
-        """`locate` finds the spec's files."""
         self.spec, self.layout, self.classes = spec, spec.layout, spec.layout.classes
         self.members = dict(members or {})
-        """A callable for each imported member, by its name."""
         for name in self.members.keys() - set(spec.without_models):
             raise SensembleError(unknown("imported member", name, spec.without_models))
         self.units: dict[str, str] = {}
-        """The input's unit for a sensor, such as `{"gyro": "rad/s"}`."""
         self.insist = False
-        """Whether to predict input that is unlike the training data."""
         self._networks = {key: self._loaded(key, locate, device) for key in spec.committees}
 
     @classmethod
     def load(
         cls,
         folder: str | Path,
-        members: Mapping[str, StandIn] | None = None,
+        members: Mapping[str, MemberFunction] | None = None,
         device: str = "cpu",
         units: Mapping[str, str] | None = None,
         insist: bool = False,
     ) -> Self:
+        """Load a blend from its files, after verifying their checksums.
+
+        Args:
+            folder: The folder that holds `model.json`, which in an export is `data/blend`.
+            members: A function for each member that was imported as predictions, by the member's
+                name. It takes a dict of one clip's arrays and metadata, and returns probabilities,
+                either in the order of the classes or as a dict by class name.
+            device: The PyTorch device to run the models on, such as `"cpu"` or `"cuda"`.
+            units: The input's unit for each sensor named, such as `{"gyro": "rad/s"}`. Values are
+                converted to the training data's unit.
+            insist: Whether to predict input that is unlike the training data, instead of refusing
+                it.
+
+        Returns:
+            The predictor, with all its models in memory.
+
+        Raises:
+            SensembleError: If a member's file is missing or damaged, or if `members` has a name
+                that is not an imported member's.
+        """
         model = cls(Spec.load(Path(folder)), Path(folder).joinpath, members, device)
         model.units, model.insist = dict(units or {}), insist
         return model
@@ -67,33 +105,88 @@ class Predictor:
     def predict(
         self, clips: readers.Readable, units: Mapping[str, str] | None = None, insist: bool = False
     ) -> FlaggedPredictions:
-        """One row for each clip, or for each window of it, in the input's order."""
+        """Predict the class probabilities of many clips.
+
+        Args:
+            clips: A file, a folder, a list of those, a DataFrame, a dict of columns, or an array of
+                shape (clips, channels, frames). It needs the training data's sensors.
+            units: The input's unit for each sensor named, such as `{"gyro": "rad/s"}`. These add to
+                the predictor's `units`, and take precedence.
+            insist: Whether to predict even if the input as a whole is unlike the training data.
+
+        Returns:
+            One row for each clip, in the input's order, with flags for the clips that are unlike
+            the training data. If the training recordings were cut into windows, there is one row
+            for each window.
+
+        Raises:
+            SensembleError: If the input cannot be read, lacks a sensor, or is unlike the training
+                data while `insist` is off.
+        """
         return self._predict(clips, self.screening(units, insist))
 
     def predict_clip(self, clip: Any, **facts: Any) -> dict[str, float]:
-        """Each class's probability. For a recording that is cut into windows, their mean."""
+        """Predict the class probabilities of one clip.
+
+        Args:
+            clip: A DataFrame with one row for each frame, or a dict with an array for each sensor
+                or channel, frames first. If the training data has one sensor, its array alone will
+                do. A sensor that was added as the array `X` has the shape (channels, frames) or
+                (channels, frames, bins).
+            **facts: Metadata about the clip that the blend uses, such as `handedness=0`.
+
+        Returns:
+            The probability of each class, by class name. For a recording that is cut into windows,
+            this is the mean over its windows.
+
+        Raises:
+            SensembleError: If the clip lacks a sensor, or if gravity shows that its unit is not the
+                training data's and neither `units` nor `insist` is set.
+        """
         row = dict(clip) if isinstance(clip, Mapping) else {"X": clip}
         if self.layout.sensors:
             columns = {name: [cell] for name, cell in (row | facts).items()}
-            answer: Predictions = self._predict(columns, self.screening(), is_one_clip=True)
-        else:  # only its members' callables know what a clip is like
-            flags = {
+            predictions: Predictions = self._predict(columns, self.screening(), is_one_clip=True)
+        else:  # the dataset had no sensors, so only the members' functions can read the clip
+            has_sensor = {
                 name: as_text([cell])
                 for name, cell in (row | facts).items()
                 if name.startswith("has_")
             }
-            (clips,) = Source("The clip", ["0"], [], lambda: iter([{}]), columns=flags).in_parts()
-            answer = self.spec.tree.evaluate(self._context(clips, [row | facts]))
-        return dict(zip(answer.classes, answer.probabilities.mean(axis=0).tolist(), strict=True))
+            (clips,) = Source(
+                "The clip", ["0"], [], lambda: iter([{}]), columns=has_sensor
+            ).in_parts()
+            predictions = self.spec.tree.evaluate(self._context(clips, [row | facts]))
+        return dict(
+            zip(predictions.classes, predictions.probabilities.mean(axis=0).tolist(), strict=True)
+        )
 
     def screening(self, units: Mapping[str, str] | None = None, insist: bool = False) -> Screening:
-        """The check of new clips against the training data, on the sensors that members read."""
-        read, spared = self._sensors_needed
+        """Build the check that compares new clips with the training data.
+
+        `predict` runs this check itself. It covers only the sensors that the members read.
+
+        Args:
+            units: The input's unit for each sensor named, in addition to the predictor's `units`.
+            insist: Whether the check lets input pass that is unlike the training data.
+
+        Returns:
+            A callable that takes a `Source`, converts its units, and flags or refuses its clips.
+        """
+        read, optional = self._sensors_needed
         units, insist = {**self.units, **(units or {})}, insist or self.insist
-        return Screening(self.layout.sensors, self.spec.profile, read, spared, units, insist)
+        return Screening(self.layout.sensors, self.spec.profile, read, optional, units, insist)
 
     def contexts(self, source: Source) -> Iterator[Context]:
-        """For the tree to run on, a part of the clips at a time, so that memory stays flat."""
+        """Split clips into chunks for the blend's tree to evaluate, so that memory stays bounded.
+
+        Args:
+            source: The clips, already in the training data's units.
+
+        Returns:
+            An iterator with one `Context` for each chunk, which runs a member when it is asked for
+            that member's predictions.
+        """
         return map(self._context, source.in_parts())
 
     def _predict(
@@ -106,7 +199,7 @@ class Predictor:
 
     @cached_property
     def _sensors_needed(self) -> tuple[set[str], set[str]]:
-        """The names of the sensors that members read, and of those that a clip may lack."""
+        """Return the names of the sensors that members read, and of those that a clip may lack."""
         read, required = set[str](), set[str]()
         for member, _ in self.spec.tree.shares():
             if networks := self._networks.get(committee_key(member)):
@@ -115,15 +208,20 @@ class Predictor:
             else:  # an imported member may read any of them, and may do without any
                 read |= {sensor.name for sensor in self.layout.sensors}
         routed = self.spec.tree.routed_by()
-        required -= {each.name for each in self.layout.sensors if any(map(each.matches, routed))}
+        required -= {
+            sensor.name for sensor in self.layout.sensors if any(map(sensor.matches, routed))
+        }
         return read, read - required
 
     def _context(self, clips: Clips, given: Sequence[Record] | None = None) -> Context:
         @cache
         def every_head(key: str, view: str) -> dict[str, np.ndarray]:
             rows = np.arange(len(clips))
-            found = [its.predict(clips, rows, view).probabilities for its in self._networks[key]]
-            return {head: np.mean([its[head] for its in found], axis=0) for head in found[0]}
+            folds = [
+                model.predict(clips, rows, view).probabilities for model in self._networks[key]
+            ]
+            # For each head: (folds, clips, classes) -> (clips, classes)
+            return {head: np.mean([fold[head] for fold in folds], axis=0) for head in folds[0]}
 
         def predictions(member: Member) -> Predictions:
             if (key := committee_key(member)) in self._networks:
@@ -136,19 +234,31 @@ class Predictor:
         return Context(self.layout, clips, predictions)
 
     def imported(self, member: Member, clips: Clips, records: Iterable[Record]) -> np.ndarray:
+        """Compute an imported member's probabilities by calling its function on each clip.
+
+        Args:
+            member: The member of the blend that has no stored model.
+            clips: The clips to predict, whose ids are used in error messages.
+            records: What the function is given: a dict of arrays and metadata for each clip.
+
+        Returns:
+            A float32 array of shape (clips, classes).
+
+        Raises:
+            SensembleError: If a member has no function, or the function's result is not a
+                probability for each class.
+        """
         if lacking := [name for name in self.spec.without_models if name not in self.members]:
             raise SensembleError(f"Give a callable for each imported member: {listing(lacking)}.")
         name, classes = member.output.qualify(member.run), self.layout.heads[member.head]
         rows = []
-        for answer in map(self.members[name], records):
-            if isinstance(answer, Mapping):
-                by_class = dict(zip(as_text(answer), answer.values(), strict=True))
-                answer = [by_class.get(its, np.nan) for its in classes]
-            if len(found := np.asarray(answer, dtype=float).ravel()) != len(classes):
-                raise SensembleError(
-                    f"'{name}' gave {len(found)} values for {len(classes)} classes."
-                )
-            rows.append(found)
+        for result in map(self.members[name], records):
+            if isinstance(result, Mapping):
+                by_class = dict(zip(as_text(result), result.values(), strict=True))
+                result = [by_class.get(label, np.nan) for label in classes]
+            if len(row := np.asarray(result, dtype=float).ravel()) != len(classes):
+                raise SensembleError(f"'{name}' gave {len(row)} values for {len(classes)} classes.")
+            rows.append(row)
         checks.refuse(
             f"What '{name}' gave", checks.value_problems(clips.ids.tolist(), np.array(rows))
         )
@@ -161,11 +271,13 @@ class Predictor:
         committee = self.spec.committees[key]
         recipe = Recipe.from_stored(read_yaml(locate(committee.recipe)))
         return [
-            Classifier.trained(recipe, self.layout, locate(its)).to(device)
-            for its in committee.weights
+            Classifier.trained(recipe, self.layout, locate(file)).to(device)
+            for file in committee.weights
         ]
 
 
 def _records(clips: Clips) -> Iterator[Record]:
     for row in range(len(clips)):
-        yield {name: str(its[row]) for name, its in clips.columns.items()} | as_given(clips[row])
+        yield {name: str(values[row]) for name, values in clips.columns.items()} | as_given(
+            clips[row]
+        )

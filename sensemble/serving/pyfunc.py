@@ -1,4 +1,4 @@
-"""An exported blend as MLflow loads it."""
+"""Adapts an exported blend to MLflow's `pyfunc` interface."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -16,32 +16,35 @@ from .predictor import Predictor
 
 
 class Served:
+    """The object that `mlflow.pyfunc.load_model` wraps, and that MLflow's model server calls."""
+
     def __init__(self, model: Predictor) -> None:
         self._model = model
 
     def get_raw_model(self) -> Predictor:
+        """Return the `Predictor` behind this model."""
         return self._model
 
     def predict(self, clips: Any, params: Mapping[str, Any] | None = None) -> pd.DataFrame:
-        """`id`, `label` and a column for each class, as `sensemble predict --proba` writes."""
+        """Return `id`, `label` and a column for each class, like `sensemble predict --proba`."""
         if as_paths(clips) is not None:  # or a request could read the server's files
             raise MlflowException.invalid_parameter_value("Send the clips themselves, and no path.")
         params = params or {}
         try:
             units = parse_units([params.get("units", "")])
-            answer = self._model.predict(clips, units, params.get("insist", False))
+            predictions = self._model.predict(clips, units, params.get("insist", False))
         except SensembleError as error:  # MLflow's server passes on only its own errors' text
             raise MlflowException.invalid_parameter_value(str(error)) from error
         parts = [
-            pd.DataFrame({"id": answer.ids, "label": answer.labels}),
-            pd.DataFrame(answer.probabilities, columns=list(answer.classes)),
-            pd.DataFrame(answer.flag_column),
+            pd.DataFrame({"id": predictions.ids, "label": predictions.labels}),
+            pd.DataFrame(predictions.probabilities, columns=list(predictions.classes)),
+            pd.DataFrame(predictions.flag_column),
         ]
         return pd.concat(parts, axis=1)
 
 
 def signature() -> ModelSignature:
-    """MLflow passes on only the params that a model declares."""
+    """Declare `units` and `insist`, since MLflow passes on only the params that are declared."""
     params = [ParamSpec("units", "string", ""), ParamSpec("insist", "boolean", False)]
     return ModelSignature(params=ParamSchema(params))
 

@@ -1,4 +1,4 @@
-"""All that must be known to run a blend, as it stands in `model.json`."""
+"""Reads and writes `model.json`, which describes everything that is needed to run a blend."""
 
 import json
 from dataclasses import asdict, dataclass, field
@@ -12,13 +12,16 @@ from ..data.quality.profile import Profile, SensorProfile
 from ..ensemble.tree import Member, Node, TreeFile
 
 SPEC_FILE = "model.json"
-_SEAL = "checksum"
-"""The key of the fingerprint of all the other keys."""
+_CHECKSUM_KEY = "checksum"
+"""This key holds the fingerprint of all the other keys."""
 
 
 @dataclass(frozen=True)
 class Committee:
-    """The models of one member, whose answers are averaged. Each file is `RUN_ID/NAME`."""
+    """The files of one member's fold models, whose probabilities are averaged.
+
+    Each file is named `RUN_ID/NAME`.
+    """
 
     recipe: str
     weights: list[str]
@@ -26,32 +29,38 @@ class Committee:
 
 @dataclass(frozen=True)
 class Spec:
+    """A blend's tree, the dataset's sensors and classes, and the files of the members' models."""
+
     layout: Layout
     tree: Node
     committees: dict[str, Committee]
-    """By `committee_key`. A member that was imported has none."""
+    """Maps `committee_key` to a member's models. An imported member has no entry."""
     profile: Profile
-    """What the training clips looked like."""
+    """Statistics of the training clips, against which new clips are checked."""
     checksums: dict[str, str] = field(default_factory=dict)
-    """Of the committees' files. Earlier releases stored none."""
+    """Maps each of the members' files to its checksum. Earlier releases stored none."""
 
     @property
     def without_models(self) -> list[str]:
+        """List the members that were imported as predictions, and so have no model to run."""
         members = (
-            its for its, _ in self.tree.shares() if committee_key(its) not in self.committees
+            member
+            for member, _ in self.tree.shares()
+            if committee_key(member) not in self.committees
         )
-        return sorted({its.output.qualify(its.run) for its in members})
+        return sorted({member.output.qualify(member.run) for member in members})
 
     def save(self, folder: Path) -> None:
+        """Write `model.json` into `folder`, with a checksum of its content."""
         fields = {
             "layout": self.layout.to_json(),
             "tree": self.tree.model_dump(mode="json", exclude_defaults=True),
-            "committees": {key: asdict(its) for key, its in self.committees.items()},
+            "committees": {key: asdict(committee) for key, committee in self.committees.items()},
             "profile": {name: asdict(sensor) for name, sensor in self.profile.items()},
             "checksums": self.checksums,
         }
-        sealed = fields | {_SEAL: fingerprint(fields)}
-        (folder / SPEC_FILE).write_text(json.dumps(sealed, indent=1), encoding="utf-8")
+        with_checksum = fields | {_CHECKSUM_KEY: fingerprint(fields)}
+        (folder / SPEC_FILE).write_text(json.dumps(with_checksum, indent=1), encoding="utf-8")
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -64,16 +73,18 @@ class Spec:
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        """Read the spec alone."""
+        """Read the spec without checking the members' files."""
         try:
             fields = json.loads((folder / SPEC_FILE).read_bytes())
         except ValueError as error:
             raise _damaged(folder / SPEC_FILE) from error
-        if _SEAL in fields and fields.pop(_SEAL) != fingerprint(fields):
+        if _CHECKSUM_KEY in fields and fields.pop(_CHECKSUM_KEY) != fingerprint(fields):
             raise _damaged(folder / SPEC_FILE)
         tree = TreeFile.parse({"tree": fields["tree"]}, SPEC_FILE).tree
-        committees = {key: Committee(**its) for key, its in fields["committees"].items()}
-        profile = {name: SensorProfile(**each) for name, each in fields.get("profile", {}).items()}
+        committees = {key: Committee(**files) for key, files in fields["committees"].items()}
+        profile = {
+            name: SensorProfile(**sensor) for name, sensor in fields.get("profile", {}).items()
+        }
         return cls(
             Layout.from_json(fields["layout"]),
             tree,
@@ -91,5 +102,5 @@ def _damaged(file: Path) -> DamagedFileError:
 
 
 def committee_key(member: Member) -> str:
-    """The same for all the views and heads that the same models serve."""
+    """Return the key of a member's models, which all their views and heads share."""
     return "-".join(map(str, [member.run_id, *member.folds]))

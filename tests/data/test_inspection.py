@@ -16,13 +16,13 @@ def test_clean_data_has_no_notes(ws, clips):
 @pytest.mark.parametrize("more", [{}, {"subject": np.arange(40) // 4}])
 def test_identical_clips_share_a_fold(ws, clips, more):
     clips["X"][20:30] = clips["X"][:10]
-    data = ws.add_data("twins", clips | more, folds=3)
+    data = ws.add_data("duplicates", clips | more, folds=3)
     assert (data.fold_of[:10] == data.fold_of[20:30]).all()
     assert data.folds_keep_groups_apart == bool(more)
-    assert data.notes == ["20 clips have identical twins, such as 0, 20. Twins share a fold."]
+    assert data.notes == ["20 clips have duplicates, such as 0, 20. Duplicates share a fold."]
 
 
-def test_twins_that_nothing_can_keep_together_are_named(ws, clips):
+def test_duplicates_that_nothing_can_keep_together_are_named(ws, clips):
     clips["X"][21] = clips["X"][0]
     halves = np.arange(40) // 20
     assert ws.add_data("own", clips | {"fold": halves}, fold_column="fold").notes == [

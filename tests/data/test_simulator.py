@@ -24,7 +24,7 @@ def test_the_published_size():
     assert all(14 <= frames <= 58 and rest == [3, 256] for frames, *rest in shapes)
 
 
-def test_it_is_learnable_but_strangers_and_twins_are_harder():
+def test_it_is_learnable_but_new_subjects_and_lookalikes_are_harder():
     def flat(source):
         clips = [clip["X"] for clip in source.clips()]
         picked = [clip[np.linspace(0, len(clip) - 1, 12).astype(int)] for clip in clips]
@@ -39,5 +39,7 @@ def test_it_is_learnable_but_strangers_and_twins_are_harder():
     assert not set(source.columns["subject"]) & set(source.test.columns["subject"])
     assert 0.4 < model.score(strangers, truth) < model.score(X[900:], y[900:]) < 1
     confused = confusion_matrix(truth, model.predict(strangers)) * (1 - np.eye(12))
-    between_twins = sum(confused[sign, sign + 1] + confused[sign + 1, sign] for sign in (0, 4, 8))
-    assert between_twins / 6 > 3 * confused.sum() / (12 * 11)
+    between_lookalikes = sum(
+        confused[sign, sign + 1] + confused[sign + 1, sign] for sign in (0, 4, 8)
+    )
+    assert between_lookalikes / 6 > 3 * confused.sum() / (12 * 11)

@@ -68,9 +68,9 @@ def test_the_totals_of_parts_add_up_to_the_score_of_the_whole(name):
 
 def test_paired_standard_error_of_accuracy_is_that_of_the_row_differences():
     first, second = np.random.default_rng(0).random((2, 200)) < [[0.8], [0.7]]
-    found = paired_difference(ACCURACY, np.zeros(200, int), answers(first), answers(second))
-    assert found.gain == pytest.approx(first.mean() - second.mean())
-    assert found.standard_error == pytest.approx(stats.sem(first.astype(int) - second))
+    difference = paired_difference(ACCURACY, np.zeros(200, int), answers(first), answers(second))
+    assert difference.gain == pytest.approx(first.mean() - second.mean())
+    assert difference.standard_error == pytest.approx(stats.sem(first.astype(int) - second))
 
 
 def test_a_lower_loss_is_a_gain():
@@ -80,9 +80,9 @@ def test_a_lower_loss_is_a_gain():
 
 
 def test_interval_over_many_rows_is_wilsons():
-    found = score_interval(ACCURACY, np.zeros(5000, int), answers(np.arange(5000) < 4500), None)
+    interval = score_interval(ACCURACY, np.zeros(5000, int), answers(np.arange(5000) < 4500), None)
     expected = stats.binomtest(4500, 5000).proportion_ci(method="wilson")
-    assert found == pytest.approx(tuple(expected), abs=1e-4)
+    assert interval == pytest.approx(tuple(expected), abs=1e-4)
 
 
 def test_interval_is_wider_when_subjects_differ_and_absent_for_one_subject():

@@ -71,8 +71,8 @@ def test_a_new_process_predicts_without_the_plugin_file(ws, data, recipe, tmp_pa
         "predict", "mine", tmp_path / "clips", "-o", out, "--proba", "--workspace", ws.folder.root
     )
     assert done.returncode == 0, done.stderr
-    found = np.loadtxt(out, delimiter=",", skiprows=1)[:, 2:]
-    np.testing.assert_allclose(found, run.predictions("test").probabilities, atol=1e-6)
+    probabilities = np.loadtxt(out, delimiter=",", skiprows=1)[:, 2:]
+    np.testing.assert_allclose(probabilities, run.predictions("test").probabilities, atol=1e-6)
 
 
 def test_an_edited_plugin_trains_again(ws, data, recipe, tmp_path):

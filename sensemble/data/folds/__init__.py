@@ -1,1 +1,1 @@
-"""Cross-validation folds, and the subjects, copies and overlaps that they keep apart."""
+"""Draws cross-validation folds that keep subjects, duplicates and overlapping clips together."""

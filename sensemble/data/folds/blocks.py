@@ -1,4 +1,4 @@
-"""Folds that are blocks of time, for classes that have only one recording."""
+"""Draws folds that are blocks of time, for classes that have only one recording."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -13,14 +13,14 @@ from .fold import GAP
 
 @dataclass(frozen=True)
 class Timeline:
-    """Where each clip lies, with the recordings laid end to end in the order of their names."""
+    """Each clip's first and last frame, with the recordings laid end to end in order of name."""
 
     starts: np.ndarray
     ends: np.ndarray
 
     @classmethod
     def of(cls, recordings: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> "Timeline":
-        """Take each clip's recording by number, and its first frame in that."""
+        """Build a timeline from each clip's recording number, first frame in it, and length."""
         starts, lengths = starts - starts.min(), np.maximum(lengths, 1)
         starts = starts + recordings * (starts + lengths).max()
         return cls(starts, starts + lengths)
@@ -29,7 +29,7 @@ class Timeline:
     def pieced_together(
         cls, ids: Sequence[str], lengths: np.ndarray, overlaps: Sequence[Overlap]
     ) -> "Timeline":
-        """Chain overlapping clips into recordings. For the others, the ids' order is the time."""
+        """Chain overlapping clips into recordings. Other clips are placed in order of id."""
         neighbours = defaultdict(list)
         for earlier, later, offset in overlaps:
             neighbours[earlier].append((later, offset))
@@ -51,7 +51,7 @@ class Timeline:
 def blocks_of_time(
     timeline: Timeline, labels: np.ndarray, groups: np.ndarray, count: int
 ) -> np.ndarray:
-    """Give each clip's fold, or GAP where it would share frames with another fold.
+    """Return each clip's fold, or GAP where it would share frames with another fold.
 
     Either each group or each class is cut into blocks, whichever puts more classes in each fold.
     """

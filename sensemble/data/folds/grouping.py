@@ -1,4 +1,4 @@
-"""Choosing the column whose groups the folds keep apart."""
+"""Chooses the column, such as the subject, whose groups never span two folds."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -20,15 +20,15 @@ from .subjects import (
 )
 
 NO_GROUP = "none"
-"""What `--group` takes for "no column"."""
+"""This value of the option `group` turns grouping off."""
 
 
 def choose_group(
     source: Source, labels: Sequence[str], validation: Validation, progress: Progress
 ) -> str | None:
-    """Take the column that was asked for, or else people, sessions or recordings, in that order.
+    """Return the column that was asked for, or else one of people, sessions or recordings.
 
-    A column that nearly is the label, as where each class has one subject, yields to the next.
+    A column that nearly equals the label, as where each class has one subject, is passed over.
     """
     candidates = []
     for column in _named_columns(source, validation):
@@ -60,7 +60,7 @@ def choose_group(
 
 
 def with_one_spelling(source: Source, column: str) -> tuple[Source, list[str]]:
-    """Make `s1` and `S1` one group, and give a note if there were such."""
+    """Merge spellings of a group, such as `s1` and `S1`, and return a note if there were any."""
     values = source.columns[column]
     if column == RECORDING or not (usual := commonest_spellings(values, group_name)):
         return source, []
@@ -76,7 +76,7 @@ def confined_classes(labels: Sequence[str], groups: Sequence[str]) -> set[str]:
 
 
 def confines_most(labels: Sequence[str], groups: Sequence[str]) -> bool:
-    """Whether so many classes lie in one group each that holding out groups tells nothing."""
+    """Return whether so many classes lie in a single group that holding out groups is useless."""
     confined, classes = len(confined_classes(labels, groups)), len(set(labels))
     return 2 * confined > classes or classes - confined < 2
 

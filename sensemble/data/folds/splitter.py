@@ -1,4 +1,4 @@
-"""From a dataset's groups, copies and overlaps to its folds, and what their scores are about."""
+"""Draws a dataset's folds from its groups, duplicates and overlaps."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -22,29 +22,34 @@ SAME_PEOPLE = "new clips from the same people"
 SAME_RECORDINGS = "new stretches of the same recordings"
 _MOST_STRATA = 10
 _MOST_CHAINS = 2_000
-"""Beyond so many, chains of overlapping clips are small enough to be dealt like single clips."""
+"""With more chains of overlapping clips than this, each is assigned like a single clip."""
 
 
 @dataclass(frozen=True)
 class Ties:
-    """The rows that share frames, which no fold may part."""
+    """The rows that share frames, and so must be in the same fold."""
 
-    twins: Sequence[Sequence[int]] = ()
+    duplicates: Sequence[Sequence[int]] = ()
     overlaps: Sequence[Overlap] = ()
 
     @property
     def sets(self) -> list[Sequence[int]]:
-        return [*self.twins, *(overlap[:2] for overlap in self.overlaps)]
+        """Return each set of duplicates, and each overlapping pair, as row numbers."""
+        return [*self.duplicates, *(overlap[:2] for overlap in self.overlaps)]
 
 
 @dataclass(frozen=True)
 class Folding:
+    """The folds that were drawn, and what a score on them estimates."""
+
     folds: np.ndarray
+    """Each row's fold, or TRAIN_ONLY or GAP: (rows,)."""
     group_column: str | None
     population: str
+    """A phrase for what the held-out rows stand for, such as "new people"."""
     notes: list[str] = field(default_factory=list)
     units: np.ndarray | None = None
-    """Without a group column, the number of each row's chain of overlaps or block of time."""
+    """Each row's chain of overlaps or block of time, which stands in for a group column."""
 
 
 class Splitter:
@@ -58,6 +63,7 @@ class Splitter:
         self._untied = self._assigned(Ties())
 
     def split(self, ties: Ties, lengths: np.ndarray) -> Folding:
+        """Draw the folds, given the rows that must stay together and each clip's length."""
         if blocks := self._in_blocks(ties, lengths):
             return blocks
         is_given = self._validation.fold_column is not None
@@ -86,10 +92,11 @@ class Splitter:
             if self._groups is None and len(set(groups)) > _MOST_CHAINS:
                 return self._by_leaders(groups)
             if len(set(groups)) < 2 <= len(set(self._groups or ())):
-                copies = listing(source.ids[row] for row in ties.sets[0])
+                duplicates = listing(source.ids[row] for row in ties.sets[0])
                 raise SensembleError(
-                    f"{source.origin}: identical or overlapping clips, such as {copies}, tie all "
-                    "of its subjects together, so no folds can keep them apart. Drop the copies."
+                    f"{source.origin}: identical or overlapping clips, such as {duplicates}, "
+                    "tie all of its subjects together, so no folds can keep them apart. "
+                    "Drop the copies."
                 )
         if groups is not None and validation.folds == "subject":
             return encode(groups)
@@ -113,7 +120,7 @@ class Splitter:
         return folds
 
     def _by_leaders(self, units: Sequence[str]) -> np.ndarray:
-        """Deal the clips after which the units are named. The others follow theirs."""
+        """Assign a fold to the clip after which each unit is named, and give its unit that fold."""
         ids, strata = self._source.ids, self._strata()
         row_of = {name: row for row, name in enumerate(ids)}
         leaders, follows = np.unique([row_of[name] for name in units], return_inverse=True)
@@ -138,7 +145,7 @@ class Splitter:
             is_cut[:] = True
         timeline = self._timeline(ties, lengths)[is_cut]
         folds[is_cut] = blocks_of_time(timeline, labels[is_cut], units[is_cut], count)
-        for rows in map(list, ties.sets):  # copies can lie anywhere in time
+        for rows in map(list, ties.sets):  # duplicates can lie anywhere in time
             if len(set(scored := [fold for fold in folds[rows].tolist() if fold != GAP])) > 1:
                 folds[rows] = np.where(folds[rows] == min(scored), min(scored), GAP)
         is_scored = folds != GAP
@@ -178,7 +185,7 @@ class Splitter:
 
     @property
     def _is_by_people(self) -> bool:
-        """A column of an unusual name was asked for with --group, and counts as people do."""
+        """Return whether the groups are people. A column with an unusual name counts as people."""
         column = self._column
         return column not in (None, RECORDING) and group_kind(str(column)) in ("person", None)
 
@@ -210,7 +217,7 @@ def _new_groups(column: str) -> str:
 
 
 def _binned(values: Sequence[str]) -> Sequence[str]:
-    """A measurement, such as height, is balanced by its quartile."""
+    """Replace a measurement, such as height, by its quartile, so that it can be stratified."""
     if len(set(values)) <= _MOST_STRATA:
         return values
     try:

@@ -1,4 +1,4 @@
-"""Dealing rows into stratified folds, exactly as scikit-learn 1.9's shuffled splitters do.
+"""Assigns rows to stratified folds, exactly as scikit-learn 1.9's shuffled splitters do.
 
 Stored datasets are recognised by their folds, so no release of a library may change those.
 """
@@ -9,7 +9,7 @@ SEED = 42
 
 
 def stratified_folds(strata: np.ndarray, count: int) -> np.ndarray:
-    """Each row's fold, as from `StratifiedKFold`. Strata are numbered from 0."""
+    """Return each row's fold, as `StratifiedKFold` would. Strata are numbered from 0."""
     _, first_rows, stratum_of = np.unique(strata, return_index=True, return_inverse=True)
     first_alike = first_rows[stratum_of]  # strata take their turns in the order of appearance
     rows = first_alike.argsort(kind="stable")
@@ -23,7 +23,7 @@ def stratified_folds(strata: np.ndarray, count: int) -> np.ndarray:
 
 
 def stratified_group_folds(strata: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
-    """Each row's fold, as from `StratifiedGroupKFold`. Strata and groups are numbered from 0.
+    """Return each row's fold, as `StratifiedGroupKFold` would. Strata and groups count from 0.
 
     The least even group goes first, and each goes to the fold that keeps the strata most even.
     """
@@ -45,7 +45,10 @@ def stratified_group_folds(strata: np.ndarray, groups: np.ndarray, count: int) -
 
 
 def _evenest_fold(held: np.ndarray, added: np.ndarray, sizes: np.ndarray) -> int:
-    """`held` is folds × strata. Of folds that do about as well, the smaller one wins."""
+    """Choose the fold for a group. Of folds that do about equally well, the smaller one wins.
+
+    `held` has shape (folds, strata), and `added` and `sizes` have shape (strata,).
+    """
     best, least_spread, least_rows = 0, np.inf, np.inf
     for fold, rows in enumerate(held.sum(axis=1).tolist()):
         held[fold] += added

@@ -1,4 +1,4 @@
-"""Recognising the columns that say whose clip it is, or from which session or recording."""
+"""Recognises the columns that name a clip's subject, session or recording."""
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -29,7 +29,7 @@ _YES_OR_NO = {"yes", "no", "true", "false"}
 
 
 def is_sure_subject(name: str) -> bool:
-    """Whether a column of this name holds subjects, whatever its values look like."""
+    """Return whether a column of this name holds subjects, whatever its values look like."""
     return _SURE.fullmatch(name.strip()) is not None
 
 
@@ -46,7 +46,7 @@ def group_columns(names: Iterable[str], only_sure: bool = False) -> list[str]:
 
 
 def could_be_groups(distinct: Collection[str], rows: int) -> bool:
-    """Whether these values could name groups, unlike a measurement, a flag or each row's id."""
+    """Return whether these values could name groups, unlike a measurement, a flag or an id."""
     return (
         1 < len(distinct) <= 0.9 * rows
         and not holds_fractions(distinct)

@@ -1,1 +1,1 @@
-"""Checks on training data as it is added, and on new clips against the training data."""
+"""Checks training data as it is added, and checks new clips against the training data."""

@@ -1,4 +1,4 @@
-"""Finding a channel that gives the label away, such as a label's code left among the signals."""
+"""Finds channels that leak the label, such as a label's code that was left among the signals."""
 
 from collections.abc import Sequence
 
@@ -26,6 +26,7 @@ class ChannelLevels:
         self._levels = list[np.ndarray]()
 
     def add(self, row: int, clip: Clip) -> None:
+        """Record the channels' means, if this row is in the sample."""
         if self._is_kept[row]:
             self._levels.append(np.concatenate([_levels(sensor, clip) for sensor in self._sensors]))
 
@@ -68,7 +69,7 @@ def _levels(sensor: Sensor, clip: Clip) -> np.ndarray:
 
 
 def _recall(values: np.ndarray, labels: np.ndarray, known: np.ndarray, asked: np.ndarray) -> float:
-    """Give the mean recall of guessing the class whose median on the known rows is nearest."""
+    """Return the mean recall on the `asked` rows of guessing the class with the nearest median."""
     sizes = np.bincount(labels[known])
     ordered = values[known][np.lexsort((values[known], labels[known]))].astype(np.float64)
     medians = ordered[sizes.cumsum() - sizes + sizes // 2]

@@ -1,4 +1,4 @@
-"""What is worth knowing about a dataset before anything is trained on it."""
+"""Finds duplicates, leaks, rare classes and dead channels in a dataset as it is added."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -19,16 +19,20 @@ from .rescaled import comparable
 
 
 class Inspection:
-    """Looks at the clips as they are stored."""
+    """Gathers statistics while the clips of `watched` are stored, and then words notes on them."""
 
     def __init__(self, source: Source, labels: Sequence[str]) -> None:
         self._source, self._labels, self._moves = source, labels, list[bool]()
-        self._ranges = {its.name: np.full((2, *its.shape), np.nan) for its in source.sensors}
+        self._ranges = {
+            sensor.name: np.full((2, *sensor.shape), np.nan) for sensor in source.sensors
+        }
         self._levels = ChannelLevels(source.sensors, labels)
         self._hashes, self._test_hashes = FrameHashes(), FrameHashes()
         self.watched = replace(source, clips=self._clips)
 
     def watching_test(self, test: Source) -> Source:
+        """Wrap the test source, so that its frames are hashed as they are read."""
+
         def clips() -> Iterator[Clip]:
             for clip in test.clips():
                 self._test_hashes.add(comparable(clip))
@@ -37,16 +41,18 @@ class Inspection:
         return replace(test, clips=clips)
 
     def ties(self, clips: Clips) -> Ties:
-        """Find the identical and the overlapping clips. Flat ones are alike by chance."""
+        """Find duplicate and overlapping clips. Flat clips match by chance, and are ignored."""
         rows, digests = defaultdict(list), clips.digests
         for row in np.flatnonzero(self._moves).tolist():
             rows[digests[row]].append(row)
         return Ties(
-            [twins for twins in rows.values() if len(twins) > 1],
+            [duplicates for duplicates in rows.values() if len(duplicates) > 1],
             [pair for pair in self._hashes.overlaps() if digests[pair[0]] != digests[pair[1]]],
         )
 
     def on_ties(self, ties: Ties, folds: np.ndarray, is_windowed: bool) -> Iterator[str]:
+        """Yield notes on duplicate and overlapping clips, and on whether the folds split them."""
+
         def example(rows: Sequence[int]) -> str:
             return f"such as {listing((self._source.ids[row] for row in rows), most=3)}"
 
@@ -55,28 +61,31 @@ class Inspection:
                 (rows for rows in sets if len({folds[at] for at in rows} - {GAP}) > 1), None
             )
 
-        twins, pairs = ties.twins, [overlap[:2] for overlap in ties.overlaps]
-        for kind, rows in {"identical": split(twins), "overlapping": split(pairs)}.items():
+        duplicates, pairs = ties.duplicates, [overlap[:2] for overlap in ties.overlaps]
+        for kind, rows in {"identical": split(duplicates), "overlapping": split(pairs)}.items():
             if rows:
                 yield (
                     f"Your folds split {kind} clips, {example(rows)}, which flatters CV. "
                     f"Without {option('fold_column')}, such clips share a fold."
                 )
-        if twins and not split(twins):
-            count = counted(sum(map(len, twins)), "clip")
-            yield f"{count} have identical twins, {example(twins[0])}. Twins share a fold."
+        if duplicates and not split(duplicates):
+            count = counted(sum(map(len, duplicates)), "clip")
+            yield f"{count} have duplicates, {example(duplicates[0])}. Duplicates share a fold."
         if pairs and not is_windowed and not split(pairs):
             count = counted(len(np.unique(pairs)), "clip")
             yield f"{count} overlap others, {example(min(pairs))}. No two folds share their frames."
-        if unlike := [rows for rows in twins if len({self._labels[row] for row in rows}) > 1]:
+        if unlike := [rows for rows in duplicates if len({self._labels[row] for row in rows}) > 1]:
             yield f"Identical clips have different labels, {example(unlike[0])}."
 
     def on_test(self, clips: Clips, test: Clips) -> Iterator[str]:
+        """Yield notes on test clips that duplicate or overlap training clips."""
         known = {clips.digests[row] for row in np.flatnonzero(self._moves)}
-        is_copy = np.array([digest in known for digest in test.digests])
-        if is_copy.any():
-            yield f"Test clips that are also training clips: {listing(test.ids[is_copy])}."
-        rows = [row for row in self._test_hashes.rows_overlapping(self._hashes) if not is_copy[row]]
+        is_duplicate = np.array([digest in known for digest in test.digests])
+        if is_duplicate.any():
+            yield f"Test clips that are also training clips: {listing(test.ids[is_duplicate])}."
+        rows = [
+            row for row in self._test_hashes.rows_overlapping(self._hashes) if not is_duplicate[row]
+        ]
         if rows:
             yield (
                 f"Test clips that overlap training clips: {listing(test.ids[rows])}. Their score "
@@ -84,6 +93,7 @@ class Inspection:
             )
 
     def on_classes(self, folding: Folding) -> Iterator[str]:
+        """Yield notes on classes that are missing from some folds."""
         folds_of = defaultdict[str, set[int]](set)
         for label, fold in set(zip(self._labels, folding.folds.tolist(), strict=True)):
             folds_of[label] |= {fold} - {GAP}
@@ -93,16 +103,18 @@ class Inspection:
         )
         if rare:
             yield f"Classes with too few clips or subjects to be in every fold: {listing(rare)}."
-        if lonely := [
+        if in_one_fold := [
             name for name in rare if len(folds_of[name]) == 1 and min(folds_of[name]) >= 0
         ]:
             yield (
-                f"Classes that lie in one fold, and so always count as errors: {listing(lonely)}. "
+                "Classes that lie in one fold, and so always count as errors: "
+                f"{listing(in_one_fold)}. "
                 f"Record them {'in other groups too' if folding.group_column else 'more often'}."
             )
 
     def on_channels(self) -> Iterator[str]:
-        if constant := [name for its in self._source.sensors for name in self._constant(its)]:
+        """Yield notes on channels that are constant, or that leak the label."""
+        if constant := [name for sensor in self._source.sensors for name in self._constant(sensor)]:
             yield f"Channels that are constant or empty throughout: {listing(constant)}."
         if giveaways := self._levels.giveaways():
             yield (

@@ -1,4 +1,4 @@
-"""Training data whose files or subjects have their acceleration in different units."""
+"""Converts training data whose files or subjects have their acceleration in different units."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from ..units import GRAVITY, feels_gravity, frames_near_gravity
 
 
 def in_one_unit(source: Source, group_column: str | None) -> tuple[Source, list[str]]:
-    """Convert each file or group in which gravity shows another unit than in most, and say so."""
+    """Convert each file or group to the unit that most clips have, and return notes on that."""
     parts, notes = _parts(source, group_column), []
     for sensor in filter(feels_gravity, source.sensors if len(parts) > 1 else ()):
         shown = _units_shown(source, sensor, parts)
@@ -34,7 +34,7 @@ def in_one_unit(source: Source, group_column: str | None) -> tuple[Source, list[
 
 
 def _parts(source: Source, group_column: str | None) -> dict[str, list[int]]:
-    """The rows of each file that holds several clips, and of each group within those."""
+    """Group the rows by file, for files that hold several clips, and then by subject."""
     sizes, parts, blank = Counter(source.files), defaultdict(list), [""] * len(source.ids)
     groups: Sequence[str] = source.columns[group_column] if group_column else blank
     for row, (file, group) in enumerate(zip(source.files or blank, groups, strict=True)):
@@ -44,7 +44,7 @@ def _parts(source: Source, group_column: str | None) -> dict[str, list[int]]:
 
 
 def _units_shown(source: Source, sensor: Sensor, parts: dict[str, list[int]]) -> dict[str, str]:
-    """For each part that has one, the unit in which most readings are as strong as gravity."""
+    """Map each part to the unit in which most of its readings are near 1 g, if there is one."""
     near, known = np.zeros((len(source.ids), len(GRAVITY))), np.zeros(len(source.ids))
     for row, clip in enumerate(source.clips()):
         magnitudes = np.linalg.norm(clip[sensor.name], axis=1)

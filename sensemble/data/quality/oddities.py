@@ -1,4 +1,4 @@
-"""The ways in which one sensor, in the clips of one file, strays from the training data."""
+"""Detects how one sensor, in the clips of one file, differs from the training data."""
 
 from collections.abc import Iterator
 
@@ -19,9 +19,9 @@ from .profile import (
 )
 
 _MARGIN = 4
-"""How many times beyond the training data's range a channel must be to count as odd."""
+"""A channel is anomalous if it lies beyond the training data's range by this factor."""
 _SHIFT = 8
-"""How many times larger or smaller a file's typical clip must be to show another scale."""
+"""A file has another scale if its typical clip is larger or smaller by this factor."""
 _LARGER, _SMALLER = "is far larger", "is far smaller"
 _STRONGER, _WEAKER = "feels gravity more strongly", "feels gravity more weakly"
 _LONGER, _SHORTER = "has far more frames", "has far fewer frames"
@@ -29,6 +29,8 @@ _STALLS, _ZEROS = "stops for much of the clip", "has frames of zeros"
 
 
 class Oddities:
+    """Compares one sensor's statistics in new clips with its profile in the training data."""
+
     def __init__(
         self,
         sensor: Sensor,
@@ -37,7 +39,10 @@ class Oddities:
         outlines: np.ndarray,
         may_be_absent: bool,
     ) -> None:
-        """`measures` is clips × (size, motion) × channels, and `outlines` is clips × 4."""
+        """Take `measures` of shape (clips, 2, channels) and `outlines` of shape (clips, 4).
+
+        They stack the results of `profile.measure` and `profile.outline`.
+        """
         self._sensor, self._profile = sensor, profile
         self._measures, self._outlines = measures, outlines
         lowest, highest = np.array(profile.lowest), np.array(profile.highest)
@@ -65,7 +70,7 @@ class Oddities:
         }
 
     def flags(self) -> Iterator[tuple[int, str]]:
-        """Each odd clip's position, with the first thing that is odd about it."""
+        """Yield each anomalous clip's position, with a phrase for its first anomaly."""
         is_flagged = np.zeros(len(self._measures), dtype=bool)
         for kind, is_odd in self._by_kind.items():
             for row in np.flatnonzero(is_odd.any(axis=1) & ~is_flagged).tolist():
@@ -73,9 +78,10 @@ class Oddities:
                 yield row, f"{self._subject(is_odd[row])} {kind}"
 
     def of_the_whole(self) -> str | None:
-        """Why the file is odd as a whole, if most clips are, or if some are and all lean that way.
+        """Say why the whole file is anomalous, or return None if it is not.
 
-        Where activities range from lying to running, many clips in a wrong unit stay in range.
+        It is if most clips are, or if some are and the typical clip is shifted the same way. Where
+        activities range from lying to running, many clips in a wrong unit stay in range.
         """
         for kind, is_odd in self._by_kind.items():
             odd, clips = int(is_odd.any(axis=1).sum()), len(is_odd)
@@ -107,7 +113,7 @@ class Oddities:
         return f"'{name}' ({listing(channels, most=3)})"
 
     def _details(self, kind: str) -> Iterator[str]:
-        """The typical values here and in training, and what the user can do."""
+        """Yield sentences on the typical values here and in training, and on the remedy."""
         if kind in (_STRONGER, _WEAKER):
             yield "Typical is {:.4g}, against {:.4g} in training.".format(*self._typical_strength())
         elif kind in (_LARGER, _SMALLER):
@@ -124,6 +130,6 @@ class Oddities:
             yield "Leave the cells of lost frames empty."
 
     def _typical_strength(self) -> tuple[float, float]:
-        """In this file, and in training."""
+        """Return the median magnitude of acceleration in this file, and in training."""
         here = float(quantiles(self._outlines[:, STRENGTH], [0.5])[0])
         return here, self._profile.outlines[1][STRENGTH]

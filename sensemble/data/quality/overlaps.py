@@ -1,8 +1,9 @@
-"""Finding the clips that were cut from one recording and share some of its frames.
+"""Finds the clips that were cut from one recording and share some of its frames.
 
-Of two overlapping windows, the later one opens inside the earlier one. So each clip is known by
-its opening, its first frames that are too varied to recur by chance, and one scan of all the
-frames finds those. Memory grows with the number of clips; the frames' hashes wait on disk.
+Of two overlapping windows, the later one starts inside the earlier one. So each clip is keyed by a
+hash of its "opening", which is its first frames that are too varied to recur by chance, and one
+scan of all the frames looks for those keys. Memory grows with the number of clips, while the
+frames' hashes are kept on disk.
 """
 
 from collections.abc import Iterator
@@ -23,10 +24,12 @@ _RUN_LENGTHS = (4, 8, 16, 32)
 _MOST_CHANNELS = 8
 _FILTER_BITS = 22
 _OPENING = np.dtype([("key", "u8"), ("row", "i8"), ("end", "i8"), ("length", "i8")])
-"""A run's hash and length, its clip, and the place in that clip of its last frame."""
+"""An opening has a hash, its clip's row, the index of its last frame, and its length."""
 
 
 class Overlap(NamedTuple):
+    """The rows of two clips that share frames."""
+
     earlier: int
     later: int
     offset: int
@@ -34,7 +37,7 @@ class Overlap(NamedTuple):
 
 
 class FrameHashes:
-    """Takes in the clips of one split as they are stored, and then tells which overlap."""
+    """Hashes the clips of one split as they are stored, and then finds which of them overlap."""
 
     def __init__(self) -> None:
         self._file = SpooledTemporaryFile(2**22)  # noqa: SIM115
@@ -43,6 +46,7 @@ class FrameHashes:
         self._lengths, self._parts = list[int](), [np.empty(0, _OPENING)]
 
     def add(self, clip: Clip) -> None:
+        """Queue the next clip to be hashed."""
         self._waiting.append(clip)
         self._waiting_values += sum(values.size for values in clip.values())
         if self._waiting_values >= _VALUES_AT_ONCE:
@@ -67,7 +71,7 @@ class FrameHashes:
 
     @cached_property
     def _openings(self) -> np.ndarray:
-        """Sorted by key. Of those with one key, the clip that starts earliest comes first."""
+        """Return the openings sorted by key, and within a key by how early the clip starts."""
         self._hash_waiting()
         openings = np.concatenate(self._parts)
         return openings[np.lexsort((-openings["end"], openings["key"]))]
@@ -142,7 +146,7 @@ class FrameHashes:
 
 
 def _find_openings(frames: np.ndarray, hashes: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """Give the openings of the clips that have one. Flat and coarse clips have none."""
+    """Return the openings of the clips that have one. Flat and coarse clips have none."""
     moves = _moves(hashes, starts)
     bounds = moves.searchsorted(starts)
     counts, sizes = np.diff(bounds), np.zeros(len(starts) - 1, dtype=np.int64)
@@ -182,14 +186,14 @@ def _bits(values: np.ndarray, hashes: np.ndarray) -> np.ndarray:
 
 
 def _moves(hashes: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """Give the frames that start a clip, or differ from the frame before."""
+    """Return the indices of the frames that start a clip, or differ from the frame before."""
     is_move = _differs(hashes)
     is_move[starts[starts < len(hashes)]] = True
     return np.flatnonzero(is_move)
 
 
 def _runs(hashes: np.ndarray, lengths: set[int]) -> Iterator[tuple[int, np.ndarray]]:
-    """For each of these powers of two, give a hash of the run that starts at each frame."""
+    """For each of these powers of two, yield a hash of the run that starts at each frame."""
     length = 1
     while length < max(lengths, default=0):
         hashes, length = _mixed(hashes[:-length]) + hashes[length:], 2 * length
@@ -198,14 +202,14 @@ def _runs(hashes: np.ndarray, lengths: set[int]) -> Iterator[tuple[int, np.ndarr
 
 
 def _differs(values: np.ndarray) -> np.ndarray:
-    """Tell for each value whether it is the first, or unlike the one before."""
+    """Return for each value whether it is the first, or differs from the one before."""
     differs = np.ones(len(values), dtype=bool)
     differs[1:] = values[1:] != values[:-1]
     return differs
 
 
 def _mixed(values: np.ndarray) -> np.ndarray:
-    """Scramble 64-bit numbers, so that each bit has a say in all the others."""
+    """Scramble 64-bit numbers, so that each bit affects all the others."""
     for factor in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
         values = (values ^ (values >> np.uint64(31))) * np.uint64(factor)
     return values

@@ -1,4 +1,4 @@
-"""What the training clips looked like, in a few numbers a channel, which travel with a model."""
+"""Summarises the training clips in a few statistics for each channel, to be stored with a model."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -11,16 +11,17 @@ from ..sensors import Sensor, values_a_frame
 SIZE, MOTION = 0, 1
 FRAMES, STALL, ZEROS, STRENGTH = range(4)
 _FEWEST_FRAMES = 8
-"""Fewer say nothing of how much a channel moves."""
+"""Fewer frames than this say nothing about how much a channel moves."""
 _MOST_CLIPS, _MOST_VALUES = 2000, 2**25
 _ENDS = [0.02, 0.98]
 _RARE = 0.01
 
 
 def measure(values: np.ndarray) -> np.ndarray:
-    """frames × channels × ... -> (size, motion) × channels, with NaN for what cannot be told.
+    """Compute each channel's size and motion: (frames, channels, ...) -> (2, channels).
 
-    The size is the root mean square of the values, and the motion that of their change over time.
+    The size is the root mean square of the values, and the motion is their standard deviation over
+    time. Either is NaN where it cannot be computed.
     """
     cells = values.reshape(*values.shape[:2], -1).astype(np.float32)
     is_known = ~np.isnan(cells)
@@ -47,10 +48,11 @@ def by_channel(sensor: Sensor, values: np.ndarray) -> np.ndarray:
 
 
 def outline(sensor: Sensor, values: np.ndarray) -> np.ndarray:
-    """Four numbers about a whole sensor in one clip, with NaN for what cannot be told.
+    """Compute four statistics of a whole sensor in one clip: (frames, ...) -> (4,).
 
-    They are its frames, the share of those in its longest stretch without a new reading, the share
-    that are all zeros, and an accelerometer's median magnitude.
+    They are the number of frames, the share of frames in the longest stretch without a new reading,
+    the share that are all zeros, and an accelerometer's median magnitude. Each is NaN where it
+    cannot be computed.
     """
     frames = values.reshape(len(values), -1)
     numbers = np.array([len(frames), np.nan, np.nan, np.nan])
@@ -68,21 +70,24 @@ def outline(sensor: Sensor, values: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class SensorProfile:
+    """The range of one sensor's statistics over the training clips."""
+
     lowest: list[list[float]]
     typical: list[list[float]]
     highest: list[list[float]]
-    """(size, motion) × channels, in clips where the channel moved. All are 0 if it never did."""
+    """These three have shape (2, channels), like `measure`, and are 0 if a channel never moved."""
     always_recorded: list[bool]
     always_moving: list[bool]
-    """For each channel."""
+    """These two have one entry for each channel."""
     always_worn: bool
     outlines: list[list[float]]
-    """(lowest, typical, highest) × the numbers of `outline`. They are 0 where unknown."""
+    """The lowest, typical and highest `outline`, with shape (3, 4) and 0 where unknown."""
     peak: float
     """A reading that a tenth of the clips reach."""
 
     @classmethod
     def of(cls, sensor: Sensor, clips: list[np.ndarray], labels: np.ndarray) -> Self:
+        """Compute a sensor's profile from its array in each clip, and the clips' labels."""
         measures = np.stack([measure(by_channel(sensor, clip)) for clip in clips])
         is_missing, is_flat = np.isnan(measures[:, SIZE]), measures[:, MOTION] == 0
         measures[np.broadcast_to(is_flat[:, None], measures.shape)] = np.nan
@@ -101,9 +106,9 @@ class SensorProfile:
 
 
 def _range(measures: np.ndarray, labels: np.ndarray) -> list[Any]:
-    """clips × ... -> (lowest, typical, highest) × ...
+    """Compute the lowest, typical and highest values: (clips, ...) -> (3, ...).
 
-    The range spans every class's, less the few clips of each that stray the most.
+    The range covers that of every class, without each class's most extreme clips.
     """
     ends = np.array([quantiles(measures[labels == label], _ENDS) for label in np.unique(labels)])
     lowest, highest = np.fmin.reduce(ends[:, 0]), np.fmax.reduce(ends[:, 1])
@@ -111,11 +116,11 @@ def _range(measures: np.ndarray, labels: np.ndarray) -> list[Any]:
 
 
 Profile = dict[str, SensorProfile]
-"""By the sensor's name."""
+"""A profile maps each sensor's name to its statistics."""
 
 
 def profile_of(clips: Clips, labels: np.ndarray) -> Profile:
-    """From a sample that has every class, and that the order of the rows has no say in."""
+    """Profile a sample of the clips that has every class and does not depend on the rows' order."""
     values_a_clip = clips.lengths.mean() * values_a_frame(clips.sensors)
     wanted = min(_MOST_CLIPS, max(_MOST_VALUES / values_a_clip, 200))
     by_class = clips.by_id[labels[clips.by_id].argsort(kind="stable")]
@@ -130,7 +135,10 @@ def profile_of(clips: Clips, labels: np.ndarray) -> Profile:
 
 
 def quantiles(measures: np.ndarray, shares: list[float]) -> np.ndarray:
-    """clips × ... -> shares × ..., ignoring NaN. `np.nanquantile` would loop over the channels."""
+    """Compute quantiles over clips, ignoring NaN: (clips, ...) -> (shares, ...).
+
+    `np.nanquantile` would loop over the channels.
+    """
     last = (np.count_nonzero(~np.isnan(measures), axis=0) - 1).clip(min=0)
     places = np.multiply.outer(shares, last).round().astype(int)
     return np.take_along_axis(np.sort(measures, axis=0), places, axis=0)

@@ -1,4 +1,4 @@
-"""Clips that were centred or scaled one by one, and so share no values even where they overlap."""
+"""Makes overlaps detectable in clips that were centred or scaled one by one."""
 
 import numpy as np
 
@@ -6,18 +6,18 @@ from ..clips import Clip
 
 _STEPS = 3
 _LEVELS = 11.37
-"""No round number, so that the ratios of small whole numbers fall on no boundary."""
+"""This is not a round number, so that no ratio of small integers falls on a rounding boundary."""
 
 
 def comparable(clip: Clip) -> Clip:
-    """Replace each sensor that was rescaled by a code that no scale or offset has a say in."""
+    """Replace each sensor that was rescaled by a code that is invariant to scale and offset."""
     return {
         name: _shape(values) if _is_rescaled(values) else values for name, values in clip.items()
     }
 
 
 def _is_rescaled(values: np.ndarray) -> bool:
-    """Whether the clip, or each of its channels, has a mean of 0 or spans 0 to 1."""
+    """Return whether the clip, or each of its channels, has a mean of 0 or spans 0 to 1."""
     if values.dtype.kind != "f" or len(values) <= _STEPS:
         return False
     if abs(values.mean()) < 1e-4 * np.abs(values[:_STEPS]).max():
@@ -26,7 +26,7 @@ def _is_rescaled(values: np.ndarray) -> bool:
 
 
 def _shape(values: np.ndarray) -> np.ndarray:
-    """Each step's rounded share of the distance that its channel covers in the next few steps."""
+    """Encode each step as its rounded share of the distance covered in the next few steps."""
     steps = np.diff(values.astype(np.float64), axis=0)
     count = len(steps) - _STEPS + 1
     distance = np.sum([np.abs(steps[start : start + count]) for start in range(_STEPS)], axis=0)

@@ -1,4 +1,4 @@
-"""Comparing new clips with the training data: convert their units, flag odd ones, or refuse."""
+"""Compares new clips with the training data, then converts their units, flags or refuses them."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -25,7 +25,7 @@ from .profile import (
 
 FLAG, NO_READINGS = "flag", "no readings"
 _FEWEST_TO_JUDGE = 10
-"""Among several files, one with fewer clips is not refused for its own oddness."""
+"""Among several files, one with fewer clips than this is judged together with the others."""
 
 
 class UnlikeTrainingError(SensembleError):
@@ -34,12 +34,26 @@ class UnlikeTrainingError(SensembleError):
 
 @dataclass(frozen=True, eq=False)
 class FlaggedPredictions(Predictions):
+    """Predictions for new clips, with a flag for each clip that is unlike the training data.
+
+    It has every member of `Predictions`. A flagged clip is still predicted, but its probabilities
+    deserve less trust. A clip without any readings gets the same probability for every class.
+
+    Attributes:
+        flags: Maps the id of each flagged clip to the reason, such as `"'acc' never changes"`. It
+            is empty if no clip was flagged.
+    """
+
     flags: dict[str, str] = field(default_factory=dict)
-    """For the id of each odd clip, what is odd about it."""
 
     @property
     def flag_column(self) -> dict[str, np.ndarray]:
-        """The last column of a table of these predictions, which is there only if it is needed."""
+        """Return the flags as a column to add to a table of these predictions.
+
+        Returns:
+            `{"flag": reasons}`, where `reasons` has one string for each row, which is empty if the
+            row is not flagged. If no row is flagged, the dict itself is empty.
+        """
         if not self.flags:
             return {}
         return {FLAG: np.array([self.flags.get(clip, "") for clip in self.ids.tolist()])}
@@ -47,15 +61,17 @@ class FlaggedPredictions(Predictions):
 
 @dataclass(frozen=True)
 class Screened:
+    """The result of checking new clips against the training data."""
+
     source: Source
-    """In the training data's units."""
+    """The clips, converted to the training data's units."""
     flags: dict[str, str]
     conversions: list[str]
-    """A sentence for each."""
+    """A sentence that describes each conversion of units."""
 
     @property
     def warnings(self) -> list[str]:
-        """A sentence on the flagged clips, if there are any."""
+        """Return a sentence about the flagged clips, if there are any."""
         if not self.flags:
             return []
         if len(self.source.ids) == 1:
@@ -65,37 +81,43 @@ class Screened:
         return [f"{self.source.origin} has {share} unlike the training data: {examples}."]
 
     def report(self, progress: Progress) -> None:
+        """Show the conversions and the warnings to the user."""
         for conversion in self.conversions:
             progress.note(conversion)
         for warning in self.warnings:
             progress.warn(warning)
 
     def flagged(self, predictions: Predictions) -> FlaggedPredictions:
-        """In the input's order. For a clip with no readings, no class is likelier than another."""
+        """Put predictions in the input's order, and attach the flags.
+
+        A clip without any readings gets the same probability for every class.
+        """
         ordered = predictions.select(np.array(self.source.ids))
         if empty := [clip for clip, flag in self.flags.items() if flag == NO_READINGS]:
-            even = np.float32(1 / len(ordered.classes))
-            mended = np.where(np.isin(ordered.ids, empty)[:, None], even, ordered.probabilities)
-            ordered = replace(ordered, probabilities=mended)
+            uniform = np.float32(1 / len(ordered.classes))
+            probabilities = np.where(
+                np.isin(ordered.ids, empty)[:, None], uniform, ordered.probabilities
+            )
+            ordered = replace(ordered, probabilities=probabilities)
         return FlaggedPredictions(**vars(ordered), flags=self.flags)
 
 
 @dataclass(frozen=True)
 class Screening:
-    """What a model expects of its input, and what its user says about that input."""
+    """Checks new clips against a model's training data and the units that the user stated."""
 
     sensors: Sequence[Sensor]
     profile: Profile
-    """Empty for a model that was stored without one, of which only gravity is known."""
+    """Statistics of the training clips. If a model has none, only gravity is checked."""
     read: Collection[str]
-    """The names of the sensors that matter."""
+    """The names of the sensors that the model reads. No others are checked."""
     spared: Collection[str] = ()
-    """The names of those that a clip may lack."""
+    """The names of the sensors that a clip may lack."""
     units: Mapping[str, str] = field(default_factory=dict)
     insist: bool = False
 
     def __call__(self, source: Source, is_one_clip: bool = False) -> Screened:
-        """`is_one_clip` holds even where that clip was cut into windows."""
+        """Check the clips. Set `is_one_clip` for a single clip, even if it is cut into windows."""
         require_same_sensors(source.sensors, self.sensors, source.origin)
         surveys = _survey(source, [sensor for sensor in self.sensors if sensor.name in self.read])
         is_alone = is_one_clip or len(source.ids) == 1
@@ -121,7 +143,9 @@ class Screening:
             )
         flags.update({row: [NO_READINGS] for row in np.flatnonzero(is_empty).tolist()})
         named = {source.ids[row]: "; ".join(flags[row]) for row in sorted(flags)}
-        factors = {each.sensor.name: each.factors for each in surveys if (each.factors != 1).any()}
+        factors = {
+            survey.sensor.name: survey.factors for survey in surveys if (survey.factors != 1).any()
+        }
         return Screened(source.scaled(factors), named, conversions)
 
     def _convert(self, source: Source, surveys: list["_Survey"], is_alone: bool) -> Iterator[str]:
@@ -139,7 +163,7 @@ class Screening:
                 yield f"Converted '{name}' in {listing(origins)} {conversion}."
 
     def _empty_clips(self, surveys: list["_Survey"], count: int) -> np.ndarray:
-        """Those without any reading, unless the training data had such clips too."""
+        """Mark the clips without any reading, unless the training data had such clips too."""
         profiles = (self.profile.get(survey.sensor.name) for survey in surveys)
         if not any(profile and profile.always_worn for profile in profiles):
             return np.zeros(count, dtype=bool)
@@ -148,7 +172,7 @@ class Screening:
     def _by_gravity(
         self, survey: "_Survey", rows: np.ndarray, origin: str, is_alone: bool
     ) -> Conversion | None:
-        """A file is converted. One clip is too little to go by, so it is refused instead."""
+        """Infer a file's unit from gravity. One clip is too little evidence, so it is refused."""
         if survey.gravity is None:
             return None
         if not is_alone:
@@ -163,7 +187,7 @@ class Screening:
 
 
 class _Survey:
-    """One sensor's measures in each clip of the input."""
+    """The statistics of one sensor in each clip of the input."""
 
     def __init__(self, sensor: Sensor, clips: int) -> None:
         self.sensor = sensor
@@ -172,7 +196,7 @@ class _Survey:
         self._outlines = np.empty((clips, 4))
         self.gravity = GravityReadings(sensor, clips) if sensor.gravity else None
         self.factors = np.ones(clips)
-        """What brings each clip to the training data's unit."""
+        """The factor that converts each clip to the training data's unit."""
 
     def add(self, row: int, values: np.ndarray) -> None:
         self.measures[row] = measure(by_channel(self.sensor, values))
@@ -198,7 +222,7 @@ def _survey(source: Source, sensors: list[Sensor]) -> list[_Survey]:
 
 
 def _files(source: Source, fewest: int) -> dict[str, np.ndarray]:
-    """The rows of each file. Files with fewer clips than this are taken together."""
+    """Group the rows by file. Files with fewer than `fewest` clips form one group."""
     counts, rows = Counter(source.files), defaultdict(list)
     for row, file in enumerate(source.files or [""] * len(source.ids)):
         rows[file if counts[file] >= fewest else source.origin].append(row)

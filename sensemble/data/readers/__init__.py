@@ -1,4 +1,4 @@
-"""Users' files and objects as a `Source`, one format a module."""
+"""Reads users' files and objects as a `Source`. `formats.py` lists the file formats."""
 
 from os import PathLike
 from pathlib import Path
@@ -9,11 +9,14 @@ from .memory import read_in_memory
 from .reading import Reading
 
 Readable = Any
-"""A file or folder, a list of those, or what `read_in_memory` takes."""
+"""The input is a file or folder, a list of those, or an object that `read_in_memory` takes."""
 
 
 def read(what: Readable, reading: Reading | None = None) -> Source:
-    """Of a layout with training and test clips, the first. The others are their `test`."""
+    """Read clips from files or from memory.
+
+    If the input holds both training and test clips, the test clips are the result's `test`.
+    """
     reading = reading or Reading()
     if isinstance(what, Source):
         return what
@@ -25,7 +28,10 @@ def read(what: Readable, reading: Reading | None = None) -> Source:
 
 
 def read_held_out(what: Readable, reading: Reading) -> Source:
-    """Clips to predict, cut as the training clips were. Of a layout with both, the test clips."""
+    """Read clips to predict, and cut them into windows as the training clips were.
+
+    If the input holds both training and test clips, only the test clips are returned.
+    """
     if (paths := as_paths(what)) is not None:
         from .train_test_folder import test_part
 
@@ -38,7 +44,8 @@ def read_held_out(what: Readable, reading: Reading) -> Source:
 
 
 def as_paths(what: Readable) -> list[Path] | None:
+    """Return the input as a list of paths, or None if it is data in memory."""
     entries = what if isinstance(what, list | tuple) and what else [what]
-    if not all(isinstance(its, str | PathLike) for its in entries):
+    if not all(isinstance(entry, str | PathLike) for entry in entries):
         return None
-    return [Path(its).expanduser() for its in entries]
+    return [Path(entry).expanduser() for entry in entries]

@@ -1,4 +1,4 @@
-"""Clips in memory, one a row: an array in each cell of `X`, of a sensor or of a channel."""
+"""Reads clips in memory, one for each row, whose cells hold arrays of a sensor or a channel."""
 
 from collections.abc import Iterator, Mapping, Sequence, Sized
 from dataclasses import replace
@@ -18,6 +18,7 @@ ORIGIN = "The input"
 
 
 def is_array(cell: Any) -> bool:
+    """Return whether a cell holds a sequence of values, and not a scalar or a string."""
     return (
         isinstance(cell, Sized)
         and not isinstance(cell, str | bytes)
@@ -26,9 +27,10 @@ def is_array(cell: Any) -> bool:
 
 
 def read_nested(columns: Mapping[str, Sequence[Any]], reading: Reading) -> Source:
+    """Read columns whose cells are arrays as sensors, and the other columns as metadata."""
     if len(counts := {len(cells) for cells in columns.values()}) > 1:
-        found = listing(f"{len(cells)} in '{name}'" for name, cells in columns.items())
-        raise SensembleError(f"{ORIGIN} needs one entry a clip throughout, but has {found}.")
+        sizes = listing(f"{len(cells)} in '{name}'" for name, cells in columns.items())
+        raise SensembleError(f"{ORIGIN} needs one entry a clip throughout, but has {sizes}.")
     signals = {
         plain_name(name)
         for sensor in reading.sensors or ()
@@ -39,7 +41,9 @@ def read_nested(columns: Mapping[str, Sequence[Any]], reading: Reading) -> Sourc
         for name, cells in columns.items()
         if any(map(is_array, cells)) or (plain_name(name) in signals and not any(as_text(cells)))
     }
-    facts = {name: as_text(its) for name, its in columns.items() if plain_name(name) not in nested}
+    facts = {
+        name: as_text(cells) for name, cells in columns.items() if plain_name(name) not in nested
+    }
     sensors, keys = reading.sensors, reading.keys.find(ORIGIN, facts)
     if sensors is None:
         if "x" not in nested:
@@ -51,7 +55,7 @@ def read_nested(columns: Mapping[str, Sequence[Any]], reading: Reading) -> Sourc
         sensors = [describe_x(ORIGIN, (len(nested["x"]), *first.shape), first.dtype)]
     elif len(sensors) == 1 and list(nested) == ["x"]:
         nested = {plain_name(sensors[0].name): nested["x"]}
-    if reading.sensors is not None:  # whose narrower type could not hold these values
+    if reading.sensors is not None:  # the training data's dtype may be too narrow for these values
         sensors = [replace(sensor, dtype="float32") for sensor in sensors]
     ids = [str(row) for row in range(counts.pop())] if keys.id is None else facts.pop(keys.id)
 
@@ -60,7 +64,7 @@ def read_nested(columns: Mapping[str, Sequence[Any]], reading: Reading) -> Sourc
 
     def clips() -> Iterator[Clip]:
         for row, name in enumerate(ids):
-            cells = {key: its[row] for key, its in nested.items()}
+            cells = {key: column[row] for key, column in nested.items()}
             clip = _clip(f"{ORIGIN}: clip '{name}'", sensors, cells)
             if clock in cells and len(cells[clock]) == len(next(iter(clip.values()))):
                 order = np.argsort(np.asarray(cells[clock]), kind="stable")
@@ -72,21 +76,28 @@ def read_nested(columns: Mapping[str, Sequence[Any]], reading: Reading) -> Sourc
 
 
 def as_given(clip: Clip) -> dict[str, np.ndarray]:
-    """With `X` as its users have it: channels first."""
-    return {name: np.moveaxis(its, 0, 1) if name == X else its for name, its in clip.items()}
+    """Return a clip in the form that users give it, in which `X` has its channels first."""
+    return {
+        name: np.moveaxis(values, 0, 1) if name == X else values for name, values in clip.items()
+    }
 
 
 def _clip(place: str, sensors: Sequence[Sensor], cells: Mapping[str, Any]) -> Clip:
-    """A sensor whose cell is None was not worn."""
+    """Build a clip from one row's cells. A sensor whose cell is None was not worn."""
     worn = {
-        its.name: values for its in sensors if (values := _values(place, its, cells)) is not None
+        sensor.name: values
+        for sensor in sensors
+        if (values := _values(place, sensor, cells)) is not None
     }
     if len(lengths := set(map(len, worn.values()))) != 1 or 0 in lengths:
         raise SensembleError(
             f"{place} needs frames, and as many of each sensor, but has {sorted(lengths)}."
         )
     frames = lengths.pop()
-    return {its.name: worn.get(its.name, np.full((frames, *its.shape), np.nan)) for its in sensors}
+    return {
+        sensor.name: worn.get(sensor.name, np.full((frames, *sensor.shape), np.nan))
+        for sensor in sensors
+    }
 
 
 def _values(place: str, sensor: Sensor, cells: Mapping[str, Any]) -> np.ndarray | None:

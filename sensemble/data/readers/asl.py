@@ -1,4 +1,4 @@
-"""The files of Google Isolated Sign Language Recognition (2023).
+"""Reads the files of Google Isolated Sign Language Recognition (2023).
 
 train.csv             path, participant_id, sequence_id, sign
 <path>, a Parquet     frame, type, landmark_index, x, y, z: one row a landmark and frame
@@ -27,14 +27,17 @@ _CLIP_COLUMNS = ("frame", "type", "landmark_index", "x", "y", "z")
 
 
 def is_asl_index(table: Table) -> bool:
+    """Return whether the table has the columns of the competition's train.csv."""
     return {"path", "participant_id", "sequence_id"} <= set(map(plain_name, table.columns))
 
 
 def is_asl_clip(table: Table) -> bool:
+    """Return whether the table has the columns of one clip's landmark file."""
     return set(_CLIP_COLUMNS) <= set(map(plain_name, table.columns))
 
 
 def read_asl_index(table: Table, paths: Sequence[Path], reading: Reading) -> Source:
+    """Read the clips whose files the table lists, relative to its own file, `paths[0]`."""
     index = read_labels(without_repeated_headers(table, reading.keys), reading.keys)
     columns = dict(index.columns)
     files = index.require_filled("path", columns.pop(str(find_column("", columns, "path"))))
@@ -46,12 +49,13 @@ def read_asl_index(table: Table, paths: Sequence[Path], reading: Reading) -> Sou
 
 
 def read_asl_clip(table: Table, paths: Sequence[Path], reading: Reading) -> Source:
+    """Read a landmark file as one clip, whose id is the file's name."""
     name = paths[0].stem if paths else "0"
     return Source(table.origin, [name], [_SENSOR], lambda: iter([_clip(table)]))
 
 
 def _clip(table: Table) -> Clip:
-    """A landmark without a row is missing, as is one whose cells are empty."""
+    """Build an array (frames, landmarks, 3), with NaN where a landmark has no row or is empty."""
     frame, part, index, *axes = (
         str(find_column(table.origin, table.columns, name)) for name in _CLIP_COLUMNS
     )

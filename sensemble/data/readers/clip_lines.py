@@ -1,4 +1,4 @@
-"""Parsing that the UEA and UCR formats share: text with one clip on each line, and no ids."""
+"""Parses what the UEA and UCR formats share: text with one clip on each line, and no ids."""
 
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -14,6 +14,7 @@ from .npz import X, without_padding
 
 
 def numbered_lines(path: Path) -> Iterator[tuple[str, str]]:
+    """Yield each line that is not blank, after a phrase that locates it for error messages."""
     try:
         with path.open(encoding="utf-8-sig") as file:
             for number, line in enumerate(file, start=1):
@@ -24,6 +25,7 @@ def numbered_lines(path: Path) -> Iterator[tuple[str, str]]:
 
 
 def parse_numbers(cells: Sequence[str], place: str) -> np.ndarray:
+    """Parse cells as float32, with NaN for an empty cell or a question mark."""
     try:
         return np.array(
             ["nan" if cell.strip() in ("", "?") else cell.replace(",", ".") for cell in cells],
@@ -39,6 +41,10 @@ def source_of_lines(
     labels: Sequence[str],
     has_labels: bool,
 ) -> Source:
+    """Build a source whose ids are row numbers.
+
+    `parsed` yields each clip's place in the file and its values, of shape (frames, channels).
+    """
     channels = next(parsed())[1].shape[1] if labels else 0
 
     def clips() -> Iterator[Clip]:

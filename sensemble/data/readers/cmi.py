@@ -1,4 +1,4 @@
-"""The files of CMI Detect Behavior with Sensor Data (2025).
+"""Reads the files of CMI Detect Behavior with Sensor Data (2025).
 
 train.csv, test.csv                              one row a frame
 train_demographics.csv, test_demographics.csv    one row a subject
@@ -33,10 +33,12 @@ TARGETS = (
 
 
 def is_cmi(table: Table) -> bool:
+    """Return whether the table has the competition's columns."""
     return set(map(plain_name, table.columns)) >= _SIGNATURE
 
 
 def read_cmi(table: Table, paths: Sequence[Path], reading: Reading) -> Source:
+    """Read the table, and add the demographics, class groups and metric of the competition."""
     schema = reading.schema
     units = {"rate": schema.rate or _RATE}
     source = read_long_table(table, replace(reading, schema=schema.model_copy(update=units)))
@@ -56,12 +58,14 @@ def _with_subjects(source: Source, subjects: Table) -> Source:
     names = subjects.text(key)
     if repeated := repeats(names):
         raise SensembleError(f"{subjects.origin} lists {listing(repeated)} more than once.")
-    own = source.columns[str(find_column(source.origin, source.columns, "subject"))]
-    if strangers := sorted(set(own) - set(names)):
+    clip_subjects = source.columns[str(find_column(source.origin, source.columns, "subject"))]
+    if missing := sorted(set(clip_subjects) - set(names)):
         raise SensembleError(
-            f"{subjects.origin} lacks the subjects {listing(strangers)} of {source.origin}."
+            f"{subjects.origin} lacks the subjects {listing(missing)} of {source.origin}."
         )
     row_of = {name: row for row, name in enumerate(names)}
     facts = {column: subjects.text(column) for column in subjects.columns if column != key}
-    joined = {column: [values[row_of[name]] for name in own] for column, values in facts.items()}
+    joined = {
+        column: [values[row_of[name]] for name in clip_subjects] for column, values in facts.items()
+    }
     return replace(source, columns={**joined, **source.columns})

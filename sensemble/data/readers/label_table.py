@@ -1,4 +1,4 @@
-"""A table with one row a sample and no sensors: the dataset behind imported predictions."""
+"""Reads a table with one row for each sample and no sensors, as imported predictions need."""
 
 from dataclasses import replace
 
@@ -12,6 +12,7 @@ from .tables.table import Table
 
 
 def read_labels(table: Table, asked: Keys) -> Source:
+    """Read the ids and labels, and keep every other column as metadata."""
     limits.CLIPS.check(len(table), table.origin)
     keys = asked.find(table.origin, table.columns)
     id, label = keys.id, keys.label

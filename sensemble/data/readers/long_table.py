@@ -1,4 +1,4 @@
-"""A table with one row a frame."""
+"""Reads a long table, which has one row for each frame."""
 
 from dataclasses import replace
 
@@ -24,9 +24,9 @@ from .tables.table import Table
 
 
 def is_long(table: Table, reading: Reading) -> bool:
-    """Whether a clip has several rows. A few repeated ids are a mistake in a table of labels."""
+    """Return whether a clip has several rows. A few repeated ids are only a mistake."""
     if reading.sensors is not None:
-        needed = {plain_name(its) for sensor in reading.sensors for its in sensor.channels}
+        needed = {plain_name(channel) for sensor in reading.sensors for channel in sensor.channels}
         if not needed:
             return bool(reading.sensors) and not _lists_ids(table, reading)
         if not needed.isdisjoint(map(plain_name, table.columns)):
@@ -45,13 +45,14 @@ def is_long(table: Table, reading: Reading) -> bool:
 
 
 def read_long_table(table: Table, reading: Reading) -> Source:
+    """Sort the rows into clips, and the columns into sensors, annotations and metadata."""
     _require_columns(table, reading)
     keys = _find_keys(table, reading)
     table, keys = told_apart(table, keys, reading)
     keys, frames = _in_order(table, keys, reading)
     is_group = names_a_group(str(keys.id), reading) or (keys.within and group_kind(str(keys.id)))
-    spoken_for = {None if is_group else keys.id, CLIP, keys.label, keys.time}
-    rest = [column for column in table.columns if column not in spoken_for]
+    key_columns = {None if is_group else keys.id, CLIP, keys.label, keys.time}
+    rest = [column for column in table.columns if column not in key_columns]
     if reading.sensors is None:
         sensors, roles = sort_columns(frames, rest, keys.label, reading)
     else:
@@ -61,7 +62,7 @@ def read_long_table(table: Table, reading: Reading) -> Source:
     )
     signals = Signals(frames, sensors)
     if reading.sensors is None:
-        sensors = [with_units(its, signals, reading.schema) for its in sensors]
+        sensors = [with_units(sensor, signals, reading.schema) for sensor in sensors]
     by_frame = keys.label if reading.windowing else None
 
     def having(role: Role) -> list[str]:
@@ -88,7 +89,7 @@ def read_long_table(table: Table, reading: Reading) -> Source:
 
 
 def _lists_ids(table: Table, reading: Reading) -> bool:
-    """Whether a table names clips, one a row, and holds no signals."""
+    """Return whether a table names one clip in each row, and holds no signals."""
     id = reading.keys.find(table.origin, table.columns).id
     kinds = {sensor.kind for sensor in infer_sensors(table.columns)} - {"plain"}
     return id is not None and not kinds and 2 * len(table.columns[id].unique()) > len(table)
@@ -126,6 +127,7 @@ def _find_keys(table: Table, reading: Reading) -> Keys:
 
 
 def label_column(table: Table, asked: Keys) -> str | None:
+    """Find the column of labels. Beside a column `x`, a column `y` is an axis and no label."""
     has_axes = asked.label is None and "x" in map(plain_name, table.columns)  # so `y` is no label
     names = [column for column in table.columns if not (has_axes and plain_name(column) == "y")]
     return replace(asked, id=None).find(table.origin, names).label

@@ -1,4 +1,4 @@
-"""What a program holds: DataFrames, mappings of columns, arrays, and lists of any of these."""
+"""Reads data in memory: DataFrames, mappings of columns, arrays, and lists of any of these."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -13,12 +13,13 @@ from .reading import Reading
 
 
 def read_in_memory(what: Any, reading: Reading) -> Source:
+    """Read arrays of clips, a table, a list of tables, or a pair of clips and labels."""
     columns = _as_columns(what)
     nested = [name for name, cells in columns.items() if is_array(next(iter(cells), None))]
     if nested and not _is_table(next(iter(columns[nested[0]]))):
         return read_nested({name: list(cells) for name, cells in columns.items()}, reading)
 
-    # Only now, so that an application that gives arrays needs no Arrow.
+    # Imported late, so that an application that gives arrays needs no Arrow.
     from .recordings import read_recordings
     from .table_layouts import read_any_table
     from .tables.table import table_in_memory
@@ -32,8 +33,8 @@ def read_in_memory(what: Any, reading: Reading) -> Source:
     keys = reading.keys.find(ORIGIN, facts)
     ids = facts.pop(keys.id) if keys.id else [str(row) for row in range(len(frames))]
     tables = (
-        table_in_memory(_as_columns(its), f"The recording '{name}'")
-        for its, name in zip(frames, ids, strict=True)
+        table_in_memory(_as_columns(recording), f"The recording '{name}'")
+        for recording, name in zip(frames, ids, strict=True)
     )
     return read_recordings(
         ORIGIN, tables, ids, facts.pop(keys.label) if keys.label else None, facts, reading
@@ -69,7 +70,7 @@ def _as_columns(what: Any) -> dict[str, Any]:
 
 
 def _are_labels(what: Any) -> bool:
-    """One flat column, which no clip is."""
+    """Return whether this is one flat column, which a clip never is."""
     if not is_array(what) or isinstance(what, Mapping) or _is_table(what):
         return False
     return getattr(what, "shape", ())[1:] == (1,) or not is_array(next(iter(what), None))

@@ -1,4 +1,4 @@
-"""NumPy archives: `X` (samples × channels × time [× bins]), `y`, and any per-sample arrays."""
+"""Reads NumPy archives: `X` (samples × channels × time [× bins]), `y`, and per-sample arrays."""
 
 import math
 import zlib
@@ -22,7 +22,7 @@ from ..source import Source
 from .reading import Reading
 
 X = "X"
-"""The sensor of data that comes as one array."""
+"""This is the name of the only sensor, where the data comes as one array."""
 
 
 @dataclass(frozen=True)
@@ -82,6 +82,7 @@ def read(path: Path, reading: Reading) -> Source:
 
 
 def read_arrays(path: Path) -> dict[str, np.ndarray]:
+    """Load every array of an archive, refusing pickles."""
     with _opened(path) as archive:
         headers = _read_headers(archive).items()
         return {key: _read_array(path, archive, key, header) for key, header in headers}
@@ -110,7 +111,7 @@ def _read_headers(archive: ZipFile) -> dict[str, _Header]:
         if member.endswith(".npy"):
             with archive.open(member) as file:
                 headers[member.removesuffix(".npy")] = _read_header(file)
-    size = sum(math.prod(its.shape) * its.dtype.itemsize for its in headers.values())
+    size = sum(math.prod(header.shape) * header.dtype.itemsize for header in headers.values())
     limits.BYTES.check(size, f"{archive.filename}, unpacked,")
     return headers
 
@@ -134,6 +135,7 @@ def _refuse_pickles(path: Path, key: str, header: _Header) -> None:
 
 
 def describe_x(origin: object, shape: tuple[int, ...], dtype: np.dtype) -> Sensor:
+    """Validate the shape and dtype of an array `X`, and describe it as a sensor."""
     if len(shape) not in (3, 4) or 0 in shape:
         raise SensembleError(
             f"{origin}: X has shape {shape}. It must be samples × channels × time, "
@@ -152,7 +154,7 @@ def describe_x(origin: object, shape: tuple[int, ...], dtype: np.dtype) -> Senso
 
 
 def _stream_samples(file: IO[bytes], values: _Header) -> Iterator[np.ndarray]:
-    """np.load would hold all of X in memory."""
+    """Yield the samples one at a time, since `np.load` would hold all of `X` in memory."""
     if values.fortran_order:  # its samples are interleaved
         yield from npy.read_array(file)
         return

@@ -1,4 +1,4 @@
-"""Tables of probabilities: `id`, optionally `fold`, and one column a class."""
+"""Reads tables of probabilities: `id`, optionally `fold`, and a column for each class."""
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -20,7 +20,10 @@ _FOLD_NAMES = ("fold", "kfold")
 
 
 def read_oof(table: Table, data: Dataset, id: str | None = None) -> tuple[Predictions, bool]:
-    """Whole folds in the dataset's order, and whether a fold column confirmed them."""
+    """Read out-of-fold predictions, which must cover whole folds, in the dataset's order.
+
+    The second result says whether the table had a fold column that confirmed the folds.
+    """
     table = _without_unscored(table, data, id)
     ids, rows, values, problems = _read(table, data, id, data.ids)
     fold_of = data.fold_of[rows[rows >= 0]]
@@ -41,7 +44,7 @@ def read_oof(table: Table, data: Dataset, id: str | None = None) -> tuple[Predic
 
 
 def read_test(table: Table, data: Dataset, id: str | None = None) -> Predictions:
-    """In the order of the dataset's test samples, or else in that of the file."""
+    """Read test predictions in the order of the dataset's test clips, or else in the file's."""
     known = data.ids[:0] if data.test is None else data.test.ids
     ids, rows, values, problems = _read(table, data, id, known)
     if _fills(rows, np.ones(len(known), dtype=bool)):
@@ -67,7 +70,7 @@ def _without_unscored(table: Table, data: Dataset, id: str | None) -> Table:
 def _read(
     table: Table, data: Dataset, id: str | None, known: np.ndarray
 ) -> tuple[pa.ChunkedArray, np.ndarray, np.ndarray, list[str]]:
-    """The table's ids, their positions among the known ones, its values, and what is wrong."""
+    """Return the table's ids, their positions in `known`, the probabilities, and any problems."""
     id = Keys(id, like=data.keys).find(table.origin, table.columns).id
     if id is None:
         remedy = (
@@ -97,7 +100,7 @@ def _read(
 
 
 def _positions(ids: pa.ChunkedArray, among: np.ndarray) -> np.ndarray:
-    """The position of each of a table's ids, or -1, found without making them Python strings."""
+    """Return each id's position in `among`, or -1, without making Python strings of them."""
     known = pa.table({"id": among})["id"]
     if ids.equals(known):
         return np.arange(len(among))
@@ -107,7 +110,7 @@ def _positions(ids: pa.ChunkedArray, among: np.ndarray) -> np.ndarray:
 
 
 def _fills(rows: np.ndarray, is_needed: np.ndarray) -> bool:
-    """Whether the positions are just those that are needed, each once."""
+    """Return whether `rows` holds exactly the needed positions, each once."""
     return rows.min() >= 0 and np.array_equal(
         np.bincount(rows, minlength=len(is_needed)), is_needed
     )
@@ -122,9 +125,10 @@ def _hint(data: Dataset, unused: Sequence[str]) -> str:
 def _fold_problems(
     ids: pa.ChunkedArray, names: list[str], stated: np.ndarray, fold_of: np.ndarray
 ) -> list[str]:
-    """The file may count its folds from 1, or name them, as long as their order is the same.
+    """Describe the rows whose fold in the file differs from their fold in the dataset.
 
-    `stated` has each row's position among the `names` that the file gives its folds.
+    The file may count its folds from 1, or name them, as long as their order is the same. `stated`
+    has each row's position among the `names` that the file gives its folds.
     """
     rank_of_fold = (np.bincount(fold_of) > 0).cumsum() - 1
     if np.array_equal(encode(names)[stated], rank_of_fold[fold_of]):

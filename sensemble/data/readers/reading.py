@@ -1,4 +1,4 @@
-"""What is known about a file before it is opened."""
+"""Defines `Reading`, the options that every reader is given."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -13,27 +13,29 @@ from ..windows import Windowing
 
 @dataclass(frozen=True)
 class Reading:
+    """The user's options for reading a file, and what is known from the training data."""
+
     keys: Keys = field(default_factory=Keys)
     schema: Schema = field(default_factory=Schema)
     facts: Sequence[str] = ()
-    """Columns that the user named as saying something about a whole clip."""
+    """The columns that the user named as metadata about a whole clip."""
     sensors: Sequence[Sensor] | None = None
-    """The training data's, which a later file must have too. Nothing is inferred then."""
+    """The training data's sensors, which the file must have too. If None, they are inferred."""
     unused: Sequence[str] = ()
-    """The columns of the training data that were no channels, keys or facts about a clip."""
+    """The training data's columns that were neither channels, keys nor metadata."""
     windowing: Windowing | None = None
     hides_labels: bool = False
-    """For test clips that will be stored, whose ids must not tell their classes."""
+    """Whether ids must not reveal classes, as for test clips that will be stored."""
 
     @classmethod
     def like(cls, layout: Layout, id: str | None = None, label: str | None = None) -> "Reading":
-        """For clips to predict."""
+        """Build the options for reading clips to predict with a model of this layout."""
         keys = Keys(id, label, like=layout.keys)
         unused = [*layout.unused_columns, *layout.annotations]
         return cls(keys, sensors=layout.sensors, unused=unused, windowing=layout.windowing)
 
     def for_test(self, train: Source) -> "Reading":
-        """For the test clips of these training clips."""
+        """Build the options for reading the test clips that belong to these training clips."""
         keys = Keys(like=train.keys)
         return Reading(
             keys,
@@ -45,5 +47,5 @@ class Reading:
 
     @property
     def takes_one_recording(self) -> bool:
-        """Whether a table without a column of clips is one recording, and no mistake."""
+        """Return whether a table without a column of clip ids may be read as one recording."""
         return self.sensors is not None or self.windowing is not None

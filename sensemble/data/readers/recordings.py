@@ -1,4 +1,4 @@
-"""One table a recording: in folders named after their classes, or listed in an index table."""
+"""Reads one table for each recording, from folders named after classes or from an index table."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -31,19 +31,19 @@ ID = "recording id"
 
 
 def tables_in(folder: Path) -> list[Path]:
-    """At any depth, without hidden files, and without notes beside other tables."""
-    found = [
+    """List the table files at any depth, skipping hidden ones, and .txt files if others exist."""
+    files = [
         file
         for file in folder.rglob("*")
         if file.suffix.lower() in SUFFIXES
         and not any(part.startswith((".", "__", "~$")) for part in file.relative_to(folder).parts)
     ]
-    found = [file for file in found if file.suffix.lower() != ".txt"] or found
-    return list(map(Path, natural_order(map(str, found))))
+    files = [file for file in files if file.suffix.lower() != ".txt"] or files
+    return list(map(Path, natural_order(map(str, files))))
 
 
 def file_column(table: Table) -> str | None:
-    """The column by which a table is an index: one that names a table in each row."""
+    """Return the column that names a table file in each row, if there is one."""
     column = find_column(table.origin, table.columns, None, _FILE_COLUMNS)
     if column is None or 2 * len(names := table.coded(column)[0]) <= len(table):
         return None
@@ -82,7 +82,7 @@ def _read_folder(folder: Path, files: list[Path], reading: Reading) -> Source:
     in_files = asked and find_column("", read_table(files[0]).columns, None, [asked])
     labels = None if on_top or in_files else [file.parent.name for file in files]
     ids = short_names(files, reading.hides_labels)
-    if reading.hides_labels and labels:  # or a clip's turn would tell its class
+    if reading.hides_labels and labels:  # or the order of the clips would reveal their classes
         ids, files, labels = map(
             list, zip(*sorted(zip(ids, files, labels, strict=True)), strict=True)
         )
@@ -133,33 +133,33 @@ def read_recordings(
     facts: Mapping[str, Sequence[str]],
     reading: Reading,
 ) -> Source:
-    """As one long table, so that what each column is for is judged on all of them."""
+    """Read the tables as one long table, so that each column's role is judged on all of them."""
     limits.CLIPS.check(len(ids), origin)
     label = reading.keys.label or (reading.keys.like or Keys()).label or "label"
 
-    more = {**facts, ID: ids}
+    added_columns = {**facts, ID: ids}
     if labels is not None:
-        more.setdefault(label, labels)
+        added_columns.setdefault(label, labels)
 
     def signals() -> Iterator[Table]:
         for number, table in enumerate(tables):
             if labels is not None:
-                _require_same_label(table, more[label][number])
-            table = without_columns(table, more)
+                _require_same_label(table, added_columns[label][number])
+            table = without_columns(table, added_columns)
             require_one_clip(table, reading)
             yield table
 
     joined = end_to_end(origin, signals())
     keys = replace(reading.keys, id=ID, label=reading.keys.label if labels is None else label)
-    told = replace(reading, keys=keys, facts=[*reading.facts, *facts])
-    source = read_long_table(with_columns(joined, more, part_of_row(joined)), told)
+    with_keys = replace(reading, keys=keys, facts=[*reading.facts, *facts])
+    source = read_long_table(with_columns(joined, added_columns, part_of_row(joined)), with_keys)
     return replace(source, keys=replace(source.keys, id=None))
 
 
 def _require_same_label(table: Table, label: str) -> None:
-    own = label_column(table, Keys())
-    if own and (others := set(respelled(table.coded(own)[0], [label])) - {label, ""}):
+    column = label_column(table, Keys())
+    if column and (others := set(respelled(table.coded(column)[0], [label])) - {label, ""}):
         raise SensembleError(
-            f"{table.origin} is filed as '{label}', but its '{own}' says "
+            f"{table.origin} is filed as '{label}', but its '{column}' says "
             f"{listing(sorted(others))}. To go by that column, name it with {option('label')}."
         )

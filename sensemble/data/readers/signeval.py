@@ -1,4 +1,4 @@
-"""The SignEval radar layout: one folder a clip, one frames × bins array an antenna.
+"""Reads and writes the SignEval radar layout, with a (frames, bins) array for each antenna.
 
 train/<label>_<NAME>/SAMPLE_<id>/SAMPLE_<id>_RTM{1,2,3}.npy
 val/SAMPLE_<id>/...    test/SAMPLE_<id>/...
@@ -63,11 +63,11 @@ def _write_clips(source: Source, parents: Sequence[Path]) -> None:
 
 def _read_splits(root: Path, splits: Sequence[Path]) -> Source:
     origin = " and ".join(map(str, splits))
-    found = [(split, clip) for split in splits for clip in _clip_folders(split)]
-    if not found:
+    folders = [(split, clip) for split in splits for clip in _clip_folders(split)]
+    if not folders:
         raise SensembleError(f"Found no clips in {origin}.")
-    ids = [_without_zeros(clip.name.removeprefix("SAMPLE_")) for _, clip in found]
-    class_folders = ["" if clip.parent == split else clip.parent.name for split, clip in found]
+    ids = [_without_zeros(clip.name.removeprefix("SAMPLE_")) for _, clip in folders]
+    class_folders = ["" if clip.parent == split else clip.parent.name for split, clip in folders]
     labels, columns = None, {}
     if any(class_folders):
         labels, columns["name"] = map(list, zip(*map(_parse_class, class_folders), strict=True))
@@ -75,14 +75,14 @@ def _read_splits(root: Path, splits: Sequence[Path]) -> Source:
     if simulated and labels:
         subjects = json.loads((root / SIMULATED_MARKER).read_text(encoding="utf-8"))["subjects"]
         columns["subject"] = [subjects.get(clip_id, "") for clip_id in ids]
-    sensor = Sensor("X", "map", _read_clip(found[0][1]).shape[1:])
+    sensor = Sensor("X", "map", _read_clip(folders[0][1]).shape[1:])
 
     def clips() -> Iterator[Clip]:
-        for _, folder in found:
+        for _, folder in folders:
             frames = _read_clip(folder)
             if frames.shape[1:] != sensor.shape:
                 raise SensembleError(
-                    f"{folder} has {frames.shape[2]} range bins, but {found[0][1].name} has "
+                    f"{folder} has {frames.shape[2]} range bins, but {folders[0][1].name} has "
                     f"{sensor.shape[1]}. Every array must be frames × bins."
                 )
             yield {sensor.name: frames}
@@ -91,12 +91,15 @@ def _read_splits(root: Path, splits: Sequence[Path]) -> Source:
 
 
 def _clip_folders(split: Path) -> list[Path]:
-    found = [*split.glob("SAMPLE_*/"), *split.glob("*/SAMPLE_*/")]
-    return [Path(name) for name in natural_order(map(str, found))]
+    folders = [*split.glob("SAMPLE_*/"), *split.glob("*/SAMPLE_*/")]
+    return [Path(name) for name in natural_order(map(str, folders))]
 
 
 def _parse_class(folder_name: str) -> tuple[str, str]:
-    """`12_THANKS` is class `12`, since submissions hold the number. `thanks` is class `thanks`."""
+    """Split a folder's name into label and name: `12_THANKS` gives `12` and `THANKS`.
+
+    The label is the number because submissions hold it. A name without one is also the label.
+    """
     number, _, name = folder_name.partition("_")
     return (_without_zeros(number), name) if number.isdecimal() else (folder_name, folder_name)
 

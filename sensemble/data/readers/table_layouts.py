@@ -1,4 +1,4 @@
-"""Telling what kind of table a file is, or several files together."""
+"""Reads CSV and Parquet tables, choosing a reader by the columns that they have."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -70,6 +70,7 @@ def read_any_table(table: Table, paths: Sequence[Path], reading: Reading) -> Sou
 
 
 def read_several_tables(origin: str, paths: Sequence[Path], reading: Reading) -> Source:
+    """Read several table files as one source, prefixing ids that occur in more than one."""
     names, first = short_names(paths, reading.hides_labels), read_table(paths[0])
     is_read_alone = any(
         layout.recognises(first) for layout in LAYOUTS if not layout.can_be_concatenated
@@ -89,9 +90,11 @@ def read_several_tables(origin: str, paths: Sequence[Path], reading: Reading) ->
             values[code] and f"{names[file]}/{values[code]}"
             for file, code in zip(*np.divmod(pairs, len(values)), strict=True)
         ]
-        if names_a_group(column, reading):  # who is the same person in both
-            told = replace(reading, keys=replace(reading.keys, id=recordings.ID))
-            source = read_long_table(with_columns(joined, {recordings.ID: ids}, pair_of_row), told)
+        if names_a_group(column, reading):  # a subject in two files is still one person
+            with_keys = replace(reading, keys=replace(reading.keys, id=recordings.ID))
+            source = read_long_table(
+                with_columns(joined, {recordings.ID: ids}, pair_of_row), with_keys
+            )
             return replace(source, keys=replace(source.keys, id=column))
         joined = with_columns(joined, {column: ids}, pair_of_row)
     return read_any_table(joined, paths, reading)

@@ -12,7 +12,7 @@ from .reading import Reading
 
 
 def recognises(path: Path) -> bool:
-    """A table would start with a header. This starts with a label and a row of numbers."""
+    """Return whether `path` is a .tsv file that starts with a row of numbers, not a header."""
     if not (path.is_file() and path.suffix.lower() == ".tsv"):
         return False
     with path.open(encoding="utf-8-sig", errors="replace") as file:
@@ -24,6 +24,8 @@ def recognises(path: Path) -> bool:
 
 
 def read(path: Path, reading: Reading) -> Source:
+    """Read the labels now, and the clips when they are asked for."""
+
     def clips() -> Iterator[tuple[str, np.ndarray]]:
         for place, line in numbered_lines(path):
             yield place, parse_numbers(line.split("\t")[1:], place)[:, None]

@@ -22,6 +22,7 @@ def recognises(path: Path) -> bool:
 
 
 def read(path: Path, reading: Reading) -> Source:
+    """Read the header and the labels now, and the clips when they are asked for."""
     words = (line.lower().split() for _, line in numbered_lines(path) if line.startswith("@"))
     header = {key: values[:1] for key, *values in words}
     if "@data" not in header:
@@ -31,7 +32,11 @@ def read(path: Path, reading: Reading) -> Source:
     has_labels = header.get("@classlabel") == ["true"]
 
     def rows() -> Iterator[tuple[str, str]]:
-        return (its for its in numbered_lines(path) if not its[1].startswith(("#", "%", "@")))
+        return (
+            (place, line)
+            for place, line in numbered_lines(path)
+            if not line.startswith(("#", "%", "@"))
+        )
 
     def clips() -> Iterator[tuple[str, np.ndarray]]:
         for place, line in rows():
@@ -64,7 +69,7 @@ def _on_one_clock(channels: Sequence[str], place: str) -> np.ndarray:
         clock = sorted(stamps)  # dates in ISO 8601 sort as text
     frame_of = {stamp: frame for frame, stamp in enumerate(clock)}
     values = np.full((len(clock), len(channels)), np.nan, dtype=np.float32)
-    for number, own in enumerate(pairs):
-        frames = [frame_of[stamp.strip()] for stamp, _ in own]
-        values[frames, number] = parse_numbers([value for _, value in own], place)
+    for number, readings in enumerate(pairs):
+        frames = [frame_of[stamp.strip()] for stamp, _ in readings]
+        values[frames, number] = parse_numbers([value for _, value in readings], place)
     return values

@@ -169,7 +169,9 @@ def test_later_files_need_the_training_channels_and_may_have_more(ws, table):
     with pytest.raises(SensembleError, match="lacks the training data's channels acc_z"):
         ws.add_data("less", table, test=table.drop(columns="acc_z"))
     with pytest.raises(SensembleError, match="lacks the training data's channels acc_x"):
-        ws.add_data("other", table, test=table.rename(columns=lambda its: its.replace("acc", "a")))
+        ws.add_data(
+            "other", table, test=table.rename(columns=lambda name: name.replace("acc", "a"))
+        )
     single_frames = table[table["frame"] == 0].assign(gyro_x=1.0)
     assert ws.add_data("more", table, test=single_frames).test.lengths.tolist() == [1] * 12
 
@@ -240,7 +242,7 @@ def test_clocks_and_counters_under_any_name_are_no_channels(table):
     [
         lambda frame: frame / 50,
         lambda frame: pd.to_timedelta(frame * 20, unit="ms"),
-        lambda frame: [f"12:00:{its * 0.5:04.1f}" for its in frame],
+        lambda frame: [f"12:00:{number * 0.5:04.1f}" for number in frame],
     ],
 )
 def test_any_kind_of_time_orders_the_frames(table, clock):
@@ -259,16 +261,16 @@ def test_clips_are_found_without_a_time(table, more):
 def test_several_imus_are_no_skeleton():
     places = ("wrist_", "ankle_", "imu1_")
     sensors = infer_sensors(
-        [place + its + axis for place in places for its in "ag" for axis in "xyz"]
+        [place + kind + axis for place in places for kind in "ag" for axis in "xyz"]
     )
-    assert [its.measures for its in sensors] == ["acceleration", "rotation_rate"] * 3
+    assert [sensor.measures for sensor in sensors] == ["acceleration", "rotation_rate"] * 3
     (picture,) = infer_sensors([f"image_{point}_{axis}" for point in range(5) for axis in "xy"])
     assert picture.kind == "landmarks"
 
 
 def test_linear_acceleration_has_no_gravity_to_remove(table):
     assert (
-        readers.read(table.rename(columns=lambda its: its.replace("acc", "linear_acc")))
+        readers.read(table.rename(columns=lambda name: name.replace("acc", "linear_acc")))
         .sensors[0]
         .gravity
         is None

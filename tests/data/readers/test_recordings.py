@@ -71,7 +71,7 @@ def test_class_folders_of_test_clips_tell_the_workspace_nothing(ws, tmp_path):
         )
     data = ws.add_data("both", tmp_path)
     assert (data.ids[0], len(data.test)) == ("clap/0", 24)
-    assert not any(b"clap" in its for its in contents(data.folder / "test").values())
+    assert not any(b"clap" in content for content in contents(data.folder / "test").values())
 
 
 def test_several_paths_make_one_dataset(ws, tmp_path):
@@ -101,9 +101,9 @@ def test_objects_in_memory_read_as_their_files(tmp_path):
         {"X": X, "y": pd.Series(y, index=range(9, 15))},
         ([X[0, :, :3], *X[1:]], np.array(y)),
     ):
-        found = by_id(readers.read(given_as))
-        assert found.keys() == expected.keys()
-        for name, (label, values) in found.items():
+        clips = by_id(readers.read(given_as))
+        assert clips.keys() == expected.keys()
+        for name, (label, values) in clips.items():
             assert label == expected[name][0]
             np.testing.assert_allclose(values, expected[name][1], rtol=1e-6)
 
@@ -132,15 +132,15 @@ def test_windows_are_those_of_the_obvious_loop(labels, size, stride):
     labels, windowing = [["a"] * 5, *labels], Windowing(size, stride)
     rows = [
         (f"r{number}", at, label)
-        for number, its in enumerate(labels)
-        for at, label in enumerate(its)
+        for number, frame_labels in enumerate(labels)
+        for at, label in enumerate(frame_labels)
     ]
     table = pd.DataFrame(rows, columns=["recording", "frame", "label"])
     table[AXES] = np.random.default_rng(0).random((len(table), 3), dtype=np.float32)
     every, pure = {}, {}
-    for name, own in table.groupby("recording"):
-        for start in range(0, max(len(own) - size, 0) + 1, stride):
-            window = own[start : start + size]
+    for name, recording in table.groupby("recording"):
+        for start in range(0, max(len(recording) - size, 0) + 1, stride):
+            window = recording[start : start + size]
             label = window["label"].iloc[0] if window["label"].nunique() == 1 else ""
             every[f"{name}@{start}"] = label, window[AXES].to_numpy().tolist()
             if label and len(window) == size:
@@ -196,7 +196,7 @@ def test_what_changes_only_with_the_label_is_no_channel(ws):
         col_1=noise, col_2=noise**2, col_3=code, load=code * 5 + 2.5, sample_id=table["frame"]
     )
     data = ws.add_data("cut", table, window=10)
-    assert [its.channels for its in data.clips.sensors] == [tuple(AXES), ("col_1", "col_2")]
+    assert [sensor.channels for sensor in data.clips.sensors] == [tuple(AXES), ("col_1", "col_2")]
 
 
 def test_two_sessions_of_a_subject_are_not_shuffled_together(ws):
@@ -208,7 +208,9 @@ def test_two_sessions_of_a_subject_are_not_shuffled_together(ws):
 
 
 def test_several_folders_are_cut_like_one(ws, tmp_path):
-    table = recordings().assign(phase=lambda its: np.where(its["frame"] < 5, "rest", its["label"]))
+    table = recordings().assign(
+        phase=lambda rows: np.where(rows["frame"] < 5, "rest", rows["label"])
+    )
     write_recordings(tmp_path / "all", table)
     for label in ("clap", "wave"):
         write_recordings(tmp_path / label, table[table["label"] == label])
@@ -256,7 +258,7 @@ def test_midnight_and_marks_of_thousands_are_refused():
     with pytest.raises(SensembleError, match="seems to pass midnight before data row"):
         readers.read(table.assign(frame=clock))
     for mark in ",.":
-        counts = [f"{its:,}".replace(",", mark) for its in 990 + table["frame"]]
+        counts = [f"{count:,}".replace(",", mark) for count in 990 + table["frame"]]
         with pytest.raises(SensembleError, match=f"'acc_z' has '1{mark}001' in data row 12"):
             readers.read(table.assign(acc_z=counts))
 

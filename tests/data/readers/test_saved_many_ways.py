@@ -44,7 +44,7 @@ WAYS = {
     "mixed line ends": lines(
         lambda rows, width: [row + "\r" * (at % 2) for at, row in enumerate(rows)]
     ),
-    "untidy headers": lambda table: csv(table.rename(columns=lambda its: f" {its.upper()} ")),
+    "untidy headers": lambda table: csv(table.rename(columns=lambda name: f" {name.upper()} ")),
     "spaces after commas": lambda table: csv(table).replace(",", ", "),
     "an empty last column": lines(lambda rows, width: [f"{row}," for row in rows]),
     "reordered": lambda table: csv(table.sample(frac=1, random_state=0).iloc[:, ::-1]),
@@ -55,7 +55,9 @@ WAYS = {
 @pytest.fixture(scope="module")
 def clean(tmp_path_factory):
     folder = tmp_path_factory.mktemp("clean")
-    return [store(folder / str(len(its)), readers.read(its)) for its in (recordings(), LABELS)]
+    return [
+        store(folder / str(len(table)), readers.read(table)) for table in (recordings(), LABELS)
+    ]
 
 
 @pytest.mark.parametrize("way", WAYS)
@@ -68,8 +70,8 @@ def test_each_kind_of_table_reads_as_the_clean_one(clean, tmp_path, way):
         assert (
             store(tmp_path / str(number), readers.read(saved(table))).identity == expected.identity
         )
-    found, _ = read_oof(read_table(saved(OOF)), clean[1])
-    np.testing.assert_array_equal(found.in_class_order(OOF.columns[1:]), OOF.iloc[:, 1:])
+    oof, _ = read_oof(read_table(saved(OOF)), clean[1])
+    np.testing.assert_array_equal(oof.in_class_order(OOF.columns[1:]), OOF.iloc[:, 1:])
 
 
 @pytest.mark.parametrize(
@@ -102,16 +104,18 @@ def test_reading_in_small_pieces_changes_nothing(clean, tmp_path, monkeypatch):
     monkeypatch.setattr(signals, "_VALUES_AT_ONCE", 200)
     monkeypatch.setattr(source, "_VALUES_A_PART", 300)
     (file := tmp_path / "t.csv").write_text(WAYS["reordered"](recordings()))
-    found = readers.read(file)
-    assert store(tmp_path / "data", found).identity == clean[0].identity
-    parts = list(found.in_parts())
+    source = readers.read(file)
+    assert store(tmp_path / "data", source).identity == clean[0].identity
+    parts = list(source.in_parts())
     assert len(parts) > 3
-    assert sorted(its for part in parts for its in part.digests) == sorted(clean[0].clips.digests)
+    assert sorted(digest for part in parts for digest in part.digests) == sorted(
+        clean[0].clips.digests
+    )
 
 
 @given(
     st.lists(
-        st.text("=+-@'1a.,\"", min_size=1).filter(lambda its: not its.endswith(".0")), min_size=1
+        st.text("=+-@'1a.,\"", min_size=1).filter(lambda text: not text.endswith(".0")), min_size=1
     )
 )
 def test_no_written_cell_is_a_formula_and_each_reads_back(tmp_path_factory, labels):
@@ -120,7 +124,7 @@ def test_no_written_cell_is_a_formula_and_each_reads_back(tmp_path_factory, labe
     write_csv(file, ["id", "label"], columns, for_spreadsheets=True)
     cells = pd.read_csv(file, dtype=str)["label"].tolist()
     assert cells[:2] == ["'=1+1", "-1"]
-    assert not [its for its in cells if its[0] in "=@" and len(its) > 1]
+    assert not [cell for cell in cells if cell[0] in "=@" and len(cell) > 1]
     assert read_table(file).text("label")[2:] == labels
 
 

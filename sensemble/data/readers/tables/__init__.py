@@ -1,1 +1,1 @@
-"""What the table formats share: parsing, and finding what each column is for."""
+"""This package parses tables, and works out what each of their columns is for."""

@@ -1,4 +1,4 @@
-"""Which of a long table's columns are the channels of which sensor."""
+"""Decides which of a long table's columns are the channels of which sensor."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -21,7 +21,7 @@ from .signals import Signals
 def sort_columns(
     frames: Frames, columns: Sequence[str], label: str | None, reading: Reading
 ) -> tuple[list[Sensor], dict[str, Role]]:
-    """The sensors, and what each of the other columns is for."""
+    """Return the sensors, and the role of each column that belongs to none."""
     origin, schema = frames.table.origin, reading.schema
     stated: dict[Role, Sequence[str]] = {
         "by clip": reading.facts,
@@ -41,7 +41,7 @@ def sort_columns(
         return [column for column in columns if column not in taken]
 
     if reading.windowing and label:
-        roles |= {its: "by frame" for its in unsorted() if follows(frames, its, label)}
+        roles |= {column: "by frame" for column in unsorted() if follows(frames, column, label)}
     for sensor in infer_sensors(unsorted()):
         if sensor.kind == "plain" and (channels := _signals(frames, sensor.channels)):
             sensors.append(replace(sensor, shape=(len(channels),), channels=channels))
@@ -65,14 +65,14 @@ def sort_columns(
 
 
 def _is_recorded(frames: Frames, sensor: Sensor) -> bool:
-    """False for a fact about each clip that only looks like a sensor, such as where it starts."""
+    """Return False for metadata that only looks like a sensor, such as a clip's start point."""
     if any(varies(frames, column) for column in sensor.channels):
         return True
     return not any(any(frames.table.coded(column)[0]) for column in sensor.channels)  # never worn
 
 
 def _signals(frames: Frames, family: Sequence[str]) -> tuple[str, ...]:
-    """Of columns such as `col_0` to `col_9`, which can hold a row number or a label's code too."""
+    """Keep the signals among columns such as `col_0` to `col_9`, and drop counters and codes."""
     roles = {column: role_of(frames, column) for column in family}
 
     def is_signal(column: str) -> bool:
@@ -86,15 +86,19 @@ def _signals(frames: Frames, family: Sequence[str]) -> tuple[str, ...]:
 def like_training(
     frames: Frames, columns: Sequence[str], trained_on: Sequence[Sensor]
 ) -> tuple[list[Sensor], dict[str, Role]]:
-    own = {plain_name(column): column for column in columns}
+    """Find the training data's sensors among the columns, and keep the rest that is metadata."""
+    by_plain_name = {plain_name(column): column for column in columns}
     needed = [channel for sensor in trained_on for channel in sensor.channels]
-    if lacking := [channel for channel in needed if plain_name(channel) not in own]:
+    if lacking := [channel for channel in needed if plain_name(channel) not in by_plain_name]:
         raise SensembleError(
             f"{frames.table.origin} lacks the training data's channels {listing(lacking)}. "
             "Where a sensor was not worn, keep its columns and leave their cells empty."
         )
     sensors = [
-        replace(sensor, channels=tuple(own[plain_name(its)] for its in sensor.channels))
+        replace(
+            sensor,
+            channels=tuple(by_plain_name[plain_name(channel)] for channel in sensor.channels),
+        )
         for sensor in trained_on
     ]
     rest = set(columns).difference(*(sensor.channels for sensor in sensors))
@@ -102,7 +106,7 @@ def like_training(
 
 
 def with_units(sensor: Sensor, signals: Signals, schema: Schema) -> Sensor:
-    """An accelerometer mostly feels gravity, which shows whether it counts in g, m/s² or mg."""
+    """Add a sensor's rate, and an accelerometer's unit (g, m/s² or mg) as gravity shows it."""
     gravity = None
     if feels_gravity(sensor):
         magnitudes = np.linalg.norm(signals.values(sensor), axis=1)

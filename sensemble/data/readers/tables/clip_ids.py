@@ -1,4 +1,4 @@
-"""Finding the column that says which clip a long table's row belongs to."""
+"""Finds the column that says which clip a long table's row belongs to."""
 
 import re
 
@@ -27,7 +27,7 @@ _FEW_PHASES = 3
 
 
 def clip_column(table: Table, reading: Reading) -> str | None:
-    """Continuous recordings that have none are told apart by their subjects or sessions."""
+    """Return the column of clip ids, if any. For continuous recordings it may be the subject."""
     like, is_original = reading.keys.like or Keys(), reading.keys.is_original
     usual = [*filter(None, [like.id]), *CLIP_NAMES]
     column = find_column(table.origin, table.columns, reading.keys.id, usual)
@@ -44,12 +44,12 @@ def clip_column(table: Table, reading: Reading) -> str | None:
 
 
 def is_likely_clip(name: str) -> bool:
-    """Whether a column of this name often numbers clips, as `trial` does."""
+    """Return whether a column of this name often numbers clips, as `trial` does."""
     return _LIKELY.fullmatch(letters_of(name)) is not None
 
 
 def names_a_group(id: str, reading: Reading) -> bool:
-    """Whether the column of clips is also their subject or session, and stays as such."""
+    """Return whether the column of clip ids also names subjects or sessions, and so is kept."""
     is_group = group_kind(id) in ("person", "session") and reading.windowing is not None
     return is_sure_subject(id) or (is_group and not reading.keys.is_original)
 
@@ -95,7 +95,7 @@ def _spare(table: Table, reading: Reading) -> list[str]:
 
 
 def _holds_groups(table: Table, column: str) -> bool:
-    """Whether a column has several values, each for a good many rows, and is no measurement."""
+    """Return whether a column has several values, each in many rows, and is no measurement."""
     if 2 * len(table.columns[column].unique()) > len(table):
         return False
     names = table.coded(column)[0]
@@ -103,14 +103,14 @@ def _holds_groups(table: Table, column: str) -> bool:
 
 
 def _is_mark(table: Table, column: str) -> bool:
-    """Whether a column holds groups, and seldom changes from row to row, unlike a signal."""
+    """Return whether a column holds groups and, unlike a signal, seldom changes between rows."""
     if not _holds_groups(table, column):
         return False
     return 4 * int(np.count_nonzero(np.diff(table.coded(column)[1]))) <= len(table)
 
 
 def _counts_rows(table: Table, column: str, reading: Reading) -> bool:
-    """Whether a column with the name of an id only numbers the frames."""
+    """Return whether a column with the name of an id only numbers the frames."""
     if reading.windowing is None:
         is_later_file = reading.sensors and not reading.keys.is_original
         return bool(is_later_file) and len(table.columns[column].unique()) == len(table) > 1

@@ -1,4 +1,4 @@
-"""Finding a long table's column of time, and reading it."""
+"""Finds and parses a long table's time column."""
 
 import re
 from collections.abc import Iterable
@@ -19,17 +19,18 @@ _HALF_A_DAY = 12 * 3600
 
 
 def sure_clock(columns: Iterable[str]) -> str | None:
+    """Return the column whose name can only mean time, such as `timestamp`, if there is one."""
     by_words = {words_of(column): column for column in columns}
     return next((by_words[name] for name in _SURE if name in by_words), None)
 
 
 def likely_clocks(columns: Iterable[str]) -> list[str]:
-    """`T` could be a temperature, and `step` a pedometer's, so their values must decide."""
+    """List the columns that may hold time. `T` could be a temperature, so values must decide."""
     return sorted(column for column in columns if _LIKELY.fullmatch(words_of(column)))
 
 
 def moments(table: Table, time: str, clip_of: np.ndarray) -> np.ndarray:
-    """Numbers, dates in ISO 8601 or times of day, as values that sort."""
+    """Parse numbers, ISO 8601 dates or times of day into values that sort, with shape (rows,)."""
     cells = table.columns[time]
     if pa.types.is_string(cells.type) or (
         pa.types.is_temporal(cells.type) and cells.type.bit_width == 64

@@ -1,4 +1,4 @@
-"""Columns that are put aside on disk as a table is read, and come back one at a time."""
+"""Keeps a table's columns on disk as it is read, and loads them back one at a time."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -13,11 +13,11 @@ _BYTES_IN_MEMORY = 2**24
 _PIECES_IN_MEMORY = 2**15
 
 Load = Callable[[Sequence[str]], pa.Table]
-"""Gives the columns of these names, in this order."""
+"""A loader returns the columns of the given names, in that order."""
 
 
 class Columns(Mapping[str, pa.ChunkedArray]):
-    """Each is loaded when it is asked for."""
+    """A mapping of a table's columns, each of which is loaded when it is asked for."""
 
     def __init__(self, names: Iterable[str], load: Load) -> None:
         self._names, self.load = dict.fromkeys(names), load
@@ -50,18 +50,19 @@ class ScratchFile:
         finalize(self, self._file.close)
 
     def put(self, content: memoryview) -> int:
-        """Gives its place."""
+        """Append bytes, and return their offset in the file."""
         place = self._file.seek(self._end)
         self._end += self._file.write(content)
         return place
 
     def get(self, place: int, size: int) -> bytes:
+        """Read `size` bytes from the offset `place`."""
         self._file.seek(place)
         return self._file.read(size)
 
 
 class ColumnStore:
-    """Small tables wait in memory, and are put aside together as one piece a column."""
+    """Collects tables in memory, and writes them to disk column by column once they grow large."""
 
     def __init__(self) -> None:
         self._waiting: list[pa.Table] = []
@@ -74,20 +75,20 @@ class ColumnStore:
         self._waiting_bytes += table.get_total_buffer_size()
         self._waiting_pieces += table.num_columns
         if self._waiting_bytes > _BYTES_IN_MEMORY or self._waiting_pieces > _PIECES_IN_MEMORY:
-            self._put_aside()
+            self._flush()
 
     def load(self, names: Sequence[str]) -> pa.Table:
-        """A column whose pieces differ in type comes back as text."""
+        """Load these columns. A column whose pieces differ in type is returned as text."""
         if len(self._waiting) == 1 and not self._pieces:
             return self._waiting[0].select(names)
-        self._put_aside()
+        self._flush()
         return pa.table([self._column(name) for name in names], names=names)
 
     @cached_property
     def _scratch(self) -> ScratchFile:
         return ScratchFile()
 
-    def _put_aside(self) -> None:
+    def _flush(self) -> None:
         for _, alike in groupby(self._waiting, key=lambda table: table.schema):
             table = pa.concat_tables(alike)
             for name, column in zip(table.column_names, table.itercolumns(), strict=True):

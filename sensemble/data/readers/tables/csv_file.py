@@ -1,4 +1,4 @@
-"""A CSV file as a table of text, so that `007` and `NA` stay as they were typed."""
+"""Reads a CSV file as a table of text, so that `007` and `NA` stay as they were typed."""
 
 import csv
 from collections import deque
@@ -25,10 +25,11 @@ from .table import Table
 _BYTES_AT_ONCE = LONGEST_LINE
 
 OddRows = dict[int, list[str]]
-"""The cells of the rows that have more or fewer than usual, by their positions in a block."""
+"""Maps the position of each row that has too many or too few cells to those cells."""
 
 
 def read_csv(path: Path) -> Table:
+    """Read a CSV file, detecting its separator and header."""
     store, rows = ColumnStore(), 0
     try:
         header = read_header(path)
@@ -54,7 +55,10 @@ def read_csv(path: Path) -> Table:
 
 
 def _blocks(path: Path, header: Header) -> Iterator[tuple[pa.Table, OddRows]]:
-    """The rows below the header. Those that Arrow rejects are put back, cut or padded to fit."""
+    """Yield the rows below the header in blocks.
+
+    Rows that Arrow rejects are cut or padded to fit.
+    """
     rejected = deque[tuple[int, str]]()
 
     def put_aside(row: arrow_csv.InvalidRow) -> str:
@@ -106,7 +110,7 @@ def _with_rows(block: pa.Table, rows: OddRows) -> pa.Table:
 
 
 def _has_text(block: pa.Table) -> np.ndarray:
-    """For each row, whether any cell holds more than spaces."""
+    """Return for each row whether any cell holds more than spaces."""
     has_text = np.zeros(len(block), dtype=bool)
     for column in block.itercolumns():
         has_text |= pc.binary_length(pc.utf8_trim_whitespace(column)).to_numpy() > 0  # NaN if null
@@ -123,7 +127,7 @@ def _require_like_header(
     named: list[int],
     before: int,
 ) -> None:
-    """A cell too few or too many shifts the rest. Only a saved index may go without a name."""
+    """Refuse rows with too few or too many cells. Only a saved index may lack a column name."""
 
     def place(row: int) -> str:
         return f"data row {before + is_row[:row].sum() + 1}"

@@ -1,4 +1,4 @@
-"""Finding the separator and the header of a CSV file from its first lines."""
+"""Finds the separator and the header of a CSV file from its first lines."""
 
 import csv
 import re
@@ -24,13 +24,16 @@ csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))  # a whole line 
 
 @dataclass(frozen=True)
 class Header:
+    """A CSV file's separator, its column names, and the number of lines above them."""
+
     separator: str
     lines_above: int
     names: Sequence[str]
-    """One for each cell of a usual row. A column without a name has the empty one."""
+    """A name for each cell of a usual row, which is empty for an unnamed column."""
 
 
 def read_header(path: Path) -> Header:
+    """Find the separator and the header row, skipping any titles above it."""
     lines = _top_lines(path)
     separator, rows = _separated(lines)
     # A spreadsheet pads its titles with separators, so only filled cells count.
@@ -52,6 +55,7 @@ def read_header(path: Path) -> Header:
 
 
 def split_row(text: str, separator: str) -> list[str]:
+    """Split one row of CSV text into its cells."""
     return next(iter(_split([text], separator).values()), [])
 
 
@@ -69,7 +73,7 @@ def _top_lines(path: Path) -> list[str]:
 
 
 def _separated(lines: Sequence[str]) -> tuple[str, dict[int, list[str]]]:
-    """The separator that splits the lines most evenly, and the rows that it gives."""
+    """Return the separator that splits the lines most evenly, and the rows that it gives."""
     text = "".join(lines)
     splits = {separator: _split(lines, separator) for separator in _SEPARATORS if separator in text}
     evenness = {separator: _evenness([*rows.values()]) for separator, rows in splits.items()}
@@ -82,7 +86,7 @@ def _separated(lines: Sequence[str]) -> tuple[str, dict[int, list[str]]]:
 
 
 def _split(lines: Sequence[str], separator: str) -> dict[int, list[str]]:
-    """Each row's cells, by the number of lines above it."""
+    """Map the number of lines above each row to that row's cells."""
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows, above = {}, 0
     for cells in reader:
@@ -93,7 +97,7 @@ def _split(lines: Sequence[str], separator: str) -> dict[int, list[str]]:
 
 
 def _evenness(rows: list[list[str]]) -> tuple[int, int]:
-    """How well a separator fits, and the usual number of cells. Both are 0 if it does not.
+    """Return how well a separator fits and the usual number of cells, or zeros if it does not.
 
     Decimal commas split the numbers evenly too, but the header above them not at all.
     """
@@ -107,7 +111,7 @@ def _evenness(rows: list[list[str]]) -> tuple[int, int]:
 
 
 def _commonest(widths: Iterable[int]) -> tuple[int, int]:
-    """How often the commonest width occurs, and that width. The larger wins a tie."""
+    """Return how often the commonest width occurs, and that width. The larger wins a tie."""
     return max(((count, width) for width, count in Counter(widths).items()), default=(0, 0))
 
 
@@ -117,7 +121,7 @@ def _names_ids(cells: Sequence[str]) -> bool:
 
 @lru_cache(maxsize=8)
 def _names(cells: tuple[str, ...]) -> tuple[str, ...]:
-    """The header's names, up to the last. The files of a folder mostly share them."""
+    """Clean the header's names. This is cached, since the files of a folder mostly share them."""
     names = list(map(unguarded, as_text(cells)))
     while not names[-1]:
         names.pop()

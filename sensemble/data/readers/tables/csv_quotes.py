@@ -1,4 +1,4 @@
-"""Quotes in a CSV file, where Arrow is too lenient: it lets a stray one swallow rows."""
+"""Checks the quotes in a CSV file, since Arrow lets a stray one swallow rows."""
 
 import csv
 import re
@@ -15,12 +15,13 @@ from .csv_header import LONGEST_LINE, Header
 
 
 def contains_quotes(path: Path) -> bool:
+    """Return whether the file has a double quote anywhere."""
     with path.open("rb") as file:
         return any(b'"' in block for block in iter(partial(file.read, LONGEST_LINE), b""))
 
 
 def require_closed_quotes(path: Path, header: Header) -> None:
-    """A cell may span lines only if its quotes stand right at its start and at its end."""
+    """Refuse unclosed quotes. A cell may span lines only if quotes enclose all of it."""
     separator, number = header.separator, header.lines_above
 
     def numbered(lines: Iterator[str]) -> Iterator[str]:
@@ -51,7 +52,7 @@ def require_closed_quotes(path: Path, header: Header) -> None:
 
 
 def unquoted(block: pa.Table) -> pa.Table:
-    """Arrow keeps the quotes of a cell that has spaces before them, as in `1, "a"`."""
+    """Strip the quotes that Arrow keeps when spaces come before them, as in `1, "a"`."""
     cells = pa.chunked_array(
         [chunk for batch in block.to_batches() for chunk in batch], pa.string()
     )

@@ -1,4 +1,4 @@
-"""The rows of a long table, sorted into clips and into time."""
+"""Sorts the rows of a long table by clip and by time."""
 
 import re
 from dataclasses import dataclass
@@ -14,21 +14,24 @@ from .table import Table
 
 _THOUSANDS = re.compile(r"-?\d{1,2}[.,]\d{3}")
 _SPELLINGS = 8
-"""Of one value: empty, with spaces, with `.0`."""
+"""A value may have this many spellings, such as with spaces or with `.0`."""
 
 
 @dataclass(frozen=True)
 class Frames:
+    """A long table whose rows are sorted by clip, and within each clip by time."""
+
     table: Table
     ids: list[str]
-    """In the order in which they first occur."""
+    """The clips' ids, in the order in which they first occur."""
     order: np.ndarray
-    """The table's row for each frame, clip after clip."""
+    """The table's row for each frame, clip after clip: (frames,)."""
     clip_of: np.ndarray
+    """The index in `ids` of each frame's clip: (frames,)."""
 
     @classmethod
     def of(cls, table: Table, id: str, time: str | None) -> "Frames":
-        """Without a time column, a clip's frames keep the file's order."""
+        """Sort a table by these columns. Without a time column, frames keep the file's order."""
         ids, clip_of = table.coded(id)
         if "" in ids:
             file, row = table.place(int((clip_of == ids.index("")).argmax()))
@@ -49,7 +52,7 @@ class Frames:
 
     @classmethod
     def by_likely_clock(cls, table: Table, id: str, time: str) -> "Frames | None":
-        """If it behaves like a clock: it mostly rises as it stands, or evenly once sorted."""
+        """Sort by `time` if it mostly rises, or is evenly spaced once sorted. Else return None."""
         try:
             frames = cls.of(table, id, time)
         except SensembleError:
@@ -60,7 +63,7 @@ class Frames:
         return frames if (abs(ticks / np.median(ticks) - 1) < 0.5).mean() > 0.9 else None
 
     def refuse_interleaving(self, id: str, time: str) -> None:
-        """Sorting by time must not shuffle two long stretches of the file into each other."""
+        """Raise an error if sorting by time has shuffled two recordings into each other."""
         as_filed = np.lexsort((self.order, self.clip_of))
         restarts, jumps = (self.steps(as_filed) < 0).sum(), (self.steps(as_filed) != 1).sum()
         if 0 < 10 * restarts < jumps:
@@ -71,16 +74,17 @@ class Frames:
 
     @cached_property
     def continues(self) -> np.ndarray:
-        """For each frame but the last, whether the next is of the same clip."""
+        """Return whether each frame is followed by one of the same clip: (frames - 1,)."""
         return self.clip_of[1:] == self.clip_of[:-1]
 
     @cached_property
     def bounds(self) -> np.ndarray:
+        """Return each clip's first frame, and then the number of frames: (clips + 1,)."""
         return np.searchsorted(self.clip_of, np.arange(len(self.ids) + 1))
 
     @property
     def files(self) -> list[str]:
-        """The file in which each clip starts, for a table that was joined from several."""
+        """Return the file in which each clip starts, if the table was joined from several."""
         if len(self.table.parts) < 2:
             return []
         starts, origins = zip(*self.table.parts, strict=True)
@@ -88,13 +92,15 @@ class Frames:
         return [origins[part] for part in parts]
 
     def place(self, frame: int) -> str:
+        """Name a frame's file and clip, for an error message."""
         return f"{self.table.place(self.order[frame])[0]}: clip '{self.ids[self.clip_of[frame]]}'"
 
     def steps(self, values: np.ndarray) -> np.ndarray:
-        """The changes from frame to frame within the clips."""
+        """Return the differences between consecutive frames, except across the ends of clips."""
         return np.diff(values)[self.continues]
 
     def numbers(self, column: str) -> np.ndarray:
+        """Return a column as numbers in the order of the frames, refusing cells with text."""
         numbers, text = self.table.parsed(column)
         if len(text):
             frame = int((self.order == text[0]).argmax())
@@ -107,7 +113,7 @@ class Frames:
         return numbers[self.order]
 
     def _refuse_thousands(self, column: str, numbers: np.ndarray) -> None:
-        """Among 987 and 995, either of 1,012 and 1.012 is more likely a thousand than one."""
+        """Refuse a value such as 1,012 or 1.012 among whole hundreds, as it may mean 1012."""
         sizes = np.abs(numbers)
         is_marked = sizes % 1 > 0
         if is_marked.any() and 1 <= sizes[is_marked].min() <= sizes[
@@ -124,28 +130,32 @@ class Frames:
                 )
 
     def annotation(self, column: str) -> Annotation:
+        """Encode a column as a label for each frame."""
         values, codes = self.table.coded(column)
         ordered = natural_order(filter(None, values))
         position = {"": UNKNOWN} | {value: index for index, value in enumerate(ordered)}
-        return Annotation(ordered, np.array([position[its] for its in values])[codes[self.order]])
+        return Annotation(
+            ordered, np.array([position[value] for value in values])[codes[self.order]]
+        )
 
     def by_clip(self, column: str) -> list[str] | None:
-        """Each clip's one value, which empty cells may interrupt, or None if it varies."""
+        """Return each clip's one value, ignoring empty cells, or None if it varies in a clip."""
         if len(self.table.columns[column].unique()) > _SPELLINGS * len(self.ids):
             return None  # a signal, whose many values are not worth spelling out
-        found = self.annotation(column)
-        lowest, highest = self._extremes(found)
+        annotation = self.annotation(column)
+        lowest, highest = self._extremes(annotation)
         if (lowest < highest).any():
             return None
-        return ["" if code == UNKNOWN else found.values[code] for code in highest.tolist()]
+        return ["" if code == UNKNOWN else annotation.values[code] for code in highest.tolist()]
 
     def require_by_clip(self, column: str) -> list[str]:
+        """Return each clip's one value, or raise an error that names a clip with several."""
         if (values := self.by_clip(column)) is not None:
             return values
-        found = self.annotation(column)
-        lowest, highest = self._extremes(found)
+        annotation = self.annotation(column)
+        lowest, highest = self._extremes(annotation)
         clip = int((lowest < highest).argmax())
-        both = listing(f"'{found.values[codes[clip]]}'" for codes in (lowest, highest))
+        both = listing(f"'{annotation.values[codes[clip]]}'" for codes in (lowest, highest))
         raise SensembleError(
             f"{self.place(self.bounds[clip])} has more than one '{column}': {both}. "
             f"A clip needs one. Check that {option('id')} and {option('label')} name "
@@ -153,7 +163,9 @@ class Frames:
             f"continuous recordings with {option('window')}."
         )
 
-    def _extremes(self, found: Annotation) -> tuple[np.ndarray, np.ndarray]:
-        starts, known = self.bounds[:-1], found.codes != UNKNOWN
-        lowest = np.minimum.reduceat(np.where(known, found.codes, len(found.values)), starts)
-        return lowest, np.maximum.reduceat(found.codes, starts)
+    def _extremes(self, annotation: Annotation) -> tuple[np.ndarray, np.ndarray]:
+        starts, known = self.bounds[:-1], annotation.codes != UNKNOWN
+        lowest = np.minimum.reduceat(
+            np.where(known, annotation.codes, len(annotation.values)), starts
+        )
+        return lowest, np.maximum.reduceat(annotation.codes, starts)

@@ -1,4 +1,4 @@
-"""Several files as one: tables end to end, and sources one after another."""
+"""Concatenates the tables, or the sources, of several files."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -23,14 +23,14 @@ _CELLS_AT_ONCE = 2**21
 
 
 def without_columns(table: Table, names: Iterable[str]) -> Table:
-    """The table without the columns of these names, however it spells them."""
+    """Drop the columns of these names, whatever their case or spacing."""
     dropped = set(map(plain_name, names))
     kept = [name for name in table.columns if plain_name(name) not in dropped]
     return replace(table, columns=Columns(kept, table.columns.load))
 
 
 def with_columns(table: Table, more: Mapping[str, Sequence[str]], codes: np.ndarray) -> Table:
-    """`more` has each new column's values, and `codes` each row's position among them."""
+    """Add or replace columns. The new column `name` holds `more[name][codes[row]]` in each row."""
     kept = without_columns(table, more).columns
 
     def cells(name: str) -> pa.Array | pa.ChunkedArray:
@@ -45,13 +45,13 @@ def with_columns(table: Table, more: Mapping[str, Sequence[str]], codes: np.ndar
 
 
 def part_of_row(table: Table) -> np.ndarray:
-    """For tables that were joined end to end, the number of the one that each row came from."""
+    """Return, for each row of a concatenated table, the index of the table that it came from."""
     starts = [start for start, _ in table.parts]
     return np.repeat(np.arange(len(starts)), np.diff([*starts, len(table)]))
 
 
 def end_to_end(origin: str, tables: Iterable[Table]) -> Table:
-    """Columns join by name. Each table can be dropped once it has been read."""
+    """Concatenate tables, matching columns by name and holding few of them in memory at once."""
     store, rows, parts, first = ColumnStore(), 0, list[tuple[int, str]](), dict[str, str]()
     for table in tables:
         names = {plain_name(name): name for name in table.columns}
@@ -73,6 +73,7 @@ def end_to_end(origin: str, tables: Iterable[Table]) -> Table:
 
 
 def one_after_another(origin: str, sources: Sequence[Source], names: Sequence[str]) -> Source:
+    """Concatenate sources that have the same sensors. `names` prefix their ids if those clash."""
     first = sources[0]
     for source in sources:
         require_same_sensors(source.sensors, first.sensors, source.origin)
@@ -82,21 +83,25 @@ def one_after_another(origin: str, sources: Sequence[Source], names: Sequence[st
         )
 
     def by_frame(parts: Sequence[Annotation | None]) -> Annotation:
-        values = natural_order(value for its in parts if its for value in its.values)
+        values = natural_order(
+            value for annotation in parts if annotation for value in annotation.values
+        )
         codes = []
-        for source, its in zip(sources, parts, strict=True):
-            if its is None:
+        for source, annotation in zip(sources, parts, strict=True):
+            if annotation is None:
                 codes.append(np.full(source.lengths().sum(), UNKNOWN))
             else:
-                codes.append(np.array([*map(values.index, its.values), UNKNOWN])[its.codes])
+                codes.append(
+                    np.array([*map(values.index, annotation.values), UNKNOWN])[annotation.codes]
+                )
         return Annotation(values, np.concatenate(codes))
 
     def joined(parts: Iterable[Sequence[str] | None]) -> list[str]:
         pairs = zip(sources, parts, strict=True)
-        return [value for source, its in pairs for value in its or [""] * len(source.ids)]
+        return [value for source, values in pairs for value in values or [""] * len(source.ids)]
 
     by_plain_name = [
-        {plain_name(key): its for key, its in source.columns.items()} for source in sources
+        {plain_name(key): values for key, values in source.columns.items()} for source in sources
     ]
     columns = {plain_name(name): name for source in sources[::-1] for name in source.columns}
     has_labels = any(source.labels for source in sources)
@@ -107,13 +112,14 @@ def one_after_another(origin: str, sources: Sequence[Source], names: Sequence[st
         clips=lambda: chain.from_iterable(source.clips() for source in sources),
         labels=joined(source.labels for source in sources) if has_labels else None,
         columns={
-            name: joined(its.get(key) for its in by_plain_name) for key, name in columns.items()
+            name: joined(by_name.get(key) for by_name in by_plain_name)
+            for key, name in columns.items()
         },
-        frame_labels=by_frame([its.frame_labels for its in sources])
+        frame_labels=by_frame([source.frame_labels for source in sources])
         if first.frame_labels
         else None,
         annotations={
-            name: by_frame([its.annotations.get(name) for its in sources])
+            name: by_frame([source.annotations.get(name) for source in sources])
             for name in first.annotations
         },
         files=joined(source.files or [source.origin] * len(source.ids) for source in sources),
@@ -122,16 +128,19 @@ def one_after_another(origin: str, sources: Sequence[Source], names: Sequence[st
 
 
 def distinct_ids(ids: Sequence[Sequence[str]], names: Sequence[str]) -> Sequence[Sequence[str]]:
-    """Each file's ids, with its name in front if some id occurs in two files."""
+    """Return each file's ids, with the file's name in front if some id occurs in two files."""
     if not repeats(chain.from_iterable(ids)):
         return ids
-    return [[its and f"{name}/{its}" for its in own] for name, own in zip(names, ids, strict=True)]
+    return [
+        [id and f"{name}/{id}" for id in file_ids]
+        for name, file_ids in zip(names, ids, strict=True)
+    ]
 
 
 def short_names(paths: Sequence[Path], hides_folders: bool) -> list[str]:
-    """Each file's stem or, where those repeat, its path from the folder that holds them all.
+    """Name each file by its stem or, if stems repeat, by its path below the common folder.
 
-    A digest can stand for its folder, which may be named after its class.
+    With `hides_folders`, a hash replaces the folder, which may be named after the file's class.
     """
     whole = [path.absolute() for path in paths]
     if twice := repeats(str(path.resolve()) for path in paths):

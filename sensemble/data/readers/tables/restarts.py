@@ -1,4 +1,4 @@
-"""Telling apart the clips of a long table whose numbers start again, as for each subject."""
+"""Tells apart the clips of a long table whose ids start again, as they may for each subject."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -21,7 +21,7 @@ CLIP = "whole clip id"
 
 
 def told_apart(table: Table, keys: Keys, reading: Reading) -> tuple[Table, Keys]:
-    """Where ids start again, add a column of ids such as `s1/7`, and say within what."""
+    """If ids start again, add a column of unique ids such as `s1/7`, and set `keys.within`."""
     if keys.original:
         return table, keys
     ids, clip_of = table.coded(str(keys.id))
@@ -71,7 +71,7 @@ def _starts_again(
     is_group: bool,
     is_sure: bool,
 ) -> bool:
-    """Whether the parts into which a column cuts the clips are clips, and no phases or typos."""
+    """Return whether a column cuts the clips into real clips, and not into phases or typos."""
     sizes = np.bincount(part_of)
     if len(sizes) == clip_of.max() + 1 or (sizes == 1).sum() > len(sizes) // 100:
         return False
@@ -93,7 +93,7 @@ def _starts_again(
 
 
 def _refuse_unexplained(table: Table, id: str, clip_of: np.ndarray, reading: Reading) -> None:
-    """Without a clock, clips that share a number would be joined end to end unnoticed."""
+    """Refuse ids that come back in a table without time, as their clips would merge unnoticed."""
     is_change = np.diff(clip_of) != 0
     stretches = int(is_change.sum()) + 1
     if stretches < 1.5 * (clip_of.max() + 1) or 4 * stretches > len(table):

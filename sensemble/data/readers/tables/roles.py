@@ -1,4 +1,4 @@
-"""What a long table's column is for, judged by its name and its values.
+"""Decides what a long table's column is for, by its name and its values.
 
 A saved row number or a phase mark can give the label away, so neither may pass for a channel.
 """
@@ -23,7 +23,7 @@ _MOST_MARKS = 100
 
 
 def role_of(frames: Frames, column: str) -> Role:
-    """For a column that belongs to no sensor by its name."""
+    """Decide the role of a column whose name assigns it to no sensor."""
     if is_sure_subject(column) or frames.by_clip(column) is not None:
         return "by clip"
     if _COUNTER.fullmatch(words_of(column)):
@@ -45,14 +45,14 @@ def role_of(frames: Frames, column: str) -> Role:
 
 
 def varies(frames: Frames, column: str) -> bool:
-    """Whether the column holds numbers that change within some clip."""
+    """Return whether the column holds numbers that change within some clip."""
     numbers, text = frames.table.parsed(column)
     is_numeric = len(text) < int(np.count_nonzero(~np.isnan(numbers)))
     return is_numeric and frames.by_clip(column) is None
 
 
 def follows(frames: Frames, column: str, label: str) -> bool:
-    """Whether numbers change within recordings only where the label does, as its code would."""
+    """Return whether the column changes only where the label does, as the label's code would."""
     values = np.nan_to_num(frames.table.numbers(column)[frames.order], nan=-1e300)
     changes = frames.steps(values) != 0
     return (

@@ -1,4 +1,4 @@
-"""From the names of a table's columns to its sensors."""
+"""Groups a table's columns into sensors by their names."""
 
 import math
 import re
@@ -27,7 +27,7 @@ _FEWEST_LANDMARKS = 5
 
 
 def infer_sensors(columns: Iterable[str]) -> list[Sensor]:
-    """The sensors whose columns show by their names that they belong together."""
+    """Return the sensors whose columns belong together by name, such as `acc_x` to `acc_z`."""
     rest, sensors = _in_order(columns), []
     for find in (_with_axes, _grids, _numbered):
         sensors += find(rest)
@@ -39,6 +39,7 @@ def infer_sensors(columns: Iterable[str]) -> list[Sensor]:
 def declared_sensor(
     origin: str, name: str, declared: DeclaredSensor, columns: Sequence[str]
 ) -> Sensor:
+    """Build the sensor that a schema declares, and check that its columns fill its shape."""
     channels: list[str] = []
     for pattern in declared.columns:
         matching = [column for column in natural_order(columns) if fnmatchcase(column, pattern)]
@@ -46,7 +47,7 @@ def declared_sensor(
     count, kind = len(channels), declared.kind
     axes, points = _axes_by_stem(channels), list[str]()
     if sum(map(len, axes.values())) == count:  # then every column says which axis it is
-        orders = {tuple(sorted(its)) for its in axes.values()}
+        orders = {tuple(sorted(by_axis)) for by_axis in axes.values()}
         if kind in ("quaternion", "landmarks") and len(orders) == 1:
             (order,), points = orders, list(axes)
             channels = [axes[stem][axis] for stem in points for axis in order]
@@ -70,7 +71,7 @@ def declared_sensor(
 
 
 def _in_order(columns: Iterable[str]) -> list[str]:
-    """An order that neither the file's own order nor letter case has a say in."""
+    """Sort columns in an order that depends on neither the file's order nor letter case."""
     plain = {column: plain_name(column) for column in columns}
     rank = {name: index for index, name in enumerate(natural_order(plain.values()))}
     return sorted(plain, key=lambda column: rank[plain[column]])
@@ -80,11 +81,11 @@ def _axes_by_stem(columns: Sequence[str]) -> dict[str, dict[str, str]]:
     groups: dict[str, dict[str, str]] = {}
     for pattern in _AXIS:
         taken = {column for axes in groups.values() for column in axes.values()}
-        found: dict[str, dict[str, str]] = defaultdict(dict)
+        matches: dict[str, dict[str, str]] = defaultdict(dict)
         for column in columns:
             if column not in taken and (parts := pattern.fullmatch(plain_name(column))):
-                found[parts["stem"] or "xyz"][parts["axis"]] = column
-        groups = {stem: axes for stem, axes in found.items() if {"x", "y"} <= set(axes)} | groups
+                matches[parts["stem"] or "xyz"][parts["axis"]] = column
+        groups = {stem: axes for stem, axes in matches.items() if {"x", "y"} <= set(axes)} | groups
     return groups
 
 
@@ -99,7 +100,9 @@ def _with_axes(columns: Sequence[str]) -> list[Sensor]:
                 Sensor(stem, "quaternion", (4,), channels=tuple(axes[a] for a in "wxyz"))
             )
         elif set(axes) == set("xyz"):
-            measures = next((what for what, its in _QUANTITIES.items() if its.search(stem)), None)
+            measures = next(
+                (what for what, pattern in _QUANTITIES.items() if pattern.search(stem)), None
+            )
             channels = tuple(axes[axis] for axis in "xyz")
             sensors.append(Sensor(stem, "vector", (3,), channels=channels, measures=measures))
         else:
@@ -111,8 +114,8 @@ def _landmarks(groups: Mapping[str, Mapping[str, str]]) -> list[Sensor]:
     for axes in ("xyz", "xy"):
         points = natural_order(
             stem
-            for stem, its in groups.items()
-            if set(its) == set(axes) and not _NO_LANDMARK.search(stem)
+            for stem, by_axis in groups.items()
+            if set(by_axis) == set(axes) and not _NO_LANDMARK.search(stem)
         )
         if len(points) >= _FEWEST_LANDMARKS:
             channels = tuple(groups[point][axis] for point in points for axis in axes)
@@ -124,12 +127,12 @@ def _landmarks(groups: Mapping[str, Mapping[str, str]]) -> list[Sensor]:
 
 
 def _grids(columns: Sequence[str]) -> list[Sensor]:
-    found: dict[str, dict[str | None, list[str]]] = defaultdict(lambda: defaultdict(list))
+    grids_by_stem: dict[str, dict[str | None, list[str]]] = defaultdict(lambda: defaultdict(list))
     for column in columns:
         if parts := _CELL.fullmatch(plain_name(column)):
-            found[parts["stem"]][parts["channel"]].append(column)
+            grids_by_stem[parts["stem"]][parts["channel"]].append(column)
     sensors = []
-    for stem, grids in found.items():
+    for stem, grids in grids_by_stem.items():
         sizes = {len(cells) for cells in grids.values()}
         side = math.isqrt(max(sizes))
         if side >= 3 and sizes == {side**2}:
@@ -139,12 +142,12 @@ def _grids(columns: Sequence[str]) -> list[Sensor]:
 
 
 def _numbered(columns: Sequence[str]) -> list[Sensor]:
-    found: dict[str, list[str]] = defaultdict(list)
+    columns_by_stem: dict[str, list[str]] = defaultdict(list)
     for column in columns:
         if parts := _NUMBERED.fullmatch(plain_name(column)):
-            found[parts["stem"]].append(column)
+            columns_by_stem[parts["stem"]].append(column)
     return [
         Sensor(stem, "plain", (len(channels),), channels=tuple(channels))
-        for stem, channels in found.items()
+        for stem, channels in columns_by_stem.items()
         if len(channels) > 1
     ]

@@ -1,4 +1,4 @@
-"""A table, whose cells are read as names or as numbers."""
+"""Defines `Table`, which CSV files, Parquet files and DataFrames are all read into."""
 
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
@@ -23,15 +23,17 @@ _NO_ROWS = np.empty(0, dtype=np.int64)
 
 @dataclass(frozen=True)
 class Table:
+    """A table whose columns are loaded on demand, and parsed as text or as numbers."""
+
     origin: str
     columns: Columns
     rows: int
     parts: Sequence[tuple[int, str]] = ()
-    """Of several files end to end, each one's first row and origin."""
+    """The first row and the origin of each file, if several were concatenated."""
 
     @classmethod
     def of(cls, origin: str, names: Sequence[str], load: Load, rows: int) -> "Table":
-        """Without the columns that have no name, such as a saved index."""
+        """Validate and build a table, dropping columns without a name, such as a saved index."""
         limits.COLUMNS.check(len(names), origin)
         if repeated := repeats(filter(None, names)):
             raise SensembleError(f"{origin} has more than one column named {listing(repeated)}.")
@@ -49,17 +51,17 @@ class Table:
         return Table(self.origin, columns, int(is_kept.sum()))
 
     def place(self, row: int) -> tuple[str, str]:
-        """A row's file, and where it is in that."""
+        """Return a row's file and a phrase for its position there, for an error message."""
         parts = self.parts or [(0, self.origin)]
         first, origin = parts[bisect_right(parts, row, key=lambda part: part[0]) - 1]
         return origin, f"data row {row - first + 1}"
 
     def names(self, column: str) -> pa.ChunkedArray:
-        """The column as text, which stays in Arrow."""
+        """Return the column as cleaned text, in an Arrow array."""
         return pa.chunked_array(map(_as_names, self.columns[column].chunks), pa.string())
 
     def coded(self, column: str) -> tuple[list[str], np.ndarray]:
-        """The column's distinct values as text, and each row's position among them."""
+        """Return the column's distinct values as text, and each row's index among them."""
         distinct, codes = _encoded(self.columns[column])
         if not (names := _as_names(distinct)).equals(distinct):  # two spellings may be one name
             names, merged = _encoded(pa.chunked_array([names]))
@@ -67,15 +69,16 @@ class Table:
         return names.to_pylist(), codes
 
     def text(self, column: str) -> list[str]:
+        """Return the column as a list of strings."""
         values, codes = self.coded(column)
         return np.array(values, dtype=object)[codes].tolist()
 
     def numbers(self, column: str) -> np.ndarray:
-        """NaN where a cell is empty or no number. A decimal comma counts as a point."""
+        """Return the column as floats, with NaN for other cells. A decimal comma is accepted."""
         return self.parsed(column)[0]
 
     def parsed(self, column: str) -> tuple[np.ndarray, np.ndarray]:
-        """The column's `numbers`, and the rows that hold text instead."""
+        """Return the column's `numbers`, and the indices of the rows that hold text instead."""
         cells = self.columns[column]
         if _is_text(cells.type) and _any_holds(cells[:100], ",") and not _any_holds(cells, "."):
             cells = pc.replace_substring(cells, ",", ".")  # so that the quick cast succeeds
@@ -104,14 +107,14 @@ def _is_text(kind: pa.DataType) -> bool:
 
 
 def _encoded(cells: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
-    """The distinct cells in the order in which they first occur, and each row's position."""
+    """Return the distinct cells in order of first occurrence, and each row's index among them."""
     chunks = cells.dictionary_encode(null_encoding="encode").chunks
     codes = np.concatenate([chunk.indices.to_numpy() for chunk in chunks], dtype=np.int64)
     return chunks[-1].dictionary, codes
 
 
 def _as_names(cells: pa.Array) -> pa.Array:
-    """The cells by the rules of `as_text`. Only those that may need them pass through Python."""
+    """Convert cells as `as_text` does, passing as few as possible through Python."""
     if not (_is_text(cells.type) or pa.types.is_integer(cells.type)):
         # Python would write a float32's 0.1 with 17 digits.
         is_float = pa.types.is_floating(cells.type)
@@ -126,12 +129,13 @@ def _spelled(values: Iterable[Any]) -> pa.Array:
 
 
 def table_in_memory(columns: Mapping[Any, Any], origin: str = "The table") -> Table:
-    """From a mapping of columns, or a DataFrame."""
+    """Build a table from a mapping of columns, or from a DataFrame."""
     pairs = [(name, np.asarray(values)) for name, values in columns.items()]
-    return from_numpy(origin, as_text(name for name, _ in pairs), [its for _, its in pairs])
+    return from_numpy(origin, as_text(name for name, _ in pairs), [values for _, values in pairs])
 
 
 def from_numpy(origin: str, names: list[str], columns: Sequence[np.ndarray]) -> Table:
+    """Build a table from one-dimensional arrays of equal length."""
     shapes = {name: values.shape for name, values in zip(names, columns, strict=True)}
     if len(set(shapes.values())) > 1 or any(len(shape) != 1 for shape in shapes.values()):
         raise SensembleError(f"{origin} needs one value a row in each column, but has {shapes}.")

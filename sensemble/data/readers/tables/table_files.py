@@ -1,4 +1,4 @@
-"""Tables from CSV, Parquet and .npz files."""
+"""Opens CSV, Parquet and .npz files as tables."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -18,6 +18,7 @@ _MATRIX_NAMES = ("probabilities", "proba", "probs", "oof", "predictions")
 
 
 def read_table(path: str | Path) -> Table:
+    """Open a file as a table, with the parser for its suffix."""
     path = Path(path).expanduser()
     if not path.is_file():
         raise SensembleError(f"There is no file '{path}'. Check the path.")
@@ -65,7 +66,7 @@ def _damage_explained(path: Path) -> Iterator[None]:
 
 
 def _from_arrays(origin: str, arrays: dict[str, np.ndarray]) -> Table:
-    """Each flat array is a column. A matrix of probabilities gives one for each of `classes`."""
+    """Make each flat array a column, and split a matrix of probabilities by class."""
     matrix = find_column(origin, arrays, None, _MATRIX_NAMES)
     classes = as_text(arrays.pop("classes", np.array([])).ravel())
     names = [name for name, values in arrays.items() if values.ndim == 1]
