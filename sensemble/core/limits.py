@@ -23,10 +23,10 @@ class Limit:
 BYTES = Limit(10**12, "bytes")
 COLUMNS = Limit(20_000, "columns")
 CLIPS = Limit(5_000_000, "clips")
-VALUES_A_CLIP = Limit(10**9, "values in one clip")
+VALUES_PER_CLIP = Limit(10**9, "values in one clip")
 CLASSES = Limit(10_000, "classes")
 FOLDS = Limit(1_000, "folds")
-LETTERS = Limit(1_000, "characters in one id, label or other fact about a clip")
+CHARACTERS = Limit(1_000, "characters in one id, label or other fact about a clip")
 YAML_BYTES = Limit(10**6, "bytes of YAML")
 YAML_VALUES = Limit(100_000, "values or more")
 MOST_FRAMES = MOST_TRIALS = 1_000_000

@@ -116,6 +116,6 @@ def plain_name(name: str) -> str:
     return "_".join(name.casefold().split())
 
 
-def words_of(column: str) -> str:
+def snake_case(column: str) -> str:
     """Convert a name to snake case without its unit: `sensorTime (ms)` becomes `sensor_time`."""
     return plain_name(re.sub(r"(?<=[a-z])(?=[A-Z])|[(\[].*[)\]]", " ", column))

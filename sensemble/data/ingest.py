@@ -66,7 +66,7 @@ def write_dataset(
     ties = replace(ties, overlaps=()) if validation.original else ties
     folding = splitter.split(ties, clips.lengths)
     notes += folding.notes
-    notes += inspection.on_ties(ties, folding.folds, is_windowed=bool(validation.windowing))
+    notes += inspection.notes_on_ties(ties, folding.folds, is_windowed=bool(validation.windowing))
     if test is not None:
         groups = None if column is None else train.columns[column]
         subject_columns = [*_about_the_subject(train, labels, groups), *filter(None, [column])]
@@ -77,10 +77,10 @@ def write_dataset(
             test, notes = screened.source, [*notes, *screened.conversions, *screened.warnings]
         test = inspection.watching_test(test)
         test_clips = test.store(folder / "test", progress, only=list(filter(None, kept)))
-        notes += inspection.on_test(clips, test_clips)
-    notes += [*inspection.on_classes(folding), *inspection.on_channels()]
+        notes += inspection.notes_on_test(clips, test_clips)
+    notes += [*inspection.notes_on_classes(folding), *inspection.notes_on_channels()]
     if test_clips is not None and folding.group_column not in (None, RECORDING):
-        notes += _on_shared_groups(train, test_clips, str(folding.group_column))
+        notes += _notes_on_shared_groups(train, test_clips, str(folding.group_column))
     facts = {
         "name": name,
         "simulated": train.simulated,
@@ -115,7 +115,7 @@ def _screening(train: Clips, labels: Sequence[str], validation: Validation) -> S
     return Screening(train.sensors, profile, names, names, validation.units, validation.insist)
 
 
-def _on_shared_groups(train: Source, test: Clips, column: str) -> list[str]:
+def _notes_on_shared_groups(train: Source, test: Clips, column: str) -> list[str]:
     known, in_test = train.columns[column], find_column("", test.columns, None, [column])
     tested = set(map(group_name, set(test.column_text[in_test] if in_test else ())))
     shared = [name for name in natural_order(known) if group_name(name) in tested]

@@ -14,7 +14,7 @@ from .columns import Keys
 from .folds.subjects import group_columns
 from .sensors import Sensor
 
-_VALUES_A_PART = 2**23
+_VALUES_PER_CHUNK = 2**23
 _YES_OR_NO = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 
 
@@ -52,11 +52,11 @@ class Source:
     def __post_init__(self) -> None:
         limits.CLIPS.check(len(self.ids), self.origin)
         for texts in (self.ids, self.labels or (), *self.columns.values()):
-            limits.LETTERS.check(max(map(len, texts), default=0), self.origin)
+            limits.CHARACTERS.check(max(map(len, texts), default=0), self.origin)
         if not self.ids:
             raise SensembleError(f"{self.origin} holds no clips.")
         if repeats(self.ids):
-            object.__setattr__(self, "ids", self._told_apart())
+            object.__setattr__(self, "ids", self._prefixed_ids())
         if repeated := repeats(self.ids):
             raise SensembleError(
                 f"{self.origin} repeats the ids {listing(repeated)}. Give each clip its own."
@@ -64,7 +64,7 @@ class Source:
         if "" in self.ids:
             raise SensembleError(f"{self.origin}: clip number {self.ids.index('')} has no id.")
 
-    def _told_apart(self) -> Sequence[str]:
+    def _prefixed_ids(self) -> Sequence[str]:
         """Put the subject or session before ids that start again for each, as in `s1/7`."""
         ids = self.ids
         if "" not in ids and len(set(ids)) <= 0.75 * len(ids):  # a few repeats are a mistake
@@ -122,13 +122,13 @@ class Source:
         """Return each clip's number of frames. This reads all the clips."""
         return np.array([max(map(len, clip.values()), default=0) for clip in self.clips()])
 
-    def in_parts(self) -> Iterator[Clips]:
+    def in_chunks(self) -> Iterator[Clips]:
         """Yield the clips in chunks that are small enough to hold in memory."""
         part, size, start = [], 0, 0
         for end, clip in enumerate(self.clips(), 1):
             part.append(clip)
             size += sum(values.size for values in clip.values())
-            if size >= _VALUES_A_PART or end == len(self.ids):
+            if size >= _VALUES_PER_CHUNK or end == len(self.ids):
                 columns = {name: values[start:end] for name, values in self.columns.items()}
                 yield Clips.in_memory(
                     self.ids[start:end], self.sensors, part, columns, _lacking(columns)

@@ -32,7 +32,7 @@ class Conversion:
         return f"from {self.source}{target}"
 
 
-def feels_gravity(sensor: Sensor) -> bool:
+def includes_gravity(sensor: Sensor) -> bool:
     """Return whether this is an accelerometer whose name does not say that gravity is removed."""
     return sensor.measures == "acceleration" and not re.search("lin|user|free|body", sensor.name)
 

@@ -55,7 +55,7 @@ class CustomMetric(Metric):
             raise SensembleError(f"The metric '{self.name}' gave {score} on {len(labels)} rows.")
         return score
 
-    def leaving_out(
+    def jackknife(
         self, labels: np.ndarray, probabilities: np.ndarray, units: np.ndarray | None
     ) -> np.ndarray:
         """Score without each unit in turn, after pooling the units into at most 100.

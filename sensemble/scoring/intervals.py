@@ -69,7 +69,7 @@ def seeded_difference(
     gains = np.array([metric.oriented(metric(labels, a) - metric(labels, b)) for a, b in pairs])
 
     def jackknife(units: np.ndarray | None) -> np.ndarray:
-        scores = [[metric.leaving_out(labels, rows, units) for rows in pair] for pair in pairs]
+        scores = [[metric.jackknife(labels, rows, units) for rows in pair] for pair in pairs]
         return np.mean([first - second for first, second in scores], axis=0)
 
     variance, freedom = _over_units(jackknife, groups)
@@ -97,7 +97,7 @@ def score_interval(
     condensed = metric.condensed(labels, probabilities)
     score, jackknife_scores = (
         metric(labels, condensed),
-        metric.leaving_out(labels, condensed, units),
+        metric.jackknife(labels, condensed, units),
     )
     variance, t = _variance(jackknife_scores), _t(len(jackknife_scores) - 1)
     if isinstance(metric, DecisionMetric):

@@ -3,10 +3,11 @@
 To add a metric:
 
 1. Write a class here with a `name`. If the metric depends only on each class's true positives, true
-    count and predicted count, subclass `DecisionMetric` and write `of_totals`, as `MacroF1` does.
-    Otherwise subclass `Metric`, and write `__call__` and `leaving_out`. Set `higher_is_better =
-    False` for a loss.
+   count and predicted count, and lies between 0 and 1, subclass `DecisionMetric` and write
+   `of_totals`, as `MacroF1` does. Otherwise subclass `Metric`, and write `__call__` and
+   `jackknife`. For a loss, set `higher_is_better = False`.
 2. Add an instance to `METRICS`, which makes its name valid wherever a metric is chosen.
+3. Add an independent implementation to `REFERENCES` in tests/scoring/test_metrics.py.
 
 Users need not edit this file: they pass a function as `metric` (see `custom_metric.py`).
 """
@@ -35,7 +36,7 @@ class Metric(ABC):
         """Return the score over all the rows."""
 
     @abstractmethod
-    def leaving_out(
+    def jackknife(
         self, labels: np.ndarray, probabilities: np.ndarray, units: np.ndarray | None
     ) -> np.ndarray:
         """Return the jackknife scores, which leave out each unit in turn, with shape (units,).
@@ -103,7 +104,7 @@ class DecisionMetric(SummedMetric):
         label, decision = np.divmod(np.arange(len(repeats)), classes)
         return self._count(label, decision, classes, repeats=repeats)[0]
 
-    def leaving_out(
+    def jackknife(
         self, labels: np.ndarray, probabilities: np.ndarray, units: np.ndarray | None
     ) -> np.ndarray:
         decisions = self.condensed(labels, probabilities)
@@ -150,7 +151,7 @@ class Accuracy(DecisionMetric):
     def of_totals(self, totals: np.ndarray) -> np.ndarray:
         return totals[:, 0] / totals[:, 1]
 
-    def leaving_out(
+    def jackknife(
         self, labels: np.ndarray, probabilities: np.ndarray, units: np.ndarray | None
     ) -> np.ndarray:
         return _means_without(self.condensed(labels, probabilities) == labels, units)
@@ -228,7 +229,7 @@ class LogLoss(SummedMetric):
     def of_totals(self, totals: np.ndarray) -> np.ndarray:
         return totals[:, 0] / totals[:, 1]
 
-    def leaving_out(
+    def jackknife(
         self, labels: np.ndarray, probabilities: np.ndarray, units: np.ndarray | None
     ) -> np.ndarray:
         return _means_without(self.surprise(self.condensed(labels, probabilities)), units)

@@ -155,7 +155,7 @@ class Predictor:
             }
             (clips,) = Source(
                 "The clip", ["0"], [], lambda: iter([{}]), columns=has_sensor
-            ).in_parts()
+            ).in_chunks()
             predictions = self.spec.tree.evaluate(self._context(clips, [row | facts]))
         return dict(
             zip(predictions.classes, predictions.probabilities.mean(axis=0).tolist(), strict=True)
@@ -187,7 +187,7 @@ class Predictor:
             An iterator with one `Context` for each chunk, which runs a member when it is asked for
             that member's predictions.
         """
-        return map(self._context, source.in_parts())
+        return map(self._context, source.in_chunks())
 
     def _predict(
         self, clips: readers.Readable, screening: Screening, is_one_clip: bool = False

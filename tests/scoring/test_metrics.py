@@ -7,8 +7,8 @@ from sklearn import metrics as sk
 
 from sensemble.scoring.intervals import paired_difference, score_interval
 from sensemble.scoring.metrics import METRICS as PLAIN
-from sensemble.scoring.metrics import GroupedF1
-from tests.helpers import noisy_probabilities
+from sensemble.scoring.metrics import DecisionMetric, GroupedF1
+from tests.helpers import log, noisy_probabilities
 
 METRICS = {**PLAIN, "grouped_f1": GroupedF1(np.array([0, 1, 0, 1, 0, 1]))}
 
@@ -36,7 +36,7 @@ def answers(correct):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("name", REFERENCES)
+@pytest.mark.parametrize("name", METRICS)
 @given(seed=st.integers(0, 999))
 def test_scores_and_leave_one_out_scores_equal_scikit_learns(name, seed):
     rng = np.random.default_rng(seed)
@@ -45,10 +45,10 @@ def test_scores_and_leave_one_out_scores_equal_scikit_learns(name, seed):
     reference = REFERENCES[name]
 
     assert METRICS[name](labels, probabilities) == pytest.approx(reference(labels, probabilities))
-    assert METRICS[name].leaving_out(labels, probabilities, units) == pytest.approx(
+    assert METRICS[name].jackknife(labels, probabilities, units) == pytest.approx(
         [reference(labels[units != unit], probabilities[units != unit]) for unit in range(4)]
     )
-    assert METRICS[name].leaving_out(labels, probabilities, None) == pytest.approx(
+    assert METRICS[name].jackknife(labels, probabilities, None) == pytest.approx(
         [reference(np.delete(labels, row), np.delete(probabilities, row, 0)) for row in range(16)]
     )
 
@@ -109,3 +109,18 @@ def test_a_gain_that_one_subject_makes_is_noise():
     better, worse = answers(np.ones(400)), answers(np.arange(400) >= 40)
     assert not paired_difference(ACCURACY, labels, better, worse).is_noise
     assert paired_difference(ACCURACY, labels, better, worse, groups).is_noise
+
+
+class WorstRecall(DecisionMetric):
+    name = "worst_recall"
+
+    def of_totals(self, totals):
+        return (totals[:, 0] / totals[:, 1]).min(axis=1)
+
+
+def test_a_new_metric_is_one_class_and_one_entry(ws, monkeypatch):
+    monkeypatch.setitem(PLAIN, WorstRecall.name, WorstRecall())
+    labels = np.array([0, 1] * 10)
+    data = ws.add_data("labels", {"label": labels}, metric="worst_recall")
+    guesses = np.where(np.arange(20) < 6, 0, labels)  # wrong for 3 of the 10 rows of class 1
+    assert log(ws, data, "a", np.eye(2)[guesses]).oof == pytest.approx(0.7)

@@ -26,7 +26,7 @@ class Timeline:
         return cls(starts, starts + lengths)
 
     @classmethod
-    def pieced_together(
+    def from_overlaps(
         cls, ids: Sequence[str], lengths: np.ndarray, overlaps: Sequence[Overlap]
     ) -> "Timeline":
         """Chain overlapping clips into recordings. Other clips are placed in order of id."""

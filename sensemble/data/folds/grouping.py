@@ -54,7 +54,7 @@ def choose_group(
     is_settled = validation.original or validation.fold_column or validation.folds == "subject"
     for column in candidates:
         groups = source.require_filled(f"'{column}'", source.columns[column])
-        if is_settled or column == candidates[-1] or not confines_most(labels, groups):
+        if is_settled or column == candidates[-1] or not most_classes_in_one_group(labels, groups):
             return column
     return None
 
@@ -69,15 +69,15 @@ def with_one_spelling(source: Source, column: str) -> tuple[Source, list[str]]:
     return replace(source, columns=columns), [f"In '{column}', read {merged}."]
 
 
-def confined_classes(labels: Sequence[str], groups: Sequence[str]) -> set[str]:
+def single_group_classes(labels: Sequence[str], groups: Sequence[str]) -> set[str]:
     """Find the classes that have several clips, all in one group."""
     spread = Counter(label for label, _ in set(zip(labels, groups, strict=True)))
     return {label for label, clips in Counter(labels).items() if clips > 1 and spread[label] == 1}
 
 
-def confines_most(labels: Sequence[str], groups: Sequence[str]) -> bool:
+def most_classes_in_one_group(labels: Sequence[str], groups: Sequence[str]) -> bool:
     """Return whether so many classes lie in a single group that holding out groups is useless."""
-    confined, classes = len(confined_classes(labels, groups)), len(set(labels))
+    confined, classes = len(single_group_classes(labels, groups)), len(set(labels))
     return 2 * confined > classes or classes - confined < 2
 
 

@@ -15,7 +15,7 @@ from ..validation import Validation
 from ..windows import RECORDING, window_starts
 from .blocks import Timeline, blocks_of_time
 from .fold import GAP, TRAIN_ONLY, draw_folds, keeps_apart, merged_by_twins
-from .grouping import confined_classes, confines_most
+from .grouping import most_classes_in_one_group, single_group_classes
 from .subjects import group_kind
 
 SAME_PEOPLE = "new clips from the same people"
@@ -132,7 +132,7 @@ class Splitter:
         if not self._may_cut(ties):
             return None
         names = self._units(ties)
-        if not (confined := confined_classes(self._labels, names)):
+        if not (confined := single_group_classes(self._labels, names)):
             return None
         labels, units, count = encode(self._labels), encode(names), self._count()
         is_confined = np.array([label in confined for label in self._labels])
@@ -155,7 +155,7 @@ class Splitter:
         blocks = np.unique(units * count + folds.clip(min=0), return_inverse=True)[1]
         is_continuous = ties.overlaps or self._validation.windowing or not self._is_by_people
         population = SAME_RECORDINGS if is_continuous else SAME_PEOPLE
-        return Folding(folds, None, population, [self._on_blocks(confined, folds)], blocks)
+        return Folding(folds, None, population, [self._note_on_blocks(confined, folds)], blocks)
 
     def _may_cut(self, ties: Ties) -> bool:
         validation = self._validation
@@ -164,9 +164,9 @@ class Splitter:
         if self._groups is None:
             return bool(ties.overlaps)
         # A rare class is no reason to give up on scoring new people.
-        return not self._is_by_people or confines_most(self._labels, self._groups)
+        return not self._is_by_people or most_classes_in_one_group(self._labels, self._groups)
 
-    def _on_blocks(self, confined: set[str], folds: np.ndarray) -> str:
+    def _note_on_blocks(self, confined: set[str], folds: np.ndarray) -> str:
         unit = "recording" if self._column in (None, RECORDING) else f"'{self._column}'"
         gaps = int((folds == GAP).sum())
         between = f", with {counted(gaps, 'clip')} left out between them" if gaps else ""
@@ -181,7 +181,7 @@ class Splitter:
         if self._validation.windowing:
             recordings = encode(source.columns[RECORDING])
             return Timeline.of(recordings, window_starts(source.ids), lengths)
-        return Timeline.pieced_together(source.ids, lengths, ties.overlaps)
+        return Timeline.from_overlaps(source.ids, lengths, ties.overlaps)
 
     @property
     def _is_by_people(self) -> bool:

@@ -13,7 +13,7 @@ from ..folds.fold import GAP, TRAIN_ONLY
 from ..folds.splitter import Folding, Ties
 from ..sensors import Sensor
 from ..source import Source
-from .giveaways import ChannelLevels, channel_names
+from .label_leaks import ChannelMeans, channel_names
 from .overlaps import FrameHashes
 from .rescaled import comparable
 
@@ -26,7 +26,7 @@ class Inspection:
         self._ranges = {
             sensor.name: np.full((2, *sensor.shape), np.nan) for sensor in source.sensors
         }
-        self._levels = ChannelLevels(source.sensors, labels)
+        self._means = ChannelMeans(source.sensors, labels)
         self._hashes, self._test_hashes = FrameHashes(), FrameHashes()
         self.watched = replace(source, clips=self._clips)
 
@@ -50,7 +50,7 @@ class Inspection:
             [pair for pair in self._hashes.overlaps() if digests[pair[0]] != digests[pair[1]]],
         )
 
-    def on_ties(self, ties: Ties, folds: np.ndarray, is_windowed: bool) -> Iterator[str]:
+    def notes_on_ties(self, ties: Ties, folds: np.ndarray, is_windowed: bool) -> Iterator[str]:
         """Yield notes on duplicate and overlapping clips, and on whether the folds split them."""
 
         def example(rows: Sequence[int]) -> str:
@@ -77,7 +77,7 @@ class Inspection:
         if unlike := [rows for rows in duplicates if len({self._labels[row] for row in rows}) > 1]:
             yield f"Identical clips have different labels, {example(unlike[0])}."
 
-    def on_test(self, clips: Clips, test: Clips) -> Iterator[str]:
+    def notes_on_test(self, clips: Clips, test: Clips) -> Iterator[str]:
         """Yield notes on test clips that duplicate or overlap training clips."""
         known = {clips.digests[row] for row in np.flatnonzero(self._moves)}
         is_duplicate = np.array([digest in known for digest in test.digests])
@@ -92,7 +92,7 @@ class Inspection:
                 "will be too high, so take the test clips from other recordings."
             )
 
-    def on_classes(self, folding: Folding) -> Iterator[str]:
+    def notes_on_classes(self, folding: Folding) -> Iterator[str]:
         """Yield notes on classes that are missing from some folds."""
         folds_of = defaultdict[str, set[int]](set)
         for label, fold in set(zip(self._labels, folding.folds.tolist(), strict=True)):
@@ -112,13 +112,13 @@ class Inspection:
                 f"Record them {'in other groups too' if folding.group_column else 'more often'}."
             )
 
-    def on_channels(self) -> Iterator[str]:
+    def notes_on_channels(self) -> Iterator[str]:
         """Yield notes on channels that are constant, or that leak the label."""
         if constant := [name for sensor in self._source.sensors for name in self._constant(sensor)]:
             yield f"Channels that are constant or empty throughout: {listing(constant)}."
-        if giveaways := self._levels.giveaways():
+        if leaking := self._means.leaking_channels():
             yield (
-                f"Channels whose mean predicts the label almost by itself: {listing(giveaways)}. "
+                f"Channels whose mean predicts the label almost by itself: {listing(leaking)}. "
                 "If one is no measurement, such as the label's code, add the data without it."
             )
 
@@ -131,7 +131,7 @@ class Inspection:
                 seen, moves = self._ranges[name], moves or bool((low < high).any())
                 seen[:] = np.fmin(seen[0], low), np.fmax(seen[1], high)
             self._moves.append(moves)
-            self._levels.add(row, clip)
+            self._means.add(row, clip)
             self._hashes.add(comparable(clip))
             yield clip
 

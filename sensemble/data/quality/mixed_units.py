@@ -9,13 +9,13 @@ import numpy as np
 from ...core.errors import listing
 from ..sensors import Sensor
 from ..source import Source
-from ..units import GRAVITY, feels_gravity, frames_near_gravity
+from ..units import GRAVITY, frames_near_gravity, includes_gravity
 
 
 def in_one_unit(source: Source, group_column: str | None) -> tuple[Source, list[str]]:
     """Convert each file or group to the unit that most clips have, and return notes on that."""
     parts, notes = _parts(source, group_column), []
-    for sensor in filter(feels_gravity, source.sensors if len(parts) > 1 else ()):
+    for sensor in filter(includes_gravity, source.sensors if len(parts) > 1 else ()):
         shown = _units_shown(source, sensor, parts)
         clips = Counter(shown[part] for part in shown for _ in parts[part])
         if len(clips) < 2:

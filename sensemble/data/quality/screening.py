@@ -12,7 +12,7 @@ from ...scoring.predictions import Predictions
 from ..sensors import Sensor, require_same_sensors
 from ..source import Source
 from ..units import Conversion, GravityReadings, stated_conversions
-from .oddities import Oddities
+from .anomalies import Anomalies
 from .profile import (
     SIZE,
     STRENGTH,
@@ -119,21 +119,23 @@ class Screening:
     def __call__(self, source: Source, is_one_clip: bool = False) -> Screened:
         """Check the clips. Set `is_one_clip` for a single clip, even if it is cut into windows."""
         require_same_sensors(source.sensors, self.sensors, source.origin)
-        surveys = _survey(source, [sensor for sensor in self.sensors if sensor.name in self.read])
+        measured = _measure_sensors(
+            source, [sensor for sensor in self.sensors if sensor.name in self.read]
+        )
         is_alone = is_one_clip or len(source.ids) == 1
-        conversions = list(self._convert(source, surveys, is_alone))
+        conversions = list(self._convert(source, measured, is_alone))
         flags, refusals = defaultdict(list), list[str]()
-        is_empty = self._empty_clips(surveys, len(source.ids))
+        is_empty = self._empty_clips(measured, len(source.ids))
         for origin, rows in _files(source, _FEWEST_TO_JUDGE).items():
             causes = []
-            for survey in surveys:
-                if profile := self.profile.get(name := survey.sensor.name):
-                    oddities = survey.oddities(rows, profile, may_be_absent=name in self.spared)
-                    causes.append(oddities.of_the_whole())
-                    for position, flag in oddities.flags():
+            for stats in measured:
+                if profile := self.profile.get(name := stats.sensor.name):
+                    anomalies = stats.anomalies(rows, profile, may_be_absent=name in self.spared)
+                    causes.append(anomalies.whole_file_problem())
+                    for position, flag in anomalies.flags():
                         flags[int(rows[position])].append(flag)
             if 2 * (empty := int(is_empty[rows].sum())) > len(rows):
-                names = listing(f"'{survey.sensor.name}'" for survey in surveys)
+                names = listing(f"'{stats.sensor.name}'" for stats in measured)
                 causes = [f"{empty:,} of {counted(len(rows), 'clip')} have no readings of {names}."]
             refusals += [f"{origin}: {cause}" for cause in causes if cause and len(rows) > 1]
         if refusals and not (is_alone or self.insist):
@@ -144,41 +146,43 @@ class Screening:
         flags.update({row: [NO_READINGS] for row in np.flatnonzero(is_empty).tolist()})
         named = {source.ids[row]: "; ".join(flags[row]) for row in sorted(flags)}
         factors = {
-            survey.sensor.name: survey.factors for survey in surveys if (survey.factors != 1).any()
+            stats.sensor.name: stats.factors for stats in measured if (stats.factors != 1).any()
         }
         return Screened(source.scaled(factors), named, conversions)
 
-    def _convert(self, source: Source, surveys: list["_Survey"], is_alone: bool) -> Iterator[str]:
-        """Set the surveys' factors, once for each file, and describe each conversion."""
+    def _convert(
+        self, source: Source, measured: list["_SensorStatistics"], is_alone: bool
+    ) -> Iterator[str]:
+        """Set the sensors' factors, once for each file, and describe each conversion."""
         peaks = {name: profile.peak for name, profile in self.profile.items()}
         stated, files = stated_conversions(self.units, self.sensors, peaks), _files(source, 2)
-        for survey in surveys:
-            name, converted = survey.sensor.name, defaultdict(list)
+        for stats in measured:
+            name, converted = stats.sensor.name, defaultdict(list)
             for origin, rows in files.items():
-                conversion = stated.get(name) or self._by_gravity(survey, rows, origin, is_alone)
+                conversion = stated.get(name) or self._by_gravity(stats, rows, origin, is_alone)
                 if conversion and conversion.factor != 1:
-                    survey.factors[rows] = conversion.factor
+                    stats.factors[rows] = conversion.factor
                     converted[conversion].append(origin)
             for conversion, origins in converted.items():
                 yield f"Converted '{name}' in {listing(origins)} {conversion}."
 
-    def _empty_clips(self, surveys: list["_Survey"], count: int) -> np.ndarray:
+    def _empty_clips(self, measured: list["_SensorStatistics"], count: int) -> np.ndarray:
         """Mark the clips without any reading, unless the training data had such clips too."""
-        profiles = (self.profile.get(survey.sensor.name) for survey in surveys)
+        profiles = (self.profile.get(stats.sensor.name) for stats in measured)
         if not any(profile and profile.always_worn for profile in profiles):
             return np.zeros(count, dtype=bool)
-        return np.all([np.isnan(survey.measures[:, SIZE]).all(axis=1) for survey in surveys], 0)
+        return np.all([np.isnan(stats.measures[:, SIZE]).all(axis=1) for stats in measured], 0)
 
     def _by_gravity(
-        self, survey: "_Survey", rows: np.ndarray, origin: str, is_alone: bool
+        self, stats: "_SensorStatistics", rows: np.ndarray, origin: str, is_alone: bool
     ) -> Conversion | None:
         """Infer a file's unit from gravity. One clip is too little evidence, so it is refused."""
-        if survey.gravity is None:
+        if stats.gravity is None:
             return None
         if not is_alone:
-            return survey.gravity.certain_conversion(rows)
-        if not self.insist and (conversion := survey.gravity.likely_conversion(rows)):
-            name, unit = survey.sensor.name, conversion.source
+            return stats.gravity.certain_conversion(rows)
+        if not self.insist and (conversion := stats.gravity.likely_conversion(rows)):
+            name, unit = stats.sensor.name, conversion.source
             raise UnlikeTrainingError(
                 f"{origin}: gravity shows that '{name}' is in {unit}, but the training data is in "
                 f"{conversion.target}. To have it converted, add {option('units', {name: unit})}."
@@ -186,7 +190,7 @@ class Screening:
         return None
 
 
-class _Survey:
+class _SensorStatistics:
     """The statistics of one sensor in each clip of the input."""
 
     def __init__(self, sensor: Sensor, clips: int) -> None:
@@ -204,21 +208,21 @@ class _Survey:
         if self.gravity is not None:
             self.gravity.add(row, values)
 
-    def oddities(self, rows: np.ndarray, profile: SensorProfile, may_be_absent: bool) -> Oddities:
+    def anomalies(self, rows: np.ndarray, profile: SensorProfile, may_be_absent: bool) -> Anomalies:
         measures, outlines = (
             self.measures[rows] * self.factors[rows, None, None],
             self._outlines[rows],
         )
         outlines[:, STRENGTH] *= self.factors[rows]
-        return Oddities(self.sensor, profile, measures, outlines, may_be_absent)
+        return Anomalies(self.sensor, profile, measures, outlines, may_be_absent)
 
 
-def _survey(source: Source, sensors: list[Sensor]) -> list[_Survey]:
-    surveys = [_Survey(sensor, len(source.ids)) for sensor in sensors]
+def _measure_sensors(source: Source, sensors: list[Sensor]) -> list[_SensorStatistics]:
+    measured = [_SensorStatistics(sensor, len(source.ids)) for sensor in sensors]
     for row, clip in enumerate(source.clips() if sensors else ()):
-        for survey in surveys:
-            survey.add(row, clip[survey.sensor.name])
-    return surveys
+        for stats in measured:
+            stats.add(row, clip[stats.sensor.name])
+    return measured
 
 
 def _files(source: Source, fewest: int) -> dict[str, np.ndarray]:

@@ -1,7 +1,8 @@
 """The registry of file formats, and the functions that choose a format for each path.
 
 To add a format, write a module in this package with the two functions of `Format`, and add its
-name to `FORMATS`. `ucr.py` is a short example.
+name to `FORMATS`. `ucr.py` is a short example. Give it a sample file in `EXAMPLES` of
+tests/data/readers/test_formats.py, which checks that no earlier format claims its files.
 """
 
 from collections.abc import Sequence
@@ -14,7 +15,7 @@ from ...core.errors import SensembleError, listing
 from ..source import Source
 from . import table_layouts
 from .reading import Reading
-from .tables.joining import one_after_another, short_names
+from .tables.joining import concat_sources, short_names
 
 FORMATS = (
     "signeval",  # a folder in the SignEval radar layout
@@ -50,7 +51,7 @@ def read_paths(paths: Sequence[Path], reading: Reading) -> Source:
     if all(path.is_file() and format_of(path) is table_layouts for path in paths):
         return table_layouts.read_several_tables(origin, paths, reading)
     sources = [read_path(path, reading) for path in paths]
-    return one_after_another(origin, sources, short_names(paths, reading.hides_labels))
+    return concat_sources(origin, sources, short_names(paths, reading.hides_labels))
 
 
 def read_path(path: Path, reading: Reading) -> Source:

@@ -12,11 +12,11 @@ from ..sensors import values_a_frame
 from ..source import Source
 from .npz import X
 from .reading import Reading
-from .tables.channels import like_training, sort_columns, with_units
+from .tables.channels import classify_columns, match_training_sensors, with_units
 from .tables.clip_ids import CLIP_NAMES, clip_column, names_a_group
-from .tables.clocks import likely_clocks, sure_clock
+from .tables.clocks import certain_time_column, likely_time_columns
 from .tables.frames import Frames
-from .tables.restarts import CLIP, told_apart
+from .tables.restarts import CLIP, with_unique_clip_ids
 from .tables.roles import Role
 from .tables.sensor_names import infer_sensors
 from .tables.signals import Signals
@@ -33,7 +33,9 @@ def is_long(table: Table, reading: Reading) -> bool:
             return True
     if reading.keys.time is not None or reading.schema.sensors or reading.windowing:
         return True
-    time = sure_clock(table.columns) or next(iter(likely_clocks(table.columns)), None)
+    time = certain_time_column(table.columns) or next(
+        iter(likely_time_columns(table.columns)), None
+    )
     has_sensors = bool(infer_sensors(table.columns))
     id = find_column(table.origin, table.columns, reading.keys.id, CLIP_NAMES)
     if id is None:
@@ -48,16 +50,16 @@ def read_long_table(table: Table, reading: Reading) -> Source:
     """Sort the rows into clips, and the columns into sensors, annotations and metadata."""
     _require_columns(table, reading)
     keys = _find_keys(table, reading)
-    table, keys = told_apart(table, keys, reading)
+    table, keys = with_unique_clip_ids(table, keys, reading)
     keys, frames = _in_order(table, keys, reading)
     is_group = names_a_group(str(keys.id), reading) or (keys.within and group_kind(str(keys.id)))
     key_columns = {None if is_group else keys.id, CLIP, keys.label, keys.time}
     rest = [column for column in table.columns if column not in key_columns]
     if reading.sensors is None:
-        sensors, roles = sort_columns(frames, rest, keys.label, reading)
+        sensors, roles = classify_columns(frames, rest, keys.label, reading)
     else:
-        sensors, roles = like_training(frames, rest, reading.sensors)
-    limits.VALUES_A_CLIP.check(
+        sensors, roles = match_training_sensors(frames, rest, reading.sensors)
+    limits.VALUES_PER_CLIP.check(
         int(np.diff(frames.bounds).max()) * values_a_frame(sensors), table.origin
     )
     signals = Signals(frames, sensors)
@@ -122,7 +124,7 @@ def _find_keys(table: Table, reading: Reading) -> Keys:
             f"It has {listing(columns, most=8)}."
         )
     time = find_column(origin, columns, asked.time, [*filter(None, [like.time])])
-    time = time or sure_clock(_could_be_time(table, reading))
+    time = time or certain_time_column(_could_be_time(table, reading))
     return Keys(id, label_column(table, asked), time, original=asked.is_original)
 
 
@@ -143,8 +145,8 @@ def _could_be_time(table: Table, reading: Reading) -> list[str]:
 
 def _in_order(table: Table, keys: Keys, reading: Reading) -> tuple[Keys, Frames]:
     id, frames = CLIP if keys.within else str(keys.id), None
-    for time in () if keys.time else likely_clocks(_could_be_time(table, reading)):
-        if frames := Frames.by_likely_clock(table, id, time):
+    for time in () if keys.time else likely_time_columns(_could_be_time(table, reading)):
+        if frames := Frames.by_likely_time(table, id, time):
             keys = replace(keys, time=time)
             break
     frames = frames or Frames.of(table, id, keys.time)

@@ -147,7 +147,7 @@ def describe_x(origin: object, shape: tuple[int, ...], dtype: np.dtype) -> Senso
             "magnitudes in dB."
         )
     limits.CLIPS.check(shape[0], origin)
-    limits.VALUES_A_CLIP.check(math.prod(shape[1:]), origin)
+    limits.VALUES_PER_CLIP.check(math.prod(shape[1:]), origin)
     _, channels, _, *bins = shape
     stored = dtype.name if dtype.itemsize <= 2 else "float32"
     return Sensor(X, "map" if bins else "plain", (channels, *bins), stored)

@@ -16,7 +16,7 @@ from .long_table import label_column, read_long_table
 from .reading import Reading
 from .tables.clip_ids import require_one_clip
 from .tables.joining import (
-    end_to_end,
+    concat_tables,
     part_of_row,
     short_names,
     with_columns,
@@ -149,7 +149,7 @@ def read_recordings(
             require_one_clip(table, reading)
             yield table
 
-    joined = end_to_end(origin, signals())
+    joined = concat_tables(origin, signals())
     keys = replace(reading.keys, id=ID, label=reading.keys.label if labels is None else label)
     with_keys = replace(reading, keys=keys, facts=[*reading.facts, *facts])
     source = read_long_table(with_columns(joined, added_columns, part_of_row(joined)), with_keys)

@@ -15,8 +15,8 @@ from .long_table import is_long, read_long_table
 from .reading import Reading
 from .tables.clip_ids import clip_column, names_a_group
 from .tables.joining import (
-    end_to_end,
-    one_after_another,
+    concat_sources,
+    concat_tables,
     part_of_row,
     short_names,
     with_columns,
@@ -78,11 +78,11 @@ def read_several_tables(origin: str, paths: Sequence[Path], reading: Reading) ->
     column = clip_column(first, reading)
     if is_read_alone or not is_long(first, reading):
         sources = [read(path, reading) for path in paths]
-        return one_after_another(origin, sources, names)
+        return concat_sources(origin, sources, names)
     tables = chain([first], map(read_table, paths[1:]))
     if column is None:
         return recordings.read_recordings(origin, tables, names, None, {}, reading)
-    joined = end_to_end(origin, tables)
+    joined = concat_tables(origin, tables)
     values, codes = joined.coded(column)
     pairs, pair_of_row = np.unique(part_of_row(joined) * len(values) + codes, return_inverse=True)
     if len(pairs) > len(values):  # some id is in two files

@@ -208,8 +208,8 @@ def test_a_coarse_clock_can_be_ignored_in_later_files_too(ws, table):
 
 
 def test_parquets_own_types_do_no_harm(table, tmp_path):
-    moments = pd.Timestamp("2026-01-31") + pd.to_timedelta(table.pop("frame") * 20, unit="ms")
-    table = table.assign(timestamp=moments, label=table["label"].astype("category"), note=None)
+    times = pd.Timestamp("2026-01-31") + pd.to_timedelta(table.pop("frame") * 20, unit="ms")
+    table = table.assign(timestamp=times, label=table["label"].astype("category"), note=None)
     table.assign(tags=[["a"]] * 120).iloc[::-1].to_parquet(tmp_path / "t.parquet")
     source = readers.read(tmp_path / "t.parquet")
     assert (set(source.labels), list(source.columns)) == ({"NA", "é"}, ["subject", "note", "tags"])

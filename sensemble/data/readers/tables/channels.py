@@ -10,7 +10,7 @@ from ....core.errors import SensembleError, listing, option, repeats
 from ...columns import find_column, plain_name
 from ...schema import Schema
 from ...sensors import Sensor
-from ...units import GRAVITY, feels_gravity, frames_near_gravity
+from ...units import GRAVITY, frames_near_gravity, includes_gravity
 from ..reading import Reading
 from .frames import Frames
 from .roles import Role, follows, role_of, varies
@@ -18,7 +18,7 @@ from .sensor_names import declared_sensor, infer_sensors
 from .signals import Signals
 
 
-def sort_columns(
+def classify_columns(
     frames: Frames, columns: Sequence[str], label: str | None, reading: Reading
 ) -> tuple[list[Sensor], dict[str, Role]]:
     """Return the sensors, and the role of each column that belongs to none."""
@@ -83,7 +83,7 @@ def _signals(frames: Frames, family: Sequence[str]) -> tuple[str, ...]:
     return tuple(filter(is_signal, family)) if "channel" in roles.values() else ()
 
 
-def like_training(
+def match_training_sensors(
     frames: Frames, columns: Sequence[str], trained_on: Sequence[Sensor]
 ) -> tuple[list[Sensor], dict[str, Role]]:
     """Find the training data's sensors among the columns, and keep the rest that is metadata."""
@@ -108,7 +108,7 @@ def like_training(
 def with_units(sensor: Sensor, signals: Signals, schema: Schema) -> Sensor:
     """Add a sensor's rate, and an accelerometer's unit (g, m/s² or mg) as gravity shows it."""
     gravity = None
-    if feels_gravity(sensor):
+    if includes_gravity(sensor):
         magnitudes = np.linalg.norm(signals.values(sensor), axis=1)
         is_mostly = 2 * frames_near_gravity(magnitudes) > np.count_nonzero(~np.isnan(magnitudes))
         gravity = schema.gravity or next(compress(GRAVITY.values(), is_mostly), None)

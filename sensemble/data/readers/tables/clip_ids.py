@@ -15,7 +15,7 @@ from ...folds.subjects import (
     letters_of,
 )
 from ..reading import Reading
-from .clocks import likely_clocks, sure_clock
+from .clocks import certain_time_column, likely_time_columns
 from .table import Table
 
 CLIP_NAMES = ("sequence_id", "series_id", "recording_id", "recording", "clip_id", "sample_id", "id")
@@ -60,7 +60,7 @@ def require_one_clip(table: Table, reading: Reading) -> None:
     if not has_channels or reading.windowing or reading.keys.is_original:
         return
     spare = _spare(table, reading)
-    time = sure_clock(table.columns) or next(iter(likely_clocks(spare)), None)
+    time = certain_time_column(table.columns) or next(iter(likely_time_columns(spare)), None)
     ticks = np.diff(table.numbers(time)) if time else np.empty(0)
     is_steady = len(ticks) > 0 and 0 < ticks.max() < 2 * ticks.min()
     for column in spare:
@@ -77,8 +77,8 @@ def require_one_clip(table: Table, reading: Reading) -> None:
                     f"If it is one recording, drop '{column}'."
                 )
     if time and 0 < 4 * (ticks < 0).sum() <= (ticks > 0).sum():
-        moments = table.numbers(time)
-        if (moments[1:][ticks < 0] <= moments[0]).all():
+        times = table.numbers(time)
+        if (times[1:][ticks < 0] <= times[0]).all():
             raise SensembleError(
                 f"{table.origin} would be one clip, but its '{time}' starts again. Number the "
                 f"clips in a column, and name it with {option('id')}."
@@ -89,7 +89,9 @@ def _spare(table: Table, reading: Reading) -> list[str]:
     """List the columns that the training data does not explain."""
     like = reading.keys.like or Keys()
     channels = (channel for sensor in reading.sensors or () for channel in sensor.channels)
-    keys = filter(None, [like.label, like.time, reading.keys.label, sure_clock(table.columns)])
+    keys = filter(
+        None, [like.label, like.time, reading.keys.label, certain_time_column(table.columns)]
+    )
     known = set(map(plain_name, [*channels, *keys, *reading.unused]))
     return [column for column in table.columns if plain_name(column) not in known]
 

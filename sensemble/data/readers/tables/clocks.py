@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from ....core.errors import SensembleError, option
-from ...columns import words_of
+from ...columns import snake_case
 from .table import Table
 
 _SURE = ("frame", "sequence_counter", "frame_id", "timestep", "time", "timestamp")
@@ -18,18 +18,18 @@ _LIKELY = re.compile(
 _HALF_A_DAY = 12 * 3600
 
 
-def sure_clock(columns: Iterable[str]) -> str | None:
+def certain_time_column(columns: Iterable[str]) -> str | None:
     """Return the column whose name can only mean time, such as `timestamp`, if there is one."""
-    by_words = {words_of(column): column for column in columns}
+    by_words = {snake_case(column): column for column in columns}
     return next((by_words[name] for name in _SURE if name in by_words), None)
 
 
-def likely_clocks(columns: Iterable[str]) -> list[str]:
+def likely_time_columns(columns: Iterable[str]) -> list[str]:
     """List the columns that may hold time. `T` could be a temperature, so values must decide."""
-    return sorted(column for column in columns if _LIKELY.fullmatch(words_of(column)))
+    return sorted(column for column in columns if _LIKELY.fullmatch(snake_case(column)))
 
 
-def moments(table: Table, time: str, clip_of: np.ndarray) -> np.ndarray:
+def parse_times(table: Table, time: str, clip_of: np.ndarray) -> np.ndarray:
     """Parse numbers, ISO 8601 dates or times of day into values that sort, with shape (rows,)."""
     cells = table.columns[time]
     if pa.types.is_string(cells.type) or (

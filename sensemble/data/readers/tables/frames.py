@@ -36,10 +36,10 @@ class Frames:
         if "" in ids:
             file, row = table.place(int((clip_of == ids.index("")).argmax()))
             raise SensembleError(f"{file}: '{id}' is empty in {row}.")
-        moments = np.arange(len(table)) if time is None else clocks.moments(table, time, clip_of)
-        order = np.lexsort((moments, clip_of))
+        times = np.arange(len(table)) if time is None else clocks.parse_times(table, time, clip_of)
+        order = np.lexsort((times, clip_of))
         frames = cls(table, ids, order, clip_of[order])
-        if time is not None and len(twice := np.flatnonzero(frames.steps(moments[order]) == 0)):
+        if time is not None and len(twice := np.flatnonzero(frames.steps(times[order]) == 0)):
             frame = int(np.flatnonzero(frames.continues)[twice[0]])
             raise SensembleError(
                 f"{frames.place(frame)} has '{time}' {table.columns[time][order[frame]]} twice "
@@ -51,13 +51,13 @@ class Frames:
         return frames
 
     @classmethod
-    def by_likely_clock(cls, table: Table, id: str, time: str) -> "Frames | None":
+    def by_likely_time(cls, table: Table, id: str, time: str) -> "Frames | None":
         """Sort by `time` if it mostly rises, or is evenly spaced once sorted. Else return None."""
         try:
             frames = cls.of(table, id, time)
         except SensembleError:
             return None
-        ticks = frames.steps(clocks.moments(table, time, table.coded(id)[1])[frames.order])
+        ticks = frames.steps(clocks.parse_times(table, time, table.coded(id)[1])[frames.order])
         if not len(ticks) or (frames.steps(frames.order) > 0).mean() > 0.9:
             return frames
         return frames if (abs(ticks / np.median(ticks) - 1) < 0.5).mean() > 0.9 else None

@@ -50,7 +50,7 @@ def part_of_row(table: Table) -> np.ndarray:
     return np.repeat(np.arange(len(starts)), np.diff([*starts, len(table)]))
 
 
-def end_to_end(origin: str, tables: Iterable[Table]) -> Table:
+def concat_tables(origin: str, tables: Iterable[Table]) -> Table:
     """Concatenate tables, matching columns by name and holding few of them in memory at once."""
     store, rows, parts, first = ColumnStore(), 0, list[tuple[int, str]](), dict[str, str]()
     for table in tables:
@@ -72,7 +72,7 @@ def end_to_end(origin: str, tables: Iterable[Table]) -> Table:
     return Table(origin, Columns(first.values(), store.load), rows, parts)
 
 
-def one_after_another(origin: str, sources: Sequence[Source], names: Sequence[str]) -> Source:
+def concat_sources(origin: str, sources: Sequence[Source], names: Sequence[str]) -> Source:
     """Concatenate sources that have the same sensors. `names` prefix their ids if those clash."""
     first = sources[0]
     for source in sources:

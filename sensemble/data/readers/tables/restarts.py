@@ -20,7 +20,7 @@ CLIP = "whole clip id"
 """The column that is added where the table's ids alone do not tell its clips apart."""
 
 
-def told_apart(table: Table, keys: Keys, reading: Reading) -> tuple[Table, Keys]:
+def with_unique_clip_ids(table: Table, keys: Keys, reading: Reading) -> tuple[Table, Keys]:
     """If ids start again, add a column of unique ids such as `s1/7`, and set `keys.within`."""
     if keys.original:
         return table, keys
@@ -82,10 +82,10 @@ def _starts_again(
         return True
     runs_on = False
     if keys.time is not None:
-        moments = clocks.moments(table, keys.time, clip_of)
-        if _repeated(moments, clip_of) > max(2 * _repeated(moments, part_of), 1):
+        times = clocks.parse_times(table, keys.time, clip_of)
+        if _repeated(times, clip_of) > max(2 * _repeated(times, part_of), 1):
             return True
-        ticks = np.diff(moments)
+        ticks = np.diff(times)
         usual = np.median(ticks[~is_part_change])
         runs_on = bool(((ticks[is_inside] > 0) & (ticks[is_inside] < 2 * usual)).all())
     is_common = len(sizes) >= 1.5 * (clip_of.max() + 1)
@@ -127,7 +127,7 @@ def _varies(codes: np.ndarray, clip_of: np.ndarray) -> bool:
     return not np.array_equal(some_code[clip_of], codes)
 
 
-def _repeated(moments: np.ndarray, clip_of: np.ndarray) -> int:
+def _repeated(times: np.ndarray, clip_of: np.ndarray) -> int:
     """Count the frames whose clip has had their time before."""
-    order = np.lexsort((moments, clip_of))
-    return int(((np.diff(moments[order]) == 0) & (np.diff(clip_of[order]) == 0)).sum())
+    order = np.lexsort((times, clip_of))
+    return int(((np.diff(times[order]) == 0) & (np.diff(clip_of[order]) == 0)).sum())

@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from ...columns import words_of
+from ...columns import snake_case
 from ...folds.subjects import is_sure_subject
 from .frames import Frames
 
@@ -26,7 +26,7 @@ def role_of(frames: Frames, column: str) -> Role:
     """Decide the role of a column whose name assigns it to no sensor."""
     if is_sure_subject(column) or frames.by_clip(column) is not None:
         return "by clip"
-    if _COUNTER.fullmatch(words_of(column)):
+    if _COUNTER.fullmatch(snake_case(column)):
         return "counter"
     numbers, text = frames.table.parsed(column)
     if len(text) > np.count_nonzero(~np.isnan(numbers)):

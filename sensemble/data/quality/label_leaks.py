@@ -12,7 +12,7 @@ _MOST_CLIPS, _FEWEST_CLIPS = 2_000, 20
 _NEARLY_ALL = 0.95
 
 
-class ChannelLevels:
+class ChannelMeans:
     """Keeps each channel's mean in some clips of every class, as the clips are stored."""
 
     def __init__(self, sensors: Sequence[Sensor], labels: Sequence[str]) -> None:
@@ -23,14 +23,14 @@ class ChannelLevels:
         turn[order] = np.arange(len(order)) - np.repeat(sizes.cumsum() - sizes, sizes)
         share = max(4, _MOST_CLIPS // max(len(sizes), 1))
         self._is_kept = turn % -(-sizes // share)[self._labels] == 0
-        self._levels = list[np.ndarray]()
+        self._means = list[np.ndarray]()
 
     def add(self, row: int, clip: Clip) -> None:
         """Record the channels' means, if this row is in the sample."""
         if self._is_kept[row]:
-            self._levels.append(np.concatenate([_levels(sensor, clip) for sensor in self._sensors]))
+            self._means.append(np.concatenate([_means(sensor, clip) for sensor in self._sensors]))
 
-    def giveaways(self) -> list[str]:
+    def leaking_channels(self) -> list[str]:
         """Name the channels whose level alone tells nearly every clip's class."""
         labels = self._labels[self._is_kept]
         order = labels.argsort(kind="stable")
@@ -39,11 +39,11 @@ class ChannelLevels:
         if len(order) < _FEWEST_CLIPS or len(classes) < 2:
             return []
         names = [name for sensor in self._sensors for name in channel_names(sensor)]
-        levels = np.stack(self._levels)[order].T
+        means = np.stack(self._means)[order].T
         halves = np.arange(len(labels)) % 2 == 0, np.arange(len(labels)) % 2 == 1
         return [
             name
-            for name, values in zip(names, levels, strict=True)
+            for name, values in zip(names, means, strict=True)
             if _recall(values, labels, *halves) >= _NEARLY_ALL
             and _recall(values, labels, *halves[::-1]) >= _NEARLY_ALL
         ]
@@ -58,14 +58,14 @@ def channel_names(sensor: Sensor) -> Sequence[str]:
     )
 
 
-def _levels(sensor: Sensor, clip: Clip) -> np.ndarray:
+def _means(sensor: Sensor, clip: Clip) -> np.ndarray:
     values = np.asarray(clip[sensor.name], dtype=np.float32)
     values = values.reshape(len(values), len(sensor.channels) or sensor.shape[0], -1)
     with np.errstate(all="ignore"):  # infinite values are refused as they are stored
-        levels = values.mean(axis=(0, 2))
-        if np.isnan(levels).any():
-            levels = np.nansum(values, axis=(0, 2)) / (~np.isnan(values)).sum(axis=(0, 2))
-    return np.where(np.isfinite(levels), levels, 0).astype(np.float32)
+        means = values.mean(axis=(0, 2))
+        if np.isnan(means).any():
+            means = np.nansum(values, axis=(0, 2)) / (~np.isnan(values)).sum(axis=(0, 2))
+    return np.where(np.isfinite(means), means, 0).astype(np.float32)
 
 
 def _recall(values: np.ndarray, labels: np.ndarray, known: np.ndarray, asked: np.ndarray) -> float:

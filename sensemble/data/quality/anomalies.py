@@ -28,7 +28,7 @@ _LONGER, _SHORTER = "has far more frames", "has far fewer frames"
 _STALLS, _ZEROS = "stops for much of the clip", "has frames of zeros"
 
 
-class Oddities:
+class Anomalies:
     """Compares one sensor's statistics in new clips with its profile in the training data."""
 
     def __init__(
@@ -72,23 +72,23 @@ class Oddities:
     def flags(self) -> Iterator[tuple[int, str]]:
         """Yield each anomalous clip's position, with a phrase for its first anomaly."""
         is_flagged = np.zeros(len(self._measures), dtype=bool)
-        for kind, is_odd in self._by_kind.items():
-            for row in np.flatnonzero(is_odd.any(axis=1) & ~is_flagged).tolist():
+        for kind, is_anomalous in self._by_kind.items():
+            for row in np.flatnonzero(is_anomalous.any(axis=1) & ~is_flagged).tolist():
                 is_flagged[row] = True
-                yield row, f"{self._subject(is_odd[row])} {kind}"
+                yield row, f"{self._subject(is_anomalous[row])} {kind}"
 
-    def of_the_whole(self) -> str | None:
+    def whole_file_problem(self) -> str | None:
         """Say why the whole file is anomalous, or return None if it is not.
 
         It is if most clips are, or if some are and the typical clip is shifted the same way. Where
         activities range from lying to running, many clips in a wrong unit stay in range.
         """
-        for kind, is_odd in self._by_kind.items():
-            odd, clips = int(is_odd.any(axis=1).sum()), len(is_odd)
+        for kind, is_anomalous in self._by_kind.items():
+            odd, clips = int(is_anomalous.any(axis=1).sum()), len(is_anomalous)
             if kind in (_LONGER, _SHORTER):  # models take clips of any length, so these only flag
                 continue
             if 2 * odd > clips or (odd >= max(5, clips / 10) and self._leans(kind)):
-                subject, share = self._subject(is_odd.any(axis=0)), counted(clips, "clip")
+                subject, share = self._subject(is_anomalous.any(axis=0)), counted(clips, "clip")
                 return " ".join([f"{subject} {kind} in {odd:,} of {share}.", *self._details(kind)])
         return None
 
@@ -104,12 +104,14 @@ class Oddities:
         leans = medians > _SHIFT * typical if kind == _LARGER else medians < typical / _SHIFT
         return bool(leans.any())
 
-    def _subject(self, is_odd: np.ndarray) -> str:
+    def _subject(self, is_anomalous: np.ndarray) -> str:
         name, columns = self._sensor.name, self._sensor.channels
-        if 2 * is_odd.sum() > len(is_odd):
+        if 2 * is_anomalous.sum() > len(is_anomalous):
             return f"'{name}'"
-        are_named = len(columns) == len(is_odd)
-        channels = [columns[at] if are_named else f"channel {at}" for at in np.flatnonzero(is_odd)]
+        are_named = len(columns) == len(is_anomalous)
+        channels = [
+            columns[at] if are_named else f"channel {at}" for at in np.flatnonzero(is_anomalous)
+        ]
         return f"'{name}' ({listing(channels, most=3)})"
 
     def _details(self, kind: str) -> Iterator[str]:
