@@ -14,7 +14,7 @@ from .columns import Keys
 from .folds.subjects import group_columns
 from .sensors import Sensor
 
-_VALUES_PER_CHUNK = 2**23
+_VALUES_A_PART = 2**23
 _YES_OR_NO = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 
 
@@ -128,7 +128,7 @@ class Source:
         for end, clip in enumerate(self.clips(), 1):
             part.append(clip)
             size += sum(values.size for values in clip.values())
-            if size >= _VALUES_PER_CHUNK or end == len(self.ids):
+            if size >= _VALUES_A_PART or end == len(self.ids):
                 columns = {name: values[start:end] for name, values in self.columns.items()}
                 yield Clips.in_memory(
                     self.ids[start:end], self.sensors, part, columns, _lacking(columns)

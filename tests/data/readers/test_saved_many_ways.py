@@ -102,7 +102,7 @@ def test_reading_in_small_pieces_changes_nothing(clean, tmp_path, monkeypatch):
     monkeypatch.setattr(csv_file, "_BYTES_AT_ONCE", 2000)
     monkeypatch.setattr(column_store, "_BYTES_IN_MEMORY", 5000)
     monkeypatch.setattr(signals, "_VALUES_AT_ONCE", 200)
-    monkeypatch.setattr(source, "_VALUES_PER_CHUNK", 300)
+    monkeypatch.setattr(source, "_VALUES_A_PART", 300)
     (file := tmp_path / "t.csv").write_text(WAYS["reordered"](recordings()))
     loaded = readers.read(file)
     assert store(tmp_path / "data", loaded).identity == clean[0].identity
