@@ -1,4 +1,4 @@
-"""Choosing the column whose groups the folds keep apart."""
+"""Chooses the column, such as the subject, whose groups never span two folds."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -20,15 +20,15 @@ from .subjects import (
 )
 
 NO_GROUP = "none"
-"""What `--group` takes for "no column"."""
+"""This value of the option `group` turns grouping off."""
 
 
 def choose_group(
     source: Source, labels: Sequence[str], validation: Validation, progress: Progress
 ) -> str | None:
-    """Take the column that was asked for, or else people, sessions or recordings, in that order.
+    """Return the column that was asked for, or else one of people, sessions or recordings.
 
-    A column that nearly is the label, as where each class has one subject, yields to the next.
+    A column that nearly equals the label, as where each class has one subject, is passed over.
     """
     candidates = []
     for column in _named_columns(source, validation):
@@ -54,13 +54,13 @@ def choose_group(
     is_settled = validation.original or validation.fold_column or validation.folds == "subject"
     for column in candidates:
         groups = source.require_filled(f"'{column}'", source.columns[column])
-        if is_settled or column == candidates[-1] or not confines_most(labels, groups):
+        if is_settled or column == candidates[-1] or not most_classes_in_one_group(labels, groups):
             return column
     return None
 
 
 def with_one_spelling(source: Source, column: str) -> tuple[Source, list[str]]:
-    """Make `s1` and `S1` one group, and give a note if there were such."""
+    """Merge spellings of a group, such as `s1` and `S1`, and return a note if there were any."""
     values = source.columns[column]
     if column == RECORDING or not (usual := commonest_spellings(values, group_name)):
         return source, []
@@ -69,15 +69,15 @@ def with_one_spelling(source: Source, column: str) -> tuple[Source, list[str]]:
     return replace(source, columns=columns), [f"In '{column}', read {merged}."]
 
 
-def confined_classes(labels: Sequence[str], groups: Sequence[str]) -> set[str]:
+def single_group_classes(labels: Sequence[str], groups: Sequence[str]) -> set[str]:
     """Find the classes that have several clips, all in one group."""
     spread = Counter(label for label, _ in set(zip(labels, groups, strict=True)))
     return {label for label, clips in Counter(labels).items() if clips > 1 and spread[label] == 1}
 
 
-def confines_most(labels: Sequence[str], groups: Sequence[str]) -> bool:
-    """Whether so many classes lie in one group each that holding out groups tells nothing."""
-    confined, classes = len(confined_classes(labels, groups)), len(set(labels))
+def most_classes_in_one_group(labels: Sequence[str], groups: Sequence[str]) -> bool:
+    """Return whether so many classes lie in a single group that holding out groups is useless."""
+    confined, classes = len(single_group_classes(labels, groups)), len(set(labels))
     return 2 * confined > classes or classes - confined < 2
 
 

@@ -1,4 +1,4 @@
-"""A table with one row a frame."""
+"""Reads a long table, which has one row for each frame."""
 
 from dataclasses import replace
 
@@ -12,11 +12,11 @@ from ..sensors import values_a_frame
 from ..source import Source
 from .npz import X
 from .reading import Reading
-from .tables.channels import like_training, sort_columns, with_units
+from .tables.channels import classify_columns, match_training_sensors, with_units
 from .tables.clip_ids import CLIP_NAMES, clip_column, names_a_group
-from .tables.clocks import likely_clocks, sure_clock
+from .tables.clocks import certain_time_column, likely_time_columns
 from .tables.frames import Frames
-from .tables.restarts import CLIP, told_apart
+from .tables.restarts import CLIP, with_unique_clip_ids
 from .tables.roles import Role
 from .tables.sensor_names import infer_sensors
 from .tables.signals import Signals
@@ -24,16 +24,18 @@ from .tables.table import Table
 
 
 def is_long(table: Table, reading: Reading) -> bool:
-    """Whether a clip has several rows. A few repeated ids are a mistake in a table of labels."""
+    """Return whether a clip has several rows. A few repeated ids are only a mistake."""
     if reading.sensors is not None:
-        needed = {plain_name(its) for sensor in reading.sensors for its in sensor.channels}
+        needed = {plain_name(channel) for sensor in reading.sensors for channel in sensor.channels}
         if not needed:
             return bool(reading.sensors) and not _lists_ids(table, reading)
         if not needed.isdisjoint(map(plain_name, table.columns)):
             return True
     if reading.keys.time is not None or reading.schema.sensors or reading.windowing:
         return True
-    time = sure_clock(table.columns) or next(iter(likely_clocks(table.columns)), None)
+    time = certain_time_column(table.columns) or next(
+        iter(likely_time_columns(table.columns)), None
+    )
     has_sensors = bool(infer_sensors(table.columns))
     id = find_column(table.origin, table.columns, reading.keys.id, CLIP_NAMES)
     if id is None:
@@ -45,23 +47,24 @@ def is_long(table: Table, reading: Reading) -> bool:
 
 
 def read_long_table(table: Table, reading: Reading) -> Source:
+    """Sort the rows into clips, and the columns into sensors, annotations and metadata."""
     _require_columns(table, reading)
     keys = _find_keys(table, reading)
-    table, keys = told_apart(table, keys, reading)
+    table, keys = with_unique_clip_ids(table, keys, reading)
     keys, frames = _in_order(table, keys, reading)
     is_group = names_a_group(str(keys.id), reading) or (keys.within and group_kind(str(keys.id)))
-    spoken_for = {None if is_group else keys.id, CLIP, keys.label, keys.time}
-    rest = [column for column in table.columns if column not in spoken_for]
+    key_columns = {None if is_group else keys.id, CLIP, keys.label, keys.time}
+    rest = [column for column in table.columns if column not in key_columns]
     if reading.sensors is None:
-        sensors, roles = sort_columns(frames, rest, keys.label, reading)
+        sensors, roles = classify_columns(frames, rest, keys.label, reading)
     else:
-        sensors, roles = like_training(frames, rest, reading.sensors)
-    limits.VALUES_A_CLIP.check(
+        sensors, roles = match_training_sensors(frames, rest, reading.sensors)
+    limits.VALUES_PER_CLIP.check(
         int(np.diff(frames.bounds).max()) * values_a_frame(sensors), table.origin
     )
     signals = Signals(frames, sensors)
     if reading.sensors is None:
-        sensors = [with_units(its, signals, reading.schema) for its in sensors]
+        sensors = [with_units(sensor, signals, reading.schema) for sensor in sensors]
     by_frame = keys.label if reading.windowing else None
 
     def having(role: Role) -> list[str]:
@@ -88,7 +91,7 @@ def read_long_table(table: Table, reading: Reading) -> Source:
 
 
 def _lists_ids(table: Table, reading: Reading) -> bool:
-    """Whether a table names clips, one a row, and holds no signals."""
+    """Return whether a table names one clip in each row, and holds no signals."""
     id = reading.keys.find(table.origin, table.columns).id
     kinds = {sensor.kind for sensor in infer_sensors(table.columns)} - {"plain"}
     return id is not None and not kinds and 2 * len(table.columns[id].unique()) > len(table)
@@ -121,11 +124,12 @@ def _find_keys(table: Table, reading: Reading) -> Keys:
             f"It has {listing(columns, most=8)}."
         )
     time = find_column(origin, columns, asked.time, [*filter(None, [like.time])])
-    time = time or sure_clock(_could_be_time(table, reading))
+    time = time or certain_time_column(_could_be_time(table, reading))
     return Keys(id, label_column(table, asked), time, original=asked.is_original)
 
 
 def label_column(table: Table, asked: Keys) -> str | None:
+    """Find the column of labels. Beside a column `x`, a column `y` is an axis and no label."""
     has_axes = asked.label is None and "x" in map(plain_name, table.columns)  # so `y` is no label
     names = [column for column in table.columns if not (has_axes and plain_name(column) == "y")]
     return replace(asked, id=None).find(table.origin, names).label
@@ -141,8 +145,8 @@ def _could_be_time(table: Table, reading: Reading) -> list[str]:
 
 def _in_order(table: Table, keys: Keys, reading: Reading) -> tuple[Keys, Frames]:
     id, frames = CLIP if keys.within else str(keys.id), None
-    for time in () if keys.time else likely_clocks(_could_be_time(table, reading)):
-        if frames := Frames.by_likely_clock(table, id, time):
+    for time in () if keys.time else likely_time_columns(_could_be_time(table, reading)):
+        if frames := Frames.by_likely_time(table, id, time):
             keys = replace(keys, time=time)
             break
     frames = frames or Frames.of(table, id, keys.time)

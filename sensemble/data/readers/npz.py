@@ -1,4 +1,4 @@
-"""NumPy archives: `X` (samples × channels × time [× bins]), `y`, and any per-sample arrays."""
+"""Reads NumPy archives: `X` (samples × channels × time [× bins]), `y`, and per-sample arrays."""
 
 import math
 import zlib
@@ -15,13 +15,14 @@ from numpy.lib import format as npy
 from ...core import limits
 from ...core.errors import SensembleError, listing
 from ..clips import Clip
-from ..columns import Keys, as_text, find_column
+from ..columns import as_text, find_column
 from ..folds.subjects import group_kind, is_sure_subject
 from ..sensors import Sensor
 from ..source import Source
+from .reading import Reading
 
 X = "X"
-"""The sensor of data that comes as one array."""
+"""This is the name of the only sensor, where the data comes as one array."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,13 @@ class _Header:
     dtype: np.dtype
 
 
-def read_npz(path: Path, asked: Keys) -> Source:
+def recognises(path: Path) -> bool:
+    """Return whether `path` is named like a NumPy archive."""
+    return path.suffix.lower() == ".npz"
+
+
+def read(path: Path, reading: Reading) -> Source:
+    """Read the labels and other per-sample arrays now, and stream `X` one clip at a time."""
     with _opened(path) as archive:
         headers = _read_headers(archive)
         values_key = find_column(str(path), headers, None, ["X"])
@@ -44,7 +51,7 @@ def read_npz(path: Path, asked: Keys) -> Source:
         _refuse_pickles(path, X, values)
         sensor = describe_x(path, values.shape, values.dtype)
         count = values.shape[0]
-        keys = asked.find(str(path), headers)
+        keys = reading.keys.find(str(path), headers)
         columns = {}
         for key, header in headers.items():
             kind = None if keys.original else group_kind(key)
@@ -75,6 +82,7 @@ def read_npz(path: Path, asked: Keys) -> Source:
 
 
 def read_arrays(path: Path) -> dict[str, np.ndarray]:
+    """Load every array of an archive, refusing pickles."""
     with _opened(path) as archive:
         headers = _read_headers(archive).items()
         return {key: _read_array(path, archive, key, header) for key, header in headers}
@@ -103,7 +111,7 @@ def _read_headers(archive: ZipFile) -> dict[str, _Header]:
         if member.endswith(".npy"):
             with archive.open(member) as file:
                 headers[member.removesuffix(".npy")] = _read_header(file)
-    size = sum(math.prod(its.shape) * its.dtype.itemsize for its in headers.values())
+    size = sum(math.prod(header.shape) * header.dtype.itemsize for header in headers.values())
     limits.BYTES.check(size, f"{archive.filename}, unpacked,")
     return headers
 
@@ -127,6 +135,7 @@ def _refuse_pickles(path: Path, key: str, header: _Header) -> None:
 
 
 def describe_x(origin: object, shape: tuple[int, ...], dtype: np.dtype) -> Sensor:
+    """Validate the shape and dtype of an array `X`, and describe it as a sensor."""
     if len(shape) not in (3, 4) or 0 in shape:
         raise SensembleError(
             f"{origin}: X has shape {shape}. It must be samples × channels × time, "
@@ -138,14 +147,14 @@ def describe_x(origin: object, shape: tuple[int, ...], dtype: np.dtype) -> Senso
             "magnitudes in dB."
         )
     limits.CLIPS.check(shape[0], origin)
-    limits.VALUES_A_CLIP.check(math.prod(shape[1:]), origin)
+    limits.VALUES_PER_CLIP.check(math.prod(shape[1:]), origin)
     _, channels, _, *bins = shape
     stored = dtype.name if dtype.itemsize <= 2 else "float32"
     return Sensor(X, "map" if bins else "plain", (channels, *bins), stored)
 
 
 def _stream_samples(file: IO[bytes], values: _Header) -> Iterator[np.ndarray]:
-    """np.load would hold all of X in memory."""
+    """Yield the samples one at a time, since `np.load` would hold all of `X` in memory."""
     if values.fortran_order:  # its samples are interleaved
         yield from npy.read_array(file)
         return

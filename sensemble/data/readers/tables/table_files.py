@@ -1,4 +1,4 @@
-"""Tables from CSV, Parquet and .npz files."""
+"""Opens CSV, Parquet and .npz files as tables."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -14,11 +14,11 @@ from ..npz import read_arrays
 from .csv_file import read_csv
 from .table import Table, from_numpy
 
-SUFFIXES = (".csv", ".tsv", ".txt", ".parquet")
 _MATRIX_NAMES = ("probabilities", "proba", "probs", "oof", "predictions")
 
 
 def read_table(path: str | Path) -> Table:
+    """Open a file as a table, with the parser for its suffix."""
     path = Path(path).expanduser()
     if not path.is_file():
         raise SensembleError(f"There is no file '{path}'. Check the path.")
@@ -26,9 +26,9 @@ def read_table(path: str | Path) -> Table:
     suffix = path.suffix.lower()
     if suffix == ".npz":
         return _from_arrays(str(path), read_arrays(path))
-    if suffix not in SUFFIXES:
+    if suffix not in _PARSERS:
         raise SensembleError(f"Cannot read '{path}'. Give a .csv, .parquet or .npz file.")
-    return _from_parquet(path) if suffix == ".parquet" else read_csv(path)
+    return _PARSERS[suffix](path)
 
 
 def _from_parquet(path: Path) -> Table:
@@ -66,7 +66,7 @@ def _damage_explained(path: Path) -> Iterator[None]:
 
 
 def _from_arrays(origin: str, arrays: dict[str, np.ndarray]) -> Table:
-    """Each flat array is a column. A matrix of probabilities gives one for each of `classes`."""
+    """Make each flat array a column, and split a matrix of probabilities by class."""
     matrix = find_column(origin, arrays, None, _MATRIX_NAMES)
     classes = as_text(arrays.pop("classes", np.array([])).ravel())
     names = [name for name, values in arrays.items() if values.ndim == 1]
@@ -79,3 +79,8 @@ def _from_arrays(origin: str, arrays: dict[str, np.ndarray]) -> Table:
             )
         names, columns = [*names, *classes], [*columns, *arrays[matrix].T]
     return from_numpy(origin, names, columns)
+
+
+_PARSERS = {".csv": read_csv, ".tsv": read_csv, ".txt": read_csv, ".parquet": _from_parquet}
+SUFFIXES = tuple(_PARSERS)
+"""The suffixes of files that always hold a table. An .npz file more often holds clips."""
