@@ -1,67 +1,38 @@
-"""The terminal: results go to stdout, and progress to stderr."""
+"""Printing in the terminal: results go to stdout, and progress to stderr."""
 
 import json
 import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from threading import Lock
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Protocol
 
 from rich import box
 from rich.console import Console
-from rich.progress import BarColumn, TextColumn, TimeRemainingColumn
-from rich.progress import Progress as Bars
 from rich.table import Table
 
 from sensemble.core.errors import redacted
-from sensemble.core.progress import Advance, Progress
+from sensemble.core.progress_bars import ProgressBars
 
 # Without markup and emoji codes, a name such as [b] or :x: shows as typed.
 stdout = Console(markup=False, emoji=False, highlight=False)
 stderr = Console(markup=False, emoji=False, highlight=False, stderr=True)
 _MOST_DRAWN = 200
-"""Rows of a table. Rich takes over a millisecond for each."""
+"""Longer tables are printed plainly, because Rich takes over a millisecond for each row."""
 
 
 class Summarised(Protocol):
+    """A result that can describe itself for `--json`."""
+
     def summary(self) -> dict[str, Any]: ...
 
 
-class TerminalProgress(Progress):
-    """Tasks that run side by side share one display, which is gone while there is none."""
+class TerminalProgress(ProgressBars):
+    """Prints notes and warnings on stderr, and draws bars there if it is a terminal."""
 
     def __init__(self) -> None:
-        self._lock = Lock()
-        self._bars = Bars(
-            TextColumn("{task.description}", markup=False),
-            BarColumn(),
-            TimeRemainingColumn(),
-            TextColumn("{task.fields[status]}", markup=False),
-            console=stderr,
-            transient=True,
-            refresh_per_second=4,
-            disable=not stderr.is_terminal,
-        )
-
-    def note(self, text: str) -> None:
-        stderr.print(text, style="dim", soft_wrap=True)
+        super().__init__(stderr)
 
     def warn(self, text: str) -> None:
         stderr.print(text, style="yellow", soft_wrap=True)
-
-    @contextmanager
-    def task(self, title: str, steps: int) -> Iterator[Advance]:
-        bars = self._bars
-        with self._lock:
-            bar = bars.add_task(title, total=steps, status="")
-            bars.start()
-        try:
-            yield lambda status: bars.update(bar, advance=1, status=status)
-        finally:
-            with self._lock:
-                if len(bars.tasks) == 1:
-                    bars.stop()
-                bars.remove_task(bar)
 
 
 class _TerminalLog(logging.Handler):
@@ -78,14 +49,17 @@ def show_log() -> None:
 
 
 def say(text: str = "", style: str | None = None) -> None:
+    """Print a line of results, without wrapping it."""
     stdout.print(text, style=style, soft_wrap=True)
 
 
 def print_json(document: object) -> None:
+    """Print one JSON document."""
     print(json.dumps(document, indent=2))
 
 
 def show(result: Summarised, as_json: bool, describe: Callable[[], None]) -> None:
+    """Print a result's summary as JSON, or else call `describe` to print it for a reader."""
     if as_json:
         print_json(result.summary())
     else:
@@ -93,18 +67,20 @@ def show(result: Summarised, as_json: bool, describe: Callable[[], None]) -> Non
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Columns that are empty throughout are left out."""
+    """Print a table, leaving out the columns that are empty in every row."""
     cells = [[str(cell) for cell in row] for row in rows]
-    filled = [at for at in range(len(header)) if any(row[at] for row in cells)]
+    filled = [column for column in range(len(header)) if any(row[column] for row in cells)]
     if len(cells) > _MOST_DRAWN:
-        widths = [max(len(row[at]) for row in (header, *cells)) for at in range(len(header))]
+        widths = [
+            max(len(row[column]) for row in (header, *cells)) for column in range(len(header))
+        ]
         for row in (header, *cells):
-            print("  ".join(row[at].ljust(widths[at]) for at in filled).rstrip())
+            print("  ".join(row[column].ljust(widths[column]) for column in filled).rstrip())
         return
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for at in filled:
-        table.add_column(header[at], overflow="fold")  # a name cut short could not be typed
+    for column in filled:
+        table.add_column(header[column], overflow="fold")  # a name cut short could not be typed
     for row in cells:
-        table.add_row(*(row[at] for at in filled))
+        table.add_row(*(row[column] for column in filled))
     console = stdout if stdout.is_terminal else Console(markup=False, emoji=False, width=1000)
     console.print(table)

@@ -1,4 +1,4 @@
-"""How long work reports on itself. The base class logs and warns; the command line draws bars."""
+"""The interface through which long work reports its progress."""
 
 import logging
 import warnings
@@ -14,16 +14,31 @@ logging.getLogger(__name__.partition(".")[0]).addHandler(logging.NullHandler())
 
 
 class SensembleWarning(UserWarning):
-    """Something that went on, but that the user must not miss."""
+    """Warns of a problem that did not stop the work, such as a failed trial."""
 
 
 class Progress:
+    """Receives notes, warnings and progress from long work.
+
+    This base class draws nothing: it logs to the `sensemble` logger and raises Python warnings.
+    Pass `progress=Progress()` to `Workspace` to silence a notebook, or subclass it to report
+    elsewhere.
+    """
+
     def note(self, text: str) -> None:
-        """Report one line that is worth keeping."""
+        """Report a line of information.
+
+        Args:
+            text: The line.
+        """
         _log.info(text)
 
     def warn(self, text: str) -> None:
-        """Report one line that the user must not miss."""
+        """Report a problem that did not stop the work.
+
+        Args:
+            text: What happened, and what to do about it.
+        """
         _log.warning(text)
         # An export's copy of our class lies in a package that other processes cannot import.
         is_export = not __name__.startswith("sensemble.")
@@ -31,5 +46,13 @@ class Progress:
 
     @contextmanager
     def task(self, title: str, steps: int) -> Iterator[Advance]:
-        """Report on a piece of work for as long as it lasts."""
+        """Report on a piece of work for the length of a `with` block. Tasks may overlap.
+
+        Args:
+            title: What is being done.
+            steps: How many steps it will take.
+
+        Yields:
+            A function to call after each step, with a few words of status.
+        """
         yield lambda status: None

@@ -1,17 +1,18 @@
-"""A stored dataset: clips with their labels, groups and folds, and unlabelled test clips."""
+"""`Dataset` reads a stored dataset: labelled clips with their folds, and test clips."""
 
 import copy
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from pydantic_core import from_json
 
-from ..core.errors import SensembleError, option, unknown
+from ..core.errors import SensembleError, listing, option, unknown
 from ..core.hashing import fingerprint, table_fingerprint
+from ..core.notebook import html_card
 from ..core.ordering import numbered, positions_in
 from ..core.plugins import Plugin
 from ..scoring import checks
@@ -26,24 +27,44 @@ from .folds.subjects import group_columns, group_kind, possible_groups
 from .layout import Layout, group_numbers
 from .windows import RECORDING, Windowing
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 
 class Dataset:
-    """A folder written by `write_dataset`. Every array has one entry a clip, in file order."""
+    """A dataset holds labelled clips and their folds. Get one from `add_data` or `Workspace.data`.
+
+    A clip is one sequence to classify. Arrays such as `ids`, `y` and `groups` have an entry for
+    each training clip, in the order of the file that was read. `len(data)` counts those clips.
+
+    Attributes:
+        name: The dataset's name in the workspace.
+        ids: Each clip's id, as text.
+        classes: The class names.
+        labels: Each clip's class, as a position in `classes`.
+        class_groups: The classes in each group of classes, if the schema declares any.
+        clips: The training clips. `data.clips[row]` maps each sensor's name to its frames.
+        test: The test clips in the same form, or None.
+        fold_of: Each clip's fold. It is negative for a clip that is never scored.
+        group_column: The column that names the subjects, or None.
+        metric: The metric that scores every run. Its `name` says which it is.
+        notes: What the checks reported when the dataset was added.
+        simulated: Whether the clips came from the simulator.
+        fingerprint: A hash of the training clips, labels, groups and folds.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.facts = facts = from_json((folder / "dataset.json").read_bytes())
         self.name: str = facts["name"]
         self.fingerprint: str = facts["fingerprint"]
-        """Of the training clips, labels, groups and folds."""
         self.identity: str = facts["identity"]
-        """Of those, and of all else that runs depend on: test clips, columns, units and metric."""
+        """A hash of the fingerprint and the test clips, columns, units and metric."""
         self.simulated: bool = facts["simulated"]
         self.clips = Clips.open(folder / "train")
         self.test = Clips.open(folder / "test") if (folder / "test").exists() else None
         self.ids = self.clips.ids
         self.classes, self.labels = numbered(facts["labels"])
-        """The labels are positions in `classes`."""
         self.class_groups: dict[str, list[str]] = facts["class_groups"]
         self.keys = Keys(
             facts["id_column"],
@@ -54,10 +75,8 @@ class Dataset:
         self.unused_columns: list[str] = facts["unused_columns"]
         self.group_column: str | None = facts["group_column"]
         self.fold_of = np.array(facts["folds"], dtype=np.int64)
-        """Each row's fold. It is negative, TRAIN_ONLY or GAP, for a row that is never scored."""
         self.windowing = facts["windowing"] and Windowing(**facts["windowing"])
         self.notes: list[str] = facts["notes"]
-        """What its checks found when it was added."""
         self.metric = self._metric(**facts["metric"])
 
     def __len__(self) -> int:
@@ -66,18 +85,51 @@ class Dataset:
     def __repr__(self) -> str:
         return f"<Dataset {self.title}: {len(self):,} clips, {len(self.classes)} classes>"
 
+    def _repr_html_(self) -> str:
+        sensors, lengths = self.clips.sensors, self.clips.lengths
+        shapes = [f"{sensor.name} ({' × '.join(map(str, sensor.shape))})" for sensor in sensors]
+        facts = {
+            "clips": f"{len(self):,}",
+            "test clips": None if self.test is None else f"{len(self.test):,}",
+            "classes": listing(self.classes, most=10),
+            "sensors": listing(shapes, most=10) or None,
+            "frames": f"{lengths.min():,} to {lengths.max():,}" if sensors else None,
+            "groups": self.group_column and f"{len(self.subject_names):,}, by {self.group_column}",
+            "folds": f"{len(self.folds)}, whose scores hold for {self.population}",
+            "metric": self.metric.name,
+            "notes": " ".join(self.notes) or None,
+        }
+        return html_card(f"Dataset {self.title}", facts)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Describe each training clip in a DataFrame. The sensor values are in `clips`.
+
+        Returns:
+            A row for each clip, indexed by `id`, with `label`, `fold`, `frames` if there are
+            sensors, and all `columns`. A column whose name is one of these becomes `columns.NAME`.
+        """
+        import pandas as pd
+
+        table = {"label": self.y, "fold": self.fold_of}
+        if self.clips.sensors:
+            table["frames"] = self.clips.lengths
+        for name, values in self.columns.items():
+            table[f"columns.{name}" if name in table else name] = values
+        return pd.DataFrame(table, index=pd.Index(self.ids, name="id"))
+
     @property
     def title(self) -> str:
+        """The name, marked if the data is simulated."""
         return f"{self.name} (simulated)" if self.simulated else self.name
 
     @property
     def columns(self) -> dict[str, np.ndarray]:
-        """Facts about each clip, as text."""
+        """Each clip's metadata, such as its subject, as arrays of text by column name."""
         return self.clips.columns
 
     @property
     def groups(self) -> np.ndarray | None:
-        """Each clip's subject, if the data names them."""
+        """Each clip's subject, or None if the data names no subjects."""
         return None if self.group_column is None else self.columns[self.group_column]
 
     @property
@@ -87,13 +139,21 @@ class Dataset:
 
     @cached_property
     def folds(self) -> tuple[Fold, ...]:
+        """The cross-validation folds, in order."""
         held_out = (
             np.flatnonzero(self.fold_of == index) for index in range(self.fold_of.max() + 1)
         )
         return tuple(Fold(index, valid, self.fold_of) for index, valid in enumerate(held_out))
 
     def fold(self, fold: Fold | int) -> Fold:
-        """By number, or checked to be one of this dataset's."""
+        """Look up a fold.
+
+        Args:
+            fold: The fold's index, or a `Fold` to check against this dataset.
+
+        Returns:
+            The fold.
+        """
         index = fold.index if isinstance(fold, Fold) else fold
         if index not in range(len(self.folds)):
             raise SensembleError(
@@ -107,22 +167,22 @@ class Dataset:
 
     @cached_property
     def folds_keep_groups_apart(self) -> bool:
-        """False without groups, or where the user's own folds put a subject on both sides."""
+        """Whether there are subjects, and each of them stays within one fold."""
         return self.subjects is not None and keeps_apart(self.fold_of, self.subjects)
 
     @cached_property
     def scored_rows(self) -> np.ndarray:
-        """The rows that some fold holds out."""
+        """The numbers of the rows that some fold validates on."""
         return np.flatnonzero(self.fold_of >= 0)
 
     @property
     def baseline(self) -> float:
-        """The score of always guessing, on the rows that are scored."""
+        """The score of a constant guess, such as the commonest class, on the scored rows."""
         return baseline(self.metric, self.labels[self.scored_rows], len(self.classes))
 
     @cached_property
     def unused_groups(self) -> list[str]:
-        """The columns that could be the group. Beside people, only other people count."""
+        """Other columns that could group the folds. If people do, only other people count."""
         columns = self.clips.column_text
         names = list(columns)
         if self.group_column and group_kind(self.group_column) == "person":
@@ -150,7 +210,7 @@ class Dataset:
 
     @property
     def population(self) -> str:
-        """What cross-validation on these folds says something about."""
+        """What the cross-validated scores generalise to, such as `new people`."""
         if not self.has_original_rules:
             return self.facts["population"]
         if self.folds_keep_groups_apart and self.group_column == RECORDING:
@@ -163,9 +223,13 @@ class Dataset:
         return group_numbers(self.classes, self.class_groups)
 
     def layout(self, heads: Iterable[str] = ()) -> Layout:
-        """With the classes of the label, and of these heads."""
-        sizes = {name: len(its.values) for name, its in self.clips.annotations.items()}
-        classes = {its: self.for_head(its).classes for its in sorted({LABEL, *heads} - set(sizes))}
+        """Describe the sensors, and the classes of the label and these heads, for a model."""
+        sizes = {
+            name: len(annotation.values) for name, annotation in self.clips.annotations.items()
+        }
+        classes = {
+            head: self.for_head(head).classes for head in sorted({LABEL, *heads} - set(sizes))
+        }
         return Layout(
             self.fingerprint,
             self.clips.sensors,
@@ -178,7 +242,14 @@ class Dataset:
         )
 
     def for_head(self, head: str) -> "Dataset":
-        """The same rows and folds, labelled with their class group or with another column."""
+        """Relabel the same clips and folds with another target.
+
+        Args:
+            head: What is predicted: `label`, `class_group` or a column of the dataset.
+
+        Returns:
+            A dataset whose `classes`, `labels` and `y` are those of that target.
+        """
         if head == LABEL:
             return self
         other = copy.copy(self)
@@ -197,15 +268,23 @@ class Dataset:
         return other
 
     def with_shared_ids(self, predictions: Predictions) -> Predictions:
-        """Predictions for all the rows get the dataset's array of ids, which compares at once."""
+        """Give predictions for all the rows the dataset's array of ids, which compares faster."""
         is_whole = same_names(predictions.ids, self.ids)
         return replace(predictions, ids=self.ids) if is_whole else predictions
 
     def rows(self, predictions: Predictions) -> np.ndarray:
+        """Find the dataset's rows that some predictions belong to.
+
+        Args:
+            predictions: Predictions for training clips, such as a run's out-of-fold predictions.
+
+        Returns:
+            The row number of each prediction.
+        """
         return locate(predictions.ids, self.ids)
 
     def rows_in(self, folds: Iterable[int]) -> np.ndarray:
-        """The rows that these folds hold out, in order."""
+        """Return the rows that these folds hold out, in order."""
         is_wanted = np.isin(np.arange(len(self.folds)), list(folds))
         return np.flatnonzero(self.by_row(is_wanted))
 
@@ -215,16 +294,17 @@ class Dataset:
         return np.concatenate([by_fold, zeros], axis=-1).take(self.fold_of[rows], axis=-1)
 
     def test_id_problems(self, ids: np.ndarray) -> list[str]:
-        """Without test clips of its own, a dataset takes test predictions for any ids."""
+        """Check the ids of test predictions. A dataset without test clips accepts any ids."""
         if self.test is None:
             return checks.id_problems(ids.tolist(), None)
         return checks.same_id_problems(ids, self.test.ids, "the test set")
 
     def subjects_of(self, rows: np.ndarray) -> np.ndarray | None:
+        """Return these rows' subjects as numbers, or None if the data names no subjects."""
         return None if self.subjects is None else self.subjects[rows]
 
     def units_of(self, rows: np.ndarray) -> np.ndarray | None:
-        """Number the sets of rows that err together: subjects, overlapping clips or blocks."""
+        """Number the sets of rows with correlated errors: subjects, overlapping clips or blocks."""
         return None if self._units is None else self._units[rows]
 
     @cached_property
@@ -232,23 +312,35 @@ class Dataset:
         return np.array(units) if (units := self.facts.get("units")) else self.subjects
 
     def score(self, predictions: Predictions) -> float:
-        """The dataset's metric on the rows that were predicted."""
+        """Score predictions by the dataset's metric.
+
+        Args:
+            predictions: Predictions for some or all of the training clips.
+
+        Returns:
+            The score on the rows that were predicted.
+        """
         labels = self.labels[self.rows(predictions)]
         return self.metric(labels, predictions.in_class_order(self.classes))
 
     def is_intact(self) -> bool:
-        """Whether every stored value is still the one that was added."""
+        """Check that every stored value is still the one that was added."""
         splits = [self.clips] if self.test is None else [self.clips, self.test]
         if not len(self) == len(self.labels) == len(self.fold_of):
             return False
-        found = fingerprints(self.facts, self.clips, self.test)
-        return found.items() <= self.facts.items() and all(map(Clips.are_intact, splits))
+        hashes = fingerprints(self.facts, self.clips, self.test)
+        return hashes.items() <= self.facts.items() and all(map(Clips.are_intact, splits))
 
     def close(self) -> None:
-        """Let go of the mapped files, which Windows would not move. The clips are then gone."""
+        """Release the memory-mapped clips, because Windows cannot move a mapped file."""
         del self.clips, self.test
 
     def summary(self) -> dict[str, Any]:
+        """Describe the dataset, as `sensemble data show --json` does.
+
+        Returns:
+            Its sizes, classes, sensors, folds and metric, as plain values.
+        """
         lengths = self.clips.lengths
         return {
             "name": self.name,
@@ -293,7 +385,7 @@ class Dataset:
 
 
 def fingerprints(facts: Mapping[str, Any], train: Clips, test: Clips | None) -> dict[str, str]:
-    """A dataset's `fingerprint` and `identity`."""
+    """Compute a dataset's `fingerprint` and `identity`."""
     group = facts["group_column"]
     groups = np.full(len(train), "") if group is None else train.columns[group]
     columns = [train.ids, np.array(facts["labels"], dtype=object), groups, np.array(facts["folds"])]

@@ -1,34 +1,72 @@
-"""Probabilities keyed by sample id and class name: all that the ensembler ever reads."""
+"""`Predictions` holds probabilities by clip id and class name. Ensembling reads nothing else."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import repeat
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from pydantic_core import from_json, to_json
 
-from ..core.errors import SensembleError, listing
+from ..core.errors import SensembleError, counted, listing
+from ..core.notebook import html_card, html_table
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _CELLS_AT_ONCE, _IDS_AT_ONCE = 2**15, 2**12
+_ROWS_SHOWN = 10
 
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
+    """Predictions are class probabilities, with the id of each row and the name of each column.
+
+    Example:
+        oof = run.predictions("oof").select(data.ids)  # in the order of the dataset
+        print((oof.labels == data.y).mean())
+    """
+
     ids: np.ndarray
-    """A row that nobody predicted is absent."""
+    """The clip id of each row. Clips that were not predicted have no row."""
     classes: tuple[str, ...]
+    """The class name of each column."""
     probabilities: np.ndarray
-    """ids × classes."""
+    """A rows × classes array. Stored probabilities are memory-mapped and read-only."""
     fingerprint: str
-    """Of the dataset, with its folds, that the models were trained on."""
+    """The `fingerprint` of the dataset that the models were trained on."""
     folds: tuple[int, ...]
     """The folds whose models made these predictions."""
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    def __repr__(self) -> str:
+        return f"<Predictions: {counted(len(self), 'row')}, {len(self.classes)} classes>"
+
+    def _repr_html_(self) -> str:
+        first = self.probabilities[:_ROWS_SHOWN]
+        rows = [
+            (clip, self.classes[row.argmax()], float(row.max()))
+            for clip, row in zip(self.ids[:_ROWS_SHOWN], first, strict=True)
+        ]
+        table = html_table(["id", "label", "probability"], rows, len(self))
+        return html_card(
+            "Predictions", {"rows": len(self), "classes": listing(self.classes)}, table
+        )
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Copy the probabilities into a DataFrame.
+
+        Returns:
+            A row for each clip, indexed by `id`, with a column for each class.
+        """
+        import pandas as pd
+
+        ids = pd.Index(self.ids, name="id")
+        return pd.DataFrame(np.array(self.probabilities), index=ids, columns=list(self.classes))
 
     @property
     def labels(self) -> np.ndarray:
@@ -36,24 +74,47 @@ class Predictions:
         return np.array(self.classes)[self.probabilities.argmax(axis=1)]
 
     def select(self, ids: np.ndarray) -> "Predictions":
-        """These rows, in this order."""
+        """Take the rows of some clips, all of which must have been predicted.
+
+        Args:
+            ids: An array of clip ids.
+
+        Returns:
+            Those rows, in the order of `ids`.
+        """
         if same_names(ids, self.ids):
             return self
         return replace(self, ids=ids, probabilities=self.probabilities[locate(ids, self.ids)])
 
     def among(self, ids: np.ndarray) -> "Predictions":
-        """Those of these rows that were predicted, in this order."""
+        """Take the rows of some clips, skipping any that were not predicted.
+
+        Args:
+            ids: An array of clip ids.
+
+        Returns:
+            The rows that exist, in the order of `ids`.
+        """
         if same_names(ids, self.ids):
             return self
         rows = positions(ids, self.ids)
         return replace(self, ids=ids[rows >= 0], probabilities=self.probabilities[rows[rows >= 0]])
 
     def in_class_order(self, classes: Sequence[str]) -> np.ndarray:
+        """Reorder the columns of the probabilities.
+
+        Args:
+            classes: The class names, in the order wanted.
+
+        Returns:
+            A rows × classes array.
+        """
         if tuple(classes) == self.classes:
             return self.probabilities
         return self.probabilities[:, locate(np.array(classes), np.array(self.classes))]
 
     def save(self, folder: Path) -> None:
+        """Write `probabilities.npy` and `index.json` into a new folder."""
         folder.mkdir(parents=True)
         np.save(folder / "probabilities.npy", np.ascontiguousarray(self.probabilities, np.float32))
         index = {"fingerprint": self.fingerprint, "folds": self.folds, "classes": self.classes}
@@ -66,14 +127,14 @@ class Predictions:
 
     @classmethod
     def load(cls, folder: Path) -> "Predictions":
-        """The probabilities are memory-mapped, so they are read only when used."""
+        """Open a folder that `save` wrote. The probabilities are read only when they are used."""
         index = _parse_index((folder / "index.json").read_bytes())
         return cls(probabilities=np.load(folder / "probabilities.npy", mmap_mode="r"), **index)
 
 
 @lru_cache(maxsize=16)
 def _parse_index(content: bytes) -> dict[str, Any]:
-    """All the complete runs on a dataset have the same index."""
+    """Parse an `index.json`. It is cached because a dataset's complete runs all share one."""
     index = from_json(content, cache_strings=False)
     ids = np.array(index["ids"], dtype=str)
     ids.flags.writeable = False
@@ -81,11 +142,12 @@ def _parse_index(content: bytes) -> dict[str, Any]:
 
 
 def same_names(first: np.ndarray, second: np.ndarray) -> bool:
+    """Tell whether two arrays hold the same names in the same order."""
     return first is second or np.array_equal(first, second)
 
 
 def positions(wanted: np.ndarray, among: np.ndarray) -> np.ndarray:
-    """The position in `among` of each wanted name, or -1 where it is not there."""
+    """Return the position in `among` of each wanted name, or -1 where it is missing."""
     if same_names(wanted, among):
         return np.arange(len(among))
     position = dict(zip(among.tolist(), range(len(among)), strict=True))
@@ -93,7 +155,7 @@ def positions(wanted: np.ndarray, among: np.ndarray) -> np.ndarray:
 
 
 def locate(wanted: np.ndarray, among: np.ndarray) -> np.ndarray:
-    """The position in `among` of each wanted name, all of which must be there."""
+    """Return the position in `among` of each wanted name, and raise an error if one is missing."""
     rows = positions(wanted, among)
     if len(missing := wanted[rows < 0]):
         raise SensembleError(f"There is no entry for {listing(missing)}.")
@@ -101,7 +163,7 @@ def locate(wanted: np.ndarray, among: np.ndarray) -> np.ndarray:
 
 
 def average(parts: Sequence[Predictions], weights: Sequence[float] | None = None) -> Predictions:
-    """The weighted mean of each row over the parts that predicted it.
+    """Take the weighted mean of each row over the parts that predicted it.
 
     Parts with the same rows are averaged; parts with different rows are joined.
     """
@@ -129,7 +191,7 @@ def average(parts: Sequence[Predictions], weights: Sequence[float] | None = None
 def weighted_mean(
     tables: Sequence[np.ndarray], weights: Iterable[float], rows: np.ndarray, mass: np.ndarray
 ) -> np.ndarray:
-    """The weighted sum of these rows of the tables, over each row's `mass`, as float32.
+    """Divide the weighted sum of these rows of the tables by each row's `mass`, as float32.
 
     The sum is in float64, over as many rows at a time as stay in the processor's cache.
     """

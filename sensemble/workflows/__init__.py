@@ -1,1 +1,1 @@
-"""What each command does, top to bottom. `Workspace` calls these."""
+"""Each module here does one command's work from top to bottom. `Workspace` calls them."""

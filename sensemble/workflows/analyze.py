@@ -1,8 +1,7 @@
-"""Questions about stored predictions. None of them trains or loads a model."""
+"""`Analysis` answers questions from stored predictions, without training or loading a model."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 from sensemble.analysis.comparison import Comparison, compare
 from sensemble.analysis.confusion import Confusion
@@ -23,13 +22,33 @@ MOST_SCALED = 30
 
 
 class Analysis:
-    """Of one dataset. A blend is judged on the rows that had no part in choosing it."""
+    """Answers questions about one dataset's runs and blends. Get it from `Workspace.analysis`.
+
+    A blend is judged on its cross-fitted predictions: each fold is predicted with members and
+    weights that were chosen on the other folds.
+
+    Example:
+        analysis = ws.analysis(data)
+        print(analysis.compare("final", "conv1d").difference)
+    """
 
     def __init__(self, experiment: Experiment) -> None:
         self._experiment, self._data = experiment, experiment.data
 
+    def __repr__(self) -> str:
+        return f"<Analysis of {self._data.title}>"
+
     def compare(self, first: str, second: str, *, view: str = ALL_SENSORS) -> Comparison:
-        """The paired difference of two runs or blends, on the rows that both predicted."""
+        """Measure the paired difference of two runs or blends, on the rows that both predicted.
+
+        Args:
+            first: A run or a blend, named as for `Workspace.find`.
+            second: The run or blend to compare it with.
+            view: The name of the set of sensors that the model was given, such as `imu`.
+
+        Returns:
+            Both scores, and their difference with a 95% interval.
+        """
         a, b = (self._find(name, view) for name in (first, second))
         comparison = compare(
             self._data, (a.name, b.name), a.unbiased_predictions(), b.unbiased_predictions()
@@ -37,7 +56,15 @@ class Analysis:
         return replace(comparison, flattered=tuple(x.name for x in (a, b) if self._may_flatter(x)))
 
     def differences(self, first: Run, second: Run) -> dict[str, tuple[str | None, str | None]]:
-        """The settings in which two runs differ. None where a run lacks the key."""
+        """List the parameters in which two runs differ.
+
+        Args:
+            first: A run.
+            second: Another run.
+
+        Returns:
+            The two values of each such key, with None where a run lacks the key.
+        """
         keys = sorted(first.params.keys() | second.params.keys())
         pairs = {key: (first.params.get(key), second.params.get(key)) for key in keys}
         return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
@@ -45,9 +72,14 @@ class Analysis:
     def tied_with_best(
         self, ranked: Sequence[Run], among: Sequence[Run] | None = None
     ) -> list[Run]:
-        """The runs of a leaderboard that its best complete run beats by no more than noise.
+        """Find the runs that trail a leaderboard's best complete run by no more than noise.
 
-        Each takes a read of its predictions, so a long leaderboard can ask about a few at a time.
+        Args:
+            ranked: The leaderboard, best first.
+            among: Test only these runs. Each test reads a run's predictions, so this saves time.
+
+        Returns:
+            The tied runs, including the best one if it was among those tested.
         """
         if not ranked:
             return []
@@ -59,50 +91,162 @@ class Analysis:
                 return False
             # On the two or three subjects of one fold, any gap at all would pass for noise.
             by_subject = run.status == "complete"
-            found = compare(data, (run.name, best.name), run.predictions(), reference, by_subject)
-            return found.difference.interval[1] >= 0
+            comparison = compare(
+                data, (run.name, best.name), run.predictions(), reference, by_subject
+            )
+            return comparison.difference.interval[1] >= 0
 
         asked = ranked if among is None else among
         return [run for run in asked if run.run_id == best.run_id or is_tied(run)]
 
-    def suggest(self, method: str, **pick: Any) -> list[Run]:
-        """The members that a blend by this method would take, without the cost of its estimate."""
-        picked = Pick(**pick)
-        runs = picked.candidates(self._experiment)
-        weights = picked.selection(method).choose(
+    def suggest(
+        self,
+        method: str,
+        *,
+        members: Sequence[str] | None = None,
+        match: str | None = None,
+        where: str | Sequence[str] = (),
+        study: str | None = None,
+        view: str = ALL_SENSORS,
+        top: int | None = None,
+        per_family: int | None = None,
+        min_score: float | None = None,
+        max_ms: float | None = None,
+        max_mb: float | None = None,
+    ) -> list[Run]:
+        """Find the members that a blend would take, without the cost of estimating its score.
+
+        Args:
+            method: How to find the weights, as in `Workspace.blend`.
+            members: Use these runs, by name, even pruned or partial ones.
+            match: Keep the runs whose name fits this pattern, such as `radar-*`.
+            where: Keep the runs that meet these conditions, such as `optimizer.lr<0.01`.
+            study: Keep the trials of this study.
+            view: Use the predictions made from this set of sensors, such as `imu`.
+            top: Keep this many of the best runs.
+            per_family: Keep this many of the best runs of each model family.
+            min_score: Keep the runs whose CV score is at least this good.
+            max_ms: The most milliseconds that all the members' models may take for one clip.
+            max_mb: The most megabytes that all the members' weights may take.
+
+        Returns:
+            The runs that would get a weight above zero.
+        """
+        pick = Pick(members, match, where, study, view, top, per_family, min_score, max_ms, max_mb)
+        runs = pick.candidates(self._experiment)
+        weights = pick.selection(method).choose(
             pool_of(self._data, runs), range(len(self._data.folds))
         )
         return [run for run, weight in zip(runs, weights, strict=True) if weight]
 
     def read_ahead(self) -> None:
-        """Read every complete run's answers now, so that suggestions and additions need not."""
+        """Load every complete run's predictions now, so that later suggestions come faster."""
         runs = [run for run in self._experiment.runs() if run.status == "complete"]
         pool = pool_of(self._data, best_first(self._data, runs))
         for member in range(len(pool)):
             pool.answers(member)
 
-    def preview_blend(self, method: str, **pick: Any) -> BlendPreview:
-        """A blend that is not saved, with what it gains and what could be added to it."""
-        return BlendPreview(self._experiment, Pick(**pick), method)
+    def preview_blend(
+        self,
+        method: str,
+        *,
+        members: Sequence[str] | None = None,
+        match: str | None = None,
+        where: str | Sequence[str] = (),
+        study: str | None = None,
+        view: str = ALL_SENSORS,
+        top: int | None = None,
+        per_family: int | None = None,
+        min_score: float | None = None,
+        max_ms: float | None = None,
+        max_mb: float | None = None,
+    ) -> BlendPreview:
+        """Score a blend without saving it, and explore what it gains and what could be added.
 
-    def scaling(self, *, subsets: int = SUBSETS, **pick: Any) -> Scaling:
-        """Score and agreement against ensemble size. By default, over the best 30 complete runs."""
+        Args:
+            method: How to find the weights, as in `Workspace.blend`.
+            members: Use these runs, by name, even pruned or partial ones.
+            match: Keep the runs whose name fits this pattern, such as `radar-*`.
+            where: Keep the runs that meet these conditions, such as `optimizer.lr<0.01`.
+            study: Keep the trials of this study.
+            view: Use the predictions made from this set of sensors, such as `imu`.
+            top: Keep this many of the best runs.
+            per_family: Keep this many of the best runs of each model family.
+            min_score: Keep the runs whose CV score is at least this good.
+            max_ms: The most milliseconds that all the members' models may take for one clip.
+            max_mb: The most megabytes that all the members' weights may take.
+
+        Returns:
+            The blend, with its gain over the best run and the runs that would improve it.
+        """
+        pick = Pick(members, match, where, study, view, top, per_family, min_score, max_ms, max_mb)
+        return BlendPreview(self._experiment, pick, method)
+
+    def scaling(
+        self,
+        *,
+        subsets: int = SUBSETS,
+        members: Sequence[str] | None = None,
+        match: str | None = None,
+        where: str | Sequence[str] = (),
+        study: str | None = None,
+        view: str = ALL_SENSORS,
+        top: int | None = None,
+        per_family: int | None = None,
+        min_score: float | None = None,
+        max_ms: float | None = None,
+        max_mb: float | None = None,
+    ) -> Scaling:
+        """Measure how the score and the members' agreement grow with the size of the ensemble.
+
+        It takes the best 30 complete runs, unless `members`, `top`, `per_family` or `min_score`
+        sets the number.
+
+        Args:
+            subsets: How many random subsets of the runs to score at each size.
+            members: Use these runs, by name, even pruned or partial ones.
+            match: Keep the runs whose name fits this pattern, such as `radar-*`.
+            where: Keep the runs that meet these conditions, such as `optimizer.lr<0.01`.
+            study: Keep the trials of this study.
+            view: Use the predictions made from this set of sensors, such as `imu`.
+            top: Keep this many of the best runs.
+            per_family: Keep this many of the best runs of each model family.
+            min_score: Keep the runs whose CV score is at least this good.
+            max_ms: The most milliseconds that all the members' models may take for one clip.
+            max_mb: The most megabytes that all the members' weights may take.
+
+        Returns:
+            The curve, with a point for each size.
+        """
         if subsets < 1:
             raise SensembleError(f"{option('subsets')} needs at least 1.")
-        picked = Pick(**pick)
-        runs = picked.shortlist(self._experiment)[
-            : None if picked.limits_the_count else MOST_SCALED
-        ]
+        pick = Pick(members, match, where, study, view, top, per_family, min_score, max_ms, max_mb)
+        runs = pick.shortlist(self._experiment)[: None if pick.limits_the_count else MOST_SCALED]
         return scaling(Pool(self._data, runs), subsets)
 
     def members(self, blend: str) -> MemberReport:
-        """Each member's leave-one-out contribution, their disagreement, and the oracle."""
+        """Measure what each member adds to a blend.
+
+        Args:
+            blend: A saved blend, named as for `Workspace.find`.
+
+        Returns:
+            The score lost without each member, how often the members disagree, and the share of
+            rows that at least one gets right.
+        """
         return report_members(self._experiment, self._find(blend).tree)
 
     def mistakes(self, name: str, *, pairs: int = 10, view: str = ALL_SENSORS) -> Mistakes:
-        """Accuracy by class, class group and subject, and the most confused pairs of classes.
+        """Find where a run or a blend fails.
 
-        A blend's silhouettes come from its heaviest member that stored embeddings.
+        Args:
+            name: A run or a blend, named as for `Workspace.find`.
+            pairs: How many of the most confused pairs of classes to report.
+            view: The name of the set of sensors that the model was given, such as `imu`.
+
+        Returns:
+            Accuracy by class, class group and subject, and the most confused pairs. A blend's
+            silhouettes come from its heaviest member that stored embeddings.
         """
         record = self._find(name, view)
         members = sorted(record.tree.shares(), key=lambda pair: -pair[1])
@@ -112,18 +256,65 @@ class Analysis:
         )
 
     def confusion(self, name: str, *, view: str = ALL_SENSORS) -> Confusion:
-        """Which class each OOF clip was taken for."""
+        """Count which class each out-of-fold clip was taken for.
+
+        Args:
+            name: A run or a blend, named as for `Workspace.find`.
+            view: The name of the set of sensors that the model was given, such as `imu`.
+
+        Returns:
+            The confusion matrix, with the clips behind it.
+        """
         return Confusion(self._data, self._find(name, view).unbiased_predictions())
 
-    def scouting(self, **pick: Any) -> Scouting:
-        """How well the complete runs' ranks on fold 0 foretold their CV."""
-        runs = Pick(**pick).shortlist(self._experiment)
+    def scouting(
+        self,
+        *,
+        members: Sequence[str] | None = None,
+        match: str | None = None,
+        where: str | Sequence[str] = (),
+        study: str | None = None,
+        view: str = ALL_SENSORS,
+        top: int | None = None,
+        per_family: int | None = None,
+        min_score: float | None = None,
+        max_ms: float | None = None,
+        max_mb: float | None = None,
+    ) -> Scouting:
+        """Measure how well the complete runs' ranks on fold 0 predict their ranks on all folds.
+
+        Args:
+            members: Use these runs, by name, even pruned or partial ones.
+            match: Keep the runs whose name fits this pattern, such as `radar-*`.
+            where: Keep the runs that meet these conditions, such as `optimizer.lr<0.01`.
+            study: Keep the trials of this study.
+            view: Use the predictions made from this set of sensors, such as `imu`.
+            top: Keep this many of the best runs.
+            per_family: Keep this many of the best runs of each model family.
+            min_score: Keep the runs whose CV score is at least this good.
+            max_ms: The most milliseconds that all the members' models may take for one clip.
+            max_mb: The most megabytes that all the members' weights may take.
+
+        Returns:
+            The rank correlations, and the CV score lost by taking fold 0's winner.
+        """
+        pick = Pick(members, match, where, study, view, top, per_family, min_score, max_ms, max_mb)
+        runs = pick.shortlist(self._experiment)
         return scouting(Pool(self._data, [run for run in runs if run.status == "complete"]))
 
     def decoding(
         self, name: str, quota: quotas.Quota, *, view: str = ALL_SENSORS
     ) -> quotas.DecodingReport:
-        """What a quota gains on the OOF rows."""
+        """Measure what quota decoding gains on the out-of-fold rows.
+
+        Args:
+            name: A run or a blend, named as for `Workspace.find`.
+            quota: The rule to decode by.
+            view: The name of the set of sensors that the model was given, such as `imu`.
+
+        Returns:
+            The scores with and without decoding, and an interval around the gain.
+        """
         return quotas.report(self._experiment, self._find(name, view), quota)
 
     def _may_flatter(self, record: Run | SavedBlend) -> bool:

@@ -1,4 +1,4 @@
-"""What a recipe's augmentation does to a clip."""
+"""An augmentation preview shows what a recipe's augmentation does to a clip."""
 
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from sensemble.workflows.train import find_recipe
 def augmented(
     experiment: Experiment, reference: str | Path, clip: str, seed: int, trust_plugins: bool = False
 ) -> Clip:
+    """Apply one random draw of a recipe's or a run's augmentation to a training clip."""
     data, document = experiment.data, find_recipe(experiment, reference, trust_plugins)
     integrity.require_intact(data, experiment.folder.cache)
     if document.kind != "recipe":

@@ -1,4 +1,4 @@
-"""From the registry to a saved blend."""
+"""Blending picks runs, weights them and scores the result, ready to be saved."""
 
 import math
 from collections import defaultdict
@@ -35,6 +35,7 @@ _MOST_TUNED = 10
 def draft_blend(
     experiment: Experiment, method: str | None, tree: Tree | None, pick: Pick, progress: Progress
 ) -> BlendDraft:
+    """Build and score a blend from a tree, or else from the runs that pass the filters."""
     if tree is not None:
         if pick != Pick():
             raise SensembleError("A tree names its own members, so it takes no other limits.")
@@ -56,6 +57,7 @@ def draft_from_runs(
     progress: Progress,
     by_hand: str | None = None,
 ) -> BlendDraft:
+    """Choose and weight members among these runs. `by_hand` names a choice that a user made."""
     pool = Pool(experiment.data, runs)
     choice = among(pool, [run.tree for run in runs], selection)
     position = {run.run_id: number for number, run in enumerate(runs)}
@@ -82,6 +84,8 @@ def draft_from_tree(
     progress: Progress,
     by_hand: str | None = None,
 ) -> BlendDraft:
+    """Pin a tree's members to their versions and folds, fill in missing weights and score it."""
+
     def pin(node: Node, head: str) -> Node:
         if not isinstance(node, Member):
             return node
@@ -133,7 +137,7 @@ def _described(
 
 
 def _cost_of(experiment: Experiment, tree: Node) -> Cost:
-    """A run counts once, however many of its heads and views serve, and only by the folds used."""
+    """Add up the cost of the folds in use. A run counts once for all its heads and views."""
     runs, folds = {}, defaultdict[object, set[int]](set)
     for member, _ in tree.shares():
         runs[member.run_id] = experiment.member(member)

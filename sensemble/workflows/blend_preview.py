@@ -1,4 +1,4 @@
-"""Trying a blend out: what it gains, what each member adds, and what to add next."""
+"""A blend preview shows what a blend gains, what each member adds, and what to add next."""
 
 import shlex
 from collections.abc import Sequence
@@ -27,7 +27,13 @@ _last_pool: dict[str, tuple[tuple[Member, ...], Pool]] = {}
 
 
 class BlendPreview:
-    """The blend is scored at once, and everything else when it is first asked for."""
+    """Explores a blend that is not saved. Get it from `Analysis.preview_blend`.
+
+    The blend is scored at once, and everything else is computed on first use.
+
+    Attributes:
+        blend: The blend, with its members and scores.
+    """
 
     def __init__(self, experiment: Experiment, pick: Pick, method: str) -> None:
         self._experiment, self._pick, self._method = experiment, pick, method
@@ -36,13 +42,14 @@ class BlendPreview:
 
     @cached_property
     def against_best(self) -> Comparison:
-        """With the dataset's best single run, be it a member or not."""
+        """The blend compared with the dataset's best single run, which need not be a member."""
         data, best = self._experiment.data, best_complete(self._ranked)
         unbiased = self._draft.evaluation.cross_fitted
         return compare(data, ("blend", best.name), unbiased, best.predictions())
 
     @cached_property
     def members(self) -> MemberReport:
+        """What each member adds to the blend."""
         return report_members(self._experiment, self.blend.tree)
 
     @cached_property
@@ -66,7 +73,15 @@ class BlendPreview:
         ]
 
     def command(self, name: str, champion: bool = False) -> str:
-        """The command line that saves this blend."""
+        """Write the shell command that saves this blend.
+
+        Args:
+            name: What to call the blend.
+            champion: Mark it as the blend to ship.
+
+        Returns:
+            The command line.
+        """
         pick, data = self._pick, self._experiment.data
         options: list[tuple[str, object]] = [
             ("data", data.name),
@@ -76,10 +91,11 @@ class BlendPreview:
         options += [("members", pick.members and ",".join(pick.members))]
         options += [
             (key, getattr(pick, key))
-            for key in ("top", "per_family", "min_score", "match", "study")
+            for key in ("top", "per_family", "min_score", "match", "study", "max_ms", "max_mb")
         ]
         options += [
-            ("where", its) for its in ([pick.where] if isinstance(pick.where, str) else pick.where)
+            ("where", condition)
+            for condition in ([pick.where] if isinstance(pick.where, str) else pick.where)
         ]
         options += [("view", None if pick.view == ALL_SENSORS else pick.view)]
         options += [("workspace", str(self._experiment.folder.root))]
@@ -97,7 +113,7 @@ class BlendPreview:
 
 
 def pool_of(data: Dataset, runs: Sequence[Run]) -> Pool:
-    """What the last pool read is kept, since reading hundreds of runs takes seconds."""
+    """Make a pool that reuses what the last one read, since hundreds of runs take seconds."""
     members = tuple(run.tree for run in runs)
     earlier, last = _last_pool.get(data.fingerprint, ((), None))
     if last is not None and earlier == members:
@@ -105,7 +121,7 @@ def pool_of(data: Dataset, runs: Sequence[Run]) -> Pool:
     pool, position = Pool(data, runs), {member: at for at, member in enumerate(earlier)}
     if last is not None:
         pool.take_over(
-            last, {at: position[its] for at, its in enumerate(members) if its in position}
+            last, {at: position[member] for at, member in enumerate(members) if member in position}
         )
     _last_pool.clear()
     _last_pool[data.fingerprint] = members, pool
@@ -113,6 +129,7 @@ def pool_of(data: Dataset, runs: Sequence[Run]) -> Pool:
 
 
 def report_members(experiment: Experiment, tree: Node) -> MemberReport:
+    """Score the tree without each of its members in turn."""
     data, shares = experiment.data, dict[Member, float]()
     for member, share in tree.shares():
         if member.head == LABEL:
@@ -136,7 +153,7 @@ def report_members(experiment: Experiment, tree: Node) -> MemberReport:
 
 @dataclass(frozen=True)
 class _Pinned:
-    """A run with only the folds that a blend holds of it, as a pool's candidate."""
+    """Presents a run to a pool with only the folds that a blend uses."""
 
     run: Run
     member: Member

@@ -1,4 +1,4 @@
-"""Columns as a CSV file, with quotes only where a cell needs them."""
+"""This module writes columns as a CSV file, with quotes only where a cell needs them."""
 
 import re
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ _MAY_CHANGE = rf"{_NEEDS_QUOTES.pattern}|^['=+@-]"
 def write_csv(
     path: Path, names: Sequence[str], columns: Sequence[np.ndarray], for_spreadsheets: bool
 ) -> None:
-    """For spreadsheets, text that they would run as a formula gets an apostrophe."""
+    """Write the columns. With `for_spreadsheets`, text like a formula gets an apostrophe."""
 
     def escaped(text: str) -> str:
         text = guarded(text) if for_spreadsheets else text

@@ -1,4 +1,4 @@
-"""`export`: a blend as one MLflow model folder, with its weights, plug-ins and code."""
+"""Exporting writes a blend as one MLflow model folder, with its weights, plug-ins and code."""
 
 import shutil
 from dataclasses import asdict, dataclass
@@ -58,17 +58,26 @@ def load(members=None, device="cpu", units=None, insist=False):
 
 @dataclass(frozen=True)
 class Exported:
+    """Describes the folder that `Workspace.export` wrote."""
+
     folder: Path
+    """The folder, which is both an MLflow model and a Python package with `load()`."""
     megabytes: float
+    """The size of all its files."""
     needs_callables: list[str]
-    """The members that have no models of their own."""
+    """The members without stored models, for which `load(members=...)` needs a function."""
 
     def summary(self) -> dict[str, Any]:
+        """Describe the export, as `sensemble export --json` does.
+
+        Returns:
+            Its fields, as plain values.
+        """
         return {**asdict(self), "folder": str(self.folder)}
 
 
 def export(experiment: Experiment, record: Run | SavedBlend, folder: Path) -> Exported:
-    """The folder appears whole, and replaces nothing."""
+    """Write the export. The folder appears only once it is complete, and replaces nothing."""
     import mlflow.pyfunc
     from mlflow.models import Model
 
@@ -87,7 +96,7 @@ def export(experiment: Experiment, record: Run | SavedBlend, folder: Path) -> Ex
             loader_module=f"{package}.serving.pyfunc",
             data_path=str(scratch / "blend"),
             code_paths=[str(scratch / package)],
-            pip_requirements=[f"{its}=={version(its).partition('+')[0]}" for its in _REQUIRED],
+            pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in _REQUIRED],
             mlflow_model=Model(signature=signature()),  # `signature=` would ask for an example
             metadata=_about(experiment, record),
         )
@@ -109,7 +118,7 @@ def _write_blend(folder: Path, experiment: Experiment, spec: Spec) -> None:
 
 
 def _write_code(folder: Path) -> str:
-    """Under a name of its own, so that it meets neither Sensemble's code nor another export's."""
+    """Copy the code under a unique package name, to clash with no other copy, and return it."""
     root = Path(__file__).parents[1]
     files = sorted(file for pattern in _CARRIED for file in root.glob(pattern))
     sources = {

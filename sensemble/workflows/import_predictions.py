@@ -1,4 +1,4 @@
-"""Anyone's predictions into the registry, and out again."""
+"""This module imports any model's predictions as a run, and exports stored predictions."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -19,6 +19,7 @@ from sensemble.workflows.picking import require_usable
 def start_run(
     experiment: Experiment, name: str, params: Mapping[str, Any] | None, family: str | None
 ) -> RunLogger:
+    """Create a run for a model that the user trains."""
     return RunLogger.create(experiment, name, params or {}, {Tag.FAMILY: family or name})
 
 
@@ -32,7 +33,7 @@ def import_files(
     params: Mapping[str, Any] | None,
     id: str | None,
 ) -> Run:
-    """Both files are checked before anything is stored."""
+    """Store files of OOF and test probabilities as a run. Both are checked first."""
     from sensemble.data.readers.probabilities import read_oof, read_test
     from sensemble.data.readers.tables.table_files import read_table
 
@@ -40,7 +41,7 @@ def import_files(
     oof, verified = read_oof(read_table(oof_path), data, id)
     test = None if test_path is None else read_test(read_table(test_path), data, id)
     where: dict[str, Any] = {"classes": data.classes, "view": output.view, "head": output.head}
-    with _namesake_without(experiment, name, output) or start_run(
+    with _run_to_extend(experiment, name, output) or start_run(
         experiment, name, params, family
     ) as logger:
         if not verified:
@@ -62,26 +63,26 @@ def export(
     force: bool,
 ) -> int:
     """Write predictions in the form that `import_files` reads, and return the number of rows."""
-    found, columns = record.predictions(split), {}
+    predictions, columns = record.predictions(split), {}
     if split == "oof":
-        found = found.among(data.ids)
+        predictions = predictions.among(data.ids)
         # With a fold column, importing the file would verify what was never verified.
         if not isinstance(record, Run) or record.verified:
-            columns["fold"] = data.fold_of[data.rows(found)]
+            columns["fold"] = data.fold_of[data.rows(predictions)]
     write_table(
         outputs,
         path,
-        {"id": found.ids, **columns},
-        found.classes,
-        found.probabilities,
+        {"id": predictions.ids, **columns},
+        predictions.classes,
+        predictions.probabilities,
         replaces=[Form(["id"], ["fold"], has_probabilities=True)],
         force=force,
     )
-    return len(found)
+    return len(predictions)
 
 
-def _namesake_without(experiment: Experiment, name: str, output: Output) -> RunLogger | None:
-    """Another view or head of an imported model joins its run; the same one makes a new version."""
+def _run_to_extend(experiment: Experiment, name: str, output: Output) -> RunLogger | None:
+    """Find the imported run of this name that lacks this view or head, so as to add to it."""
     namesakes = [run for run in experiment.runs(None) if name in run.names and run.version]
     if namesakes and not namesakes[-1].has_recipe and output not in namesakes[-1].outputs:
         return RunLogger(experiment, namesakes[-1].run_id)

@@ -1,4 +1,4 @@
-"""Running the stored models of a run or a blend on new clips."""
+"""`LiveBlend` runs the stored models of a run or a blend on new clips."""
 
 from functools import partial
 
@@ -13,7 +13,7 @@ from sensemble.serving.predictor import Predictor
 
 
 class LiveBlend(Predictor):
-    """Members without models take part only where the clips are the dataset's own test clips."""
+    """Predicts from a workspace. Members without models can serve only the stored test clips."""
 
     def __init__(self, experiment: Experiment, tree: Node, origin: str) -> None:
         spec, device = spec_of(experiment, tree), "cpu"
@@ -34,6 +34,7 @@ class LiveBlend(Predictor):
         super().__init__(spec, partial(locate, experiment), device=device)
 
     def imported(self, member: Member, clips: Clips, records: object) -> np.ndarray:
+        """Return a member's stored test probabilities, if these clips are the test clips."""
         if list(map(self._test_digests.get, clips.ids.tolist())) != clips.digests:
             raise self._refusal
         stored = self._experiment.member(member).predictions("test", member.folds)

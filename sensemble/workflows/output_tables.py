@@ -1,4 +1,4 @@
-"""Files for other programs to read, which never replace anything but an earlier such file."""
+"""This module writes tables for other programs, and replaces only earlier such tables."""
 
 import csv
 import shutil
@@ -24,7 +24,7 @@ _SUFFIXES = ("", ".csv", ".txt", ".parquet", ".npz")
 
 @dataclass(frozen=True)
 class Form:
-    """The columns by which an earlier output of a command is known."""
+    """A form lists the columns by which a command recognises its earlier output."""
 
     columns: Sequence[str]
     optional: Sequence[str] = ()
@@ -41,6 +41,7 @@ class Outputs:
 
     @contextmanager
     def replacing(self, path: Path) -> Iterator[None]:
+        """Back up the file unless we wrote it, and afterwards record the new file's checksum."""
         if holds_something(path) and not self._note(earlier := checksum(path)).exists():
             backup = self.folder.backups / f"{path.stem}-{earlier}{path.suffix}"
             with replacing(backup) as draft:
@@ -55,6 +56,7 @@ class Outputs:
 
 
 def require_table_format(path: str | Path) -> None:
+    """Raise an error unless the path names a format that `write_table` can write."""
     if Path(path).suffix.lower() not in _SUFFIXES:
         raise SensembleError(f"Cannot write '{path}'. Name a .csv, .parquet or .npz file.")
 
@@ -71,9 +73,9 @@ def write_table(
     force: bool = False,
     for_spreadsheets: bool = True,
 ) -> None:
-    """`columns`, one for each class, then `last`. CSV, unless the name ends in .parquet or .npz.
+    """Write `columns`, a column for each class, then `last`, as CSV, Parquet or .npz.
 
-    An earlier file is replaced only if it has the same columns, or a form that this `replaces`.
+    An earlier file is replaced only if it has the same columns, or one of the forms in `replaces`.
     """
     require_table_format(path := Path(path).expanduser())
     suffix, names = path.suffix.lower(), [*columns, *classes, *last]

@@ -1,4 +1,4 @@
-"""Which of the registry's runs a blend or an analysis may draw on."""
+"""These filters decide which runs a blend or an analysis may use."""
 
 import operator
 import re
@@ -31,7 +31,7 @@ _TERM = re.compile(r"(?:\[[^\]]*\]|[^,])+")  # a list's own commas separate noth
 
 @dataclass(frozen=True)
 class Pick:
-    """The limits combine. Without `members`, only complete runs are considered."""
+    """Holds the filters that `Workspace.blend` documents. A run must pass all of them."""
 
     members: Sequence[str] | None = None
     match: str | None = None
@@ -44,11 +44,12 @@ class Pick:
     per_family: int | None = None
     min_score: float | None = None
     max_ms: float | None = None
-    """For one clip to pass through all the members' models."""
+    """The most milliseconds that all the members' models may take for one clip."""
     max_mb: float | None = None
 
     @property
     def limits_the_count(self) -> bool:
+        """Whether a filter already decides how many members there are."""
         limits = (self.members, self.top, self.per_family, self.min_score)
         return any(limit is not None for limit in limits)
 
@@ -57,13 +58,13 @@ class Pick:
         return Cost.limit(self.max_ms, self.max_mb)
 
     def selection(self, method: str) -> Selection:
-        """The limits that look at scores, which the estimate must redo."""
+        """Return the filters that depend on scores, which the estimate redoes for each fold."""
         return Selection(method, self.top, self.per_family, self.min_score, self._limit)
 
     def candidates(self, experiment: Experiment, progress: Progress | None = None) -> list[Run]:
-        """The runs that pass the limits that do not look at scores, oldest first.
+        """Return the runs that pass the filters that do not depend on scores, oldest first.
 
-        Runs whose scores may flatter are taken only when named, or when there are no others.
+        Runs whose scores may be optimistic are taken only when named, or when there are no others.
         """
         output = Output(self.view)
         runs = (
@@ -90,7 +91,7 @@ class Pick:
         return runs
 
     def passing(self, runs: Sequence[Run]) -> list[Run]:
-        """Those with the name, the values and the study that are asked for."""
+        """Keep the runs that pass `match`, `where` and `study`."""
         if self.study is not None:
             studies = {trial["study"] for run in runs for trial in run.trials}
             if self.study not in studies:
@@ -106,34 +107,36 @@ class Pick:
         ]
 
     def shortlist(self, experiment: Experiment) -> list[Run]:
-        """The runs that pass all the limits on all the folds, best first."""
+        """Return the runs that pass all the filters on all the folds, best first."""
         data, runs = experiment.data, self.candidates(experiment)
         passing = self.selection("cv").shortlist(Pool(data, runs), range(len(data.folds)))
         return [runs[index] for index in passing]
 
 
 def believable(runs: Sequence[Run]) -> list[Run]:
-    """The runs whose OOF rows surely had no part in their training, or all if there are none."""
+    """Keep the runs whose OOF rows cannot have affected training, or all if there are none."""
     return [run for run in runs if not run.may_flatter] or list(runs)
 
 
 def searched(runs: Sequence[Run], text: str) -> list[Run]:
-    """Those that pass every term of a search box: conditions, or parts of the name."""
+    """Keep the runs that pass every term of a search: a condition, or a part of the name."""
     tests = [_search(term.strip(), runs) for term in _TERM.findall(text) if term.strip()]
     return [run for run in runs if all(test(run) for test in tests)]
 
 
 def best_complete(ranked: Sequence[Run]) -> Run:
-    """Or the best of all, while none is complete."""
+    """Return the best complete run, or the best of all if none is complete."""
     return next((run for run in ranked if run.status == "complete"), ranked[0])
 
 
 def find_usable(experiment: Experiment, name: str, output: Output) -> Run | SavedBlend:
+    """Look up a blend, or a run that has a score and has not failed."""
     record = experiment.find(name, output)
     return record if isinstance(record, SavedBlend) else require_usable(record)
 
 
 def require_usable(run: Run | SavedBlend) -> Run:
+    """Return the run, or raise an error if it is a blend, has failed or has no score."""
     if not isinstance(run, Run):
         raise SensembleError(f"'{run.name}' is a blend. Name the runs in it instead.")
     if run.status == "failed":
@@ -144,7 +147,7 @@ def require_usable(run: Run | SavedBlend) -> Run:
 
 
 def _complete(experiment: Experiment, output: Output) -> list[Run]:
-    """Predictions that were logged again under the same name replace the earlier ones."""
+    """List the complete runs, without those that a newer version or a refit replaces."""
     runs = [run for run in experiment.runs(output) if run.status == "complete" and run.version]
     newest = {run.registered_name: run for run in runs}
     if not runs:
@@ -153,8 +156,8 @@ def _complete(experiment: Experiment, output: Output) -> list[Run]:
             f"`sensemble train` or `sensemble import`, or name partial runs with "
             f"{option('members')}."
         )
-    twins = {run.cv_twin for run in runs}  # a refit stands in for its twin, whose OOF rows it has
-    replaced = twins | _trained_again(runs)
+    cv_runs = {run.cv_twin for run in runs}  # a refit has its CV run's OOF rows, and replaces it
+    replaced = cv_runs | _trained_again(runs)
     return [
         run
         for run in runs
@@ -163,12 +166,12 @@ def _complete(experiment: Experiment, output: Output) -> list[Run]:
 
 
 def _trained_again(runs: Sequence[Run]) -> set[str]:
-    """The ids of the runs whose very recipe a later version of the trainer has trained too."""
+    """Find the ids of the runs whose recipe a later version of the trainer has trained too."""
     versions = {run.run_id: int(run.tags.get(Tag.TRAINER_VERSION, 0)) for run in runs}
 
     @cache
     def later_values(version: int, keys: tuple[str, ...]) -> set[tuple[str | None, ...]]:
-        """On the earlier run's keys alone, since a later recipe may have more."""
+        """Compare only the earlier run's keys, since a later recipe may have more."""
         later = (run for run in runs if versions[run.run_id] > version)
         return {tuple(map(run.params.get, keys)) for run in later}
 

@@ -1,4 +1,4 @@
-"""Predictions of a run or a blend for the stored test clips, or for new files."""
+"""Predicting runs a run's or a blend's models on new clips, or reads its test predictions."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -36,6 +36,7 @@ def predict(
     insist: bool,
     progress: Progress,
 ) -> Predicted:
+    """Run the models if `source` has sensors, and otherwise read the stored test predictions."""
     data = experiment.data
     if source is not None and source.sensors:
         model = LiveBlend(experiment, record.tree, source.origin)
@@ -73,7 +74,7 @@ def _live(
     quota: Quota | None,
     progress: Progress,
 ) -> tuple[Predictions, list[Bucket], int]:
-    """The predictions, each clip's bucket, and how many of the clips are training clips."""
+    """Return the predictions, each clip's bucket, and the count of clips seen in training."""
     parts, buckets, seen, training = [], [], 0, set(experiment.data.clips.digests)
     with progress.task(f"Predicting with {record.name}", len(source.ids)) as advance:
         for context in model.contexts(source):
@@ -96,7 +97,7 @@ def _screened_test(
     insist: bool,
     progress: Progress,
 ) -> FlaggedPredictions:
-    """Stored predictions, once their clips have passed the checks that a new file would."""
+    """Put the stored test clips through the checks that a new file would get."""
     test = experiment.data.test
     if test is None or not test.sensors:
         return FlaggedPredictions(**vars(stored))
@@ -127,7 +128,7 @@ def _finished(
     quota: Quota | None,
     progress: Progress,
 ) -> Predicted:
-    """Scored where the input has labels, and decoded where there is a quota."""
+    """Score the predictions if the input has labels, and decode them if there is a quota."""
     head = record.output.head if isinstance(record, Run) else LABEL
     data, outputs = experiment.data.for_head(head), Outputs(experiment.folder, progress)
     metric = data.metric if quota is None else decision_metric(data)
@@ -158,26 +159,26 @@ def _finished(
 
 def _stored(data: Dataset, record: Run | SavedBlend, source: Source | None) -> Predictions:
     try:
-        found = record.predictions("test")
+        stored = record.predictions("test")
     except SensembleError as error:
         remedy = (
             "Name a file of clips." if data.clips.sensors else f"Import them with {option('test')}."
         )
         raise SensembleError(f"{error} {remedy}") from None
     if source is None:
-        return found if data.test is None else found.select(data.test.ids)
-    if strangers := sorted(set(source.ids) - set(found.ids.tolist())):
+        return stored if data.test is None else stored.select(data.test.ids)
+    if strangers := sorted(set(source.ids) - set(stored.ids.tolist())):
         raise SensembleError(
             f"{source.origin} has no sensors to predict from, and '{record.name}' has no "
             f"test predictions for its ids {listing(strangers)}."
         )
-    return found.select(np.array(source.ids))
+    return stored.select(np.array(source.ids))
 
 
 def _labelled(
     names: Sequence[str], classes: Sequence[str], progress: Progress
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The rows to score, and their labels. A class that the models never saw counts as an error."""
+    """Return the rows to score and their labels. A class unseen in training counts as an error."""
     rows = [row for row, name in enumerate(names) if name]
     labels = respelled([names[row] for row in rows], classes)
     strangers = natural_order(set(labels) - set(classes))

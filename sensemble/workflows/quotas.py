@@ -1,4 +1,4 @@
-"""Quota decoding of a run's or a blend's predictions, with its gain kept apart from their score."""
+"""Quota decoding picks the likeliest labels that respect a limit on each class's count."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -26,14 +26,20 @@ Bucket = tuple[str, ...]
 
 @dataclass(frozen=True)
 class Quota:
-    """Each class occurs at most `limit` times among the samples of a bucket."""
+    """A quota says that each class occurs at most `limit` times among the clips of a bucket.
+
+    Example:
+        ws.predict("final", "test.csv", quota=sensemble.Quota(2, by=["subject"]))
+    """
 
     limit: int
+    """The most clips of one class in a bucket."""
     by: Sequence[str] = ()
     """Columns whose values make the buckets."""
     by_head: Sequence[str] = ()
-    """Columns that new samples lack, for which the model's auxiliary heads stand in."""
+    """Further columns that new clips lack, whose values the model's auxiliary heads predict."""
     online: bool = False
+    """Whether to label each clip as it arrives, without seeing the later ones."""
 
     def __post_init__(self) -> None:
         if not (self.by or self.by_head):
@@ -51,7 +57,7 @@ class Quota:
         origin: str,
         columns: Mapping[str, Any],
     ) -> list[Bucket]:
-        """For each of `ids`, to which the values of `columns` belong."""
+        """Return the bucket of each of `ids`. `columns` has a value for each, in that order."""
         parts = []
         for name in _several(self.by):
             parts.append(np.asarray(columns[str(find_column(origin, columns, name))]))
@@ -65,38 +71,49 @@ class Quota:
 
 @dataclass(frozen=True)
 class DecodingReport:
+    """Reports what quota decoding gains on the out-of-fold rows."""
+
     metric: str
+    """The name of the metric. It is accuracy if the dataset's metric needs probabilities."""
     score: float
-    """Of the model alone."""
+    """The score without decoding."""
     decoded: float
+    """The score with decoding. Online, it is the median over random orders of arrival."""
     gain: float
+    """How much decoding improves the score."""
     interval: Interval
-    """95%, around the gain."""
+    """The 95% interval around the gain."""
     over_orders: Interval | None
-    """Online, the least and the most that was scored over random orders of arrival."""
+    """Online, the lowest and highest score over random orders of arrival. Otherwise None."""
     buckets: int
+    """The number of buckets."""
     overflowing: int
-    """Buckets with more samples than slots."""
+    """The number of buckets with more clips than the quota has room for."""
     against_the_labels: int
-    """Buckets whose true labels exceed the quota, which then costs accuracy."""
+    """The number of buckets whose true labels exceed the quota, which then costs accuracy."""
 
     def summary(self) -> dict[str, Any]:
+        """Describe the report, as `sensemble analyze decoding --json` does.
+
+        Returns:
+            Its fields, as plain values.
+        """
         return asdict(self)
 
 
 def decision_metric(data: Dataset) -> DecisionMetric:
-    """Decoding gives labels without probabilities, which not every metric can score."""
+    """Return the dataset's metric, or accuracy if that cannot score labels alone."""
     return data.metric if isinstance(data.metric, DecisionMetric) else Accuracy()
 
 
 def report(experiment: Experiment, record: Run | SavedBlend, quota: Quota) -> DecodingReport:
-    """What decoding does to the OOF rows."""
-    data, found = experiment.data, record.unbiased_predictions()
-    rows, metric, classes = data.rows(found), decision_metric(data), len(data.classes)
+    """Measure what decoding gains on the OOF rows."""
+    data, oof = experiment.data, record.unbiased_predictions()
+    rows, metric, classes = data.rows(oof), decision_metric(data), len(data.classes)
     columns = {name: values[rows] for name, values in data.columns.items()}
     context = stored_context(experiment, "oof")
-    buckets = quota.buckets(experiment, record, context, found.ids, f"'{data.name}'", columns)
-    labels, probabilities = data.labels[rows], np.asarray(found.in_class_order(data.classes))
+    buckets = quota.buckets(experiment, record, context, oof.ids, f"'{data.name}'", columns)
+    labels, probabilities = data.labels[rows], np.asarray(oof.in_class_order(data.classes))
 
     number: dict[Bucket, int] = {}
     bucket_of = np.array([number.setdefault(bucket, len(number)) for bucket in buckets])
@@ -136,7 +153,7 @@ def _several(names: Sequence[str]) -> Sequence[str]:
 def _predicted(
     experiment: Experiment, record: Run | SavedBlend, head: str, context: Context, ids: np.ndarray
 ) -> np.ndarray:
-    """The head's answers, averaged over the members that have it."""
+    """Predict a head's labels from the mean over the members that have that head."""
     parts, shares = [], []
     for member, share in record.tree.shares():
         run = experiment.member(member).for_output(Output(member.view, head))

@@ -1,4 +1,4 @@
-"""Predictions in the columns and the row order of a sample submission."""
+"""This module arranges predictions like a competition's sample submission."""
 
 from pathlib import Path
 
@@ -10,27 +10,28 @@ from sensemble.scoring.predictions import Predictions, locate
 
 
 def like_sample(
-    sample: str | Path, found: Predictions, labels: np.ndarray
+    sample: str | Path, predictions: Predictions, labels: np.ndarray
 ) -> dict[str, np.ndarray]:
+    """Fill the sample's columns with labels or probabilities, in the order of its rows."""
     from sensemble.data.readers.tables.table_files import read_table
 
     table = read_table(sample)
     key = Keys().find(table.origin, table.columns).id or next(iter(table.columns))
     ids, others = np.array(table.text(key)), [name for name in table.columns if name != key]
-    if len(strangers := ids[~np.isin(ids, found.ids)]):
+    if len(strangers := ids[~np.isin(ids, predictions.ids)]):
         raise SensembleError(
             f"{table.origin} asks for the ids {listing(strangers)}, which were not predicted "
-            f"(those are like {found.ids[0]})."
+            f"(those are like {predictions.ids[0]})."
         )
-    rows, columns = locate(ids, found.ids), {key: ids}
+    rows, columns = locate(ids, predictions.ids), {key: ids}
     for name in others:
-        if own := find_column(table.origin, found.classes, None, [name]):
-            columns[name] = found.probabilities[rows, found.classes.index(own)]
+        if class_name := find_column(table.origin, predictions.classes, None, [name]):
+            columns[name] = predictions.probabilities[rows, predictions.classes.index(class_name)]
     rest = [name for name in others if name not in columns]
-    if len(rest) > 1 or not others or 0 < len(columns) - 1 < len(found.classes):
+    if len(rest) > 1 or not others or 0 < len(columns) - 1 < len(predictions.classes):
         raise SensembleError(
             f"{table.origin} needs its ids, and one column for the label or one for each class. "
-            f"It has {listing(table.columns)}, and the classes are {listing(found.classes)}."
+            f"It has {listing(table.columns)}, and the classes are {listing(predictions.classes)}."
         )
     columns |= dict.fromkeys(rest, labels[rows])
     return {name: columns[name] for name in table.columns}

@@ -1,4 +1,4 @@
-"""Cross-validation folds: drawn once, from content alone."""
+"""Cross-validation folds are drawn once, and depend only on the data's content."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,17 +11,30 @@ from ...core.ordering import encode
 from .stratifying import stratified_folds, stratified_group_folds
 
 TRAIN_ONLY = -1
-"""In place of a fold: every model trains on the row, and none is scored on it."""
+"""The fold number of a row that every model trains on, and that none is scored on."""
 GAP = -2
-"""In place of a fold: the row lies between two blocks of time, so only a refit trains on it."""
+"""The fold number of a row between two blocks of time, which only a refit trains on."""
 
 
 @dataclass(frozen=True, eq=False)
 class Fold:
+    """A fold is one split of a dataset into training rows and validation rows.
+
+    Rows are numbered in the order of the file that the dataset was read from.
+
+    Example:
+        for fold in data.folds:
+            model.fit(X[fold.train], data.y[fold.train])
+    """
+
     index: int
+    """The fold's number, counted from 0."""
     valid: np.ndarray
-    """Row numbers, in the order of the file that the dataset was read from."""
+    """The numbers of the rows that this fold's model is scored on."""
     _fold_of: np.ndarray = field(repr=False)
+
+    def __repr__(self) -> str:
+        return f"<Fold {self.index}: {len(self.train):,} train rows, {len(self.valid):,} valid>"
 
     @cached_property
     def train(self) -> np.ndarray:
@@ -35,7 +48,7 @@ def training_rows(fold_of: np.ndarray, held_out: Sequence[int]) -> np.ndarray:
 
 
 def keeps_apart(fold_of: np.ndarray, groups: np.ndarray) -> bool:
-    """Whether no group lies on both sides of a fold. Groups are numbered from 0."""
+    """Tell whether every group stays within one fold. Groups are numbered from 0."""
     some_fold, is_used = np.zeros(groups.max() + 1, dtype=np.int64), fold_of != GAP
     groups, fold_of = groups[is_used], fold_of[is_used]
     some_fold[groups] = fold_of
@@ -45,7 +58,7 @@ def keeps_apart(fold_of: np.ndarray, groups: np.ndarray) -> bool:
 def draw_folds(
     ids: Sequence[str], strata: Sequence[str], groups: Sequence[str] | None, count: int
 ) -> np.ndarray:
-    """Each row's fold: stratified, with every group kept whole and no fold empty."""
+    """Assign each row a fold: stratified, with every group kept whole and no fold empty."""
     if count < 2:
         raise SensembleError(f"Cross-validation needs at least 2 folds, not {count}.")
     if groups is not None and len(set(groups)) <= count:
@@ -69,7 +82,7 @@ def draw_folds(
 
 
 def merged_by_twins(groups: Sequence[str], twins: Sequence[Sequence[int]]) -> list[str]:
-    """Subjects whose clips share frames become one, under the first of their names."""
+    """Merge the subjects whose clips share frames, under the first of their names."""
     from scipy.cluster.hierarchy import DisjointSet
 
     together = DisjointSet(groups)

@@ -1,4 +1,4 @@
-"""Writing one configuration's run: a parent in MLflow, and a child for each fold."""
+"""`RunLogger` writes one run to MLflow: a parent run, and a child run for each fold."""
 
 import json
 import logging
@@ -45,21 +45,21 @@ _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 
 _LONGEST_OUTPUT = 180
-"""Characters of a view and a head, which become part of tags' names."""
+"""The most characters in a view and a head together, which become part of tags' names."""
 _log = logging.getLogger(__name__)
 
 
-def _in_turn(
+def _locked(
     method: Callable[Concatenate["RunLogger", _Arguments], _Result],
 ) -> Callable[Concatenate["RunLogger", _Arguments], _Result]:
-    """Threads take turns at the method, since it reads the run and then adds to it."""
+    """Let one thread at a time into the method, since it reads the run and then adds to it."""
 
     @wraps(method)
     def guarded(
         self: "RunLogger", /, *args: _Arguments.args, **kwargs: _Arguments.kwargs
     ) -> _Result:
-        self._require_original()  # first, since a fork may have copied a lock that is held
-        with self._turn:
+        self._require_same_process()  # first, since a fork may have copied a lock that is held
+        with self._write_lock:
             self._require_open()
             return method(self, *args, **kwargs)
 
@@ -67,10 +67,14 @@ def _in_turn(
 
 
 class RunLogger:
-    """Use it in a `with` block, which registers the run, or marks it failed if an error ends it.
+    """Logs a model's predictions, fold by fold. Get it from `Workspace.run`.
 
-    Only one at a time writes to a run. Another is `waiting` until then. Threads may share
-    one, but its copy in another process refuses to write.
+    Use it in a `with` block. When the block ends, the run is registered, or marked as failed if an
+    error ended it. Threads may share a logger, but other processes may not. A second logger for the
+    same run waits for the first to finish.
+
+    Attributes:
+        run_id: The id of the run in MLflow.
     """
 
     def __init__(
@@ -81,15 +85,18 @@ class RunLogger:
         self._open_folds: dict[str, str] = {}
         self._joined: dict[Output, OutOfFold] = {}
         self._unfinished: Status = "partial"
-        self._waiting, self._lock = waiting, ExitStack()
+        self._waiting, self._run_lock = waiting, ExitStack()
         self._process: int | None = os.getpid()
         self._is_open = False
-        self._turn = Lock()
-        self._fold_runs_turn = Lock()  # so that curves need not wait while a fold is stored
+        self._write_lock = Lock()
+        self._fold_runs_lock = Lock()  # so that curves need not wait while a fold is stored
 
     def __getstate__(self) -> dict[str, object]:
-        """A copy can only say why it cannot write. Refusing here would hide that in a pool."""
+        """Pickle a copy that refuses to write. A process pool would hide an error raised here."""
         return {"run_id": self.run_id, "_process": None}
+
+    def __repr__(self) -> str:
+        return f"<RunLogger {self.run_id}>"
 
     @classmethod
     def create(
@@ -100,7 +107,7 @@ class RunLogger:
         tags: Mapping[str, str],
         files: Mapping[str, bytes] | None = None,
     ) -> Self:
-        """The run is listed only once it has all of these."""
+        """Create a run, which is listed only once its params, tags and files are all stored."""
         experiment.check_name(name, Run)
         run_id = experiment.create_run(name, Kind.DRAFT, {**provenance_tags(), **tags})
         if files:
@@ -113,12 +120,12 @@ class RunLogger:
 
     @property
     def run(self) -> Run:
-        """The run as it stands."""
-        self._require_original()
+        """The run with the folds that have been logged so far."""
+        self._require_same_process()
         return self._experiment.run(self.run_id)
 
     def __enter__(self) -> Self:
-        self._require_original()
+        self._require_same_process()
         integrity.require_intact_labels(self._data, self._experiment.folder.cache)
         with ExitStack() as stack:
             stack.enter_context(
@@ -128,7 +135,7 @@ class RunLogger:
                 self._client.update_run(self.run_id, "RUNNING")
                 self._experiment.log(self.run_id, tags=_running(self._experiment))
                 self._open_folds = self._interrupted_folds(run)
-            self._lock, self._is_open = stack.pop_all(), True
+            self._run_lock, self._is_open = stack.pop_all(), True
         return self
 
     def __exit__(
@@ -139,9 +146,9 @@ class RunLogger:
     ) -> None:
         if self._process != os.getpid():  # a forked child must not end its parent's run
             return
-        with self._turn, self._fold_runs_turn:
+        with self._write_lock, self._fold_runs_lock:
             self._is_open = False
-        with self._lock:
+        with self._run_lock:
             if not is_outage(error):  # then the freed lock alone says `interrupted`
                 self._close(error)
             self._joined.clear()
@@ -149,11 +156,18 @@ class RunLogger:
     def log_epoch(
         self, fold: Fold, epoch: int, metrics: Mapping[str, float], head: str = LABEL
     ) -> None:
-        """Add a point to the fold's curves."""
-        self._require_original()
+        """Add a point to a fold's training curves.
+
+        Args:
+            fold: One of the dataset's `folds`.
+            epoch: The epoch, which MLflow shows as the step.
+            metrics: The values by name, such as `{"loss": 0.31}`.
+            head: What is predicted: `label`, `class_group` or a column of the dataset.
+        """
+        self._require_same_process()
         self._experiment.log(self._fold_run(fold, Output(head=head)), metrics=metrics, step=epoch)
 
-    @_in_turn
+    @_locked
     def log_fold(
         self,
         fold: Fold | int,
@@ -170,11 +184,25 @@ class RunLogger:
         seconds: float = 0.0,
         latency_ms: float | None = None,
     ) -> float:
-        """Store a fold, whole or not at all, and return its score.
+        """Score and store a fold's predictions. If anything is wrong with them, nothing is stored.
 
-        The rows of `probabilities` and `embeddings` are `fold.valid` unless `ids` names them, and
-        those of `test` are the dataset's test samples unless `test_ids` does. `classes` names the
-        columns; a DataFrame names its own. `latency_ms` is what this fold's model takes for a clip.
+        Args:
+            fold: One of the dataset's `folds`, or its index.
+            probabilities: The rows × classes probabilities of the fold's validation rows.
+            classes: The class of each column. A DataFrame names its columns itself.
+            ids: The id of each row, if the rows are not in the order of `fold.valid`.
+            test: This fold model's probabilities for the test clips. Give them for all folds or
+                none.
+            test_ids: The id of each row of `test`. By default, the dataset's test clips in order.
+            view: The name of the set of sensors that the model was given, such as `imu`.
+            head: What is predicted: `label`, `class_group` or a column of the dataset.
+            embeddings: A rows × features array for the same rows as `probabilities`.
+            weights: The model's weights as safetensors bytes, or a list with those of each seed.
+            seconds: The time that this fold's model took to train.
+            latency_ms: The time that this fold's model takes to predict one clip.
+
+        Returns:
+            The fold's score, by the dataset's metric.
         """
         output, data = _output(view, head), self._data.for_head(head)
         fold, run = data.fold(fold), self.run.for_output(output)
@@ -227,11 +255,11 @@ class RunLogger:
         metrics |= {name: totals[name] for name in costs}
         self._experiment.log(self.run_id, metrics=metrics, step=len(scores))
         self._experiment.log(self.run_id, tags=tags)
-        with self._fold_runs_turn:
+        with self._fold_runs_lock:
             del self._open_folds[place]
         return score
 
-    @_in_turn
+    @_locked
     def log_test(
         self,
         probabilities: Any,
@@ -241,45 +269,57 @@ class RunLogger:
         view: str = ALL_SENSORS,
         head: str = LABEL,
     ) -> None:
-        """Store one set of test probabilities for the run, in place of one for each fold."""
+        """Store one set of test probabilities for the whole run, such as those of a refit.
+
+        Args:
+            probabilities: The rows × classes probabilities of the test clips.
+            classes: The class of each column. A DataFrame names its columns itself.
+            ids: The id of each row. By default, the dataset's test clips in order.
+            view: The name of the set of sensors that the model was given, such as `imu`.
+            head: What is predicted: `label`, `class_group` or a column of the dataset.
+        """
         output = _output(view, head)
         if self.run.for_output(output).test_source is not None:
             raise SensembleError(f"'{output.qualify(self.run.name)}' already has test predictions.")
-        found = logged_predictions.test_predictions(
+        predictions = logged_predictions.test_predictions(
             self._data.for_head(head), None, probabilities, classes, logged_predictions.as_ids(ids)
         )
         with self._experiment.artifacts(self.run_id) as folder:
-            found.save(folder / split_folder("test", output))
+            predictions.save(folder / split_folder("test", output))
         self._experiment.log(self.run_id, tags={keyed(Tag.TEST, output): "whole"})
 
-    @_in_turn
+    @_locked
     def log_refit(self, weights: Sequence[bytes], seconds: float, latency_ms: float) -> None:
-        """Store models that were trained on all the rows, after their test predictions."""
+        """Store models that were trained on all the rows. Log their test predictions first."""
         with self._experiment.artifacts(self.run_id) as folder:
             costs = _costs(seconds, latency_ms, _write_weights(folder, weights))
         totals = _with_costs(self.run, costs)
         tags = {Tag.REFITTED: "true", Tag.TOTALS: json.dumps(totals)}
         self._experiment.log(self.run_id, metrics={name: totals[name] for name in costs}, tags=tags)
 
-    @_in_turn
+    @_locked
     def mark_unverified(self, output: Output) -> None:
+        """Record that nothing confirms which folds made these predictions."""
         self._experiment.log(self.run_id, tags={keyed(Tag.UNVERIFIED, output): "true"})
 
-    @_in_turn
+    @_locked
     def rename(self, name: str) -> None:
+        """Give the run another name."""
         self._experiment.check_name(name, Run)
         self._experiment.log(self.run_id, tags={Tag.NAME: name})
         self._client.update_run(self.run_id, name=name)
 
-    @_in_turn
+    @_locked
     def link_trial(self, study: str, number: int) -> None:
+        """Record that a study's trial asked for this run."""
         self._experiment.log(self.run_id, tags={trial_tag(study, number): study})
 
-    @_in_turn
+    @_locked
     def prune(self) -> None:
+        """Mark the run as `pruned`, instead of `partial`, if it ends without all its folds."""
         self._unfinished = "pruned"
 
-    def _require_original(self) -> None:
+    def _require_same_process(self) -> None:
         if self._process != os.getpid():
             raise SensembleError(
                 "A run can only be logged by the process that started it. Return each fold's "
@@ -295,8 +335,8 @@ class RunLogger:
             )
 
     def _fold_run(self, fold: Fold, output: Output) -> str:
-        """The fold's child run, which is created on first use."""
-        with self._fold_runs_turn:
+        """Return the id of the fold's child run, creating it on first use."""
+        with self._fold_runs_lock:
             self._require_open()
             if (place := fold_tag(fold.index, output)) not in self._open_folds:
                 if place in (run := self.run).tags:
@@ -307,7 +347,7 @@ class RunLogger:
             return self._open_folds[place]
 
     def _out_of_fold(self, run: Run) -> OutOfFold:
-        """The run's finished folds. They are read back only if another logger stored some."""
+        """Join the finished folds, reading them back only if another logger stored some."""
         joined = self._joined.get(run.output)
         if joined is None or joined.folds != run.fold_scores.keys():
             data = self._data.for_head(run.output.head)
@@ -318,9 +358,11 @@ class RunLogger:
         return joined
 
     def _interrupted_folds(self, run: Run) -> dict[str, str]:
-        """Their runs are taken up again, so that their curves stay whole."""
+        """Find the child runs of unfinished folds, to continue their curves."""
         children = self._experiment.tagged(Tag.PARENT, self.run_id)
-        places = {its.tags[Tag.PLACE]: its.run_id for its in children if Tag.PLACE in its.tags}
+        places = {
+            child.tags[Tag.PLACE]: child.run_id for child in children if Tag.PLACE in child.tags
+        }
         return {place: child for place, child in places.items() if place not in run.tags}
 
     def _close(self, error: BaseException | None) -> None:
@@ -349,7 +391,7 @@ class RunLogger:
             self._experiment.log(self.run_id, tags={Tag.STATUS: status})
 
     def _complete(self, run: Run) -> None:
-        """Join the folds' predictions, once and never again, because others map these files."""
+        """Write the joined predictions only once, because readers memory-map these files."""
         if run.status == "complete":
             return
         with self._experiment.artifacts(self.run_id) as folder:
@@ -372,7 +414,7 @@ def _output(view: str, head: str) -> Output:
 
 
 def _failure(error: BaseException) -> dict[str, str]:
-    """The tags of a failed run. A long traceback keeps its end, which says the most."""
+    """Make a failed run's tags. A long traceback keeps its end, which says the most."""
     cause = redacted(str(error)) or type(error).__name__
     return {
         Tag.ERROR: lengths.shortened(cause, 2000),
@@ -390,13 +432,13 @@ def _with_costs(run: Run, costs: Mapping[str, float]) -> dict[str, float]:
 
 
 def _write_weights(folder: Path, weights: bytes | Sequence[bytes]) -> int:
-    """Returns their size in bytes."""
+    """Write each model's weights, and return their total size in bytes."""
     models = enumerate([weights] if isinstance(weights, bytes) else weights)
     return sum((folder / weights_file(number)).write_bytes(model) for number, model in models)
 
 
 def _costs(seconds: float, latency_ms: float | None, size: int) -> dict[str, float]:
-    """Those that are known. A run's are the sums of its folds'."""
+    """Return a fold's known costs by metric name. A run's costs are the sums over its folds."""
     costs = zip(COSTS, (seconds, latency_ms, size / 1e6), strict=True)
     return {name: value for name, value in costs if value}
 

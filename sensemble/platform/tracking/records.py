@@ -1,16 +1,17 @@
-"""Runs and blends as they are read back from MLflow."""
+"""`Run` and `SavedBlend`, as they are read back from MLflow."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from statistics import fmean
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from sensemble.analysis.separation import FoldEmbeddings
-from sensemble.core.errors import SensembleError, option
+from sensemble.core.errors import SensembleError, counted, duration, option
+from sensemble.core.notebook import MOST_ROWS, html_card, html_table
 from sensemble.core.plugins import Plugin
 from sensemble.core.settings import Settings, read_yaml
 from sensemble.ensemble.blend import Blend
@@ -32,72 +33,104 @@ from sensemble.platform.storage.tags import (
 from sensemble.scoring.outputs import MAIN, Output
 from sensemble.scoring.predictions import Predictions, average
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 Status = Literal["running", "interrupted", "partial", "pruned", "complete", "failed"]
 Split = Literal["oof", "test"]
 
 
 @dataclass(frozen=True, eq=False)
 class Record:
+    """This base class holds what runs and saved blends share: a name, a version and files."""
+
     name: str
-    """What to type for it: with `@version` once a newer one has taken its name."""
+    """The name to look it up by. It ends in `@VERSION` once a newer version exists."""
     version: int | None
+    """Its version in the model registry, or None if it is not registered yet."""
     entry: Entry = field(repr=False)
     store: Store = field(repr=False)
     registered_name: str = field(repr=False)
-    """The name that it is a version of, which a rename in MLflow does not change."""
+    """The name that it was registered under, which a rename in MLflow does not change."""
 
     @property
     def run_id(self) -> str:
+        """The id of its run in MLflow."""
         return self.entry.run_id
 
     @property
     def names(self) -> set[str]:
-        """Its registered name, and any that it goes by since a rename in MLflow."""
+        """The registered name, and the new one if it was renamed in MLflow."""
         return {self.registered_name, self.name.partition("@")[0]}
 
     @property
     def is_renamed(self) -> bool:
+        """Whether it was renamed in MLflow."""
         return len(self.names) > 1
 
     @property
     def tags(self) -> dict[str, str]:
+        """The tags of its run in MLflow."""
         return self.entry.tags
 
     def path(self, part: str = "") -> Path:
-        """One of its files or folders, or all of them."""
+        """Get a local path to its artifacts, downloading them if they are on a server.
+
+        Args:
+            part: A file or folder among the artifacts, such as `oof`. By default, all of them.
+
+        Returns:
+            The path.
+        """
         return self.store.artifacts.path(self.entry, part)
 
 
 @dataclass(frozen=True, eq=False)
 class Run(Record):
-    """One configuration, with the folds that it has finished for one of its outputs."""
+    """A run is one cross-validated model configuration, with its scores and predictions.
+
+    It is a snapshot: call `Workspace.find` again to see folds that finished later. Scores and
+    predictions are those of one view and head, its `output`.
+
+    Example:
+        run = ws.find("conv1d")
+        print(run.status, run.cv, run.fold_scores)
+        run.predictions("oof").to_frame()
+    """
 
     output: Output = MAIN
+    """The view and head that its scores and predictions belong to."""
 
     @property
     def outputs(self) -> dict[Output, dict[int, str]]:
+        """For each view and head, the MLflow run id of every finished fold."""
         return self.entry.fold_runs
 
     @property
     def totals(self) -> dict[str, float]:
+        """The costs summed over the folds, by metric name."""
         return self.entry.totals
 
     def for_output(self, output: Output) -> "Run":
+        """Return the same run with the scores and predictions of another view or head."""
         return replace(self, output=output)
 
     @property
     def status(self) -> str:
-        if self._own(Tag.COMPLETE):
+        """The state: `complete`, `partial`, `pruned`, `running`, `interrupted` or `failed`."""
+        if self._output_tag(Tag.COMPLETE):
             return "complete"
         return "partial" if self.tags[Tag.STATUS] == "complete" else self.tags[Tag.STATUS]
 
     @cached_property
     def fold_scores(self) -> dict[int, float]:
+        """The score of each finished fold, by the fold's index."""
         folds = sorted(self.outputs.get(self.output, ()))
         return {fold: self.entry.metrics[keyed(f"fold_{fold}", self.output)] for fold in folds}
 
     @property
     def is_usable(self) -> bool:
+        """Whether it has finished a fold and has not failed."""
         return self.status != "failed" and bool(self.fold_scores)
 
     @property
@@ -107,92 +140,102 @@ class Run(Record):
 
     @property
     def cv_std(self) -> float:
+        """The standard deviation of the fold scores."""
         mean = self.cv
         return fmean((score - mean) ** 2 for score in self.fold_scores.values()) ** 0.5
 
     @property
     def oof(self) -> float:
-        """The score of all out-of-fold rows pooled."""
-        if (score := self._own(Tag.OOF)) is not None:
+        """The score of all out-of-fold (OOF) rows pooled."""
+        if (score := self._output_tag(Tag.OOF)) is not None:
             return float(score)
         name = keyed("oof", self.output)  # as earlier releases stored it
         return self.totals[name] if name in self.totals else self.entry.metrics[name]
 
     @property
     def family(self) -> str:
+        """The kind of model, which a blend's `per_family` groups by."""
         return self.tags[Tag.FAMILY]
 
     @property
     def params(self) -> dict[str, str]:
+        """The recipe's values by dotted key, or the params that you logged, as text."""
         return self.entry.params
 
     @property
     def seconds(self) -> float:
+        """The training time summed over the folds, or 0 if it is unknown."""
         return self.totals.get("train_seconds", 0.0)
 
     @property
     def latency_ms(self) -> float | None:
-        """For one clip to pass through all the run's models, where that was measured."""
+        """The milliseconds that all its models take for one clip, or None if not measured."""
         return self.totals.get("latency_ms")
 
     @property
     def megabytes(self) -> float | None:
-        """Of all the run's weights."""
+        """The size of all its weights, or None if it stored none."""
         return self.totals.get("model_mb")
 
     @property
     def cost(self) -> Cost:
+        """Its latency and size, each infinite where it is unknown."""
         return Cost(self.latency_ms or UNKNOWN_COST.ms, self.megabytes or UNKNOWN_COST.mb)
 
     @property
     def error(self) -> str | None:
+        """The error message of a failed run, or else None."""
         return self.tags.get(Tag.ERROR)
 
     @property
     def traceback(self) -> str | None:
-        """Where a failed run's error was raised."""
+        """The traceback of a failed run, or else None."""
         return self.tags.get(Tag.TRACEBACK)
 
     @property
     def stopped_on_validation(self) -> bool:
+        """Whether it stopped early on the validation fold, which makes its score optimistic."""
         return Tag.STOPPED_ON_VALIDATION in self.tags
 
     @property
     def cv_twin(self) -> str | None:
-        """For a refit, the id of the run whose score and OOF predictions it shows."""
+        """For a refit, the id of the CV run whose score and OOF predictions it shows."""
         return self.tags.get(Tag.CV_TWIN)
 
     @property
     def oof_source(self) -> str:
-        """The id of the run that made its OOF predictions: its own, or a refit's twin's."""
+        """The id of the run that made its OOF predictions: for a refit, that of its CV run."""
         return self.cv_twin or self.run_id
 
     @property
     def verified(self) -> bool:
-        """False where the predictions were imported without saying which folds made them."""
-        return not self._own(Tag.UNVERIFIED)
+        """False if its predictions were imported without saying which folds made them."""
+        return not self._output_tag(Tag.UNVERIFIED)
 
     @property
     def may_flatter(self) -> bool:
-        """Whether its OOF rows may have had a part in its training."""
+        """Whether its score may be optimistic, because its OOF rows may have affected training."""
         return self.stopped_on_validation or not self.verified
 
     @property
     def has_recipe(self) -> bool:
+        """Whether Sensemble trained it, so that it has a recipe."""
         return Tag.KEY in self.tags
 
     @property
     def has_models(self) -> bool:
+        """Whether it can predict new clips. Imported runs, and those that `gc` freed, cannot."""
         return self.has_recipe and Tag.FREED not in self.tags
 
     @property
     def ranked(self) -> "Run":
-        """For the output that it was trained for, whose folds hold the weights."""
+        """The same run for the head that it was trained for, whose folds hold the weights."""
         return self.for_output(Output(head=self.params["target"]))
 
     @property
     def test_source(self) -> str | None:
-        return self._own(Tag.TEST)
+        """How test predictions were stored: by `folds`, as a `whole`, or None if not at all."""
+        return self._output_tag(Tag.TEST)
 
     @property
     def trials(self) -> list[dict[str, Any]]:
@@ -200,6 +243,14 @@ class Run(Record):
         return [{"study": study, "number": number} for study, number in self.entry.trials]
 
     def recipe(self) -> Settings:
+        """Read the recipe that it was trained with.
+
+        Returns:
+            The recipe as nested dictionaries, which `Workspace.train` accepts.
+
+        Raises:
+            SensembleError: If the run has no recipe, or has plug-ins that are not trusted yet.
+        """
         if not self.has_recipe:
             raise SensembleError(
                 f"'{self.name}' was not trained by Sensemble, so it has no recipe."
@@ -208,23 +259,27 @@ class Run(Record):
         return read_yaml(self.path(RECIPE_FILE))
 
     def plugins(self) -> list[Plugin]:
-        """The code that was stored with its recipe. Reading it runs none of it."""
+        """Read the plug-in code that was stored with its recipe, without running it."""
         return trust.plugins_in(self.path(RECIPE_FILE)) if self.has_recipe else []
 
     def untrusted_plugins(self) -> list[Plugin]:
-        """On a shared store anyone can edit a tag, so only the workspace's own list counts."""
+        """List its plug-ins that the workspace has not trusted.
+
+        On a shared store anyone can edit a tag, so only the workspace's list counts there.
+        """
         if self.store.addresses.runs is None and Tag.UNTRUSTED not in self.tags:
             return []
         return trust.untrusted(self.store.folder, self.plugins())
 
     def require_trusted(self) -> None:
+        """Raise an error if it has plug-ins that the workspace has not trusted."""
         if plugins := self.untrusted_plugins():
             remedy = f"add {option('trust_plugins', True)}"
             raise trust.refusal(self.name, plugins, self.path(RECIPE_FILE), remedy)
 
     @property
     def tree(self) -> Member:
-        """The run as it stands now, as the member of a blend."""
+        """The run as a leaf of a blend's tree, pinned to its version and its finished folds."""
         return Member(
             run=self.name if self.is_renamed else self.registered_name,
             view=self.output.view,
@@ -235,24 +290,45 @@ class Run(Record):
         )
 
     def fold_entry(self, fold: int) -> Entry:
+        """Read a fold's child run from MLflow."""
         child = self.outputs.get(self.output, {}).get(fold)
         if child is None or (entry := self.store.reader.entry(child)) is None:
             raise SensembleError(f"'{self.name}' has lost its fold {fold}. See `sensemble doctor`.")
         return entry
 
     def fold_path(self, fold: int, part: str = "") -> Path:
+        """Get a local path to a fold's artifacts, downloading them if they are on a server.
+
+        Args:
+            fold: The fold's index.
+            part: A file or folder, such as `weights.safetensors`. By default, all of them.
+
+        Returns:
+            The path.
+        """
         return self.store.artifacts.path(self.fold_entry(fold), part)
 
     def weight_files(self, folds: Sequence[int]) -> list[str]:
-        """`RUN_ID/NAME` of the models that predict new clips: a refit's own, or these folds'."""
+        """List the weights that predict, as `RUN_ID/NAME`: a refit's, or else these folds'."""
         owners = (
-            [self.run_id] if self.cv_twin else [self.ranked.fold_entry(its).run_id for its in folds]
+            [self.run_id]
+            if self.cv_twin
+            else [self.ranked.fold_entry(fold).run_id for fold in folds]
         )
         seeds = range(int(self.params["seeds"]))
         return [f"{owner}/{weights_file(number)}" for owner in owners for number in seeds]
 
     def predictions(self, split: Split = "oof", folds: Sequence[int] | None = None) -> Predictions:
-        """The folds' OOF rows joined, or their test probabilities averaged."""
+        """Load its stored probabilities.
+
+        Args:
+            split: `"oof"` joins the folds' out-of-fold rows. `"test"` averages their test
+                probabilities, or gives those of a refit.
+            folds: Use only these folds. By default, all that have finished.
+
+        Returns:
+            The probabilities, with their ids and classes.
+        """
         if split == "test" and self.test_source is None:
             raise SensembleError(
                 f"'{self.output.qualify(self.name)}' has no stored test predictions."
@@ -264,18 +340,28 @@ class Run(Record):
         return average([Predictions.load(self.fold_path(fold, split)) for fold in folds])
 
     def unbiased_predictions(self) -> Predictions:
-        """For rows that had no part in any choice that Sensemble made."""
+        """Load the OOF predictions. A blend's method of this name gives cross-fitted ones."""
         return self.predictions()
 
     def embeddings(self) -> list[FoldEmbeddings]:
-        found = []
+        """Load the embeddings of the out-of-fold rows. Each fold's model has a different space.
+
+        Returns:
+            A pair of ids and a rows × features array, for each fold that stored embeddings.
+        """
+        embeddings = []
         for fold in self.fold_scores:
             if (file := self.fold_path(fold, EMBEDDINGS_FILE)).exists():
                 with np.load(file) as arrays:
-                    found.append((arrays["id"], arrays["embeddings"]))
-        return found
+                    embeddings.append((arrays["id"], arrays["embeddings"]))
+        return embeddings
 
     def summary(self) -> dict[str, Any]:
+        """Describe a run that has a score, as the commands do with `--json`.
+
+        Returns:
+            Its name, status, scores and costs, as plain values.
+        """
         return {
             "name": self.name,
             "run_id": self.run_id,
@@ -298,37 +384,89 @@ class Run(Record):
             "trials": self.trials,
         }
 
-    def _own(self, tag: str) -> str | None:
+    def to_frame(self) -> "pd.DataFrame":
+        """Convert the fold scores to a DataFrame. For probabilities, see `predictions`.
+
+        Returns:
+            A row for each finished fold, indexed by `fold`, with the column `score`.
+        """
+        import pandas as pd
+
+        folds = pd.Index(list(self.fold_scores), name="fold", dtype=int)
+        return pd.DataFrame({"score": list(self.fold_scores.values())}, index=folds, dtype=float)
+
+    def __repr__(self) -> str:
+        folds = counted(len(self.fold_scores), "fold")
+        score = f", cv {self.cv:.4f} on {folds}" if self.fold_scores else ""
+        return f"<Run {self.output.qualify(self.name)}: {self.status}{score}>"
+
+    def _repr_html_(self) -> str:
+        scores = self.fold_scores
+        facts = {
+            "status": self.status,
+            "error": self.error,
+            "cv": f"{self.cv:.4f} ± {self.cv_std:.4f}" if scores else None,
+            "oof": self.oof if scores else None,
+            "family": self.family,
+            "training time": duration(self.seconds) or None,
+            "cost": str(self.cost) or None,
+            "run id": self.run_id,
+        }
+        table = html_table(["fold", "score"], list(scores.items())[:MOST_ROWS], len(scores))
+        return html_card(f"Run {self.output.qualify(self.name)}", facts, table if scores else "")
+
+    def _output_tag(self, tag: str) -> str | None:
         return self.tags.get(keyed(tag, self.output))
 
 
 @dataclass(frozen=True, eq=False)
 class SavedBlend(Record):
+    """A saved blend is a registered ensemble, pinned to its members' versions and folds.
+
+    Example:
+        blend = ws.champion(data)
+        print(blend.members, blend.estimate, blend.interval)
+    """
+
     @cached_property
     def blend(self) -> Blend:
+        """The contents of its `blend.yaml`: the method, the tree, the scores and the costs."""
         return Blend.parse(read_yaml(self.path(BLEND_FILE)), f"The blend '{self.name}'")
 
     @property
     def tree(self) -> Node:
+        """The tree of means, products and routes that combines the members."""
         return self.blend.tree
 
     @property
     def members(self) -> dict[str, float]:
+        """Each member's share of the weight, by its name."""
         return self.blend.members
 
     @property
     def oof(self) -> float:
+        """The score on the rows that chose the members and weights, which is optimistic."""
         return self.blend.scores.oof
 
     @property
     def estimate(self) -> float:
+        """The score to quote: each fold is scored by a blend chosen on the other folds."""
         return self.blend.scores.estimate
 
     @property
     def interval(self) -> tuple[float, float] | None:
+        """The 95% interval around the estimate, or None if there is only one subject."""
         return self.blend.scores.interval
 
     def predictions(self, split: Split = "oof") -> Predictions:
+        """Load the blended probabilities.
+
+        Args:
+            split: `"oof"` for the out-of-fold rows, or `"test"`.
+
+        Returns:
+            The probabilities, with their ids and classes.
+        """
         if split == "test" and (lacking := self.blend.without_test_predictions):
             raise SensembleError(
                 f"'{self.name}' has no stored test predictions, because these members have none: "
@@ -337,9 +475,55 @@ class SavedBlend(Record):
         return Predictions.load(self.path(split))
 
     def unbiased_predictions(self) -> Predictions:
-        """Each fold by the members and weights that were chosen without it."""
+        """Load the cross-fitted probabilities that `estimate` is the score of.
+
+        Returns:
+            Each fold's rows, blended with members and weights that were chosen on the other folds.
+        """
         return Predictions.load(self.path(CROSS_FITTED))
 
     def summary(self) -> dict[str, Any]:
+        """Describe the blend, as the commands do with `--json`.
+
+        Returns:
+            Its name, members, scores and costs, as plain values.
+        """
         identity = {"name": self.name, "run_id": self.run_id, "version": self.version}
         return identity | self.blend.summary()
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Convert the members to a DataFrame. For probabilities, see `predictions`.
+
+        Returns:
+            A row for each member, heaviest first, indexed by `member`, with the column `weight`.
+        """
+        import pandas as pd
+
+        return pd.DataFrame(self._heaviest_first(), columns=["member", "weight"]).set_index(
+            "member"
+        )
+
+    def __repr__(self) -> str:
+        try:
+            about = f"{counted(len(self.members), 'member')}, estimate {self.estimate:.4f}"
+        except (SensembleError, OSError):  # one damaged blend must not hide a list of them
+            about = "unreadable"
+        return f"<SavedBlend {self.name}: {about}>"
+
+    def _repr_html_(self) -> str:
+        scores, members = self.blend.scores, self._heaviest_first()
+        facts = {
+            "metric": scores.metric,
+            "estimate": f"{scores.estimate:.4f}, for {scores.population}",
+            "95% interval": scores.interval_text,
+            "not corrected for": "; ".join(scores.uncorrected) or None,
+            "oof": scores.oof,
+            "baseline": scores.baseline,
+            "method": self.blend.method,
+            "version": self.version,
+        }
+        table = html_table(["member", "weight"], members[:MOST_ROWS], len(members))
+        return html_card(f"Blend {self.name}", facts, table)
+
+    def _heaviest_first(self) -> list[tuple[str, float]]:
+        return sorted(self.members.items(), key=lambda pair: -pair[1])
