@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from sensemble.analysis.scouting import Scouting
     from sensemble.data.dataset import Dataset
     from sensemble.data.folds.fold import Fold
+    from sensemble.data.quality.screening import FlaggedPredictions
     from sensemble.ensemble.blend import Blend, Scores
     from sensemble.platform.maintenance.copying import Pulled
     from sensemble.platform.maintenance.doctor import Finding
@@ -49,6 +50,7 @@ __all__ = [
     "Effects",
     "Exported",
     "Finding",
+    "FlaggedPredictions",
     "Fold",
     "GcPlan",
     "Leaderboard",
@@ -85,6 +87,7 @@ _MODULES = {
     "Blend": "ensemble.blend",
     "Scores": "ensemble.blend",
     "Predictions": "scoring.predictions",
+    "FlaggedPredictions": "data.quality.screening",
     "Output": "scoring.outputs",
     "Predicted": "workflows.predicted",
     "Quota": "workflows.quotas",

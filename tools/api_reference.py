@@ -14,6 +14,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import sensemble
+from sensemble.core.options import Options
 
 PAGE = Path(__file__).parents[1] / "docs" / "api.md"
 CONSTRUCTED = ("Workspace", "Quota")
@@ -29,6 +30,7 @@ INTERNAL = {
     "weight_files",
     "RunLogger": "create link_trial log_refit mark_unverified rename",
     "Predictions": "load save",
+    "FlaggedPredictions": "flag_column",
     "Predicted": "outputs",
     "Output": "qualify",
     "Quota": "buckets",
@@ -82,7 +84,7 @@ def members(cls: type) -> dict[str, Member]:
     """Return a class's public members, inherited ones included, whether documented or not."""
     public: dict[str, Member] = {}
     for base in reversed(cls.__mro__):
-        if base.__module__.startswith("sensemble."):
+        if base.__module__.startswith("sensemble.") and base is not Options:
             internal = INTERNAL.get(base.__name__, "").split()
             public |= {
                 name: member
@@ -137,6 +139,8 @@ def _string(node: ast.stmt | None) -> str:
 
 def _class(cls: type) -> list[str]:
     name, public = cls.__name__, members(cls)
+    if cls.__base__ in exported():  # whose section already has the inherited members
+        public = {key: member for key, member in public.items() if key in defined_in(cls)}
     blocks = [f"## {name}", _signature(name, cls) if name in CONSTRUCTED else ""]
     blocks += _docstring(inspect.cleandoc(cls.__doc__ or "") if _has_docstring(cls) else "")
     attributes = {

@@ -31,6 +31,9 @@ class TerminalProgress(ProgressBars):
     def __init__(self) -> None:
         super().__init__(stderr)
 
+    def note(self, text: str) -> None:
+        stderr.print(text, style="dim", soft_wrap=True)
+
     def warn(self, text: str) -> None:
         stderr.print(text, style="yellow", soft_wrap=True)
 

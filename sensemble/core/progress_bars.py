@@ -20,7 +20,7 @@ class ProgressBars(Progress):
     """Draws a bar for each task. Concurrent tasks share one display, which goes with the last."""
 
     def __init__(self, console: Console) -> None:
-        self._console, self._lock = console, RLock()
+        self._lock = RLock()
         self._bars = Bars(
             TextColumn("{task.description}", markup=False),
             BarColumn(),
@@ -31,9 +31,6 @@ class ProgressBars(Progress):
             refresh_per_second=_DRAWS_A_SECOND,
             disable=console.is_jupyter or not console.is_terminal,
         )
-
-    def note(self, text: str) -> None:
-        self._console.print(text, style="dim", soft_wrap=True)
 
     @contextmanager
     def task(self, title: str, steps: int) -> Iterator[Advance]:
@@ -57,7 +54,7 @@ class ProgressBars(Progress):
                 self._redraw(at_once=True)
 
     def _redraw(self, at_once: bool) -> None:
-        """Do nothing, because in a terminal Rich redraws from a thread of its own."""
+        """Do nothing, because in a terminal Rich redraws from a background thread."""
 
 
 class NotebookProgress(ProgressBars):
@@ -68,7 +65,7 @@ class NotebookProgress(ProgressBars):
     """
 
     def __init__(self) -> None:
-        super().__init__(Console(markup=False, emoji=False, highlight=False, force_jupyter=True))
+        super().__init__(Console(force_jupyter=True))
         self._output: Any = None
         self._cell: int | None = None
         self._next_draw = 0.0
@@ -78,8 +75,8 @@ class NotebookProgress(ProgressBars):
         return Progress, ()
 
     def note(self, text: str) -> None:
-        Progress.note(self, text)
         super().note(text)
+        print(f"{text}\n", end="", flush=True)  # in one write, so that threads' lines stay whole
 
     def _redraw(self, at_once: bool) -> None:
         if not at_once and time.monotonic() < self._next_draw:

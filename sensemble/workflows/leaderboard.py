@@ -1,5 +1,6 @@
 """The ranked list of runs that `Workspace.leaderboard` returns."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, SupportsIndex, overload
 
 from sensemble.core.errors import counted
@@ -9,7 +10,8 @@ from sensemble.platform.tracking.records import Run
 if TYPE_CHECKING:
     import pandas as pd
 
-_SHOWN = ("name", "cv", "cv_std", "oof", "status", "family")
+_SCORES = ("cv", "cv_std", "oof")
+_SHOWN = ("name", *_SCORES, "status", "family")
 _COSTS = ("seconds", "latency_ms", "megabytes")
 
 
@@ -45,7 +47,7 @@ class Leaderboard(list[Run]):
         keys = sorted({key for run in self for key in run.params})
         rows = [
             [
-                *(getattr(run, field) for field in fields),
+                *_values(run, fields),
                 *map(run.fold_scores.get, folds),
                 *map(run.params.get, keys),
             ]
@@ -68,4 +70,10 @@ class Leaderboard(list[Run]):
         return html_card(f"Leaderboard of {counted(len(self), 'run')}", {}, table)
 
     def _first_rows(self) -> list[list[object]]:
-        return [[getattr(run, field) for field in _SHOWN] for run in self[:MOST_ROWS]]
+        return [_values(run, _SHOWN) for run in self[:MOST_ROWS]]
+
+
+def _values(run: Run, fields: Sequence[str]) -> list[object]:
+    """Read a run's fields. A run that a user appended to the list may have no scores."""
+    lacking = () if run.fold_scores else _SCORES
+    return [None if field in lacking else getattr(run, field) for field in fields]

@@ -41,6 +41,8 @@ def test_a_leaderboard_is_still_a_list_of_runs(ws):
     assert board[1:] == list(board)[1:]
     assert list(board[:1].to_frame().name) == ["good"]
     assert ws.leaderboard(search="nothing") == []
+    board += ws.unranked()
+    assert repr(board).splitlines()[-1].split()[:2] == ["broken", "failed"]
 
 
 def test_a_leaderboard_as_a_frame(ws):

@@ -48,11 +48,11 @@ def test_a_notebook_shows_bars_and_notes_without_ipywidgets(tmp_path, monkeypatc
 
     assert "SensembleWarning: careful" in warning["text"]
     for cell in cells:  # each cell gets one output for all its bars, and one for the note
-        bars, note = (content for kind, content in cell if kind == "display_data")
+        (bars,) = (content for kind, content in cell if kind == "display_data")
         updates = [content for kind, content in cell if kind == "update_display_data"]
         assert len(cell) == len(updates) + 2
         assert "&lt;b&gt;first" in bars["data"]["text/html"]
-        assert "&lt;i&gt;note" in note["data"]["text/html"]
+        assert ("stream", {"name": "stdout", "text": "a <i>note</i>\n"}) in cell
         assert all(update["transient"] == bars["transient"] for update in updates)
         assert all(title in updates[0]["data"]["text/plain"] for title in ("first", "second"))
         assert updates[-1]["data"] == {"text/plain": ""}
