@@ -1,11 +1,16 @@
 """A chosen tree with its scores: what is saved as blend.yaml."""
 
 from collections import defaultdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from ..core.errors import counted
+from ..core.notebook import MOST_ROWS, html_card, html_table
 from ..core.options import Options
 from ..core.settings import Settings
 from .tree import AnyNode, Mean
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class Scores(Options):
@@ -70,3 +75,35 @@ class Blend(Options):
     def summary(self) -> dict[str, Any]:
         rest = self.model_dump(exclude={"scores", "tree"})
         return {"members": self.members, **self.scores.model_dump(), **rest}
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Convert the members to a DataFrame.
+
+        Returns:
+            A row for each member, heaviest first, indexed by `member`, with the column `weight`.
+        """
+        import pandas as pd
+
+        frame = pd.DataFrame(self._heaviest_first(), columns=["member", "weight"])
+        return frame.set_index("member")
+
+    def __repr__(self) -> str:
+        members = counted(len(self.members), "member")
+        return f"<Blend: {members}, estimate {self.scores.estimate:.4f}>"
+
+    def _repr_html_(self, title: str = "Blend") -> str:
+        scores, members = self.scores, self._heaviest_first()
+        facts = {
+            "metric": scores.metric,
+            "estimate": f"{scores.estimate:.4f}, for {scores.population}",
+            "95% interval": scores.interval_text,
+            "not corrected for": "; ".join(scores.uncorrected) or None,
+            "oof": scores.oof,
+            "baseline": scores.baseline,
+            "method": self.method,
+        }
+        table = html_table(["member", "weight"], members[:MOST_ROWS], len(members))
+        return html_card(title, facts, table)
+
+    def _heaviest_first(self) -> list[tuple[str, float]]:
+        return sorted(self.members.items(), key=lambda pair: -pair[1])

@@ -101,3 +101,11 @@ def test_html_shows_users_text_as_text(ws):
         assert "&lt;b&gt;x&amp;y&lt;/b&gt;" in html
         assert not any(tag in html for tag in ("<b>", "<i>", "<u>"))
     assert "<td>good</td><td>0.6000</td>" in ws.champion()._repr_html_()
+
+
+def test_unsaved_blends_and_flagged_predictions_show_like_the_rest(ws):
+    blend = ws.try_blend(members=["weak"])
+    assert blend.to_frame().weight.to_dict() == {"weak": 1}
+    assert repr(blend) == "<Blend: 1 member, estimate 0.6667>"
+    assert "<td>weak</td><td>1.0000</td>" in blend._repr_html_()
+    assert repr(ws.predict("final").predictions) == "<Predictions: 2 rows, 2 classes>"

@@ -32,7 +32,7 @@ class UnlikeTrainingError(SensembleError):
     """The input as a whole is unlike the training data."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class FlaggedPredictions(Predictions):
     flags: dict[str, str] = field(default_factory=dict)
     """For the id of each odd clip, what is odd about it."""

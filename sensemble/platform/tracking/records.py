@@ -497,11 +497,7 @@ class SavedBlend(Record):
         Returns:
             A row for each member, heaviest first, indexed by `member`, with the column `weight`.
         """
-        import pandas as pd
-
-        return pd.DataFrame(self._heaviest_first(), columns=["member", "weight"]).set_index(
-            "member"
-        )
+        return self.blend.to_frame()
 
     def __repr__(self) -> str:
         try:
@@ -511,19 +507,4 @@ class SavedBlend(Record):
         return f"<SavedBlend {self.name}: {about}>"
 
     def _repr_html_(self) -> str:
-        scores, members = self.blend.scores, self._heaviest_first()
-        facts = {
-            "metric": scores.metric,
-            "estimate": f"{scores.estimate:.4f}, for {scores.population}",
-            "95% interval": scores.interval_text,
-            "not corrected for": "; ".join(scores.uncorrected) or None,
-            "oof": scores.oof,
-            "baseline": scores.baseline,
-            "method": self.blend.method,
-            "version": self.version,
-        }
-        table = html_table(["member", "weight"], members[:MOST_ROWS], len(members))
-        return html_card(f"Blend {self.name}", facts, table)
-
-    def _heaviest_first(self) -> list[tuple[str, float]]:
-        return sorted(self.members.items(), key=lambda pair: -pair[1])
+        return self.blend._repr_html_(f"Blend {self.name}")
