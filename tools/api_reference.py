@@ -35,6 +35,7 @@ INTERNAL = {
     "Output": "qualify",
     "Quota": "buckets",
     "Analysis": "read_ahead",
+    "Confusion": "decisions labels rows",
     "GcPlan": "find",
 }
 """Members without an underscore that only Sensemble's other modules use, by defining class."""
@@ -142,7 +143,10 @@ def _class(cls: type) -> list[str]:
     if cls.__base__ in exported():  # whose section already has the inherited members
         public = {key: member for key, member in public.items() if key in defined_in(cls)}
     blocks = [f"## {name}", _signature(name, cls) if name in CONSTRUCTED else ""]
-    blocks += _docstring(inspect.cleandoc(cls.__doc__ or "") if _has_docstring(cls) else "")
+    parts = sections(inspect.cleandoc(cls.__doc__ or "") if _has_docstring(cls) else "")
+    if name not in CONSTRUCTED:
+        parts.pop("Args", None)
+    blocks += _markdown(parts)
     attributes = {
         key: " ".join(_one_line(text) for text in sections(member.doc).values())
         for key, member in public.items()
@@ -152,7 +156,7 @@ def _class(cls: type) -> list[str]:
     for key, member in public.items():
         if member.function is not None:
             signature = _signature(key, getattr(cls, key), member.function.returns)
-            blocks += [f"### {name}.{key}", signature, *_docstring(member.doc)]
+            blocks += [f"### {name}.{key}", signature, *_markdown(sections(member.doc))]
     return blocks
 
 
@@ -161,9 +165,9 @@ def _has_docstring(cls: type) -> bool:
     return not (cls.__doc__ or "").startswith(f"{cls.__name__}(")
 
 
-def _docstring(doc: str) -> list[str]:
+def _markdown(parts: dict[str, str]) -> list[str]:
     blocks = []
-    for heading, text in sections(doc).items():
+    for heading, text in parts.items():
         if heading == "":
             blocks.append(text)
         elif heading in ("Args", "Raises"):
