@@ -32,7 +32,7 @@ class UnlikeTrainingError(SensembleError):
     """The input as a whole is unlike the training data."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class FlaggedPredictions(Predictions):
     """Predictions for new clips, with a flag for each clip that is unlike the training data.
 
