@@ -7,8 +7,10 @@ from hypothesis import settings
 import sensemble
 from tests.helpers import QUICK, SMALL
 
-# The tests run in parallel and talk to nothing beyond this machine.
+# As on any one-core machine, `train` and `ablate` then fit in this process, and `search` and
+# `auto` start one worker process.
 os.environ["OMP_NUM_THREADS"] = "1"
+# The tests talk to nothing beyond this machine.
 os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ["HF_HOME"] = os.devnull  # no cached weights either
 for name in ("SENSEMBLE_WORKSPACE", "MLFLOW_TRACKING_URI", "SENSEMBLE_STUDIES_URI"):
@@ -23,16 +25,6 @@ def pytest_ignore_collect(collection_path, config):
     if config.getoption("markexpr") == "gpu" and collection_path.is_file():
         return collection_path.name != "test_on_gpu.py"
     return None
-
-
-@pytest.fixture(scope="session", autouse=True)
-def one_slot_is_inline():
-    """A worker takes seconds to start. Tests that want one ask for two, or run a command."""
-    from sensemble.platform.execution.workers import Workers
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Workers, "is_inline", property(lambda self: self.most == 1))
-        yield
 
 
 @pytest.fixture(scope="session")
@@ -55,13 +47,13 @@ def ws(new_workspace):
 
 @pytest.fixture
 def data(ws):
-    """A small simulated dataset with three folds, in `ws`."""
+    """Adds a small simulated dataset with three folds to `ws`."""
     return ws.add_data("sim", SMALL.source(), folds=3)
 
 
 @pytest.fixture(scope="session")
 def trained(new_workspace):
-    """A workspace, not to be changed, with the complete runs a, b and c and the partial `scout`."""
+    """This shared workspace has the complete runs a, b and c and the partial `scout`: read only."""
     ws = new_workspace()
     ws.add_data("sim", SMALL.source(), folds=3)
     for seed, name in enumerate("abc"):

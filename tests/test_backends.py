@@ -1,4 +1,4 @@
-"""One suite, on SQLite with local workers, and on PostgreSQL, an MLflow server and Dask."""
+"""One suite runs on SQLite with local workers, and on PostgreSQL, an MLflow server and Dask."""
 
 import os
 import signal
@@ -48,7 +48,7 @@ NUMBERS = count()
 class Backend:
     ws: Workspace
     colleague: Workspace
-    """Shares its store."""
+    """This second workspace shares the store."""
     on: dict
 
 
@@ -75,7 +75,7 @@ def on_servers(team, folder, name, runs=None):
 def shared(team, tmp_path):
     name = f"sim{next(NUMBERS)}"
     return Backend(
-        *(on_servers(team, tmp_path / its, name) for its in "ab"), {"cluster": team.cluster}
+        *(on_servers(team, tmp_path / user, name) for user in "ab"), {"cluster": team.cluster}
     )
 
 
@@ -90,7 +90,7 @@ def backend(request, new_workspace):
 
 @pytest.fixture(scope="module")
 def alone(new_workspace):
-    """For the results of one process."""
+    """This workspace trains in one process, to give the expected bytes."""
     ws = new_workspace()
     ws.add_data("sim", SMALL.source(), folds=3)
     return ws
@@ -104,11 +104,11 @@ def test_a_plan_gives_the_bytes_of_one_process_to_all_who_share_the_store(
     other = backend.colleague
     assert same_bytes(other.champion(), expected)
     assert same_bytes(other.champion(), expected, "test")
-    found = other.predict("champion", SMALL.source()).predictions.probabilities
-    np.testing.assert_allclose(found, expected.predictions("test").probabilities, atol=1e-6)
+    predicted = other.predict("champion", SMALL.source()).predictions.probabilities
+    np.testing.assert_allclose(predicted, expected.predictions("test").probabilities, atol=1e-6)
     monkeypatch.setenv("MLFLOW_TRACKING_URI", other.store().uri)
     registered = mlflow.pyfunc.load_model(f"models:/{other.data().name}.p@champion")
-    np.testing.assert_array_equal(registered.predict(SMALL.source()).iloc[:, 2:], found)
+    np.testing.assert_array_equal(registered.predict(SMALL.source()).iloc[:, 2:], predicted)
     other.train(PLAN, name="p")
     assert other.progress.lines[-1].startswith("0 fits to run")
     assert other.doctor() == []
@@ -125,14 +125,15 @@ def test_a_study_has_one_driver_and_outlives_its_trials(backend, tmp_path):
         with pytest.raises(SensembleError, match="Another command is running the study 'mine'"):
             other.search(file)
     errors = {
-        its.params["augment.always.misbehave.how"]: its.error for its in search.result().trials
+        trial.params["augment.always.misbehave.how"]: trial.error
+        for trial in search.result().trials
     }
     assert "died with status 9" in errors.pop("die")
     assert "KeyError: 'mine'" in errors.pop("raise")
     assert errors == {"print": None}
     stamp = other.stamp()
-    assert [its.state for its in other.search(file).trials] == [
-        its.state for its in search.result().trials
+    assert [trial.state for trial in other.search(file).trials] == [
+        trial.state for trial in search.result().trials
     ]
     assert (other.stamp(), other.study("mine").is_running) == (stamp, False)
 
@@ -162,10 +163,10 @@ def test_pull_gc_and_doctor(backend, trained):
     }
     store, child = ws.store(), ws.find("b").fold_entry(0)
     assert "weights.safetensors" not in [
-        its.path for its in store.client.list_artifacts(child.run_id)
+        file.path for file in store.client.list_artifacts(child.run_id)
     ]
     store.artifacts.delete(child, "oof/index.json")
-    assert [its.problem for its in backend.colleague.doctor()] == [
+    assert [finding.problem for finding in backend.colleague.doctor()] == [
         "Fold 0: oof/index.json is missing."
     ]
 
@@ -198,7 +199,7 @@ def test_a_dead_worker_and_a_server_that_is_down_for_30_s_lose_nothing(
     run = training.result()
 
     assert same_bytes(run, alone.train(misbehaving("print", **keys)))
-    assert not [its for its in orphans if its.is_running() and its.status() != "zombie"]
+    assert not [child for child in orphans if child.is_running() and child.status() != "zombie"]
     assert len(ws.experiment().tagged(Tag.PARENT, run.run_id)) == 3
     for fold in range(3):
         curve = ws.store().client.get_metric_history(run.fold_entry(fold).run_id, "train_loss")

@@ -1,1 +1,1 @@
-"""Optuna studies over recipe keys, pruned fold by fold."""
+"""This package runs Optuna studies over recipe keys, and prunes trials fold by fold."""

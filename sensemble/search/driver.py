@@ -1,4 +1,6 @@
-"""Running a study. One driver owns it, because on SQLite two could claim the same trial.
+"""`Search` runs a study: it draws each trial from Optuna, and trains it by `CrossValidation`.
+
+Only one process runs a study at a time, because on SQLite two could claim the same trial.
 
 With W trials in flight, a trial's values and its pruning depend only on the trials at least W
 before it, which have ended. So no result depends on which worker was faster.
@@ -17,7 +19,7 @@ from sensemble.core.errors import SensembleError, counted, is_outage
 from sensemble.core.failures import cause_of
 from sensemble.core.hashing import derive_seed
 from sensemble.core.progress import Progress
-from sensemble.platform.execution.cross_validation import Training
+from sensemble.platform.execution.cross_validation import CrossValidation
 from sensemble.platform.execution.workers import Workers, wait_for
 from sensemble.platform.tracking.experiment import Experiment
 from sensemble.platform.tracking.records import Run
@@ -34,14 +36,16 @@ _log = logging.getLogger(__name__)
 
 
 class Search:
+    """Opens or creates a study in Optuna's database, and runs its trials on the workers."""
+
     def __init__(
         self, experiment: Experiment, study: Study, workers: Workers, progress: Progress
     ) -> None:
         experiment.require_ready_to_train()
         self._experiment, self._data = experiment, experiment.data
         self._study, self._workers, self._progress = study, workers, progress
-        self._in_flight = in_flight(workers.usual_slots(self._data, self._typical_demand()))
-        self._under_way: dict[int, Future[None]] = {}
+        self._in_flight = in_flight(workers.slots_for_new_run(self._data, self._typical_estimate()))
+        self._running: dict[int, Future[None]] = {}
         self._studies = Studies(experiment)
         self._storage = self._studies.storage
         with self._studies.reaching(), self._studies.locks.holding("studies"):
@@ -59,19 +63,19 @@ class Search:
             numbers = (
                 self._announced() if has_time is None else self._due(count(len(self._trials())))
             )
-            with self._workers.threads(self._in_flight) as begin:
+            with self._workers.threads(self._in_flight) as submit:
                 for number in numbers:
                     self._await(number - self._in_flight)
                     if has_time is not None and not has_time():
                         break
                     trial = self._ask(number)
                     if training := self._begin(trial):
-                        self._under_way[number] = begin(partial(self._run_trial, trial, training))
+                        self._running[number] = submit(partial(self._run_trial, trial, training))
             self._await(len(self._trials()))
             return read_study(self._experiment, self._optuna, self._study.values)
 
-    def _typical_demand(self) -> ResourceEstimate:
-        """Only small fits share a GPU, and more trials in flight than needed would prune later."""
+    def _typical_estimate(self) -> ResourceEstimate:
+        """Estimate a trial's needs on a GPU, since needless trials in flight delay pruning."""
         if self._workers.has_gpus:
             try:
                 return ResourceEstimate.of(suited(self._study.lowest, self._data)[0], self._data)
@@ -104,9 +108,9 @@ class Search:
         return numbers
 
     def _open(self) -> tuple[str, optuna.Study]:
-        """A study whose recipe or space has changed starts afresh, under the next free name.
+        """Load or create the Optuna study, and return it with its name.
 
-        So does one whose runs are in another store.
+        If its recipe, space, store or trainer has changed, it starts afresh under a new name.
         """
         key = f"{self._study.key}-{TRAINER_VERSION}-{self._experiment.created}"
         for edition in count(1):
@@ -132,8 +136,8 @@ class Search:
         return self._optuna.get_trials(deepcopy=False, states=states or None)
 
     def _await(self, last: int) -> list[FrozenTrial]:
-        """The trials up to this one, once they have ended."""
-        for number, future in list(self._under_way.items()):
+        """Wait for the trials up to number `last` to end, and return them."""
+        for number, future in list(self._running.items()):
             if number <= last:
                 wait_for([future])
                 future.result()
@@ -155,21 +159,23 @@ class Search:
         trial_id = self._storage.get_trial_id_from_study_id_trial_number(study_id, number)
         return optuna.Trial(self._optuna, trial_id)
 
-    def _begin(self, trial: optuna.Trial) -> Training | None:
+    def _begin(self, trial: optuna.Trial) -> CrossValidation | None:
         try:
             recipe = self._study.recipe(trial.params)
-            training = Training(self._experiment, recipe, self._workers, self._progress)
+            training = CrossValidation(self._experiment, recipe, self._workers, self._progress)
             run = training.reserve(self._name_of(trial), self._data.folds)
         except Exception as error:
             self._fail(trial, error)
             return None
         # Two trials that drew the same values share a run, which the earlier must get first.
-        twins = [its.number for its in self._trials() if its.user_attrs.get(RUN_ID) == run.run_id]
-        self._await(max((number for number in twins if number < trial.number), default=-1))
+        same_run = [
+            other.number for other in self._trials() if other.user_attrs.get(RUN_ID) == run.run_id
+        ]
+        self._await(max((number for number in same_run if number < trial.number), default=-1))
         trial.set_user_attr(RUN_ID, run.run_id)
         return training
 
-    def _run_trial(self, trial: optuna.Trial, training: Training) -> None:
+    def _run_trial(self, trial: optuna.Trial, training: CrossValidation) -> None:
         with self._studies.reaching():
             try:
                 run, pruned = self._train(trial, training)
@@ -191,8 +197,8 @@ class Search:
         self._optuna.tell(trial, state=TrialState.FAIL)
         self._progress.warn(f"Trial {trial.number} failed: {cause}")
 
-    def _train(self, trial: optuna.Trial, training: Training) -> tuple[Run, bool]:
-        """The trial's run, and whether it was pruned."""
+    def _train(self, trial: optuna.Trial, training: CrossValidation) -> tuple[Run, bool]:
+        """Train the trial fold by fold, and return its run and whether it was pruned."""
         folds, rule = self._data.folds, self._study.pruning
         with training.open(self._name_of(trial)) as logger, self._studies.reaching():
             reported = self._trials()[trial.number].intermediate_values
@@ -204,8 +210,8 @@ class Search:
                     if should_prune(rule, self._data, so_far, best.predictions()):
                         logger.prune()
                         return logger.run, True
-                is_safe = not trial.number or rule == "none" or (fold.index and best is None)
-                training.train(logger, *(folds[fold.index :] if is_safe else [fold]))
+                cannot_prune = not trial.number or rule == "none" or (fold.index and best is None)
+                training.train_folds(logger, folds[fold.index :] if cannot_prune else [fold])
                 if fold.index not in reported:
                     so_far = logger.run.predictions(folds=range(fold.index + 1))
                     trial.report(self._data.score(so_far), fold.index)

@@ -1,4 +1,7 @@
-"""When to stop a trial. Optuna's pruners see only scores; these see both trials' predictions."""
+"""The pruning rules decide when to stop a trial.
+
+Optuna's pruners see only scores, while these compare two trials' predictions row by row.
+"""
 
 from typing import Literal
 
@@ -10,17 +13,17 @@ Rule = Literal["forgiving", "strict", "none"]
 
 
 def in_flight(slots: int) -> int:
-    """Trials at once: more than the slots, which would idle while one trial outlasts others."""
+    """Count the trials to run at once: enough that no slot idles while a slow trial finishes."""
     return 2 * slots - 1
 
 
 def last_known(number: int, trials_in_flight: int) -> int:
-    """The last trial that this one may be compared with. The first few have only trial 0."""
+    """Return the last trial that this one may be compared with, which for the first few is 0."""
     return max(number - trials_in_flight, min(number - 1, 0))
 
 
 def should_prune(rule: Rule, data: Dataset, trial: Predictions, best: Predictions) -> bool:
-    """Whether the trial trails the best complete trial, on the rows that it has so far.
+    """Tell whether the trial trails the best complete trial, on the rows that it has so far.
 
     The forgiving rule lets it trail by one standard error of their paired difference, because an
     idea that loses one fold by a hair often wins over five.

@@ -1,4 +1,4 @@
-"""What a study found."""
+"""`StudyResult` and `Trial` describe a study's outcome to its user."""
 
 from dataclasses import dataclass, field
 from statistics import fmean
@@ -15,17 +15,32 @@ _FEWEST_FOR_IMPORTANCE = 5
 
 @dataclass(frozen=True)
 class Trial:
+    """Describes one set of values that a study tried, and how it scored.
+
+    Attributes:
+        number: The trial's position in the study, counted from 0.
+        state: Optuna's name for its state: "COMPLETE", "PRUNED", "FAIL" or "RUNNING".
+        params: The value of each searched recipe key.
+        run: The trial's run, or None if it failed before it had one or the run was deleted.
+        folds: The score of each fold that the trial ran. Folds added to the run later are left out.
+        error: Why the trial failed, or None.
+        drawn: Optuna's record of the trial.
+    """
+
     number: int
     state: str
-    """Optuna's name for it: COMPLETE, PRUNED, FAIL or RUNNING."""
     params: dict[str, Any]
     run: Run | None
     folds: list[float]
-    """The scores of the folds that the trial ran, even if its run was completed later."""
     error: str | None
     drawn: optuna.trial.FrozenTrial = field(repr=False, compare=False)
 
     def summary(self) -> dict[str, Any]:
+        """Describe the trial in values that JSON can hold.
+
+        Returns:
+            Its `number`, `state`, `params`, `folds` and `error`, and its run's `name` and `run_id`.
+        """
         return {
             "number": self.number,
             "state": self.state,
@@ -39,23 +54,44 @@ class Trial:
 
 @dataclass(frozen=True)
 class StudyResult:
+    """Describes a study at the moment when it was read.
+
+    `Workspace.search` and `Workspace.study` return it.
+
+    Attributes:
+        name: The study's name.
+        trials: Every trial, in order of number.
+        best: The run of the best complete trial, or None if no trial is complete.
+        scores: The scores of picking that trial, or None. Their `estimate` is corrected for the
+            pick, by repeating it without each fold and scoring on that fold.
+        fits_saved: How many folds the pruned trials did not have to train.
+        total: How many trials the study was last asked to reach.
+        is_running: Whether a process was running the study.
+    """
+
     name: str
     trials: list[Trial]
     best: Run | None
     scores: Scores | None
-    """Of taking the best complete trial. The estimate redoes that pick without each fold."""
     fits_saved: int
-    """The folds that pruned trials did not run."""
     total: int
-    """The trials that it was last asked to reach."""
     is_running: bool
 
     @property
     def keys(self) -> list[str]:
+        """The recipe keys that the trials searched, such as "optimizer.lr"."""
         return list(dict.fromkeys(key for trial in self.trials for key in trial.params))
 
     def best_so_far(self, metric: Metric) -> list[tuple[int, float]]:
-        """Each trial's number with the best CV up to it, from the first complete trial on."""
+        """Trace how the best CV score improved over the study.
+
+        Args:
+            metric: The dataset's `metric`, which says whether higher is better.
+
+        Returns:
+            Pairs of a trial's number and the best CV score up to that trial, from the first
+            complete trial on.
+        """
         path, scores = [], []
         for trial in self.trials:
             if trial.state == "COMPLETE" and trial.folds:
@@ -65,9 +101,13 @@ class StudyResult:
         return path
 
     def importance(self) -> dict[str, float]:
-        """Each key's share of what explains the score on fold 0, which pruned trials have too.
+        """Estimate how much each searched key matters, with Optuna's fANOVA.
 
-        Empty while there are too few trials to tell.
+        It explains the score on fold 0, which pruned trials have too.
+
+        Returns:
+            Each key's share of the importance, largest first. It is empty until five trials have
+            a score and those scores differ.
         """
         scored = [trial for trial in self.trials if trial.folds]
         if len(scored) < _FEWEST_FOR_IMPORTANCE or len({trial.folds[0] for trial in scored}) < 2:
@@ -85,6 +125,12 @@ class StudyResult:
         return optuna.importance.get_param_importances(study, evaluator=evaluator)
 
     def summary(self) -> dict[str, Any]:
+        """Describe the study in values that JSON can hold.
+
+        Returns:
+            The name of the `study`, the name of its `best` run, that pick's `estimate` and
+            `interval`, `fits_saved`, and the summary of each of its `trials`.
+        """
         return {
             "study": self.name,
             "best": self.best and self.best.name,

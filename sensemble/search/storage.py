@@ -1,4 +1,4 @@
-"""The Optuna database, and reading studies from it, which needs no torch."""
+"""This module opens Optuna's database and reads studies from it, without importing torch."""
 
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
@@ -40,7 +40,7 @@ _PROGRESS = """
 
 
 class Studies:
-    """The studies of one dataset."""
+    """Lists and reads the studies of one dataset."""
 
     def __init__(self, experiment: Experiment) -> None:
         optuna.logging.set_verbosity(optuna.logging.WARNING)
@@ -51,6 +51,7 @@ class Studies:
 
     @cached_property
     def storage(self) -> RDBStorage:
+        """Optuna's storage, which is created or migrated on first use."""
         if self._shared is None:
             database_checks.require_usable(self._folder, self._folder.optuna_db)
             prepare_database(self._folder)
@@ -60,13 +61,15 @@ class Studies:
             return RDBStorage(self._uri, engine_options(self._uri))
 
     def reaching(self) -> AbstractContextManager[None]:
+        """Return a context in which the database's errors are raised as an `Outage`."""
         return outages(self._shared or self._folder.optuna_db, StorageInternalError)
 
     def full_name(self, name: str) -> str:
+        """Return the study's name in Optuna, which is `DATASET/NAME`."""
         return f"{self._experiment.data.name}/{name}"
 
     def names(self) -> list[str]:
-        """Newest first."""
+        """List the studies' names, newest first."""
         if self._state() in ("absent", "foreign"):
             return []
         with self.reaching():
@@ -74,7 +77,7 @@ class Studies:
         return [name.removeprefix(prefix) for name in names[::-1] if name.startswith(prefix)]
 
     def stamp(self) -> list[int]:
-        """Changes as studies go on."""
+        """Return counts that change whenever a study makes progress."""
         if self._state() != "ours":
             return []
         engine = connect(self._shared) if self._shared else connect_to_file(self._folder.optuna_db)
@@ -84,6 +87,7 @@ class Studies:
             return list(connection.exec_driver_sql(_PROGRESS).one())
 
     def find(self, name: str) -> StudyResult:
+        """Read a study as it stands, even while it runs."""
         if name not in (names := self.names()):
             raise SensembleError(unknown("study", name, names))
         with self.reaching():
@@ -98,6 +102,7 @@ class Studies:
 
 
 def driver_lock(study: optuna.Study) -> str:
+    """Name the lock that the process which runs this study holds."""
     return f"study {study.study_name}"
 
 
@@ -107,19 +112,21 @@ def read_study(
     values: Callable[[Mapping[str, Any]], dict[str, Any]] = dict,
     is_running: bool = False,
 ) -> StudyResult:
-    """`values` gives the recipe's values for what Optuna drew."""
+    """Join a study's trials with their runs. `values` turns Optuna's params into recipe values."""
     frozen_trials = study.get_trials(deepcopy=False)  # first, so that the runs have their folds
     data, runs = experiment.data, {run.run_id: run for run in experiment.runs()}
     trials, saved = [], 0
     for frozen in frozen_trials:
         run, ran = runs.get(frozen.user_attrs.get(RUN_ID, "")), frozen.intermediate_values
-        scores = [its for fold, its in run.fold_scores.items() if fold in ran] if run else []
+        scores = [score for fold, score in run.fold_scores.items() if fold in ran] if run else []
         params, error = values(frozen.params), frozen.user_attrs.get(ERROR)
         trials.append(Trial(frozen.number, frozen.state.name, params, run, scores, error, frozen))
         if frozen.state == TrialState.PRUNED:
             saved += len(data.folds) - len(ran)
 
-    complete = {its.run.run_id: its.run for its in trials if its.run and its.state == "COMPLETE"}
+    complete = {
+        trial.run.run_id: trial.run for trial in trials if trial.run and trial.state == "COMPLETE"
+    }
     best = scores_of_best = None
     if complete:
         pool = Pool(data, list(complete.values()))

@@ -1,4 +1,4 @@
-"""A study: a base recipe, and a space of values for any of its keys."""
+"""A study file names a base recipe, and the values to search for any of its keys."""
 
 import json
 from collections.abc import Mapping
@@ -26,7 +26,7 @@ from sensemble.trainers.recipe import Recipe
 
 
 class Dimension(Options):
-    """Either a list of choices, or the numbers from `low` to `high`."""
+    """Gives the values of one searched key: a list of choices, or a range from `low` to `high`."""
 
     choices: tuple[Any, ...] = ()
     low: float | None = None
@@ -43,9 +43,11 @@ class Dimension(Options):
 
     @property
     def extremes(self) -> tuple[Any, ...]:
+        """Every choice, or both ends of the range."""
         return self.choices or (self.low, self.high)
 
     def distribution(self, whole_numbers: bool) -> BaseDistribution:
+        """Return Optuna's distribution, over integers if the key takes `whole_numbers`."""
         if self.low is None or self.high is None:
             return CategoricalDistribution([_storable(choice) for choice in self.choices])
         if whole_numbers:
@@ -53,7 +55,7 @@ class Dimension(Options):
         return FloatDistribution(self.low, self.high, self.log, self.step)
 
     def value(self, stored: Any) -> Any:
-        """The recipe's value for what Optuna drew."""
+        """Return the recipe's value for what Optuna drew."""
         if self.choices:
             return next(choice for choice in self.choices if _storable(choice) == stored)
         return float(f"{stored:.12g}") if isinstance(stored, float) else stored  # 0.1 × 3 is 0.3
@@ -64,6 +66,8 @@ def _list_as_choices(value: Any) -> Any:
 
 
 class StudyFile(Options):
+    """Lists the keys that a study's YAML file may have."""
+
     recipe: str | dict[str, Any]
     space: Annotated[
         dict[str, Annotated[Dimension, BeforeValidator(_list_as_choices)]], Field(min_length=1)
@@ -71,11 +75,13 @@ class StudyFile(Options):
     trials: Annotated[int, Field(ge=1, le=MOST_TRIALS)] = 20
     pruning: Rule = "forgiving"
     seed: int = 0
-    """Of the sampler. The recipe has its own."""
+    """This seeds the sampler. The recipe has a separate seed."""
 
 
 @dataclass(frozen=True)
 class Study:
+    """Holds a checked study file, and builds the recipe of each trial."""
+
     name: str
     base: Settings
     space: dict[str, Dimension]
@@ -88,7 +94,7 @@ class Study:
     def load(
         cls, document: recipes.Document, overrides: Mapping[str, Any], changes: Mapping[str, Any]
     ) -> Self:
-        """`overrides` go to the base recipe and pin their keys; `changes` go to the file itself."""
+        """Read a study. `overrides` set and pin recipe keys, and `changes` set the file's keys."""
         if document.kind != "study":
             raise SensembleError(
                 f"'{document.name}' has no 'space' to search. Run it with `sensemble train`."
@@ -110,7 +116,7 @@ class Study:
 
     @property
     def key(self) -> str:
-        """Trials compare only while this stays the same."""
+        """A hash of the recipe, space and seed. Trials are comparable only under the same key."""
         space = {key: identity(dimension) for key, dimension in self.space.items()}
         return fingerprint(identity(self.lowest), space, self.seed)
 
@@ -121,9 +127,11 @@ class Study:
         return Recipe.from_settings(merge(self.base, values))
 
     def values(self, params: Mapping[str, Any]) -> Settings:
+        """Turn a trial's Optuna params into values of recipe keys."""
         return {key: dimension.value(params[key]) for key, dimension in self.space.items()}
 
     def recipe(self, params: Mapping[str, Any]) -> Recipe:
+        """Build a trial's recipe, which never refits."""
         return Recipe.from_settings(merge(self.base, self.values(params) | {"refit": False}))
 
 
@@ -148,5 +156,5 @@ def _distributions(
 
 
 def _storable(choice: Any) -> Any:
-    """Optuna stores only scalars."""
+    """Encode a list or mapping as JSON, since Optuna stores only scalars."""
     return json.dumps(choice) if isinstance(choice, list | dict) else choice

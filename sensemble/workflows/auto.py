@@ -1,4 +1,4 @@
-"""`auto`: train the portfolio while the budget lasts, and keep a blend of it registered."""
+"""`auto` trains a portfolio of recipes while its budget lasts, and keeps their blend registered."""
 
 import logging
 import math
@@ -14,36 +14,35 @@ from sensemble.core.failures import cause_of
 from sensemble.core.progress import Progress
 from sensemble.ensemble.costs import NO_LIMIT, Cost
 from sensemble.ensemble.selection import Selection
-from sensemble.platform.execution.cross_validation import Training
 from sensemble.platform.execution.workers import Stopped, Workers
 from sensemble.platform.tracking.blend_logger import save_blend
 from sensemble.platform.tracking.experiment import Experiment
 from sensemble.platform.tracking.records import Run, SavedBlend
 from sensemble.search.auto.budget import Budget
 from sensemble.search.auto.pace import Pace
-from sensemble.search.auto.portfolio import Contender, Portfolio
+from sensemble.search.auto.portfolio import Candidate, Portfolio
 from sensemble.search.driver import Search
 from sensemble.search.study import Study
 from sensemble.trainers.compatibility import require_sensors
 from sensemble.workflows.blend import draft_from_runs
 from sensemble.workflows.retraining import recipe_of
-from sensemble.workflows.train import TrainingRequest, run_all
+from sensemble.workflows.train import TrainingRequest, run_all, training_for
 
 PREFIX = "auto-"
-_WORTH_REDOING = 1.5
-"""An earlier call's member is trained again only with this many times its epochs."""
-_LEAST_SHARE = 0.1
-"""With less of its epochs than this, a member would only dilute the others."""
+_RETRAIN_FACTOR = 1.5
+"""A member is retrained only if the budget now allows 50% more epochs."""
+_MIN_EPOCH_SHARE = 0.1
+"""With a smaller share of its recipe's epochs, a member would only dilute the blend."""
 _log = logging.getLogger(__name__)
 
 
 class _TooCostlyError(SensembleError):
-    """A member is above the user's limit, which is no failure."""
+    """A member exceeds the user's latency or size limit, so it is skipped without a warning."""
 
 
 @dataclass
 class _WarningsOnly(Progress):
-    """For the steps whose notes and bars would drown `auto`'s own."""
+    """Passes on only warnings, from steps whose notes and bars would drown those of `auto`."""
 
     shown: Progress
 
@@ -53,6 +52,8 @@ class _WarningsOnly(Progress):
 
 @dataclass
 class Auto:
+    """Carries out one call of `Workspace.auto`, and builds on the runs of earlier calls."""
+
     experiment: Experiment
     name: str
     budget: Budget
@@ -64,6 +65,7 @@ class Auto:
     _left_out: list[tuple[str, Exception]] = field(default_factory=list)
 
     def run(self) -> SavedBlend:
+        """Train the portfolio, search with any time that is left, and return the saved blend."""
         data = self.experiment.data
         require_sensors(data)
         self.experiment.check_name(self.name, SavedBlend)
@@ -71,7 +73,7 @@ class Auto:
         portfolio = Portfolio.on(data, one_model_each=self.limit != NO_LIMIT)
         try:
             with suppress(Stopped), self._until_the_deadline():
-                self._train(portfolio.contenders)
+                self._train(portfolio.candidates)
                 if self.limit == NO_LIMIT:  # a trial has a model for each fold
                     self._search(portfolio)
         except KeyboardInterrupt:
@@ -98,77 +100,87 @@ class Auto:
         finally:
             timer.cancel()
 
-    def _train(self, contenders: Sequence[Contender]) -> None:
-        """In waves of as many members as fill the slots. Each wave shares out what is left anew."""
+    def _train(self, candidates: Sequence[Candidate]) -> None:
+        """Train in waves that fill the slots, and divide the remaining time before each wave."""
         data = self.experiment.data
-        waiting = [its for its in contenders if not self._has(its, its.recipe.epochs)]
-        at_once = math.ceil(self.workers.usual_slots(data) / len(data.folds))
+        waiting = [
+            candidate
+            for candidate in candidates
+            if not self._is_trained(candidate, candidate.recipe.epochs)
+        ]
+        at_once = math.ceil(self.workers.slots_for_new_run(data) / len(data.folds))
         while waiting and (self.budget.left > 0 or not self._members()):
             wave, waiting = waiting[:at_once], waiting[at_once:]
-            paces = self.workers.together([partial(self._pace, its) for its in wave])
-            if timed := [(its, pace) for its, pace in zip(wave, paces, strict=True) if pace]:
+            paces = self.workers.run_parallel(
+                [partial(self._pace, candidate) for candidate in wave]
+            )
+            if timed := [
+                (candidate, pace) for candidate, pace in zip(wave, paces, strict=True) if pace
+            ]:
                 self._train_wave(timed, math.ceil(len(waiting) / at_once))
 
-    def _train_wave(self, wave: list[tuple[Contender, Pace]], later_waves: int) -> None:
+    def _train_wave(self, wave: list[tuple[Candidate, Pace]], later_waves: int) -> None:
         budget, first = self.budget, wave[0][1]
-        rounds = partial(self.workers.rounds, demand=first.demand, hardware=first.hardware)
-        room = budget.left / budget.slowness / rounds(sum(pace.fits for _, pace in wave))
+        rounds = partial(self.workers.rounds, estimate=first.estimate, hardware=first.hardware)
+        seconds_left = budget.left / budget.slowness / rounds(sum(pace.fits for _, pace in wave))
         # More members at half their epochs beat fewer at all of them.
-        half = max(pace.seconds_a_fit(math.ceil(pace.recipe.epochs / 2)) for _, pace in wave)
-        waves = min(1 + later_waves, max(1, room // half))
-        tasks, fits, longest = [], 0, 0.0
-        for contender, pace in wave:
-            if epochs := self._epochs(contender, pace, pace.epochs_within(room / waves)):
-                tasks.append(task := self._task(contender, epochs))
-                fits += len(task.training.pending(task.folds))
-                longest = max(longest, pace.seconds_a_fit(epochs))
+        half = max(pace.seconds_per_fit(math.ceil(pace.recipe.epochs / 2)) for _, pace in wave)
+        waves = min(1 + later_waves, max(1, seconds_left // half))
+        requests, fits, longest = [], 0, 0.0
+        for candidate, pace in wave:
+            if epochs := self._epochs(candidate, pace, pace.epochs_within(seconds_left / waves)):
+                requests.append(request := self._request(candidate, epochs))
+                fits += len(request.training.pending_fits(request.folds))
+                longest = max(longest, pace.seconds_per_fit(epochs))
                 self.progress.note(
-                    f"At {budget.spent:.0f} of {budget.seconds:g} s: {task.name}, "
+                    f"At {budget.spent:.0f} of {budget.seconds:g} s: {request.name}, "
                     f"{counted(epochs, 'epoch')}."
                 )
-        if tasks:
+        if requests:
             began = budget.spent
             try:
                 for run in run_all(
-                    self.experiment, tasks, self.workers, _WarningsOnly(self.progress)
+                    self.experiment, requests, self.workers, _WarningsOnly(self.progress)
                 ):
                     self._require_within_limit(run.cost)
             except Exception as error:  # the other members may do better
-                self._leave_out(" or ".join(task.name for task in tasks), error)
+                self._leave_out(" or ".join(request.name for request in requests), error)
             else:
                 budget.record(rounds(fits) * longest, budget.spent - began)
             self._blend()
 
-    def _pace(self, contender: Contender) -> Pace | None:
+    def _pace(self, candidate: Candidate) -> Pace | None:
         try:
-            pace = Pace.measured(contender.recipe, self.experiment.data, self.workers)
+            pace = Pace.measured(candidate.recipe, self.experiment.data, self.workers)
             self._require_within_limit(pace.model)
         except Exception as error:
-            self._leave_out(PREFIX + contender.name, error)
+            self._leave_out(PREFIX + candidate.name, error)
             return None
         return pace
 
-    def _epochs(self, contender: Contender, pace: Pace, affordable: int) -> int:
-        """What to train it for, or 0 to pass it over."""
-        if affordable < _LEAST_SHARE * contender.recipe.epochs and self._members():
+    def _epochs(self, candidate: Candidate, pace: Pace, affordable: int) -> int:
+        """Choose how many epochs to train a candidate for, or 0 to skip it."""
+        if affordable < _MIN_EPOCH_SHARE * candidate.recipe.epochs and self._members():
             return 0
         epochs = max(affordable, 1)
-        if self._has(contender, epochs):
+        if self._is_trained(candidate, epochs):
             return 0
-        if earlier := self._earlier(contender):  # whose folds need not be trained again
+        if earlier := self._earlier(candidate):  # whose folds need not be trained again
             before = int(earlier[-1].params["epochs"])
-            rest = self._task(contender, before).training.pending(self.experiment.data.folds)
+            rest = self._request(candidate, before).training.pending_fits(
+                self.experiment.data.folds
+            )
             is_affordable = before * len(rest) <= epochs * pace.fits
-            if is_affordable and before * _WORTH_REDOING > epochs:
+            if is_affordable and before * _RETRAIN_FACTOR > epochs:
                 return before
         return epochs
 
-    def _earlier(self, contender: Contender) -> list[Run]:
-        """From earlier calls, oldest first."""
-        return [run for run in self._runs() if run.registered_name == PREFIX + contender.name]
+    def _earlier(self, candidate: Candidate) -> list[Run]:
+        """List the candidate's runs from earlier calls, oldest first."""
+        return [run for run in self._runs() if run.registered_name == PREFIX + candidate.name]
 
     def _runs(self) -> list[Run]:
-        """Those of any call, except for any that a teammate gave plug-ins that are not trusted."""
+        """List the runs of every call of `auto`, except those with untrusted plug-ins."""
         return [
             run
             for run in self.experiment.runs()
@@ -177,22 +189,20 @@ class Auto:
             and not run.untrusted_plugins()
         ]
 
-    def _has(self, contender: Contender, epochs: int) -> bool:
-        """Whether an earlier call's member is as good as one of so many epochs would be."""
+    def _is_trained(self, candidate: Candidate, epochs: int) -> bool:
+        """Tell whether an earlier call's run is about as good as one of `epochs` would be."""
         return any(
             run.status == "complete"
             and run.cost.within(self.limit)
-            and (run.cv_twin or not contender.recipe.refit)
-            and int(run.params["epochs"]) * _WORTH_REDOING > epochs
-            for run in self._earlier(contender)
+            and (run.cv_twin or not candidate.recipe.refit)
+            and int(run.params["epochs"]) * _RETRAIN_FACTOR > epochs
+            for run in self._earlier(candidate)
         )
 
-    def _task(self, contender: Contender, epochs: int) -> TrainingRequest:
-        recipe = contender.recipe.model_copy(update={"epochs": epochs})
-        training = Training(
-            self.experiment, recipe, self.workers, self.progress, needs_weights=True
-        )
-        return TrainingRequest(PREFIX + contender.name, training, self.experiment.data.folds)
+    def _request(self, candidate: Candidate, epochs: int) -> TrainingRequest:
+        recipe = candidate.recipe.model_copy(update={"epochs": epochs})
+        training = training_for(self.experiment, recipe, self.workers, self.progress)
+        return TrainingRequest(PREFIX + candidate.name, training, self.experiment.data.folds)
 
     def _require_within_limit(self, model: Cost) -> None:
         if not model.within(self.limit):
@@ -214,21 +224,21 @@ class Auto:
         if not networks:
             return
         best = max(networks, key=lambda run: data.metric.oriented(run.cv))
-        a_trial = best.seconds * self.budget.slowness / self.workers.usual_slots(data)
-        if self.budget.left < a_trial:
+        trial_seconds = best.seconds * self.budget.slowness / self.workers.slots_for_new_run(data)
+        if self.budget.left < trial_seconds:
             return
         document = {"recipe": recipe_of(best), "space": portfolio.space}
         study = Study.load(recipes.Document(f"{PREFIX}search", document), {}, {})
         search = Search(self.experiment, study, self.workers, self.progress)
-        search.run(has_time=lambda: self.budget.left > a_trial)
+        search.run(has_time=lambda: self.budget.left > trial_seconds)
 
     def _members(self) -> list[Run]:
-        """The newest of each name, from any call. A refit and its twin's folds count alike."""
+        """List the newest run of each name. Without a limit, a refit and its CV run both count."""
         runs = [run for run in self._runs() if run.version]
         complete = [run for run in runs if run.status == "complete"]
         if self.limit != NO_LIMIT:
-            twins = {run.cv_twin for run in complete}
-            complete = [run for run in complete if run.run_id not in twins]
+            cv_run_ids = {run.cv_twin for run in complete}
+            complete = [run for run in complete if run.run_id not in cv_run_ids]
         usable = complete or [run for run in runs if run.is_usable]
         newest = {run.registered_name: run for run in usable if run.cost.within(self.limit)}
         return list(newest.values())

@@ -1,4 +1,4 @@
-"""A plan: several recipes and the blend over them."""
+"""A plan is a file that names several recipes and says how to blend their runs."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -20,26 +20,28 @@ class _BlendOptions(Options):
     method: str = "cv"
     top: int | None = None
     tree: AnyNode | None = None
-    """Over the members' names. Without one, a mean of them all."""
+    """The tree refers to members by name. Without one, the blend is their mean."""
 
 
 class _MemberKeys(Options):
     folds: tuple[NonNegativeInt, ...] | None = None
-    """Train only these."""
+    """Train only these folds."""
     optional: bool = False
     """Leave the member out where the data lacks its `target`."""
 
 
 class _PlanFile(Options):
     recipe: str | dict[str, Any] = {}
-    """What the members have in common."""
+    """Every member starts from this recipe."""
     members: Annotated[dict[str, dict[str, Any] | None], Field(min_length=1)]
-    """Each member's changes to that recipe, beside its own keys."""
+    """Each member lists its changes to that recipe, and may set `folds` and `optional`."""
     blend: _BlendOptions = _BlendOptions()
 
 
 @dataclass(frozen=True)
 class PlanMember:
+    """Holds one recipe of a plan, and the folds to train it on, where None means all."""
+
     name: str
     recipe: Recipe
     folds: tuple[int, ...] | None
@@ -48,20 +50,25 @@ class PlanMember:
 
 @dataclass(frozen=True)
 class Plan:
+    """Holds a plan's members, and the tree or the selection method that blends them."""
+
     members: list[PlanMember]
     selection: Selection
     tree: Node | None
 
     @classmethod
     def load(cls, document: recipes.Document, overrides: Mapping[str, Any]) -> Self:
+        """Read and check a plan, and apply `overrides` to each of its members."""
         what, folder = f"The plan '{document.name}'", document.folder
         file = _PlanFile.parse(document.settings, what)
         shared = recipes.resolve(file.recipe, folder)
         written, keys = {}, {}
         for name, entry in file.members.items():
             changes = dict(entry or {})
-            own = {key: changes.pop(key) for key in _MemberKeys.model_fields if key in changes}
-            keys[name] = _MemberKeys.parse(own, what)
+            member_keys = {
+                key: changes.pop(key) for key in _MemberKeys.model_fields if key in changes
+            }
+            keys[name] = _MemberKeys.parse(member_keys, what)
             written[name] = recipes.resolve(changes, folder, shared)
         members = [
             PlanMember(name, recipe, keys[name].folds, keys[name].optional)
@@ -73,7 +80,7 @@ class Plan:
         return plan
 
     def tree_over(self, run_ids: Mapping[str, str]) -> Node | None:
-        """The tree with each member's run in its place, and without the members that have none."""
+        """Return the tree with run ids in place of names, and without members that have no run."""
         if (tree := self.tree) is None:
             return None
         for absent in [member for member, _ in tree.shares() if member.run not in run_ids]:
@@ -89,7 +96,7 @@ class Plan:
         return tree.transformed(pin)
 
     def _problems(self) -> list[str]:
-        """Found now, since the blend comes only after all the training."""
+        """List what would break the blend, so that it is reported before any training."""
         recipe_of = {member.name: member.recipe for member in self.members}
         if self.tree is None:
             return [
@@ -117,15 +124,17 @@ class Plan:
 
 
 def _overridden(written: Mapping[str, Settings], overrides: Mapping[str, Any]) -> dict[str, Recipe]:
-    """Every member takes the overrides, but for the options of other members' kinds of model."""
+    """Apply the overrides to each member, except options that only other members' models have."""
     changes = flatten(merge({}, overrides))
     options: dict[str, set[str]] = {name: set() for name in written}
     if "model.kind" not in changes and any(key.startswith("model.") for key in changes):
         for name, settings in written.items():
             options[name] = set(type(Recipe.from_settings(settings, name).model).model_fields)
-    found = {}
+    recipe_of = {}
     for name, settings in written.items():
         foreign = tuple(f"model.{key}." for key in set().union(*options.values()) - options[name])
-        own = {key: value for key, value in changes.items() if not f"{key}.".startswith(foreign)}
-        found[name] = Recipe.from_settings(recipes.resolve(own, base=settings), name)
-    return found
+        applicable = {
+            key: value for key, value in changes.items() if not f"{key}.".startswith(foreign)
+        }
+        recipe_of[name] = Recipe.from_settings(recipes.resolve(applicable, base=settings), name)
+    return recipe_of

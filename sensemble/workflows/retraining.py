@@ -1,4 +1,4 @@
-"""A saved run or blend, from any dataset of the workspace, as something to train."""
+"""This module turns a saved run or blend, of any dataset, back into a recipe or a plan."""
 
 from sensemble.core.errors import SensembleError, listing
 from sensemble.core.settings import Settings
@@ -14,26 +14,28 @@ from sensemble.trainers.recipe import Recipe
 def find_saved(
     experiment: Experiment, reference: str
 ) -> tuple[Experiment, Run | SavedBlend] | None:
-    """This dataset's, or else the only one so called. `DATASET/NAME` says whose."""
-    if own := experiment.named(reference):
-        return experiment, own
+    """Find a run or blend by name, in this dataset first. `DATASET/NAME` picks the dataset."""
+    if record := experiment.named(reference):
+        return experiment, record
     catalog = Catalog(experiment.folder)
     dataset, _, name = reference.partition("/")
-    asked = (
+    name_in = (
         {dataset: name}
         if dataset in catalog.names() and name
         else dict.fromkeys(catalog.names(), reference)
     )
-    others = [Experiment(experiment.store, catalog.get(its)) for its in asked]
-    found = [(its, record) for its in others if (record := its.named(asked[its.data.name]))]
-    if len(found) > 1:
-        choices = listing(f"{its.data.name}/{reference}" for its, _ in found)
+    others = [Experiment(experiment.store, catalog.get(data_name)) for data_name in name_in]
+    matches = [
+        (other, record) for other in others if (record := other.named(name_in[other.data.name]))
+    ]
+    if len(matches) > 1:
+        choices = listing(f"{other.data.name}/{reference}" for other, _ in matches)
         raise SensembleError(f"Several datasets have a '{reference}'. Say which: {choices}.")
-    return found[0] if found else None
+    return matches[0] if matches else None
 
 
 def recipe_of(run: Run) -> Settings:
-    """The run's settings, with any newer key at the value that keeps the run as it was.
+    """Return the run's settings, with each newer key at the value that keeps the run as it was.
 
     An earlier trainer's run cannot be continued, so its new models take the newer keys' defaults.
     """
@@ -42,7 +44,7 @@ def recipe_of(run: Run) -> Settings:
 
 
 def as_plan(origin: Experiment, blend: SavedBlend) -> Settings:
-    """The same recipes in the same tree, with the same weights."""
+    """Return a plan that trains the blend's recipes, and blends them with the same weights."""
     members: Settings = {}
     names: dict[str | None, str] = {}
 

@@ -1,4 +1,8 @@
-"""Training a recipe, a plan, or the rest of an earlier run."""
+"""`train` resolves a recipe, a plan or an earlier run, and trains whatever it still lacks.
+
+Each recipe goes to `CrossValidation` in `platform/execution/cross_validation.py`, or to `Refit`
+beside it if the recipe has `refit: true`. A plan's runs are then blended.
+"""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -13,7 +17,9 @@ from sensemble.core.hashing import fingerprint
 from sensemble.core.progress import Progress
 from sensemble.core.settings import flatten
 from sensemble.data.folds.fold import Fold
-from sensemble.platform.execution.cross_validation import Training
+from sensemble.platform.execution.cross_validation import CrossValidation
+from sensemble.platform.execution.recipe_training import RecipeTraining
+from sensemble.platform.execution.refit import Refit
 from sensemble.platform.execution.workers import Workers
 from sensemble.platform.storage.tags import Tag
 from sensemble.platform.tracking.blend_logger import save_blend
@@ -35,16 +41,26 @@ _OTHER_COMMANDS = {
 
 @dataclass(frozen=True)
 class TrainingRequest:
+    """Asks for some folds of a recipe to be trained, in a run of the given name."""
+
     name: str
-    training: Training
+    training: RecipeTraining
     folds: Sequence[Fold]
     rename: bool = False
     """Whether an earlier run of the same recipe takes this name."""
 
-    def begun(self) -> Callable[[], Run]:
-        """Create the run, and give the rest of the work."""
+    def start(self) -> Callable[[], Run]:
+        """Create the run now, and return a function that trains it."""
         self.training.reserve(self.name, self.folds)
         return partial(self.training.complete, self.name, self.folds, self.rename)
+
+
+def training_for(
+    experiment: Experiment, recipe: Recipe, workers: Workers, progress: Progress
+) -> RecipeTraining:
+    """Return the refit or cross-validation that a recipe asks for, whose run will have weights."""
+    kind = Refit if recipe.refit else CrossValidation
+    return kind(experiment, recipe, workers, progress, needs_weights=True)
 
 
 def train(
@@ -57,6 +73,7 @@ def train(
     progress: Progress,
     trust_plugins: bool = False,
 ) -> Run | SavedBlend:
+    """Train a recipe into a run, or a plan into a blend. `Workspace.train` has the options."""
     experiment.require_ready_to_train()
     document, data = find_recipe(experiment, reference, trust_plugins), experiment.data
     wanted = [data.fold(index) for index in sorted(set(folds))] if folds else list(data.folds)
@@ -75,39 +92,46 @@ def train(
         return _train_plan(experiment, plan, document.chosen_on, title, wanted, workers, progress)
     settings = recipes.resolve(overrides, base=recipes.resolve(document.settings, document.folder))
     recipe = Recipe.from_settings(settings, document.name)
-    training = Training(experiment, recipe, workers, progress, needs_weights=True)
-    task = TrainingRequest(title, training, wanted, name is not None)
-    return run_all(experiment, [task], workers, progress)[0]
+    training = training_for(experiment, recipe, workers, progress)
+    request = TrainingRequest(title, training, wanted, name is not None)
+    return run_all(experiment, [request], workers, progress)[0]
 
 
 def run_all(
-    experiment: Experiment, tasks: Sequence[TrainingRequest], workers: Workers, progress: Progress
+    experiment: Experiment,
+    requests: Sequence[TrainingRequest],
+    workers: Workers,
+    progress: Progress,
 ) -> list[Run]:
-    """Say how much work there is, do it, and give each task's run."""
+    """Announce how many fits are needed, run them, and return each request's run."""
     experiment.require_ready_to_train()
-    for task in tasks:
-        experiment.check_name(task.name, Run)
-    if left_out := dict.fromkeys(key for task in tasks for key in task.training.left_out):
+    for request in requests:
+        experiment.check_name(request.name, Run)
+    if left_out := dict.fromkeys(key for request in requests for key in request.training.left_out):
         progress.note(f"Left out, as the data has nothing for them: {listing(left_out, most=10)}.")
-    missing = [len(task.training.missing(task.folds)) for task in tasks]
-    due = [task.name for task, count in zip(tasks, missing, strict=True) if count]
+    missing = [len(request.training.missing_folds(request.folds)) for request in requests]
+    due = [request.name for request, count in zip(requests, missing, strict=True) if count]
     if outdated := [name for name in due if _is_outdated(experiment, name)]:
         progress.note(
             f"An earlier version of the trainer made {listing(outdated)}. That stays on record, "
             "and its folds are trained anew."
         )
-    fits = len({fit for task in tasks for fit in task.training.pending(task.folds)})
-    stored = sum(len(task.folds) for task in tasks) - sum(missing)
+    fits = len(
+        {fit for request in requests for fit in request.training.pending_fits(request.folds)}
+    )
+    stored = sum(len(request.folds) for request in requests) - sum(missing)
     also = f"; {counted(stored, 'fold')} already on record" if stored else ""
     progress.note(f"{counted(fits, 'fit')} to run on {experiment.data.title}{also}.")
     workers.expect(fits)
-    done = workers.together((task.begun() for task in tasks), at_most=workers.most)
+    done = workers.run_parallel(
+        (request.start() for request in requests), at_most=workers.max_slots
+    )
     named = {run.run_id: run for run in experiment.runs(None)}
     return [named[run.run_id].for_output(run.output) for run in done]
 
 
 def _is_outdated(experiment: Experiment, name: str) -> bool:
-    """Whether our trainer has made runs of this name, but not in its present version."""
+    """Tell whether only earlier versions of the trainer have made runs of this name."""
     versions = {run.tags.get(Tag.TRAINER_VERSION) for run in experiment.tagged(Tag.RUN_NAME, name)}
     return bool(versions - {None}) and str(TRAINER_VERSION) not in versions
 
@@ -122,21 +146,25 @@ def _train_plan(
     progress: Progress,
 ) -> SavedBlend:
     experiment.check_name(name, SavedBlend)
-    data, tasks = experiment.data, {}
+    data, requests = experiment.data, {}
     for member in plan.members:
-        own = [fold for fold in wanted if member.folds is None or fold.index in member.folds]
+        member_folds = [
+            fold for fold in wanted if member.folds is None or fold.index in member.folds
+        ]
         if member.optional and column_problem(data, member.recipe.target):
             progress.note(f"Left out '{member.name}', as the data has no {member.recipe.target}.")
-        elif own:
-            training = Training(experiment, member.recipe, workers, progress, needs_weights=True)
-            tasks[member.name] = TrainingRequest(
-                member.name if chosen_on else f"{name}-{member.name}", training, own
+        elif member_folds:
+            training = training_for(experiment, member.recipe, workers, progress)
+            requests[member.name] = TrainingRequest(
+                member.name if chosen_on else f"{name}-{member.name}", training, member_folds
             )
-    if not tasks:
+    if not requests:
         raise SensembleError(f"No member of '{name}' trains these folds.")
-    plan.tree_over(dict.fromkeys(tasks, ""))  # refuses now what would be refused after the training
-    trained = run_all(experiment, list(tasks.values()), workers, progress)
-    runs = dict(zip(tasks, trained, strict=True))
+    plan.tree_over(
+        dict.fromkeys(requests, "")
+    )  # refuses now what would be refused after the training
+    trained = run_all(experiment, list(requests.values()), workers, progress)
+    runs = dict(zip(requests, trained, strict=True))
     if tree := plan.tree_over({member: run.run_id for member, run in runs.items()}):
         by_hand = chosen_on and f"members and weights that were chosen on {chosen_on}"
         draft = draft_from_tree(experiment, tree, plan.selection, progress, by_hand)
@@ -149,15 +177,15 @@ def _train_plan(
 def find_recipe(
     experiment: Experiment, reference: str | Path | Mapping[str, Any], trust_plugins: bool = False
 ) -> recipes.Document:
-    """A shipped name or a file, or else a saved run's recipe or a saved blend's plan."""
+    """Look up a shipped recipe or a file, or else a saved run's recipe or a saved blend's plan."""
     if isinstance(reference, Mapping):
         return recipes.Document("recipe", dict(reference))
     try:
         return recipes.find(reference)
     except SensembleError:
-        if Path(reference).is_file() or not (found := find_saved(experiment, str(reference))):
+        if Path(reference).is_file() or not (saved := find_saved(experiment, str(reference))):
             raise
-    origin, record = found
+    origin, record = saved
     if trust_plugins:
         origin.trust_plugins(record)
     if isinstance(record, Run):
@@ -167,7 +195,7 @@ def find_recipe(
 
 
 def _name_with(recipe: str, overrides: Mapping[str, Any]) -> str:
-    """`radar-cnn+epochs=3+lr=0.01`, which says what differs and is safe to type in a shell."""
+    """Build a name such as `radar-cnn+epochs=3+lr=0.01`, which is safe to type in a shell."""
     parts = [recipe.replace(",", "-").replace("@", "-")]
     for key, value in flatten(overrides).items():
         words = re.findall(r"[\w.-]+", str(value))

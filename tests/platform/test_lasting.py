@@ -1,4 +1,4 @@
-"""Workspaces that are moved, and opened by later releases."""
+"""A workspace keeps working when it is moved, or opened by a later release."""
 
 import json
 import shutil
@@ -16,6 +16,8 @@ from sensemble import SensembleError, Workspace
 from sensemble.data import readers
 from sensemble.platform.storage import mlflow_client
 from sensemble.platform.storage.databases import connect, sqlite_uri
+from sensemble.platform.storage.tags import Tag
+from sensemble.trainers.job import TRAINER_VERSION
 from tests.helpers import QUICK, SMALL, Notes, contents
 from tests.layouts import recordings
 
@@ -28,14 +30,17 @@ def rows(file, query):
 @pytest.mark.parametrize("carry", [shutil.copytree, shutil.move])
 def test_a_workspace_elsewhere_is_whole_and_leaves_the_old_place_alone(ws, data, tmp_path, carry):
     ws.train(QUICK, name="whole")
-    ws.train(QUICK, name="scout", seed=1, folds=[0])
+    scout = ws.train(QUICK, name="scout", seed=1, folds=[0])
     expected = ws.blend().predictions("test")
     old, new = ws.folder.root, Workspace(carry(ws.folder.root, tmp_path / "new place %41_é"))
     before = contents(old)
 
-    found = new.predict("champion", SMALL.source()).predictions
-    np.testing.assert_allclose(found.probabilities, expected.probabilities, atol=1e-6)
-    assert new.train("scout").status == "complete"
+    predicted = new.predict("champion", SMALL.source()).predictions
+    np.testing.assert_allclose(predicted.probabilities, expected.probabilities, atol=1e-6)
+    new.progress = Notes()
+    completed = new.train("scout")
+    assert (completed.run_id, completed.status) == (scout.run_id, "complete")
+    assert new.progress.lines[0] == f"2 fits to run on {data.title}; 1 fold already on record."
     new.train(QUICK, seed=2, folds=[0])
     assert new.blend().version == 2
     assert (contents(old), old.exists()) == (before, bool(before))
@@ -46,7 +51,7 @@ def test_a_workspace_elsewhere_is_whole_and_leaves_the_old_place_alone(ws, data,
 
 @pytest.fixture
 def older(ws, data):
-    """The workspace, with the database that an older MLflow would have left."""
+    """Downgrades the workspace's database to what an older MLflow would have left."""
     from alembic import command
     from mlflow.store.db.utils import _get_alembic_config
 
@@ -102,8 +107,8 @@ def test_a_workspace_of_format_1_opens_whole(tmp_path, monkeypatch):
     assert [[run.name, run.status, run.cv] for run in ws.leaderboard()] == expected["leaderboard"]
     assert ws.champion().members == expected["members"]
     assert [trial.state for trial in ws.study("study").trials] == expected["trials"]
-    found = ws.predict("champion", tmp_path / "new.csv").predictions.probabilities
-    np.testing.assert_allclose(found, expected["probabilities"], atol=1e-4)
+    predicted = ws.predict("champion", tmp_path / "new.csv").predictions.probabilities
+    np.testing.assert_allclose(predicted, expected["probabilities"], atol=1e-4)
 
     monkeypatch.setattr(mlflow.tracking._model_registry.utils, "_registry_uri", ws.store().uri)
     monkeypatch.setattr(mlflow.tracking._tracking_service.utils, "_tracking_uri", ws.store().uri)
@@ -118,8 +123,18 @@ def test_a_workspace_of_format_1_opens_whole(tmp_path, monkeypatch):
     ws.add_data("wrist", train, test=recordings(4, 1, "t"), folds=2)
     assert contents(ws.folder.datasets) == before
 
+    # An earlier trainer made the partial run, so it is kept as it is and none of it is reused.
     ws.progress = notes = Notes()
-    retrained = ws.train("timm")
+    old, retrained = ws.find("timm"), ws.train("timm")
+    assert retrained.run_id != old.run_id
+    assert [run.tags[Tag.TRAINER_VERSION] for run in (old, retrained)] == [
+        "3",
+        str(TRAINER_VERSION),
+    ]
+    assert notes.lines[1] == f"2 fits to run on {ws.data().title}."
+    kept = ws.find(old.run_id)
+    assert (kept.status, kept.fold_scores) == ("partial", old.fold_scores)
+    assert ws.find("timm").run_id == retrained.run_id
     assert (retrained.status, retrained.params["features.bridge_invalid"]) == ("complete", "True")
     assert "An earlier version of the trainer made timm." in notes.lines[0]
     assert ws.blend(name="final").version == 2

@@ -11,7 +11,7 @@ from pydantic import create_model
 from sensemble import recipes
 from sensemble.core.identity import Originally, identity
 from sensemble.core.settings import to_yaml
-from sensemble.platform.execution import cross_validation
+from sensemble.platform.execution import recipe_training
 from sensemble.trainers import FEATURES, MODELS
 from sensemble.trainers.features.signals import Difference
 from sensemble.trainers.models.conv1d import Conv1d
@@ -65,15 +65,16 @@ def test_runs_teachers_and_studies_go_on(ws, data, tmp_path):
         to_yaml({"recipe": TINY, "space": {"optimizer.lr": {"low": 1e-3, "high": 1e-2}}})
     )
     scout = ws.train(TINY, soft_labels=0.3, folds=[0])
-    ws.search(study, trials=1)
+    (trial,) = ws.search(study, trials=1).trials
     ws.progress = notes = Notes()
     with shipping(MODELS, "conv1d", create_model("Later", __base__=Conv1d, gated=(bool, False))):
         assert ws.train(TINY, soft_labels=0.3).run_id == scout.run_id
         assert notes.lines[0].startswith("3 fits to run")  # two folds, and one of three teachers
         gated = ws.train(TINY, soft_labels=0.3, folds=[0], **{"model.gated": True})
         assert gated.run_id != scout.run_id
-        resumed = ws.search(study, trials=2)
-    assert (resumed.name, len(resumed.trials)) == ("rates", 2)
+        reopened = ws.search(study, trials=1)  # a worker process would not know the later key
+    assert reopened.name == "rates"
+    assert [kept.run.run_id for kept in reopened.trials] == [trial.run.run_id]
     assert ws.search(study, trials=1, epochs=1).name == "rates-2"
     assert sum("a new study starts as" in line for line in notes.lines) == 1
 
@@ -82,8 +83,8 @@ def test_a_stored_model_keeps_its_preprocessing_when_a_new_default_changes_it(ws
     old = ws.train(TINY, name="old")
     expected = old.predictions("test").probabilities
     with shipping(FEATURES, "difference", Doubled):
-        found = ws.predict("old", SMALL.source()).predictions.probabilities
-        np.testing.assert_allclose(found, expected, atol=1e-6)
+        predicted = ws.predict("old", SMALL.source()).predictions.probabilities
+        np.testing.assert_allclose(predicted, expected, atol=1e-6)
         assert ws.train("old").run_id == old.run_id
         new = ws.train(TINY, name="new", folds=[0])
         assert new.run_id != old.run_id
@@ -93,7 +94,7 @@ def test_a_stored_model_keeps_its_preprocessing_when_a_new_default_changes_it(ws
 def test_a_recipe_that_a_later_trainer_trains_again_enters_a_blend_once(ws, data, monkeypatch):
     ws.train(TINY, name="kept", seed=1)
     earlier = ws.train(TINY, name="redone")
-    monkeypatch.setattr(cross_validation, "TRAINER_VERSION", cross_validation.TRAINER_VERSION + 1)
+    monkeypatch.setattr(recipe_training, "TRAINER_VERSION", recipe_training.TRAINER_VERSION + 1)
     with shipping(MODELS, "conv1d", create_model("Later", __base__=Conv1d, gated=(bool, False))):
         assert ws.train(TINY, name="later", folds=[0]).run_id != earlier.run_id
         assert set(ws.blend(method="uniform").members) == {"kept", "redone"}

@@ -110,7 +110,7 @@ def test_the_keys_type_decides_between_whole_and_real_numbers(study):
         "epochs": [1, 2],
     }
     loaded = Study.load(recipes.find(study(space)), {"epochs": 3}, {})
-    kinds = [type(found).__name__ for found in loaded.distributions.values()]
+    kinds = [type(distribution).__name__ for distribution in loaded.distributions.values()]
     assert kinds == ["IntDistribution", "FloatDistribution", "CategoricalDistribution"]
     recipe = loaded.recipe(
         {"augment.enabled": 2, "loss.triplet.weight": 0.5, "features.resize": "[32, 16]"}

@@ -1,5 +1,7 @@
 """The clock here is a stand-in that only fits move, so no test depends on the machine's speed."""
 
+import _thread
+import signal
 from dataclasses import replace
 
 import numpy as np
@@ -9,14 +11,15 @@ from sensemble import SensembleError, recipes
 from sensemble.core.progress import SensembleWarning
 from sensemble.core.settings import to_yaml
 from sensemble.data.simulator import RadarSimulator
-from sensemble.platform.execution import workers
+from sensemble.platform.execution.local_workers import LocalWorkers
+from sensemble.platform.execution.process_pool import ProcessPool
 from sensemble.search.auto import budget, pace
 from sensemble.search.auto.portfolio import Portfolio
-from tests.helpers import SMALL, Notes, labelled, store
+from tests.helpers import SMALL, Notes, labelled, store, wait_until
 
 pytestmark = pytest.mark.filterwarnings("ignore:Left out auto-offline")
 
-SECONDS_A_ROW = 0.2
+SECONDS_PER_ROW = 0.2
 NETWORK = {"extends": "conv1d-muon", "features.resample": 16, "model": {"width": 8, "depth": 1}}
 SMALL_PORTFOLIO = {
     "members": {
@@ -32,26 +35,40 @@ SMALL_PORTFOLIO = {
 @pytest.fixture
 def clock(monkeypatch, tmp_path):
     class Clock:
-        now, fits = 0.0, 0
+        def __init__(self):
+            self.now, self.jobs, self.workers = 0.0, [], None
 
         def monotonic(self):
             return self.now
 
-    clock, fit, measured = Clock(), workers.fit, pace.Pace.measured
+        def before_fit(self, job):
+            pass
 
-    def slow_fit(job, data, sink):
-        result = fit(job, data, sink)
-        seconds = SECONDS_A_ROW * len(job.train_ids) * job.recipe["epochs"]
+    clock, fit, enter = Clock(), ProcessPool.fit, LocalWorkers.__enter__
+    measured = pace.Pace.measured
+
+    def slow_fit(pool, job, *rest):
+        clock.before_fit(job)
+        result = fit(pool, job, *rest)
+        seconds = SECONDS_PER_ROW * len(job.train_ids) * job.recipe["epochs"]
         if job.valid_ids or job.test_ids:  # not a probe
-            clock.now, clock.fits = clock.now + seconds, clock.fits + 1
+            clock.now += seconds
+            clock.jobs.append(job)
         return replace(result, seconds=seconds)
+
+    def remember(workers):
+        clock.workers = workers
+        return enter(workers)
 
     (file := tmp_path / "portfolio.yaml").write_text(to_yaml(SMALL_PORTFOLIO))
     monkeypatch.setattr(recipes, "PORTFOLIO", file)
     monkeypatch.setattr(budget, "time", clock)
-    monkeypatch.setattr(workers, "fit", slow_fit)
+    monkeypatch.setattr(ProcessPool, "fit", slow_fit)
+    monkeypatch.setattr(LocalWorkers, "__enter__", remember)
     monkeypatch.setattr(
-        pace.Pace, "measured", lambda *given: replace(measured(*given), seconds_a_row=SECONDS_A_ROW)
+        pace.Pace,
+        "measured",
+        lambda *given: replace(measured(*given), seconds_per_row=SECONDS_PER_ROW),
     )
     return clock
 
@@ -59,6 +76,12 @@ def clock(monkeypatch, tmp_path):
 def auto(ws, clock, seconds, **options):
     started, ws.progress = clock.now, Notes()
     return ws.auto(budget=seconds, started=started, **options), clock.now - started
+
+
+def is_last_fold(job, clock, kind):
+    """Tell whether two folds of this kind of model are done, in whichever order they ran."""
+    folds = [done for done in clock.jobs if done.valid_ids and done.recipe["model"]["kind"] == kind]
+    return bool(job.valid_ids) and len(folds) == 2
 
 
 def test_it_keeps_to_its_budget_and_a_second_call_builds_on_the_first(ws, data, clock):
@@ -73,26 +96,40 @@ def test_it_keeps_to_its_budget_and_a_second_call_builds_on_the_first(ws, data, 
     assert ws.find("auto-rocket").run_id == rocket
     assert not any("auto-rocket" in line for line in ws.progress.lines)
     assert int(ws.find("auto-first").params["epochs"]) == 8 > epochs
-    assert {trial.state for trial in ws.study("auto-search").trials} <= {"COMPLETE", "PRUNED"}
+    states = [trial.state for trial in ws.study("auto-search").trials]
+    assert states[0] == "COMPLETE", "the time that is left goes to a search"
+    assert set(states) <= {"COMPLETE", "PRUNED"}
     assert [blend.run_id for blend in ws.blends()] == [second.run_id, first.run_id]
     assert ws.champion().run_id == second.run_id
     live = ws.predict("auto", SMALL.source().test).predictions.probabilities
     np.testing.assert_allclose(live, second.predictions("test").probabilities, atol=1e-5)
 
 
-def test_an_interruption_leaves_a_blend_and_loses_no_fold(ws, data, clock):
-    class CtrlC(Notes):
-        def note(self, text):
-            if text.startswith("auto-first-cv fold 1"):
-                assert ws.champion().members, "even a kill would leave this one"
-                raise KeyboardInterrupt
+def test_an_interruption_leaves_a_blend_and_loses_no_fold(ws, data, clock, request):
+    def press_ctrl_c(job):
+        if is_last_fold(job, clock, "conv1d"):
+            members_before.extend(ws.champion().members)
+            _thread.interrupt_main()
+            wait_until(lambda: clock.workers.is_stopped)
+            clock.workers.raise_if_stopped()
 
-    ws.progress = CtrlC()
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's `&` ignores it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))
+    clock.before_fit, members_before = press_ctrl_c, []
     with pytest.raises(KeyboardInterrupt):
         ws.auto(budget=800, started=0)
+    assert members_before, "even a kill would leave a blend"
     assert set(ws.find("auto").members) == {"auto-rocket", "auto-rocket-cv"}
+    interrupted = ws.find("auto-first-cv")
+    assert len(interrupted.fold_scores) == 2
+
+    del clock.before_fit
     auto(ws, clock, 650)
-    assert clock.fits == 3 * 4
+    resumed = ws.find("auto-first-cv")
+    assert (resumed.run_id, resumed.status) == (interrupted.run_id, "complete")
+    seed = int(resumed.params["seed"])
+    fitted = [job.name for job in clock.jobs if job.recipe["seed"] == seed]
+    assert sorted(fitted) == ["fold 0", "fold 1", "fold 2", "refit"]
 
 
 def test_a_short_call_does_not_replace_a_longer_member(ws, data, clock):
@@ -102,17 +139,8 @@ def test_a_short_call_does_not_replace_a_longer_member(ws, data, clock):
     assert longest.run_id in {member.run_id for member, _ in auto(ws, clock, 150)[0].tree.shares()}
 
 
-def test_the_deadline_stops_a_fit_and_blends_the_folds_there_are(ws, data, clock, monkeypatch):
-    class Deadline(Notes):
-        def note(self, text):
-            if text.startswith("auto-rocket-cv fold 1"):
-                opened[0].stop()
-
-    opened, enter = [], workers.Workers.__enter__
-    monkeypatch.setattr(
-        workers.Workers, "__enter__", lambda self: opened.append(self) or enter(self)
-    )
-    ws.progress = Deadline()
+def test_the_deadline_stops_a_fit_and_blends_the_folds_there_are(ws, data, clock):
+    clock.before_fit = lambda job: is_last_fold(job, clock, "rocket") and clock.workers.stop()
     blend = ws.auto(budget=800, started=0).blend
     assert (list(blend.members), blend.scores.rows) == (["auto-rocket-cv"], 48)
 
@@ -136,11 +164,11 @@ def test_a_renamed_member_and_blend_are_built_on(ws, data, clock):
     assert (ws.champion().run_id, ws.find("shipped").run_id) == (second.run_id, first.run_id)
 
 
-def test_a_members_error_is_warned_of_logged_and_chained(ws, data, clock, monkeypatch, caplog):
-    def broken_fit(job, data, sink):
+def test_a_members_error_is_warned_of_logged_and_chained(ws, data, clock, caplog):
+    def broken_fit(job):
         raise KeyError("lost")
 
-    monkeypatch.setattr(workers, "fit", broken_fit)
+    clock.before_fit = broken_fit
     with (
         pytest.warns(SensembleWarning, match=r"Left out auto-\w+: KeyError: 'lost'"),
         pytest.raises(SensembleError, match="No member could be used") as raised,
@@ -163,7 +191,8 @@ def test_the_portfolio_follows_kinds_and_sizes(tmp_path):
     maps = store(tmp_path / "maps", RadarSimulator(240, 0, classes=2, bins=100).source())
     plain = store(tmp_path / "plain", labelled(np.arange(40) % 2))
     on_maps, on_plain = (
-        {its.name: its.recipe for its in Portfolio.on(data).contenders} for data in (maps, plain)
+        {candidate.name: candidate.recipe for candidate in Portfolio.on(data).candidates}
+        for data in (maps, plain)
     )
     assert set(on_maps) - set(on_plain) == {"picture"}
     assert (on_maps["conv"].refit, on_plain["conv"].refit) == (False, True)

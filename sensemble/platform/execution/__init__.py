@@ -1,1 +1,1 @@
-"""Cross-validating a recipe on worker processes, on this machine or on Dask."""
+"""This package trains recipes on worker processes, on this machine or on a Dask cluster."""

@@ -1,11 +1,16 @@
-"""Running fits on Dask's workers: the driver's end."""
+"""`Cluster` runs fits on a Dask cluster, by submitting `cluster_task.run` for each job.
+
+While a task runs, the driver answers its messages, which ask for data or report progress.
+"""
 
 import logging
 import math
 import pickle
 import uuid
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from fractions import Fraction
 from functools import cache
 from pathlib import Path
@@ -31,70 +36,84 @@ _log = logging.getLogger(__name__)
 
 
 class Cluster(Workers):
-    """A slot is one thread of a Dask worker. Where workers have GPUs, it is a share of one too."""
+    """Runs each fit on one thread of a Dask worker, and on a share of its GPU if it has one.
 
-    def __init__(self, address: str, asked: int | None, progress: Progress) -> None:
+    Args:
+        address: The address of the Dask scheduler.
+        requested: How many fits run at once, counting workers that have yet to join. By default,
+            as many as the present workers have room for.
+        progress: Receives notes about the cluster.
+    """
+
+    def __init__(self, address: str, requested: int | None, progress: Progress) -> None:
         self._where = f"the cluster {redacted(address)}"
         _adopt_dask_log()
         with outages(self._where, OSError, ValueError):
             self._client = Client(address, timeout=10, set_as_default=False)
         try:
-            machine, self._hardware = self._survey(progress)
-            slots = machine.most_fits
-            super().__init__(slots if asked is None else asked, machine)
-            # Where `asked` counts workers that are yet to join, they will bring their own GPUs.
-            self._gpus *= math.ceil(self.most / slots)
+            workers = self._usable_workers(progress)
+            self._hosts = self._survey_hosts(workers)
+            self._hardware = self._hosts[0].best_hardware(_threads_for_a_fit(workers))
+            slots = sum(host.most_fits for host in self._hosts)
+            gpus = sum(len(host.gpus) for host in self._hosts)
+            # Workers that have yet to join will bring their own GPUs.
+            super().__init__(requested, slots, gpus * math.ceil((requested or slots) / slots))
         except BaseException:
             self._client.close()
             raise
-        progress.note(f"Fits run on {self._where}, {counted(self.most, 'fit')} at once.")
-
-    @property
-    def is_inline(self) -> bool:
-        return False
-
-    def __enter__(self) -> "Cluster":
-        return self
+        progress.note(f"Fits run on {self._where}, {counted(self.max_slots, 'fit')} at once.")
 
     def __exit__(self, *error: object) -> None:
         self._client.close()
 
-    def hardware_for(self, demand: ResourceEstimate, data: Dataset) -> Hardware:
-        return demand.taken_from(self._hardware)
+    def hardware_for(self, estimate: ResourceEstimate, data: Dataset) -> Hardware:
+        return estimate.taken_from(self._hardware)
 
-    def _survey(self, progress: Progress) -> tuple[Machine, Hardware]:
-        """The workers' threads and GPUs as one machine, and the most that every worker can do."""
+    def _cpu_slots(self, estimate: ResourceEstimate, hardware: Hardware) -> int:
+        return self.max_slots
+
+    def _default_fits_on_a_gpu(self, estimate: ResourceEstimate) -> int:
+        """Average over the GPUs, since a job asks for its share before Dask picks its host."""
+        fits = [host.fits_on_a_gpu(estimate) for host in self._hosts for _ in host.gpus]
+        return sum(fits) // len(fits)
+
+    def _usable_workers(self, progress: Progress) -> dict[str, Any]:
+        """Return Dask's record of each worker. If any offer GPUs, only those are used."""
         if not self._client.nthreads():
             progress.note(f"Waiting for a worker to join {self._where}.")
             self._client.wait_for_workers(1)
         workers = self._client.scheduler_info(n_workers=-1)["workers"]
         with_gpus = {name: info for name, info in workers.items() if info["resources"].get(GPU)}
-        workers = with_gpus or workers
+        return with_gpus or workers
+
+    def _survey_hosts(self, workers: dict[str, Any]) -> list[Machine]:
+        """Describe each host, counting only the threads and GPUs that its workers offer."""
         with outages(f"Sensemble on the workers of {self._where}", ImportError, AttributeError):
             machines = self._client.run(Machine.detect, workers=list(workers))
             claims = self._client.run(claimed_gpus, workers=list(workers))
-        memory = {workers[name]["host"]: machine.memory for name, machine in machines.items()}
-        together = Machine(
-            cores=sum(info["nthreads"] for info in workers.values()),
-            memory=sum(memory.values()),
-            gpus=tuple({gpu for claimed in claims.values() for gpu in claimed}),
-            native_bf16=all(machine.native_bf16 for machine in machines.values()),
-            gpu_memory=min(machine.gpu_memory for machine in machines.values()),
-        )
-        threads = min(
-            info["resources"].get(_CORES, 1) // info["nthreads"] for info in workers.values()
-        )
-        return together, together.best_hardware(max(1, int(threads)))
-
-    def _usual_fits_on_a_gpu(self, demand: ResourceEstimate) -> int:
-        return self.machine.fits_on_a_gpu(demand)
+        names_by_host = defaultdict(list)
+        for name, info in workers.items():
+            names_by_host[info["host"]].append(name)
+        # Any job may land on any worker, so the weakest sets the precision and the GPU memory.
+        native_bf16 = all(machine.native_bf16 for machine in machines.values())
+        gpu_memory = min(machine.gpu_memory for machine in machines.values())
+        return [
+            replace(
+                machines[names[0]],
+                cores=sum(workers[name]["nthreads"] for name in names),
+                gpus=tuple({gpu for name in names for gpu in claims[name]}),
+                native_bf16=native_bf16,
+                gpu_memory=gpu_memory,
+            )
+            for names in names_by_host.values()
+        ]
 
     def _fit(self, job: Job, data: Dataset, sink: Sink, gpu_share: Fraction) -> Fit:
-        """Dask gives up on a task after four dead workers. We do only if none got further."""
+        """Submit the job, and again if Dask gives up on it after it saved a new checkpoint."""
         while True:
             before = sink.last_checkpoint()
-            with self._submitted(gpu_share) as (future, news):
-                result = self._outcome(future, news, _Answers(job, data, sink, gpu_share))
+            with self._submitted(gpu_share) as (future, messages):
+                result = self._outcome(future, messages, _TaskHandler(job, data, sink, gpu_share))
             if isinstance(result, Exception):
                 raise result
             if result is not None:
@@ -102,12 +121,14 @@ class Cluster(Workers):
             if sink.last_checkpoint() == before:
                 raise SensembleError(f"{job.name} killed every worker that ran it.")
 
-    def _outcome(self, future: Future, news: Queue, answers: "_Answers") -> Fit | Exception | None:
-        """A worker can vanish even after its last news. The task then runs, and calls, again."""
+    def _outcome(
+        self, future: Future, messages: Queue, handler: "_TaskHandler"
+    ) -> Fit | Exception | None:
+        """Wait for the result. If a worker vanishes before sending it, Dask reruns the task."""
         seconds = 5
         while True:
-            self._follow(future, news, answers)
-            with self._reaching():
+            self._follow(future, messages, handler)
+            with self._as_outage():
                 try:
                     return future.result(timeout=seconds)
                 except TimeoutError:
@@ -121,42 +142,48 @@ class Cluster(Workers):
         name = f"sensemble-{uuid.uuid4().hex}"
         # Dask adds resources up as floats, and only binary fractions add up exactly.
         needs = {GPU: math.floor(gpu_share * 1024) / 1024} if gpu_share else None
-        with self._reaching():
-            news = Queue(name, self._client)
+        with self._as_outage():
+            messages = Queue(name, self._client)
             future = self._client.submit(cluster_task.run, name.encode(), key=name, resources=needs)
-        with closing(news):
+        with closing(messages):
             try:
-                yield future, news
+                yield future, messages
             finally:
                 future.release()
 
-    def _follow(self, future: Future, news: Queue, answers: "_Answers") -> None:
+    def _follow(self, future: Future, messages: Queue, handler: "_TaskHandler") -> None:
         """Serve the task's calls until it has ended."""
         while True:
-            self.require_going()
-            has_ended = future.done()  # first, so that none of its last news is missed
-            with self._reaching():
+            self.raise_if_stopped()
+            has_ended = future.done()  # first, so that none of its last messages is missed
+            with self._as_outage():
                 try:
-                    calls, reply_to = pickle.loads(news.get(timeout=1))
+                    calls, reply_to = pickle.loads(messages.get(timeout=1))
                 except TimeoutError:
                     if has_ended:
                         return
                     continue
             if not calls:
                 return
-            results = [answers.to(*call) for call in calls]
+            results = [handler.answer(*call) for call in calls]
             if reply_to is not None:
-                with self._reaching(), closing(Queue(reply_to, self._client)) as replies:
+                with self._as_outage(), closing(Queue(reply_to, self._client)) as replies:
                     replies.put(pickle.dumps(results[-1]))
 
     @contextmanager
-    def _reaching(self) -> Iterator[None]:
+    def _as_outage(self) -> Iterator[None]:
         """Dask raises errors of many kinds for a lost scheduler, so each is taken for an outage."""
         try:
             yield
         except Exception as error:
             _log.error("Could not use %s.", self._where, exc_info=error)
             raise outage(self._where, error) from error
+
+
+def _threads_for_a_fit(workers: dict[str, Any]) -> int:
+    """Count the torch threads that every worker can give to each of its fits."""
+    threads = min(info["resources"].get(_CORES, 1) // info["nthreads"] for info in workers.values())
+    return max(1, int(threads))
 
 
 class _Forwarding(logging.Handler):
@@ -172,20 +199,20 @@ def _adopt_dask_log() -> None:
         dask_log.handlers = [_Forwarding()]
 
 
-class _Answers:
-    """What a task may ask of its driver."""
+class _TaskHandler:
+    """Answers a task's calls: for its job, for the dataset's files, and to the job's sink."""
 
     def __init__(self, job: Job, data: Dataset, sink: Sink, gpu_share: Fraction) -> None:
         self._job, self._data, self._sink, self._gpu_share = job, data, sink, gpu_share
 
-    def to(self, call: str, *arguments: Any) -> object:
+    def answer(self, call: str, *arguments: Any) -> object:
         return getattr(self if hasattr(self, call) else self._sink, call)(*arguments)
 
-    def order(self) -> cluster_task.Order:
+    def assignment(self) -> cluster_task.Assignment:
         folder = self._data.folder
         paths = filter(Path.is_file, folder.rglob("*"))
         files = {path.relative_to(folder).as_posix(): current_checksum(path) for path in paths}
-        return cluster_task.Order(self._job, self._data.identity, files, self._gpu_share)
+        return cluster_task.Assignment(self._job, self._data.identity, files, self._gpu_share)
 
     def read(self, file: str, start: int) -> bytes:
         with Path(self._data.folder, file).open("rb") as content:

@@ -1,4 +1,4 @@
-"""Which of its machine's GPUs a Dask worker uses.
+"""This module decides which of its machine's GPUs a Dask worker uses.
 
 Dask only counts resources. Four workers that each offer `GPU=1` see the same GPUs, and would all
 take the first, so each claims its own with a lock that ends with its process.
@@ -19,15 +19,15 @@ from sensemble.core.errors import Outage
 from sensemble.trainers.runtime.machine import Machine
 
 GPU = "GPU"
-"""The name of the resource."""
+"""Workers offer GPUs under this Dask resource."""
 
 _held: dict[str, dict[str, FileLock]] = {}
-"""By worker."""
+"""Each worker's id maps to the locks on its GPUs."""
 _claiming = Lock()
 
 
 def claimed_gpus(dask_worker: Worker) -> dict[str, str]:
-    """By an id that is unique in the cluster, each GPU's name for CUDA_VISIBLE_DEVICES."""
+    """Claim the worker's GPUs, and map their unique ids to names for CUDA_VISIBLE_DEVICES."""
     if not (offered := math.ceil(dask_worker.state.total_resources.get(GPU, 0))):
         return {}
     visible = visible_gpus()
@@ -41,13 +41,13 @@ def claimed_gpus(dask_worker: Worker) -> dict[str, str]:
 
 
 def visible_gpus() -> dict[str, str]:
-    """A name alone is not unique: in each of SLURM's jobs, the GPU is called 0."""
+    """Map a unique id to each GPU's name. Names repeat: every SLURM job calls its GPU 0."""
     names = enumerate(Machine.detect().gpus)
     return {f"{torch.cuda.get_device_properties(at).uuid}-{name}": name for at, name in names}
 
 
 def claim(gpus: Collection[str], wanted: int, folder: Path) -> dict[str, FileLock]:
-    """Locks on the least claimed GPUs. A GPU has a second holder only once all have a first."""
+    """Lock the least claimed GPUs. A GPU has a second holder only once all have a first."""
     locks: dict[str, FileLock] = {}
     places = ((gpu, holder) for holder in count() for gpu in gpus if gpu not in locks)
     while len(locks) < min(wanted, len(gpus)):

@@ -1,4 +1,7 @@
-"""One fit on a Dask worker, which gets all that it needs from the driver, through the scheduler."""
+"""This task runs one fit on a Dask worker, by passing it to `process_pool.ProcessPool`.
+
+It fetches the job and the dataset from the driver through the scheduler, so no disk is shared.
+"""
 
 import logging
 import pickle
@@ -22,17 +25,19 @@ from sensemble.platform.execution.process_pool import ProcessPool
 from sensemble.platform.storage.outages import outages
 from sensemble.trainers.job import TRAINER_VERSION, Fit, Job, Sink
 
-_SECONDS_BETWEEN_NEWS = 2.0
+_SECONDS_BETWEEN_REPORTS = 2.0
 _pools: dict[str, ProcessPool] = {}
 _creating = Lock()
 _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Order:
+class Assignment:
+    """Tells a task which job to run, and which dataset it needs for that."""
+
     job: Job
     dataset: str
-    """Its identity."""
+    """The dataset's identity, which names its folder in the worker's cache."""
     files: dict[str, str | None]
     """The path and checksum of each of the dataset's files."""
     gpu_share: Fraction
@@ -40,26 +45,29 @@ class Order:
 
 
 def run(name: bytes) -> Fit | Exception:
-    """The fit's own error is a result. The name is bytes, or Dask would take it for a task's."""
+    """Run the fit whose message queue is called `name`, and return its result or its error.
+
+    The name is bytes, because Dask would take a string for the key of another task.
+    """
     with closing(_Driver(name.decode())) as driver:
-        order = driver.ask("order")
-        if order.trainer_version != TRAINER_VERSION:
+        assignment = driver.ask("assignment")
+        if assignment.trainer_version != TRAINER_VERSION:
             raise Outage("A worker has another version of Sensemble than this command.")
         with outages(f"the disk of the worker {get_worker().address}", OSError):
-            data = _cached_dataset(order, driver)
+            data = _cached_dataset(assignment, driver)
         try:
-            return _pool().fit(order.job, data, driver, order.gpu_share)
+            return _pool().fit(assignment.job, data, driver, assignment.gpu_share)
         except Exception as error:
-            _log.exception("%s failed.", order.job.name)
+            _log.exception("%s failed.", assignment.job.name)
             return portable(error, f"the Dask worker {get_worker().address}")
 
 
 class _Driver(Sink):
-    """The driver, as seen from here."""
+    """Sends the task's progress and requests to the driver, through Dask's queues."""
 
     def __init__(self, name: str) -> None:
         self._name, self._worker = name, get_worker()
-        self._news, self._replies = Queue(name, get_client()), Queue(client=get_client())
+        self._messages, self._replies = Queue(name, get_client()), Queue(client=get_client())
         self._calls: list[tuple[Any, ...]] = []
         self._sent = time.monotonic()
 
@@ -72,7 +80,7 @@ class _Driver(Sink):
 
     def step(self, epoch: int, done: int, seconds: float) -> None:
         self._calls.append(("step", epoch, done, seconds))
-        if time.monotonic() > self._sent + _SECONDS_BETWEEN_NEWS:
+        if time.monotonic() > self._sent + _SECONDS_BETWEEN_REPORTS:
             self._send()
 
     def epoch(self, epoch: int, metrics: dict[str, float]) -> None:
@@ -84,32 +92,32 @@ class _Driver(Sink):
         while True:
             with suppress(TimeoutError):
                 return pickle.loads(self._replies.get(timeout=1))
-            self._require_wanted()
+            self._raise_if_cancelled()
 
     def close(self) -> None:
-        with closing(self._news), closing(self._replies):
+        with closing(self._messages), closing(self._replies):
             if self._calls:
                 self._send()
-            self._send()  # news without a call is the last
+            self._send()  # a message without calls marks the end
 
     def _send(self, reply_to: str | None = None) -> None:
-        self._require_wanted()
+        self._raise_if_cancelled()
         with outages("the scheduler", Exception):
-            self._news.put(pickle.dumps((self._calls, reply_to)))
+            self._messages.put(pickle.dumps((self._calls, reply_to)))
         self._calls, self._sent = [], time.monotonic()
 
-    def _require_wanted(self) -> None:
-        """Dask cannot stop a task that runs. It only marks it, as when its driver has died."""
+    def _raise_if_cancelled(self) -> None:
+        """Raise if the task was cancelled, since Dask marks a running task but cannot stop it."""
         if self._worker.state.tasks[self._name].state == "cancelled":
             raise Outage("The driver no longer wants this fit.")
 
 
-def _cached_dataset(order: Order, driver: _Driver) -> Dataset:
-    """Beside the worker's own folder, so that it outlasts the worker and serves its neighbours."""
+def _cached_dataset(assignment: Assignment, driver: _Driver) -> Dataset:
+    """Fetch the dataset into a cache that outlasts this worker and serves its neighbours."""
     cache = Path(get_worker().local_directory).parent / "sensemble-datasets"
-    place = cache / order.dataset
+    place = cache / assignment.dataset
     with FileLock(place.with_suffix(".lock")):
-        for name, expected in order.files.items():
+        for name, expected in assignment.files.items():
             if current_checksum(place / name, cache) != expected:
                 _fetch(driver, name, place / name)
                 if checksum(place / name) != expected:
@@ -118,7 +126,7 @@ def _cached_dataset(order: Order, driver: _Driver) -> Dataset:
 
 
 def _fetch(driver: _Driver, name: str, file: Path) -> None:
-    """In place, so that a process which has mapped a damaged copy sees the mended one."""
+    """Download in place, so that a process which has mapped a damaged copy sees the repair."""
     file.parent.mkdir(parents=True, exist_ok=True)
     with file.open("r+b" if file.exists() else "wb") as content:
         while part := driver.ask("read", name, content.tell()):
@@ -127,7 +135,7 @@ def _fetch(driver: _Driver, name: str, file: Path) -> None:
 
 
 def _pool() -> ProcessPool:
-    """This Dask worker's own, which outlasts its tasks."""
+    """Return this Dask worker's process pool, which outlasts its tasks."""
     worker = get_worker()
     with _creating:
         if worker.id not in _pools:

@@ -1,4 +1,7 @@
-"""Running a job on the workers, and receiving its progress, curves and checkpoints."""
+"""`JobRunner` runs a job once for each seed, and handles its progress and checkpoints.
+
+For each seed it waits for `workers.Workers.slot`, and runs the job on that slot.
+"""
 
 import hashlib
 import logging
@@ -21,80 +24,83 @@ from sensemble.trainers.job import Fit, Job, Sink
 from sensemble.trainers.runtime.hardware import GpuMemoryError
 from sensemble.trainers.runtime.machine import ResourceEstimate
 
-Curves = Callable[[int, dict[str, float]], None]
-"""Takes an epoch's number, from 1, and its metrics."""
+LogEpoch = Callable[[int, dict[str, float]], None]
+"""A function that takes an epoch's number, counted from 1, and its metrics."""
 
-_INTERVAL = "SENSEMBLE_CHECKPOINT_SECONDS"
+_INTERVAL_VARIABLE = "SENSEMBLE_CHECKPOINT_SECONDS"
 _DIGEST_BYTES = 32
 """A checkpoint file starts with the SHA-256 of the rest."""
 _log = logging.getLogger(__name__)
 
 
 @dataclass
-class Fitter:
+class JobRunner:
     """Runs one recipe's jobs. Once one has failed, those still waiting fail with it."""
 
     folder: Folder
     data: Dataset
-    demand: ResourceEstimate
+    estimate: ResourceEstimate
     workers: Workers
     progress: Progress
     _failure: Exception | None = None
 
-    def every_seed(self, job: Job, run_id: str, title: str, curves: Curves | None = None) -> Fit:
-        """One job for each of the recipe's seeds. The curves are the first one's."""
+    def run(self, job: Job, run_id: str, title: str, log_epoch: LogEpoch | None = None) -> Fit:
+        """Fit the job with each of the recipe's seeds, and average their predictions.
+
+        Only the first seed's epochs go to `log_epoch`.
+        """
         jobs = _by_seed(replace(job, checkpoint_seconds=_checkpoint_seconds()))
         tasks = [
-            partial(self._fit, own, run_id, title, curves if own is jobs[0] else None)
-            for own in jobs
+            partial(self._fit, seeded, run_id, title, log_epoch if seeded is jobs[0] else None)
+            for seeded in jobs
         ]
-        return Fit.committee(self.workers.together(tasks))
+        return Fit.committee(self.workers.run_parallel(tasks))
 
-    def forget(self, job: Job, run_id: str) -> None:
-        """Drop a job's checkpoints, once its result is stored."""
-        for own in _by_seed(job):
-            self._checkpoint_file(own, run_id).unlink(missing_ok=True)
+    def delete_checkpoints(self, job: Job, run_id: str) -> None:
+        """Delete a job's checkpoints. Call it once the job's result is stored."""
+        for seeded in _by_seed(job):
+            self._checkpoint_file(seeded, run_id).unlink(missing_ok=True)
 
-    def waiting(self, note: str | None = None) -> Waiting:
-        """For a lock that may be held for hours."""
-        unsaid = [note] if note else []
+    def while_waiting(self, note: str | None = None) -> Waiting:
+        """Return a callback for a long wait on a lock, which shows `note` once and obeys a stop."""
+        notes = [note] if note else []
 
         def wait(seconds: float) -> None:
-            self.workers.require_going()
-            if unsaid and seconds > 2:
-                self.progress.note(unsaid.pop())
+            self.workers.raise_if_stopped()
+            if notes and seconds > 2:
+                self.progress.note(notes.pop())
 
         return wait
 
-    def _fit(self, job: Job, run_id: str, title: str, curves: Curves | None) -> Fit:
+    def _fit(self, job: Job, run_id: str, title: str, log_epoch: LogEpoch | None) -> Fit:
         epochs, file = job.recipe["epochs"], self._checkpoint_file(job, run_id)
         steps = epochs * steps_per_epoch(len(job.train_ids), job.recipe["batch_size"])
         while True:
             with (
-                self.workers.slot(demand := self.demand, job.hardware) as run,
+                self.workers.slot(estimate := self.estimate, job.hardware) as fit,
                 self.progress.task(title, steps) as advance,
             ):
                 if self._failure is not None:
                     raise self._failure
-                if demand != self.demand:  # the limit fell while it waited
+                if estimate != self.estimate:  # the limit fell while it waited
                     continue
                 if _read_checkpoint(file) is not None:
                     self.progress.note(f"{title} goes on from its checkpoint.")
                 elif file.exists():
                     self.progress.warn(f"The checkpoint of {title} is damaged, so it starts over.")
                 try:
-                    return run(job, self.data, _Sink(self, file, epochs, advance, curves))
+                    return fit(job, self.data, _Sink(self, file, epochs, advance, log_epoch))
                 except Exception as error:
-                    if not (isinstance(error, GpuMemoryError) and self._make_room(demand, title)):
+                    if not (isinstance(error, GpuMemoryError) and self._make_room(estimate, title)):
                         self._failure = error
                         raise
                     _log.info("%s ran out of GPU memory.", title, exc_info=error)
 
     def _make_room(self, tried: ResourceEstimate, title: str) -> bool:
-        """Halve the fits that share a GPU. False if this one had a GPU to itself."""
+        """Halve the fits that share a GPU. Return False if this one had a GPU to itself."""
         if fewer := self.workers.fits_on_a_gpu(tried) // 2:
-            fewer = min(fewer, self.workers.fits_on_a_gpu(self.demand))
-            self.demand = replace(self.demand, most_on_a_gpu=fewer)
+            fewer = min(fewer, self.workers.fits_on_a_gpu(self.estimate))
+            self.estimate = replace(self.estimate, most_on_a_gpu=fewer)
             self.progress.note(
                 f"{title} ran out of GPU memory, and tries again with {counted(fewer, 'fit')} "
                 "on a GPU."
@@ -112,7 +118,7 @@ def _by_seed(job: Job) -> list[Job]:
 
 
 def _read_checkpoint(file: Path) -> bytes | None:
-    """None if there is none, or if it is damaged."""
+    """Return the checkpoint, or None if it is absent or damaged."""
     try:
         with file.open("rb") as stored:
             digest, content = stored.read(_DIGEST_BYTES), stored.read()
@@ -123,35 +129,37 @@ def _read_checkpoint(file: Path) -> bytes | None:
 
 def _checkpoint_seconds() -> float:
     try:
-        return float(os.environ.get(_INTERVAL) or Job.checkpoint_seconds)
+        return float(os.environ.get(_INTERVAL_VARIABLE) or Job.checkpoint_seconds)
     except ValueError:
-        raise Outage(f"{_INTERVAL} must be a number, such as 20.") from None
+        raise Outage(f"{_INTERVAL_VARIABLE} must be a number, such as 20.") from None
 
 
 @dataclass
 class _Sink(Sink):
-    fitter: Fitter
+    """Receives a fit's reports: it saves checkpoints, logs epochs and moves the progress bar."""
+
+    runner: JobRunner
     file: Path
     epochs: int
     advance: Advance
-    curves: Curves | None
-    shown: int = 0
+    log_epoch: LogEpoch | None
+    steps_shown: int = 0
     last_loss: str = ""
 
     def last_checkpoint(self) -> bytes | None:
         return _read_checkpoint(self.file)
 
     def checkpoint(self, content: bytes) -> None:
-        with outages(self.fitter.folder.root, OSError):
-            self.fitter.folder.write(self.file, hashlib.sha256(content).digest() + content)
+        with outages(self.runner.folder.root, OSError):
+            self.runner.folder.write(self.file, hashlib.sha256(content).digest() + content)
 
     def step(self, epoch: int, done: int, seconds: float) -> None:
-        self.fitter.workers.require_going()
-        for _ in range(self.shown, done):
+        self.runner.workers.raise_if_stopped()
+        for _ in range(self.steps_shown, done):
             self.advance(f"epoch {epoch + 1}/{self.epochs}{self.last_loss}")
-        self.shown = max(self.shown, done)
+        self.steps_shown = max(self.steps_shown, done)
 
     def epoch(self, epoch: int, metrics: dict[str, float]) -> None:
-        if self.curves is not None:
-            self.curves(epoch + 1, metrics)
+        if self.log_epoch is not None:
+            self.log_epoch(epoch + 1, metrics)
         self.last_loss = f", loss {metrics['train_loss']:.3f}"

@@ -1,4 +1,4 @@
-"""One machine's warm worker processes, and the GPU on which each fit runs."""
+"""`ProcessPool` picks a GPU and an idle `worker_process.WorkerProcess` for each job."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,23 +12,29 @@ from sensemble.trainers.runtime.hardware import GpuMemoryError
 
 
 class ProcessPool:
-    """A fit has a process to itself, since torch's threads and random state are global."""
+    """Keeps one machine's worker processes alive between fits.
+
+    Each fit has a process to itself, since torch's threads and random state are global.
+
+    Args:
+        gpus: The GPUs to use, as CUDA_VISIBLE_DEVICES names them.
+    """
 
     def __init__(self, gpus: Sequence[str] = ()) -> None:
-        """`gpus` are names for CUDA_VISIBLE_DEVICES."""
         self._loads = dict.fromkeys(gpus, Fraction(0))
         self._all: list[WorkerProcess] = []
         self._idle: list[WorkerProcess] = []
         self._is_killed, self._changed, self._turn = False, Condition(), Lock()
 
     def warm_up(self, count: int) -> None:
+        """Start `count` processes ahead of their first jobs, spread over the GPUs."""
         gpus: list[str | None] = [*self._loads] or [None]
         for number in range(count):
             self._idle.append(process := self._new(gpus[number % len(gpus)]))
             process.start()
 
     def fit(self, job: Job, data: Dataset, sink: Sink, gpu_share: Fraction) -> Fit:
-        """`gpu_share` is the part of a GPU that the job takes, which is 0 on a CPU."""
+        """Run a job in a process. `gpu_share` is the part of a GPU that it takes, or 0."""
         with self._process(gpu_share) as process:
             try:
                 return process.fit(job, data, sink)
@@ -37,13 +43,14 @@ class ProcessPool:
                 raise
 
     def kill(self) -> None:
-        """For good, and from any thread."""
+        """Kill every process and refuse to start more. Any thread may call this."""
         with self._changed:
             self._is_killed = True
             for process in self._all:
                 process.kill()
 
     def close(self) -> None:
+        """End every process and close its pipes."""
         for process in self._all:
             process.close()
 
@@ -52,12 +59,12 @@ class ProcessPool:
         # One waits at a time, or small fits would never let a GPU empty for a large one.
         with self._turn, self._changed:
             gpu = self._take_gpu(share) if share else None
-            waiting = [process for process in self._idle if process.gpu == gpu]
-            if waiting:
-                self._idle.remove(process := waiting.pop())
+            idle = [process for process in self._idle if process.gpu == gpu]
+            if idle:
+                self._idle.remove(process := idle.pop())
             else:
                 process = self._new(gpu)
-            for other in waiting if share == 1 else ():
+            for other in idle if share == 1 else ():
                 other.close()  # even an idle process holds some of the GPU's memory
         try:
             yield process
@@ -69,7 +76,7 @@ class ProcessPool:
                 self._changed.notify_all()
 
     def _take_gpu(self, share: Fraction) -> str:
-        """The least loaded one, once it has room."""
+        """Wait until the least loaded GPU has room, and reserve a share of it."""
         self._changed.wait_for(lambda: min(self._loads.values()) + share <= 1)
         gpu = min(self._loads, key=self._loads.__getitem__)
         self._loads[gpu] += share

@@ -1,4 +1,4 @@
-"""Starting and stopping processes in the same way on POSIX and on Windows."""
+"""These helpers start and stop processes in the same way on POSIX and on Windows."""
 
 import subprocess
 import sys
@@ -11,7 +11,7 @@ _CREATE_NEW_PROCESS_GROUP, _CREATE_NO_WINDOW = 0x200, 0x8000000
 
 
 def detached(outlives_terminal: bool = False) -> dict[str, Any]:
-    """Give the options of `Popen` for a process that the terminal's Ctrl-C does not reach."""
+    """Return the options of `Popen` for a process that the terminal's Ctrl-C does not reach."""
     if sys.platform != "win32":
         return {"start_new_session": True}
     console = _CREATE_NO_WINDOW if outlives_terminal else 0

@@ -1,4 +1,4 @@
-"""The servers of the two web pages. Both listen on this machine only."""
+"""This module starts the dashboard and MLflow's UI, which both listen on 127.0.0.1 only."""
 
 import os
 import signal
@@ -7,7 +7,7 @@ import subprocess
 import sys
 from dataclasses import dataclass, field
 
-from sensemble.core.errors import SensembleError
+from sensemble.core.errors import SensembleError, option
 from sensemble.platform.execution.processes import stop_with_children
 from sensemble.platform.storage.addresses import Addresses
 from sensemble.platform.storage.folder import Folder
@@ -19,12 +19,15 @@ _PYTHON = [sys.executable, "-P", "-m"]  # -P: a user's own mlflow.py must not sh
 
 @dataclass(frozen=True)
 class Server:
+    """Holds the command that starts a web server, and the address at which it will answer."""
+
     url: str
     command: list[str]
     environment: dict[str, str] = field(repr=False)
 
 
 def dashboard(folder: Folder, addresses: Addresses, port: int, mlflow_address: str) -> Server:
+    """Describe the dashboard's server, which links to MLflow's UI at `mlflow_address`."""
     _require_free(port)
     options = {
         "server.address": HOST,
@@ -51,6 +54,7 @@ def dashboard(folder: Folder, addresses: Addresses, port: int, mlflow_address: s
 
 
 def mlflow_ui(store: Store, port: int) -> Server:
+    """Describe a server for MLflow's UI on this store."""
     _require_free(port)
     store.open_client()  # or else the server would migrate the database, without a backup
     options = {
@@ -72,10 +76,12 @@ def mlflow_ui(store: Store, port: int) -> Server:
 
 
 def serve(*servers: Server) -> int:
-    """Run them until the first ends or this process is told to, and return its exit status."""
+    """Run the servers until the first one exits or Ctrl-C is pressed, and return its status."""
     if hasattr(signal, "SIGHUP"):
         signal.signal(signal.SIGHUP, signal.default_int_handler)
-    processes = [subprocess.Popen(its.command, env=os.environ | its.environment) for its in servers]
+    processes = [
+        subprocess.Popen(server.command, env=os.environ | server.environment) for server in servers
+    ]
     try:
         return processes[0].wait()
     except KeyboardInterrupt:
@@ -85,7 +91,7 @@ def serve(*servers: Server) -> int:
 
 
 def spare_port(wanted: int) -> int:
-    """That one if it is free, since a browser keeps a page's settings by its port."""
+    """Return a free port: `wanted` if possible, since browsers keep a page's settings by port."""
     try:
         probe = socket.create_server((HOST, wanted))
     except (OSError, OverflowError):
@@ -98,4 +104,6 @@ def _require_free(port: int) -> None:
     try:
         socket.create_server((HOST, port)).close()
     except OSError as error:
-        raise SensembleError(f"Port {port} is not free. Choose another with --port.") from error
+        raise SensembleError(
+            f"Port {port} is not free. Choose another with {option('port')}."
+        ) from error

@@ -1,4 +1,7 @@
-"""A process that fits one job after another, and the driver's end of the pipes to it."""
+"""A worker process receives jobs through a pipe, and calls `trainers.fit.fit` on each.
+
+`WorkerProcess` is the driver's end of the pipes, and `_serve` is the loop in the child process.
+"""
 
 import errno
 import os
@@ -26,13 +29,18 @@ _KEEP_MEMORY = (
 
 
 class WorkerProcess:
-    """Unlike multiprocessing's, it never imports the user's script, which so needs no guard."""
+    """Starts a child process, and sends it one job at a time.
+
+    Unlike `multiprocessing`, it never imports the user's script, so the script needs no
+    `if __name__ == "__main__"` guard.
+    """
 
     def __init__(self, gpu: str | None) -> None:
         self.gpu, self._is_killed = gpu, False
         self._process: subprocess.Popen[bytes] | None = None
 
     def start(self) -> subprocess.Popen[bytes]:
+        """Start the child process unless it is running, and return it."""
         if self._is_killed:
             raise SensembleError("The worker was stopped.")
         if self._process is None or self._process.poll() is not None:
@@ -52,43 +60,44 @@ class WorkerProcess:
         return self._process
 
     def fit(self, job: Job, data: Dataset, sink: Sink) -> Fit:
-        """A worker that dies is replaced, unless that too dies before the next checkpoint."""
-        checkpoint, is_repeat = sink.last_checkpoint(), False
+        """Run a job. If the process dies, retry, until it dies again without a new checkpoint."""
+        checkpoint, is_retry = sink.last_checkpoint(), False
         while True:
             process = self.start()
-            answer = self._attempt(process, (job, data.folder, checkpoint), sink)
-            if isinstance(answer, Exception):
-                raise answer
-            if answer is not None:
-                return answer
+            result = self._attempt(process, (job, data.folder, checkpoint), sink)
+            if isinstance(result, Exception):
+                raise result
+            if result is not None:
+                return result
             status, latest = process.wait(), sink.last_checkpoint()
-            if is_repeat and latest == checkpoint:
+            if is_retry and latest == checkpoint:
                 raise SensembleError(
                     f"The worker of {job.name} died with status {status}. If memory ran out, "
                     f"lower {option('workers')} or batch_size."
                 )
-            checkpoint, is_repeat = latest, True
+            checkpoint, is_retry = latest, True
 
     def kill(self) -> None:
-        """For good, and from any thread."""
+        """Kill the process and refuse to start another. Any thread may call this."""
         self._is_killed = True
         if process := self._process:
             process.kill()
 
     def close(self) -> None:
+        """End the process and close its pipes. The next job starts a new one."""
         if process := self._process:
             with suppress(BrokenPipeError), _writing_to_pipe(), process:
                 process.kill()
         self._process = None
 
     def _attempt(
-        self, process: subprocess.Popen[bytes], order: object, sink: Sink
+        self, process: subprocess.Popen[bytes], request: object, sink: Sink
     ) -> Fit | Exception | None:
-        """None if the process dies."""
+        """Send a job and pass its reports to `sink`. Return None if the process dies."""
         assert process.stdin is not None
         assert process.stdout is not None
         try:
-            _send(process.stdin, order)
+            _send(process.stdin, request)
             while isinstance(message := pickle.load(process.stdout), tuple):
                 getattr(sink, message[0])(*message[1:])
         except (EOFError, BrokenPipeError, pickle.UnpicklingError):
@@ -102,6 +111,8 @@ class WorkerProcess:
 
 @dataclass
 class _PipeSink(Sink):
+    """Sends a fit's progress and checkpoints from the child process to the driver."""
+
     pipe: IO[bytes]
     saved: bytes | None
 
@@ -136,7 +147,7 @@ def _writing_to_pipe() -> Iterator[None]:
 
 
 def _serve() -> None:
-    """Until a pipe breaks, which is also how a worker learns that its driver was killed."""
+    """Run jobs until a pipe breaks, which is how a worker learns that its driver was killed."""
     import torch._dynamo  # noqa: F401  the first optimiser would import it, inside a timed fit
 
     replies, dataset_in = os.fdopen(os.dup(1), "wb"), cache(Dataset)

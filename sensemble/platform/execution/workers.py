@@ -1,11 +1,12 @@
-"""Running fits side by side on this machine.
+"""`Workers` decides when each fit may start, by making it wait for a free slot.
 
-The driver's logic stays sequential. Each fold, member or trial gets a thread of the driver, which
-waits for a slot, and then for the worker process on it.
+Each fold, member or trial is a thread of the driver, the process that the user started, so its
+logic reads top to bottom. Once a job has a slot, a subclass runs it: `local_workers.LocalWorkers`
+on this machine, or `cluster.Cluster` on Dask.
 """
 
 import math
-import time
+from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ALL_COMPLETED, FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
@@ -17,28 +18,24 @@ from typing import Any, Self, TypeVar
 
 from sensemble.core.errors import Outage, SensembleError, option
 from sensemble.data.dataset import Dataset
-from sensemble.platform.execution.process_pool import ProcessPool
-from sensemble.trainers.fit import fit
 from sensemble.trainers.job import Fit, Job, Sink
 from sensemble.trainers.runtime.hardware import Hardware
-from sensemble.trainers.runtime.machine import SMALLEST, Machine, ResourceEstimate
+from sensemble.trainers.runtime.machine import SMALLEST, ResourceEstimate
 
-Runner = Callable[[Job, Dataset, Sink], Fit]
+FitFunction = Callable[[Job, Dataset, Sink], Fit]
+Submit = Callable[[Callable[[], Any]], Future[Any]]
 _Result = TypeVar("_Result")
-
-_REPAYS_A_PROCESS = 25
-"""Seconds of work, after which one more worker is worth its start-up."""
 
 
 class Stopped(BaseException):
-    """Ends a fit as Ctrl-C does: its run is interrupted, and has not failed."""
+    """Ends a fit as Ctrl-C does, so that its run is marked as interrupted and not as failed."""
 
 
 def wait_for(futures: Collection[Future[Any]], until: str = ALL_COMPLETED) -> set[Future[Any]]:
     """Wait for all the futures, or for the first, and return those that are done.
 
-    It waits in short spells, because neither Ctrl-C on Windows nor a background task's Stop
-    wakes a thread that sleeps on a lock.
+    It polls, because neither Ctrl-C on Windows nor a background task's Stop wakes a thread that
+    sleeps on a lock.
     """
     while True:
         done, pending = wait(futures, 0.25, until)
@@ -46,39 +43,47 @@ def wait_for(futures: Collection[Future[Any]], until: str = ALL_COMPLETED) -> se
             return done
 
 
-class Workers:
-    """Use it in a `with` block."""
+class Workers(ABC):
+    """Queues fits for a limited number of slots. Use it in a `with` block.
 
-    def __init__(
-        self,
-        asked: int | None = None,
-        machine: Machine | None = None,
-        recipes: int = 1,
-        isolated: bool = False,
-    ) -> None:
-        """`recipes` is how many are worth training at once, which leaves fewer threads to each.
+    Args:
+        requested: How many fits the user wants at once, or None to use `available`.
+        available: How many of the smallest fits the hardware can run at once.
+        gpus: How many GPUs the fits share.
+    """
 
-        With `isolated`, even a single slot is a process, whose crash the caller outlives.
-        """
-        if asked is not None and asked < 1:
-            raise SensembleError(f"{option('workers')} needs at least 1, not {asked}.")
-        self.machine, self._asked = machine or Machine.detect(), asked
-        self._gpus = len(self.machine.gpus)
-        self.most = asked or self.machine.most_fits
-        """Slots, for the smallest fits."""
-        self._recipes, self._isolated = recipes, isolated
-        self._why_stopped: BaseException | None = None
-        self._pool = ProcessPool(self.machine.gpus)
-        self._running: list[Fraction] = []
-        """The share of a GPU that each running fit takes."""
+    def __init__(self, requested: int | None, available: int, gpus: int) -> None:
+        if requested is not None and requested < 1:
+            raise SensembleError(f"{option('workers')} needs at least 1, not {requested}.")
+        self.max_slots, self._gpus = requested or available, gpus
+        self._stop_reason: BaseException | None = None
+        self._running: list[Fraction] = []  # the share of a GPU that each running fit takes
         self._queue: deque[object] = deque()
-        self._expected, self._started = 0, time.monotonic()
+        self._fits_to_come = 0
         self._changed = Condition()
 
-    @property
-    def is_inline(self) -> bool:
-        """Whether there is no other process, and no other thread."""
-        return self.most == 1 and not self._isolated
+    def __enter__(self) -> Self:
+        return self
+
+    @abstractmethod
+    def __exit__(self, *error: object) -> None:
+        """Release the processes or the connection."""
+
+    @abstractmethod
+    def hardware_for(self, estimate: ResourceEstimate, data: Dataset) -> Hardware:
+        """Choose the device, threads and precision of a new run."""
+
+    @abstractmethod
+    def _cpu_slots(self, estimate: ResourceEstimate, hardware: Hardware) -> int:
+        """Count how many such fits run at once on CPUs."""
+
+    @abstractmethod
+    def _default_fits_on_a_gpu(self, estimate: ResourceEstimate) -> int:
+        """Count how many such fits share a GPU, as long as none has run out of memory."""
+
+    @abstractmethod
+    def _fit(self, job: Job, data: Dataset, sink: Sink, gpu_share: Fraction) -> Fit:
+        """Run a job that has been given a slot."""
 
     @property
     def has_gpus(self) -> bool:
@@ -86,100 +91,87 @@ class Workers:
 
     @property
     def is_stopped(self) -> bool:
-        return self._why_stopped is not None
+        return self._stop_reason is not None
 
-    def __enter__(self) -> Self:
-        if not self.is_inline:  # they import torch while the driver reads its recipes
-            self._pool.warm_up(min(self.most, 5 if self.has_gpus else 2))
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        self._pool.close()
-
-    def hardware_for(self, demand: ResourceEstimate, data: Dataset) -> Hardware:
-        return self.machine.hardware_for(demand, self._recipes * len(data.folds), self._asked)
-
-    def slots_for(self, demand: ResourceEstimate, hardware: Hardware) -> int:
+    def slots_for(self, estimate: ResourceEstimate, hardware: Hardware) -> int:
+        """Count how many such fits run at once on this hardware."""
         if hardware.device == "cuda" and self.has_gpus:
-            return min(self.most, self._gpus * self.fits_on_a_gpu(demand))
-        return self._asked or self.machine.slots_for(demand, hardware)
+            return min(self.max_slots, self._gpus * self.fits_on_a_gpu(estimate))
+        return self._cpu_slots(estimate, hardware)
 
-    def fits_on_a_gpu(self, demand: ResourceEstimate) -> int:
-        usual = self._usual_fits_on_a_gpu(demand)
-        return min(usual, demand.most_on_a_gpu or usual)
+    def slots_for_new_run(self, data: Dataset, estimate: ResourceEstimate = SMALLEST) -> int:
+        """Count how many fits of a new run go at once. By default, memory does not limit them."""
+        return self.slots_for(estimate, self.hardware_for(estimate, data))
 
-    def usual_slots(self, data: Dataset, demand: ResourceEstimate = SMALLEST) -> int:
-        """For new fits, by default those that memory does not limit."""
-        return self.slots_for(demand, self.hardware_for(demand, data))
+    def fits_on_a_gpu(self, estimate: ResourceEstimate) -> int:
+        """Count how many such fits share one GPU."""
+        default = self._default_fits_on_a_gpu(estimate)
+        return min(default, estimate.most_on_a_gpu or default)
 
     def expect(self, fits: int) -> None:
-        """Knowing how many are to come, the last ones can share the cores, so that none idles."""
-        self._expected = fits
+        """Announce how many fits are to come, so that the last ones can be scheduled together."""
+        self._fits_to_come = fits
 
-    def rounds(self, fits: int, demand: ResourceEstimate, hardware: Hardware) -> float:
-        """How many times as long as one fit so many take, if they are expected."""
-        slots = self.slots_for(demand, hardware)
-        if self._may_share(hardware) and self.machine.room_for(demand) >= 2 * slots - 1:
-            return max(1, fits / slots)
-        return math.ceil(fits / slots)
+    def rounds(self, fits: int, estimate: ResourceEstimate, hardware: Hardware) -> float:
+        """Predict the time that `fits` announced fits take, as a multiple of one fit's time."""
+        return math.ceil(fits / self.slots_for(estimate, hardware))
 
-    def stop(self, why: Outage | None = None) -> None:
-        """Abandon the fits that run, and refuse any more."""
+    def stop(self, reason: Outage | None = None) -> None:
+        """Abandon the running fits, and refuse any more."""
         with self._changed:
-            self._why_stopped = self._why_stopped or why or Stopped()
-            self._pool.kill()
+            self._stop_reason = self._stop_reason or reason or Stopped()
             self._changed.notify_all()
 
-    def require_going(self) -> None:
-        if self._why_stopped is not None:
-            raise self._why_stopped
+    def raise_if_stopped(self) -> None:
+        """Raise `Stopped`, or the outage that stopped the workers, once `stop` has been called."""
+        if self._stop_reason is not None:
+            raise self._stop_reason
 
     @contextmanager
-    def slot(self, demand: ResourceEstimate, hardware: Hardware) -> Iterator[Runner]:
-        """Wait for a turn. First come, first served."""
-        self.require_going()
+    def slot(self, estimate: ResourceEstimate, hardware: Hardware) -> Iterator[FitFunction]:
+        """Wait for a slot, first come first served, and yield a function that runs a job on it."""
+        self.raise_if_stopped()
         if hardware.device == "cuda" and not self.has_gpus:
             raise Outage(
                 "This run was started on a GPU, and there is none here. Finish it where one is, "
                 "or start a new run with another seed."
             )
-        if self.is_inline:
-            yield fit
-            return
         with self._changed:
-            self._queue.append(turn := object())
+            self._queue.append(ticket := object())
             self._changed.wait_for(
                 lambda: (
-                    self.is_stopped or (self._queue[0] is turn and self._admits(demand, hardware))
+                    self.is_stopped
+                    or (self._queue[0] is ticket and self._has_room(estimate, hardware))
                 )
             )
-            self.require_going()
+            self.raise_if_stopped()
             self._queue.popleft()
-            self._running.append(share := self._gpu_share(demand, hardware))
-            self._expected -= 1
+            self._running.append(share := self._gpu_share(estimate, hardware))
+            self._fits_to_come -= 1
             self._changed.notify_all()
         try:
             yield partial(self._fit, gpu_share=share)
         except SensembleError:
-            self.require_going()  # then its worker was killed on purpose
+            self.raise_if_stopped()  # then its worker was killed on purpose
             raise
         finally:
             with self._changed:
                 self._running.remove(share)
                 self._changed.notify_all()
 
-    def together(
+    def run_parallel(
         self, tasks: Iterable[Callable[[], _Result]], at_most: int = 1000
     ) -> list[_Result]:
-        """Run tasks that wait on slots. The next is drawn only once there is room for it.
+        """Run tasks in threads, `at_most` at a time, and return their results in order.
 
-        After an error no more are drawn, and it is raised when those under way have ended.
+        `tasks` is read lazily. After an error no more tasks start, and the error is raised once
+        the running ones have ended.
         """
         futures: list[Future[_Result]] = []
-        with self.threads(at_most) as begin:
+        with self.threads(at_most) as submit:
             running: set[Future[_Result]] = set()
             for task in tasks:
-                futures.append(begin(task))
+                futures.append(submit(task))
                 running.add(futures[-1])
                 if len(running) == at_most:
                     running -= (done := wait_for(running, FIRST_COMPLETED))
@@ -188,54 +180,39 @@ class Workers:
         return [future.result() for future in futures]
 
     @contextmanager
-    def threads(self, count: int) -> Iterator[Callable[[Callable[[], Any]], Future[Any]]]:
-        """Gives a way to begin tasks, which end with the block. Ctrl-C or an outage stops them."""
+    def threads(self, count: int) -> Iterator[Submit]:
+        """Yield a function that starts a task in a thread, and wait for all the tasks on exit.
+
+        Ctrl-C or an outage stops the workers, which ends the tasks.
+        """
         futures: list[Future[Any]] = []
 
-        def watched(task: Callable[[], Any]) -> Any:
+        def stop_on_outage(task: Callable[[], Any]) -> Any:
             try:
                 return task()
             except Outage as outage:
                 self.stop(outage)
                 raise
 
-        def begin(task: Callable[[], Any]) -> Future[Any]:
-            if not self.is_inline:
-                futures.append(pool.submit(watched, task))
-                return futures[-1]
-            done: Future[Any] = Future()
-            done.set_result(task())
-            return done
+        def submit(task: Callable[[], Any]) -> Future[Any]:
+            futures.append(pool.submit(stop_on_outage, task))
+            return futures[-1]
 
         with ThreadPoolExecutor(count) as pool:
             try:
-                yield begin
+                yield submit
                 wait_for(futures)  # a thread's `join` could not be repeated after Ctrl-C
             except (KeyboardInterrupt, SystemExit, Outage) as error:
                 self.stop(error if isinstance(error, Outage) else None)
                 raise
 
-    def _admits(self, demand: ResourceEstimate, hardware: Hardware) -> bool:
-        slots, running = self.slots_for(demand, hardware), len(self._running)
-        if share := self._gpu_share(demand, hardware):
-            return running < self.most and sum(self._running) + share <= self._gpus
-        # Five folds on two cores take two and a half rounds if the last three share them.
-        is_last_round = self._expected > 0 and running + self._expected < 2 * slots
-        has_room = running < self.machine.room_for(demand)
-        return running < slots or (self._may_share(hardware) and is_last_round and has_room)
+    def _has_room(self, estimate: ResourceEstimate, hardware: Hardware) -> bool:
+        running = len(self._running)
+        if share := self._gpu_share(estimate, hardware):
+            return running < self.max_slots and sum(self._running) + share <= self._gpus
+        return running < self.slots_for(estimate, hardware)
 
-    def _may_share(self, hardware: Hardware) -> bool:
-        """Not with several threads, which would spin while they wait for each other."""
-        is_long = time.monotonic() - self._started > _REPAYS_A_PROCESS
-        return is_long and self._asked is None and (hardware.device, hardware.threads) == ("cpu", 1)
-
-    def _gpu_share(self, demand: ResourceEstimate, hardware: Hardware) -> Fraction:
-        return Fraction(1, self.fits_on_a_gpu(demand)) if hardware.device == "cuda" else Fraction(0)
-
-    def _usual_fits_on_a_gpu(self, demand: ResourceEstimate) -> int:
-        if self._asked is None:
-            return self.machine.fits_on_a_gpu(demand)
-        return math.ceil(self._asked / self._gpus)
-
-    def _fit(self, job: Job, data: Dataset, sink: Sink, gpu_share: Fraction) -> Fit:
-        return self._pool.fit(job, data, sink, gpu_share)
+    def _gpu_share(self, estimate: ResourceEstimate, hardware: Hardware) -> Fraction:
+        if hardware.device == "cuda":
+            return Fraction(1, self.fits_on_a_gpu(estimate))
+        return Fraction(0)

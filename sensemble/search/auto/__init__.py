@@ -1,1 +1,1 @@
-"""What `auto` trains, and how it shares out its time."""
+"""This package decides what `auto` trains, and how it divides its time."""

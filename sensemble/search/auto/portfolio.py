@@ -1,4 +1,4 @@
-"""The recipes that `auto` tries, fitted to the kinds and the size of a dataset's sensors."""
+"""The portfolio is the list of recipes that `auto` tries, adapted to a dataset's sensors."""
 
 import math
 from dataclasses import dataclass
@@ -26,13 +26,13 @@ class _Entry(Options):
     recipe: dict[str, Any]
     needs: SensorKind | None = None
     longer_than: NonNegativeInt = 0
-    """It is only for data whose median clip has more frames."""
+    """The recipe is tried only if the median clip has more frames than this."""
     epochs: PositiveInt = 16
     steps: NonNegativeInt = 600
     own_frames: PositiveInt | None = None
-    """Keep the clips' median length, up to this many frames, for what happens fast."""
+    """Keep the clips' median length, up to this many frames, so that fast motion survives."""
     bins: PositiveInt = 64
-    """The most that it sees of a map."""
+    """Maps with more bins than this are resized."""
 
 
 class _File(Options):
@@ -41,31 +41,35 @@ class _File(Options):
 
 
 @dataclass(frozen=True)
-class Contender:
+class Candidate:
+    """Names a recipe that `auto` may train, whose `epochs` are the most that are of use."""
+
     name: str
     recipe: Recipe
-    """With as many epochs as are of use."""
 
 
 @dataclass(frozen=True)
 class Portfolio:
-    contenders: list[Contender]
+    """Holds the recipes to try, in order, and the space to search with any time that is left."""
+
+    candidates: list[Candidate]
     space: Settings
 
     @classmethod
     def on(cls, data: Dataset, one_model_each: bool = False) -> "Portfolio":
+        """Adapt the shipped portfolio to `data`. With `one_model_each`, every recipe refits."""
         file = _File.parse(recipes.find(recipes.PORTFOLIO).settings, "The portfolio")
         kinds = {None, *(sensor.kind for sensor in data.clips.sensors)}
         refit = one_model_each or len(data) < _FEW_ROWS_A_CLASS * len(data.classes)
-        contenders = [
-            Contender(name, _fitted(entry, data, {"seed": seed, "refit": refit, "validations": 2}))
+        candidates = [
+            Candidate(name, _adapted(entry, data, {"seed": seed, "refit": refit, "validations": 2}))
             for seed, (name, entry) in enumerate(file.members.items())
             if entry.needs in kinds and np.median(data.clips.lengths) > entry.longer_than
         ]
-        return cls(contenders, file.space)
+        return cls(candidates, file.space)
 
 
-def _fitted(entry: _Entry, data: Dataset, changes: Settings) -> Recipe:
+def _adapted(entry: _Entry, data: Dataset, changes: Settings) -> Recipe:
     settings = merge(recipes.resolve(entry.recipe), changes)
     for sized in (_for_channels, _for_length, _for_maps):
         if settings["features"].get("resample"):
@@ -78,12 +82,12 @@ def _fitted(entry: _Entry, data: Dataset, changes: Settings) -> Recipe:
 
 
 def _for_channels(entry: _Entry, clips: Clips, settings: Settings) -> Settings:
-    """Wide frames cost more than the network's steps, and a leak costs their square."""
+    """Save time on wide data: use fewer frames, and drop `channel_leak`, which is quadratic."""
     if values_a_frame(clips.sensors) <= _MANY_CHANNELS:
         return {}
     changes: Settings = {"augment.raw.channel_leak": False}
     if entry.own_frames is None:
-        changes |= _at(settings["features"]["resample"] // 2, settings)
+        changes |= _with_frames(settings["features"]["resample"] // 2, settings)
     return changes
 
 
@@ -91,7 +95,9 @@ def _for_length(entry: _Entry, clips: Clips, settings: Settings) -> Settings:
     if entry.own_frames is None:
         return {}
     median = math.ceil(np.median(clips.lengths) / _WHOLE_PATCHES) * _WHOLE_PATCHES
-    return _at(min(max(settings["features"]["resample"], median), entry.own_frames), settings)
+    return _with_frames(
+        min(max(settings["features"]["resample"], median), entry.own_frames), settings
+    )
 
 
 def _for_maps(entry: _Entry, clips: Clips, settings: Settings) -> Settings:
@@ -104,8 +110,8 @@ def _for_maps(entry: _Entry, clips: Clips, settings: Settings) -> Settings:
     return changes
 
 
-def _at(frames: int, settings: Settings) -> Settings:
-    """Another number of frames, in as many steps of the network as before."""
+def _with_frames(frames: int, settings: Settings) -> Settings:
+    """Resample to `frames`, and scale the patch so that the network keeps its number of steps."""
     changes, before = {"features.resample": frames}, settings["features"]["resample"]
     if patch := settings["model"].get("patch"):
         changes["model.patch"] = max(1, patch * frames // before)

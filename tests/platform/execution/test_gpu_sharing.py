@@ -1,4 +1,4 @@
-"""Who gets which GPU. The GPUs are only names here, and the worker processes are stand-ins."""
+"""Fits share GPUs by fixed rules. The GPUs are only names, and the processes stand-ins."""
 
 import time
 from collections import Counter
@@ -11,7 +11,7 @@ from distributed import LocalCluster
 
 from sensemble import SensembleError, recipes
 from sensemble.platform.execution import cluster_gpus, process_pool
-from sensemble.platform.execution.workers import Workers
+from sensemble.platform.execution.local_workers import LocalWorkers
 from sensemble.search.driver import Search
 from sensemble.search.study import Study
 from sensemble.trainers.fit import fit
@@ -31,7 +31,7 @@ def machine(gpus=1, gpu_memory=80, cores=16, memory=128):
 
 
 @pytest.mark.parametrize(
-    ("where", "demand", "asked", "slots"),
+    ("where", "estimate", "requested", "slots"),
     [
         (machine(), SMALL_FIT, None, 5),
         (machine(gpus=2), SMALL_FIT, None, 10),
@@ -46,18 +46,23 @@ def machine(gpus=1, gpu_memory=80, cores=16, memory=128):
         (machine(gpus=2), SMALL_FIT, 1, 1),
     ],
 )
-def test_small_fits_share_a_gpu_as_its_memory_and_the_cores_allow(where, demand, asked, slots):
-    assert Workers(asked, where).slots_for(demand, ON_GPU) == slots
+def test_small_fits_share_a_gpu_as_its_memory_and_the_cores_allow(
+    where, estimate, requested, slots
+):
+    assert LocalWorkers(requested, where).slots_for(estimate, ON_GPU) == slots
 
 
 @pytest.mark.parametrize(("batch_size", "trials"), [(16, 9), (10**6, 1)])
 def test_a_study_has_only_as_many_trials_in_flight_as_its_fits_need(ws, data, batch_size, trials):
     settings = {"recipe": TINY | {"batch_size": batch_size}, "space": {"seed": [1, 2]}}
     study = Study.load(recipes.Document("seeds", settings), {}, {})
-    assert Search(ws.experiment(), study, Workers(machine=machine()), Notes())._in_flight == trials
+    assert (
+        Search(ws.experiment(), study, LocalWorkers(machine=machine()), Notes())._in_flight
+        == trials
+    )
 
 
-def test_the_demand_counts_the_data_that_stays_on_the_gpu(data):
+def test_the_estimate_counts_the_data_that_stays_on_the_gpu(data):
     stored = data.clips.frames("X").nbytes + data.test.frames("X").nbytes
     assert ResourceEstimate.of(recipe_with({}), data).data_bytes == stored
 
@@ -91,14 +96,14 @@ def stand_in(monkeypatch):
 
 
 def test_small_fits_spread_over_the_gpus_and_a_large_one_has_its_own(stand_in):
-    workers = Workers(machine=machine(gpus=2))
+    workers = LocalWorkers(machine=machine(gpus=2))
 
     def run(name):
         with workers.slot(LARGE_FIT if name == "large" else SMALL_FIT, ON_GPU) as runner:
             return runner(name, None, None)
 
-    assert Counter(workers.together([partial(run, "small")] * 6)) == {"0": 3, "1": 3}
-    workers.together(partial(run, name) for name in (["small"] * 12 + ["large"]) * 2)
+    assert Counter(workers.run_parallel([partial(run, "small")] * 6)) == {"0": 3, "1": 3}
+    workers.run_parallel(partial(run, name) for name in (["small"] * 12 + ["large"]) * 2)
     assert max(map(len, stand_in.seen)) == 5
     assert [company for company in stand_in.seen if "large" in company] == [["large"]] * 2
 

@@ -114,9 +114,9 @@ def test_on_one_core_too_a_crashing_trial_fails_alone(ws, data, tmp_path):
 
 @pytest.mark.hardship
 def test_a_study_loses_nothing_to_a_few_kills():
-    found = faults.measure(kills=3, trials=2, workers=1)
-    assert (found["kills"], found["lost"]) == (3, 0)
-    assert found["folds"] >= 4
+    outcome = faults.measure(kills=3, trials=2, workers=1)
+    assert (outcome["kills"], outcome["lost"]) == (3, 0)
+    assert outcome["folds"] >= 4
 
 
 def test_eight_commands_start_together_on_an_empty_workspace(tmp_path):

@@ -17,10 +17,10 @@ def assert_only_on_localhost(url):
 def test_the_mlflow_ui_shows_this_workspace(trained):
     run = trained.find("a")
     with serving("ui", trained.folder.root, "health") as url:
-        found = json.load(urlopen(f"{url}/api/2.0/mlflow/runs/get?run_id={run.run_id}"))
+        reply = json.load(urlopen(f"{url}/api/2.0/mlflow/runs/get?run_id={run.run_id}"))
         recipe = urlopen(f"{url}/get-artifact?run_id={run.run_id}&path=recipe.yaml").read()
         assert_only_on_localhost(url)
-    assert found["run"]["info"]["run_name"] == "a"
+    assert reply["run"]["info"]["run_name"] == "a"
     assert b"test_resnet" in recipe
 
 

@@ -1,4 +1,4 @@
-"""Windows' rules for files, pipes and processes, emulated."""
+"""These tests emulate Windows' rules for files, pipes and processes."""
 
 import _thread
 import errno
@@ -16,7 +16,7 @@ import pytest
 
 from sensemble.core.errors import is_outage
 from sensemble.platform.execution import processes, worker_process
-from sensemble.platform.execution.workers import Workers
+from sensemble.platform.execution.local_workers import LocalWorkers
 from sensemble.platform.storage.folder import Folder, publish
 from sensemble.trainers.job import Sink
 from sensemble.trainers.runtime.machine import Machine
@@ -108,7 +108,7 @@ def test_workers_and_tasks_leave_the_terminals_process_group(ws, data, monkeypat
 
 
 def test_an_interrupt_that_wakes_no_lock_still_stops_the_fits(request):
-    """So it is with Ctrl-C on Windows, and with a background task's Stop everywhere."""
+    """Ctrl-C on Windows wakes no lock, and neither does a background task's Stop."""
 
     def fit():
         Event().wait(0.3)  # for the main thread to be waiting
@@ -117,9 +117,9 @@ def test_an_interrupt_that_wakes_no_lock_still_stops_the_fits(request):
 
     before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's `&` ignores it
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
-    workers, stopped = Workers(2, Machine(2, 10**10)), []
+    workers, stopped = LocalWorkers(2, Machine(2, 10**10)), []
     with pytest.raises(KeyboardInterrupt):
-        workers.together([fit])
+        workers.run_parallel([fit])
     assert stopped == [True]
 
 

@@ -11,11 +11,11 @@ import pytest
 
 from sensemble import SensembleError
 from sensemble.core.settings import to_yaml
-from sensemble.platform.execution import workers as module
-from sensemble.platform.execution.workers import Workers
+from sensemble.platform.execution import local_workers
+from sensemble.platform.execution.local_workers import LocalWorkers
 from sensemble.trainers.runtime.hardware import Hardware
 from sensemble.trainers.runtime.machine import Machine, ResourceEstimate
-from tests.helpers import MISBEHAVING, QUICK, SMALL, TINY, command
+from tests.helpers import MISBEHAVING, QUICK, SMALL, TINY, Notes, command
 
 GB = 10**9
 LIGHT, HEAVY = (
@@ -25,7 +25,7 @@ LIGHT, HEAVY = (
 
 
 @pytest.mark.parametrize(
-    ("machine", "demand", "asked", "hardware", "slots"),
+    ("machine", "estimate", "requested", "hardware", "slots"),
     [
         (Machine(2, 24 * GB), LIGHT, None, Hardware("cpu", 1), 2),
         (Machine(2, 24 * GB), LIGHT, 1, Hardware("cpu", 2), 1),
@@ -36,24 +36,24 @@ LIGHT, HEAVY = (
     ],
 )
 def test_threads_precision_and_slots_follow_fixed_rules(
-    data, machine, demand, asked, hardware, slots
+    data, machine, estimate, requested, hardware, slots
 ):
-    assert machine.hardware_for(demand, 5, asked) == hardware
-    assert Workers(asked, machine).slots_for(demand, hardware) == slots
+    assert machine.hardware_for(estimate, 5, requested) == hardware
+    assert LocalWorkers(requested, machine).slots_for(estimate, hardware) == slots
 
 
 def test_the_last_three_of_five_fits_share_two_cores(monkeypatch):
-    monkeypatch.setattr(module, "_REPAYS_A_PROCESS", -1)
+    monkeypatch.setattr(local_workers, "_SECONDS_BEFORE_EXTRA_PROCESS", -1)
     workers, admitted, release = (
-        Workers(machine=Machine(2, 64 * GB)),
+        LocalWorkers(machine=Machine(2, 64 * GB)),
         [],
         [Event() for _ in "12345"],
     )
 
     def hold():
         with workers.slot(LIGHT, Hardware("cpu", 1)):
-            admitted.append(own := release[len(admitted)])
-            own.wait(30)
+            admitted.append(event := release[len(admitted)])
+            event.wait(30)
 
     def settles_at(count):
         while len(admitted) < count:
@@ -71,7 +71,7 @@ def test_the_last_three_of_five_fits_share_two_cores(monkeypatch):
         return seen
 
     workers.expect(5)
-    assert workers.together([conduct, *[hold] * 5])[0] == [True] * 3
+    assert workers.run_parallel([conduct, *[hold] * 5])[0] == [True] * 3
     assert workers.rounds(5, LIGHT, Hardware("cpu", 1)) == 2.5
 
 
@@ -83,7 +83,7 @@ def test_after_an_error_no_more_tasks_are_begun():
         return 1 / number
 
     with pytest.raises(ZeroDivisionError):
-        Workers(2).together((partial(task, number) for number in range(9)), at_most=1)
+        LocalWorkers(2).run_parallel((partial(task, number) for number in range(9)), at_most=1)
     assert begun == [0]
 
 
@@ -106,7 +106,10 @@ def test_workers_give_the_bytes_of_one_process_and_fit_each_thing_once(ws, data,
         np.testing.assert_array_equal(
             alone.predictions(split).probabilities, together.predictions(split).probabilities
         )
-    everything = [its.experiment().client.search_runs([its.experiment().id]) for its in (ws, other)]
+    everything = [
+        experiment.client.search_runs([experiment.id])
+        for experiment in (ws.experiment(), other.experiment())
+    ]
     assert len(everything[0]) == len(everything[1])
     assert set(psutil.Process().children()) <= others
 
@@ -155,6 +158,19 @@ def test_no_worker_outlives_its_command(ws, data, stop, request):
     assert b"Traceback" not in process.communicate(timeout=60)[1]  # the workers hold its stderr
     assert len(children) == 2
     assert [run.status for run in experiment.runs()] == ["interrupted"]
+
+
+def test_with_one_worker_a_training_stays_in_this_process_and_a_study_does_not(ws, data, tmp_path):
+    class Children(Notes):
+        def note(self, text):
+            if " fold " in text:
+                self.lines.append(len(set(psutil.Process().children()) - others))
+
+    ws.progress, others = Children(), set(psutil.Process().children())
+    ws.train(TINY, folds=[0], workers=1)
+    (file := tmp_path / "seeds.yaml").write_text(to_yaml({"recipe": TINY, "space": {"seed": [1]}}))
+    ws.search(file, trials=1, workers=1)
+    assert ws.progress.lines == [0, 1, 1, 1]
 
 
 def test_no_workers_is_refused(ws, data):
