@@ -510,9 +510,9 @@ class Workspace:
 
     def _workers(self, count: int | None, cluster: str | None, **local: Any) -> "Workers":
         if cluster is None:
-            from sensemble.platform.execution.workers import Workers
+            from sensemble.platform.execution.local_workers import LocalWorkers
 
-            return Workers(count, **local)
+            return LocalWorkers(count, **local)
         if find_spec("distributed") is None:
             raise lacks_extra(option("cluster"))
         from sensemble.platform.execution.cluster import Cluster

@@ -15,7 +15,7 @@ import typer
 from sensemble import Workspace, recipes
 from sensemble.cli import app
 from sensemble.core.settings import merge, to_yaml
-from sensemble.platform.execution import cross_validation
+from sensemble.platform.execution import recipe_training
 from sensemble.trainers.recipe import Recipe
 from tests.helpers import SMALL, TINY
 from tests.layouts import recordings, write_recordings
@@ -64,7 +64,7 @@ def shrunk(monkeypatch, tmp_path):
             changes["features.resize"] = [16, 16]
         return suited(Recipe.from_settings(merge(recipe.settings(), changes)), data)
 
-    suited, portfolio = cross_validation.suited, tmp_path / "portfolio.yaml"
+    suited, portfolio = recipe_training.suited, tmp_path / "portfolio.yaml"
     portfolio.write_text(
         to_yaml(
             {
@@ -73,7 +73,7 @@ def shrunk(monkeypatch, tmp_path):
             }
         )
     )
-    monkeypatch.setattr(cross_validation, "suited", small)
+    monkeypatch.setattr(recipe_training, "suited", small)
     monkeypatch.setattr(recipes, "PORTFOLIO", portfolio)
 
 

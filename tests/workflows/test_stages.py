@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sensemble import SensembleError
-from sensemble.platform.execution import workers
+from sensemble.platform.execution import local_workers
 from sensemble.platform.tracking.logger import RunLogger
 from tests.helpers import Notes
 from tests.layouts import wrist_table
@@ -21,8 +21,10 @@ def clips():
 def jobs(ws, clips, monkeypatch):
     """Every job that is run on a dataset of three folds."""
     ws.add_data("wrist", clips, test=clips)
-    ws.progress, seen, fit = Notes(), [], workers.fit
-    monkeypatch.setattr(workers, "fit", lambda job, *rest: seen.append(job) or fit(job, *rest))
+    ws.progress, seen, fit = Notes(), [], local_workers.fit
+    monkeypatch.setattr(
+        local_workers, "fit", lambda job, *rest: seen.append(job) or fit(job, *rest)
+    )
     return seen
 
 

@@ -31,7 +31,7 @@ def test_a_study_that_cannot_be_sized_says_so(ws, data, tmp_path, monkeypatch, c
     monkeypatch.setattr(driver, "suited", lambda recipe, data: 1 / 0)
     with pytest.warns(SensembleWarning, match="count as small: ZeroDivisionError"):
         assert ws.search(study_file(tmp_path, TINY)).trials[0].state == "COMPLETE"
-    assert "in _typical_demand" in caplog.text
+    assert "in _typical_estimate" in caplog.text
 
 
 @pytest.mark.parametrize("flags", [[], ["--verbose"]])

@@ -3,7 +3,7 @@ import pytest
 from mlflow import MlflowClient
 
 from sensemble import SensembleError
-from sensemble.platform.execution import cross_validation
+from sensemble.platform.execution import recipe_training
 from sensemble.platform.storage.databases import sqlite_uri
 from tests.helpers import QUICK, Notes
 
@@ -84,7 +84,7 @@ def test_a_name_used_again_gets_a_new_version(ws, data):
 
 def test_another_trainer_version_trains_again(ws, data, monkeypatch):
     old = ws.train(QUICK, folds=[0])
-    monkeypatch.setattr(cross_validation, "TRAINER_VERSION", cross_validation.TRAINER_VERSION + 1)
+    monkeypatch.setattr(recipe_training, "TRAINER_VERSION", recipe_training.TRAINER_VERSION + 1)
     assert ws.train(QUICK, folds=[0]).run_id != old.run_id
 
 
