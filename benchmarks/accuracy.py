@@ -41,8 +41,8 @@ def ours(train: Source, test: Source, budget: int, scratch: Path) -> dict:
     started = time.perf_counter()
     blend = json.loads(subprocess.check_output([*command, "--workspace", ws.folder.root]))
     seconds = time.perf_counter() - started
-    found = ws.find("auto", data).predictions("test").select(np.array(test.ids))
-    answers = np.array(found.classes)[found.probabilities.argmax(axis=1)]
+    predictions = ws.find("auto", data).predictions("test").select(np.array(test.ids))
+    answers = np.array(predictions.classes)[predictions.probabilities.argmax(axis=1)]
     return {
         "test": float((answers == np.array(test.labels)).mean()),
         "estimate": blend["estimate"],
@@ -53,7 +53,7 @@ def ours(train: Source, test: Source, budget: int, scratch: Path) -> dict:
 
 
 def channels(source: Source) -> list[np.ndarray]:
-    """frames × channels for each clip. Landmarks are centred on the clip, as ours are."""
+    """Return frames × channels for each clip. Landmarks are centred on the clip, as ours are."""
 
     def flat(values: np.ndarray, kind: str) -> np.ndarray:
         values = values - values.mean(axis=(0, 1)) if kind == "landmarks" else values
@@ -66,14 +66,14 @@ def channels(source: Source) -> list[np.ndarray]:
 
 
 def peer(train: Source, test: Source, python: str, scratch: Path) -> dict:
-    """It needs one length, so clips are resampled to the longest training clip's."""
+    """Run the peer, which needs one length, on clips resampled to the longest training clip."""
     clips = {"train": channels(train), "test": channels(test)}
     frames = np.linspace(0, 1, max(map(len, clips["train"])))
 
     def resampled(clip: np.ndarray) -> np.ndarray:
         return make_interp_spline(np.linspace(0, 1, len(clip)), clip, k=1)(frames).T
 
-    arrays = {split: np.float32([resampled(clip) for clip in its]) for split, its in clips.items()}
+    arrays = {split: np.float32([resampled(clip) for clip in clips[split]]) for split in clips}
     if len(train.sensors) > 1:  # its kernels add channels up, so their units must agree
         mean, spread = (part(arrays["train"], (0, 2), keepdims=True) for part in (np.mean, np.std))
         arrays = {split: (values - mean) / spread for split, values in arrays.items()}
@@ -100,7 +100,7 @@ def main() -> None:
         print(name, json.dumps(results[name]), file=sys.stderr, flush=True)
     summary = {}
     for budget in ("short", "long"):
-        leads = [found[budget]["test"] - found["peer"]["test"] for found in results.values()]
+        leads = [result[budget]["test"] - result["peer"]["test"] for result in results.values()]
         summary[budget] = {"ahead": sum(lead > 0 for lead in leads), "mean_lead": fmean(leads)}
     print(json.dumps({**summary, "sets": results}))
 

@@ -34,7 +34,7 @@ class Step:
     input: str
     command: str
     python: str = ""
-    """The same by `Workspace`, in which `data` is the dataset of labels."""
+    """This does the same through `Workspace`, and `data` is the dataset of labels."""
     is_listed: bool = True
 
 
@@ -146,7 +146,7 @@ def simulate(what: str, *arguments: object) -> None:
 
 
 def measured(command: list[str], status: int = 0, url: str = "") -> tuple[float, int]:
-    """The seconds until it ends, or until it answers at `url`, and its peak memory in MB."""
+    """Return the seconds until a command ends or answers at `url`, and its peak memory in MB."""
     print(shlex.join(command[1:]), file=sys.stderr)
     with Path("output.txt").open("w") as output:
         started = time.perf_counter()
@@ -173,7 +173,7 @@ def by_command(command: str, status: int = 0, **fields: int) -> tuple[float, int
 
 
 def by_python(steps: list[Step]) -> list[float | None]:
-    """The seconds of each step, in one process that has its imports and its store already."""
+    """Time each step in one process that has its imports and its store already."""
     import sensemble
 
     names = {"sensemble": sensemble, "ws": sensemble.Workspace("python")}
@@ -212,7 +212,7 @@ def every() -> Iterator[list[object]]:
 
 
 def beside_pandas(title: str, commands: Iterable[str], pattern: str) -> list[object]:
-    """The commands' median time, beside that of pandas reading these files after each."""
+    """Compare the commands' median time with that of pandas reading these files after each."""
     reader = "read_parquet" if pattern.endswith(".parquet") else "read_csv"
     reading = f"import glob, pandas; [pandas.{reader}(file) for file in glob.glob({pattern!r})]"
     pairs = [

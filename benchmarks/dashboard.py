@@ -53,7 +53,7 @@ def wait_for(url: str) -> None:
 
 
 def own_megabytes(pid: int) -> float:
-    """Of the process and all below it, without mapped files."""
+    """Sum the memory of a process and its descendants, without mapped files."""
     status = Path(f"/proc/{pid}/status").read_text()
     lists = (file.read_text() for file in Path(f"/proc/{pid}/task").glob("*/children"))
     below = sum(own_megabytes(int(child)) for text in lists for child in text.split())
@@ -75,8 +75,8 @@ def browse(page: Page, url: str, ws: Workspace, pid: int) -> dict[str, float]:
         page.locator("td input").nth(count - 1).check()
         until(f"document.querySelector('.stMetric')?.textContent.includes('Blend of {count} run')")
 
-    found = {"first_leaderboard_seconds": timed(leaderboard)[0]}
-    found["leaderboard_seconds"] = median(timed(leaderboard)[0] for _ in range(3))
+    timings = {"first_leaderboard_seconds": timed(leaderboard)[0]}
+    timings["leaderboard_seconds"] = median(timed(leaderboard)[0] for _ in range(3))
     page.get_by_role("link", name="Ensemble").first.click()
     page.get_by_text("Start from").wait_for()
     ticks, memory = [], []
@@ -90,7 +90,7 @@ def browse(page: Page, url: str, ws: Workspace, pid: int) -> dict[str, float]:
     run_id = log(ws, "newcomer", "oracle", np.eye(CLASSES)[ws.data().labels])
     page.get_by_role("checkbox", name="newcomer").wait_for(timeout=10_000)  # without a reload
     ws.experiment().client.delete_run(run_id)
-    return found | {
+    return timings | {
         "median_tick_seconds": median(ticks),
         "slowest_tick_seconds": max(ticks),
         "peak_mb": max(*memory, own_megabytes(pid)),
@@ -111,13 +111,13 @@ def main() -> None:
                 executable_path=shutil.which("chromium"), args=QUIET
             )
             page = browser.new_page(viewport={"width": 1500, "height": 1000})
-            found = {"start_seconds": start} | browse(
+            timings = {"start_seconds": start} | browse(
                 page, f"http://127.0.0.1:{port}", ws, server.pid
             )
         finally:
             server.terminate()
             server.wait()
-    print(json.dumps({key: round(value, 2) for key, value in found.items()}))
+    print(json.dumps({key: round(value, 2) for key, value in timings.items()}))
 
 
 if __name__ == "__main__":

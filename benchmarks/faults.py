@@ -38,7 +38,7 @@ MOMENTS = {
 
 
 class Victim:
-    """One workspace, with what it was seen to hold."""
+    """Runs a study in one workspace, and remembers the folds that it was seen to hold."""
 
     def __init__(self, root: Path, trials: int, workers: int) -> None:
         self.ws, self.folds, self.lost = Workspace(root), {}, set()
@@ -54,7 +54,7 @@ class Victim:
             return psutil.Popen(self._command, env=os.environ | often, stdout=log, stderr=log)
 
     def kill(self, moment: str, rng: random.Random) -> bool:
-        """False if the study finished first."""
+        """Start the study and kill it. Return False if it finished first."""
         pattern, delay = MOMENTS[moment]
         before, process = self._files(pattern), self.start()
         while process.poll() is None and self._files(pattern) <= before:
@@ -71,22 +71,24 @@ class Victim:
         return True
 
     def inspect(self) -> None:
-        """It must open, be whole, and still have each fold that it ever had."""
+        """Check that the workspace opens, is whole, and has each fold that it ever had."""
         assert self.ws.doctor() == []
         assert all(run.status != "running" for run in self.ws.experiment().runs())
-        found = {
+        stored = {
             (run.name, fold): (child, run.predictions(folds=[fold]).probabilities.tobytes())
             for run in self.ws.leaderboard()
             for fold, child in run.outputs[run.output].items()
         }
-        self.lost |= {key for key, its in self.folds.items() if found.get(key) != its}
-        self.folds = found
+        self.lost |= {key for key, fold in self.folds.items() if stored.get(key) != fold}
+        self.folds = stored
 
     def finished(self) -> dict:
-        """Each fold's bytes, and each trial's values and outcome."""
+        """Finish the study, and return each fold's bytes and each trial's values and outcome."""
         assert self.start().wait() == 0, self._log.read_text()
         self.inspect()
-        trials = {its.number: (its.params, its.state) for its in self.ws.study("study").trials}
+        trials = {
+            trial.number: (trial.params, trial.state) for trial in self.ws.study("study").trials
+        }
         return trials | {key: oof for key, (_, oof) in self.folds.items()}
 
     def _files(self, pattern: str) -> set[Path]:
@@ -108,8 +110,8 @@ def measure(kills: int, trials: int = 6, workers: int = 2) -> dict:
                 aimed[moment] += 1
                 victim.inspect()
                 print(f"{aimed.total()}: {moment}, {len(victim.folds)} folds", file=sys.stderr)
-            found = victim.finished()
-            wrong = {key for key in {*found, *expected} if found.get(key) != expected.get(key)}
+            actual = victim.finished()
+            wrong = {key for key in {*actual, *expected} if actual.get(key) != expected.get(key)}
             lost, folds = lost + len(wrong | victim.lost), folds + len(victim.folds)
             if aimed.total() == kills:
                 break

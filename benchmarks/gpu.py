@@ -55,7 +55,7 @@ class Workload:
     source: str
     recipe: dict
     small: dict
-    """What `--smoke` changes."""
+    """`--smoke` makes these changes to the recipe."""
     epochs: int = 5
     plain_steps: int = 30
 
@@ -110,7 +110,7 @@ def ours(job: Job, data: Dataset) -> float:
 
 
 def side_by_side(job: Job, data: Dataset, machine: Machine, count: int, epochs: int) -> float:
-    """Each in a worker process, as `train` runs them. The time is that of one of them, shared."""
+    """Run fits at once in worker processes, as `train` does, and divide the time among them."""
     job = replace(job, recipe=job.recipe | {"epochs": epochs, "validations": epochs})
     pool, share = ProcessPool(machine.gpus[:1]), Fraction(job.hardware.device == "cuda", count)
     timers = [Timer() for _ in range(count)]

@@ -41,8 +41,8 @@ class Watch(Sink):
 
     def _sample(self) -> None:
         while True:
-            (own,) = re.findall(r"RssAnon:\s*(\d+)", Path("/proc/self/status").read_text())
-            self.peak_kb = max(self.peak_kb, int(own))
+            (anonymous_kb,) = re.findall(r"RssAnon:\s*(\d+)", Path("/proc/self/status").read_text())
+            self.peak_kb = max(self.peak_kb, int(anonymous_kb))
             time.sleep(0.01)
 
 
@@ -62,9 +62,9 @@ def main() -> dict:
             for name in RECIPES:
                 output = subprocess.check_output([sys.executable, __file__, name, data.folder])
                 results[name][rows] = json.loads(output)
-    for found in results.values():
-        few, many = (found[rows] for rows in ROWS)
-        found["ratios"] = {key: many[key] / few[key] for key in few}
+    for by_rows in results.values():
+        few, many = (by_rows[rows] for rows in ROWS)
+        by_rows["ratios"] = {key: many[key] / few[key] for key in few}
     return results
 
 

@@ -59,7 +59,7 @@ class Clips(torch.utils.data.Dataset):
 
 def collate(samples: list[tuple[Tensor, int]]) -> tuple[Tensor, Tensor, np.ndarray]:
     clips, labels = zip(*samples, strict=True)
-    return pad_sequence(clips, True), torch.tensor(labels), np.array([len(its) for its in clips])
+    return pad_sequence(clips, True), torch.tensor(labels), np.array([len(clip) for clip in clips])
 
 
 class Network(nn.Module):
@@ -90,8 +90,8 @@ class Network(nn.Module):
 def mixed(x: Tensor, options: dict, rng: np.random.Generator) -> tuple[Tensor, float]:
     luck = rng.random()
     if luck < options["mixup"]:
-        own = rng.beta(options["mixup_alpha"], options["mixup_alpha"])
-        return own * x + (1 - own) * x.roll(1, 0), own
+        share = rng.beta(options["mixup_alpha"], options["mixup_alpha"])
+        return share * x + (1 - share) * x.roll(1, 0), share
     if luck < options["mixup"] + options["cutmix"]:
         width = int(x.shape[2] * (1 - rng.beta(options["cutmix_alpha"], options["cutmix_alpha"])))
         start = rng.integers(x.shape[2] - width + 1)
@@ -118,8 +118,11 @@ def fit(train: Clips, valid: Clips, classes: int) -> tuple[nn.Module, np.ndarray
     valid_batches = DataLoader(valid, **loading)
     model = Network(settings["model"], valid[0][0], classes)
     groups = [
-        {"params": [its for its in model.parameters() if its.ndim > 1]},
-        {"params": [its for its in model.parameters() if its.ndim <= 1], "weight_decay": 0},
+        {"params": [weight for weight in model.parameters() if weight.ndim > 1]},
+        {
+            "params": [weight for weight in model.parameters() if weight.ndim <= 1],
+            "weight_decay": 0,
+        },
     ]
     optimizer = torch.optim.AdamW(groups, steering["lr"], weight_decay=steering["weight_decay"])
     steps = epochs * len(batches)
@@ -135,10 +138,10 @@ def fit(train: Clips, valid: Clips, classes: int) -> tuple[nn.Module, np.ndarray
     for epoch in range(epochs):
         model.train()
         for x, y, lengths in batches:
-            x, own = mixed(x, settings["mixing"], rng)
+            x, share = mixed(x, settings["mixing"], rng)
             logits, embeddings = model(x, lengths)
-            loss = own * F.cross_entropy(logits, y, label_smoothing=smoothing)
-            loss += (1 - own) * F.cross_entropy(logits, y.roll(1), label_smoothing=smoothing)
+            loss = share * F.cross_entropy(logits, y, label_smoothing=smoothing)
+            loss += (1 - share) * F.cross_entropy(logits, y.roll(1), label_smoothing=smoothing)
             if term := losses.get("triplet"):
                 loss += term["weight"] * triplet(embeddings, y, term["margin"])
             optimizer.zero_grad()
@@ -149,8 +152,8 @@ def fit(train: Clips, valid: Clips, classes: int) -> tuple[nn.Module, np.ndarray
         if (epochs - 1 - epoch) % math.ceil(epochs / settings["validations"]) == 0:
             model.eval()
             with torch.no_grad():
-                found = [model(x, lengths)[0] for x, _, lengths in valid_batches]
-    return model, torch.cat(found).softmax(dim=1).numpy()
+                outputs = [model(x, lengths)[0] for x, _, lengths in valid_batches]
+    return model, torch.cat(outputs).softmax(dim=1).numpy()
 
 
 def main() -> None:

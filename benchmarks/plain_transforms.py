@@ -9,10 +9,10 @@ Rng = np.random.Generator
 
 
 def _read(x: np.ndarray, at: np.ndarray, axis: int = 0) -> np.ndarray:
-    """Linear interpolation, with zeros outside."""
+    """Interpolate linearly, with zeros outside."""
     inside = (at >= 0) & (at <= x.shape[axis] - 1)
     at = at.clip(0, x.shape[axis] - 1)
-    shape = [-1 if own == axis else 1 for own in range(x.ndim)]
+    shape = [-1 if dim == axis else 1 for dim in range(x.ndim)]
     below, weight = at.astype(int), (at % 1).astype(np.float32).reshape(shape)
     result = x.take(below, axis)
     if weight.any():

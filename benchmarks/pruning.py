@@ -26,7 +26,7 @@ STUDIES = {
     "myo_lis": ("train.parquet", 6),
     "utd_imu": ("train.csv", 15),
 }
-"""The file, and the epochs of the shipped study conv1d-augment."""
+"""Each dataset has a file, and a number of epochs for the shipped study conv1d-augment."""
 TRIALS, ORDERS, SLOTS = 30, 100, 2
 RULES: tuple[Rule, ...] = ("none", "strict", "forgiving")
 
@@ -52,14 +52,16 @@ def replay(data: Dataset, runs: list[Run], rule: Rule, slots: int) -> dict[str, 
             known = range(last_known(number, in_flight(slots)) + 1)
             best = max((order[at] for at in known if fits[at] == folds), key=scores.__getitem__)
             fits.append(folds_run(trial, best, first))
-        found = max(scores[trial] for trial, ran in zip(order, fits, strict=True) if ran == folds)
+        best_score = max(
+            scores[trial] for trial, ran in zip(order, fits, strict=True) if ran == folds
+        )
         saved.append(1 - fmean(fits) / folds)
-        lost.append(100 * (max(scores) - found))
+        lost.append(100 * (max(scores) - best_score))
     return {"saved": fmean(saved), "points_lost": fmean(lost)}
 
 
 def keeps_the_triplet(ws: Workspace, rule: Rule) -> bool:
-    """0.9057 against 0.9078 on a fold of 2,949 rows, if the two differ on 2, 5 or 10% of them."""
+    """Compare 0.9057 with 0.9078 on a fold of 2,949 rows, of which 2, 5 or 10% differ."""
     labels = np.arange(14_742) % 2
     data = ws.add_data("triplet", {"label": labels})
     rows = data.folds[0].valid
@@ -83,7 +85,7 @@ def main() -> None:
         results[name]["cv"] = np.quantile([run.cv for run in runs], [0, 0.5, 1]).tolist()
         print(name, results[name], file=sys.stderr, flush=True)
     means = {
-        key: fmean(found["forgiving"][key] for found in results.values())
+        key: fmean(result["forgiving"][key] for result in results.values())
         for key in ("saved", "points_lost")
     }
     triplet = {rule: keeps_the_triplet(ws, rule) for rule in RULES}

@@ -45,7 +45,8 @@ def filled(root: Path) -> Workspace:
     with closing(sqlite3.connect(ws.folder.mlflow_db)) as database, database:
         database.execute("PRAGMA cache_size = -1000000")
         rows = {
-            its: database.execute(f"SELECT * FROM {its}").fetchall() for its in TABLES + REGISTRY
+            table: database.execute(f"SELECT * FROM {table}").fetchall()
+            for table in TABLES + REGISTRY
         }
         for number in range(1, CONFIGURATIONS):
             names = {old: uuid.uuid4().hex for old in ids} | {
@@ -53,12 +54,12 @@ def filled(root: Path) -> Workspace:
             }
             names |= {"original": f"copy-{number}", "sim.original": f"sim.copy-{number}"}
             names |= {score: rng.uniform(0.5, 0.9) for score in run.fold_scores.values()}
-            for table, its in rows.items():
+            for table, originals in rows.items():
                 copies = [
                     [cell if type(cell) is int else names.get(cell, cell) for cell in row]
-                    for row in its
+                    for row in originals
                 ]
-                marks = ",".join("?" * len(its[0]))
+                marks = ",".join("?" * len(originals[0]))
                 database.executemany(f"INSERT INTO {table} VALUES ({marks})", copies)
     return ws
 
@@ -68,7 +69,7 @@ def command(ws: Workspace, *words: object) -> list[str]:
 
 
 def leaderboard(ws: Workspace) -> dict:
-    """Each is a new process, from its start to its last line. The median of three."""
+    """Time each command in a new process, up to its last line, as the median of three."""
 
     def timed(*words: str) -> tuple[float, str]:
         started = time.perf_counter()
@@ -88,7 +89,7 @@ def leaderboard(ws: Workspace) -> dict:
 
 
 def slots(ws: Workspace, pruning: str, scratch: Path) -> dict:
-    """From the moment at which the first fit begins."""
+    """Measure how busy the slots are, from the moment at which the first fit begins."""
     (log := scratch / pruning).mkdir()
     study = {"recipe": RECIPE, "space": {"seed": {"low": 0, "high": 10**9}}, "seed": len(pruning)}
     (file := scratch / f"{pruning}.yaml").write_text(to_yaml(study | {"trials": 10_000}))
@@ -132,7 +133,7 @@ def slots(ws: Workspace, pruning: str, scratch: Path) -> dict:
         before = sum(driver.cpu_times()[:2])
         time.sleep(WATCHED[pruning])
         cpu, memory = sum(driver.cpu_times()[:2]) - before, driver.memory_info().rss
-        began = np.array([int(its.name) / 1e9 for its in log.iterdir()])
+        began = np.array([int(file.name) / 1e9 for file in log.iterdir()])
 
     busy = (began.min() + WATCHED[pruning] - began).clip(0, FOLD_SECONDS).sum()
     states = [trial.state for trial in ws.study(pruning).trials]

@@ -33,7 +33,7 @@ _Result = TypeVar("_Result")
 
 @dataclass(frozen=True)
 class Stored:
-    """A member as the registry holds it: fold scores at hand, and predictions on disk."""
+    """Holds a member as the registry does: fold scores at hand, and predictions on disk."""
 
     name: str
     fold_scores: dict[int, float]
@@ -45,7 +45,7 @@ class Stored:
 
 
 def simulate(labels: np.ndarray, members: int) -> Iterator[np.ndarray]:
-    """Members that err alike, as real ones do: on hard rows, on twin classes, and by family.
+    """Simulate members that err alike: on hard rows, on similar classes, and by family.
 
     The best score about 0.9, as in the published system.
     """
@@ -75,12 +75,12 @@ def store(data: Dataset, folder: Path, members: int) -> list[Stored]:
 
 
 def ours(data: Dataset, members: list[Stored]) -> np.ndarray:
-    """From closed files, so opening and reading them is counted."""
+    """Select from closed files, so that opening and reading them is counted."""
     return Selection("greedy").choose(Pool(data, members), range(len(data.folds)))
 
 
 def peer(data: Dataset, members: list[Stored]) -> tuple[float, np.ndarray]:
-    """On arrays that are in memory before its clock starts."""
+    """Time AutoGluon's selection, on arrays that are in memory before its clock starts."""
     from autogluon.core.metrics import accuracy
     from autogluon.core.models.greedy_ensemble.ensemble_selection import EnsembleSelection
 
@@ -96,7 +96,7 @@ def timed(work: Callable[[], _Result]) -> tuple[float, _Result]:
 
 
 def peak_megabytes(work: Callable[[], object]) -> float:
-    """What Python and NumPy allocate, which leaves out the mapped files."""
+    """Measure what Python and NumPy allocate, which leaves out the mapped files."""
     tracemalloc.start()
     work()
     peak = tracemalloc.get_traced_memory()[1]
@@ -136,7 +136,7 @@ def main() -> None:
             return float(np.median([timed(lambda: ours(data, some))[0] for _ in range(5)]))
 
         seconds = median_seconds(members)
-        found = {
+        result = {
             "members": len(members),
             "best_member": max(np.mean([*member.fold_scores.values()]) for member in members),
             "seconds": seconds,
@@ -147,12 +147,12 @@ def main() -> None:
         }
         if not options.without_peer:
             peer_seconds, weights = peer(data, members)
-            found |= {
+            result |= {
                 "peer_seconds": peer_seconds,
                 "peer_score": score(weights),
                 "ratio": peer_seconds / seconds,
             }
-    print(json.dumps({key: round(value, 5) for key, value in found.items()}))
+    print(json.dumps({key: round(value, 5) for key, value in result.items()}))
 
 
 if __name__ == "__main__":

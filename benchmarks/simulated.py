@@ -10,20 +10,20 @@ MEDIAPIPE = {"face": 468, "left_hand": 21, "pose": 33, "right_hand": 21}
 
 
 def skeletons(clips: int) -> Source:
-    """As SHREC 2017: 22 joints, and 7 to 171 frames with a median of 50."""
+    """Imitate SHREC 2017: 22 joints, and 7 to 171 frames with a median of 50."""
     joints = Sensor("hand", "landmarks", (22, 3), points=tuple(f"j{at}" for at in range(22)))
     return _random([joints], _lengths(clips, 50, 0.5, 7, 171), classes=min(14, clips // 10))
 
 
 def signs(clips: int, longest: int = 537) -> Source:
-    """As Google's isolated signs: 543 landmarks, and 2 to 537 frames with a median of 22."""
+    """Imitate Google's isolated signs: 543 landmarks, and 2 to 537 frames with a median of 22."""
     points = tuple(f"{part}_{at}" for part, count in MEDIAPIPE.items() for at in range(count))
     landmarks = Sensor("landmarks", "landmarks", (len(points), 3), points=points)
     return _random([landmarks], _lengths(clips, 22, 1.0, 2, longest), classes=min(250, clips // 10))
 
 
 def wrist(clips: int) -> Source:
-    """As CMI's wristband: 332 channels, and 29 to 300 frames with a median of 60."""
+    """Imitate CMI's wristband: 332 channels, and 29 to 300 frames with a median of 60."""
     sensors = [
         Sensor("acc", "vector", (3,), measures="acceleration", gravity=9.81, rate=10.0),
         Sensor("rot", "quaternion", (4,), rate=10.0),

@@ -31,18 +31,18 @@ def measure(ws: Workspace, recipe: str, folder: Path) -> dict:
     started = time.perf_counter()
     data = ws.add_data(folder.name, folder)
     trained = ws.train(recipe, data)
-    found = {"data": folder.name, "seconds": round(time.perf_counter() - started)}
-    found["cv"] = getattr(trained, "estimate", trained.oof)
-    found["test"] = ws.predict(recipe, folder, data).score
+    result = {"data": folder.name, "seconds": round(time.perf_counter() - started)}
+    result["cv"] = getattr(trained, "estimate", trained.oof)
+    result["test"] = ws.predict(recipe, folder, data).score
     if folder.name == "utd_fused":
-        found |= routing(ws, recipe, pd.read_parquet(folder / "test.parquet"))
+        result |= routing(ws, recipe, pd.read_parquet(folder / "test.parquet"))
     if folder.name == "utd_imu":
-        found |= decoding(ws, recipe, pd.read_csv(folder / "test.csv"))
-    return found
+        result |= decoding(ws, recipe, pd.read_csv(folder / "test.csv"))
+    return result
 
 
 def routing(ws: Workspace, plan: str, test: pd.DataFrame) -> dict:
-    """On the test clips, of which a random half have lost their skeleton."""
+    """Score routing on the test clips, of which a random half have lost their skeleton."""
     ids = np.random.default_rng(0).permutation(sorted(set(test["sequence_id"])))
     test.loc[test["sequence_id"].isin(ids[::2]), test.filter(regex=r"^j\d").columns] = np.nan
     members = [

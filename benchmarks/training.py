@@ -78,7 +78,10 @@ def measured(source: object, recipe: Recipe, scratch: Path) -> dict:
     threads = json.loads(run.tags["sensemble.hardware"])["threads"]
     in_network = sum(fold["network_seconds"] for fold in folds) * threads / Machine.detect().cores
     run_seconds = (client.get_run(run.run_id).info.end_time - run.entry.started) / 1000
-    gaps = [own - other for own, other in zip(ours["folds"], theirs["folds"], strict=True)]
+    gaps = [
+        our_score - plain_score
+        for our_score, plain_score in zip(ours["folds"], theirs["folds"], strict=True)
+    ]
     return {
         "seconds": round(seconds, 1),
         "plain_seconds": round(plain_seconds, 1),
@@ -100,7 +103,7 @@ def main() -> dict:
             recipe = Recipe.from_settings(recipes.resolve(settings))
             results[name] = measured(source, recipe, Path(scratch))
         print(name, results[name], file=sys.stderr, flush=True)
-    return {"ratio": geometric_mean(its["ratio"] for its in results.values()), **results}
+    return {"ratio": geometric_mean(result["ratio"] for result in results.values()), **results}
 
 
 if __name__ == "__main__":
