@@ -1,1 +1,1 @@
-"""Questions about stored predictions: comparisons, mistakes, scaling curves and ablations."""
+"""This package analyses stored predictions: comparisons, mistakes, scaling and ablations."""

@@ -1,4 +1,4 @@
-"""The results of ablations as tables for a paper: Markdown, LaTeX or CSV."""
+"""This module writes ablation results as tables for a paper, in Markdown, LaTeX or CSV."""
 
 import csv
 import io
@@ -46,11 +46,15 @@ _LATEX = {
 
 @dataclass(frozen=True)
 class PaperTable:
+    """A paper table holds formatted cells, ready to be rendered as Markdown or LaTeX."""
+
     caption: str
     header: list[str]
     rows: list[list[str]]
 
     def markdown(self) -> str:
+        """Render the table as Markdown, with its caption below."""
+
         def line(cells: Sequence[str]) -> str:
             return f"| {' | '.join(map(_as_markdown, cells))} |"
 
@@ -59,6 +63,8 @@ class PaperTable:
         return "\n".join(lines) + "\n"
 
     def latex(self) -> str:
+        """Render the table as LaTeX, for the booktabs package."""
+
         def line(cells: Sequence[str]) -> str:
             return " & ".join(f"{{{_as_latex(cell)}}}" for cell in cells) + r" \\"
 
@@ -69,14 +75,16 @@ class PaperTable:
 
 
 def tables(results: Sequence[Effects]) -> list[PaperTable]:
-    """One for all the datasets side by side, then one by subject for each that has subjects."""
+    """Build one table of all the datasets, then one by subject for each that has subjects."""
     first = results[0].variants
-    header, rows = ["Variant"], [[_title(its, first[0].name)] for its in first]
+    header, rows = ["Variant"], [[_title(variant, first[0].name)] for variant in first]
     for result in results:
         header += [result.data, "Gain (95% interval)"]
         for row, variant in zip(rows, result.variants, strict=True):
             row += [_score(result, variant), _gain(result, variant)]
-    scored = "; ".join(f"{its.data}: {_measure(its)} on {its.population}" for its in results)
+    scored = "; ".join(
+        f"{result.data}: {_measure(result)} on {result.population}" for result in results
+    )
     seeds = counted(len(first[0].scores), "seed")
     caption = (
         f"Out-of-fold scores, as mean ± standard deviation over {seeds}. {scored}. "
@@ -87,7 +95,7 @@ def tables(results: Sequence[Effects]) -> list[PaperTable]:
 
 
 def require_writable(path: str | Path, force: bool = False) -> None:
-    """Refuse an unknown format, and a file that holds anything but our tables."""
+    """Refuse an unknown format, and a file that holds anything but earlier ablation tables."""
     if (suffix := (path := Path(path)).suffix.lower()) not in _FORMS:
         raise SensembleError(f"Cannot write '{path}'. Name a .md, .tex or .csv file.")
     if holds_something(path) and not force:
@@ -97,6 +105,7 @@ def require_writable(path: str | Path, force: bool = False) -> None:
 
 
 def write(results: Sequence[Effects], path: str | Path, force: bool = False) -> None:
+    """Write the tables in the format of the path's suffix. `force` replaces any other file."""
     require_writable(path := Path(path), force)
     if path.suffix.lower() == ".csv":
         text = _as_csv(results)
@@ -110,7 +119,7 @@ def write(results: Sequence[Effects], path: str | Path, force: bool = False) -> 
 def _by_subject(result: Effects) -> PaperTable:
     subjects = result.variants[0].subjects
     rows = [
-        [variant.name, *(_number(result, variant.subjects[its]) for its in subjects)]
+        [variant.name, *(_number(result, variant.subjects[subject]) for subject in subjects)]
         for variant in result.variants
     ]
     caption = f"{result.data}: {_measure(result)} for each subject, averaged over the seeds."
@@ -118,16 +127,22 @@ def _by_subject(result: Effects) -> PaperTable:
 
 
 def _as_csv(results: Sequence[Effects]) -> str:
-    """Unrounded, with one row for each variant and then one for each of its subjects."""
+    """Render unrounded values, in a row for each variant and a row for each of its subjects."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(_CSV_HEADER)
     for result in results:
-        for its in result.variants:
-            names = [result.data, result.metric, guarded(its.name)]
-            gain = (its.difference.gain, *its.difference.interval) if its.difference else [""] * 3
-            writer.writerow([*names, "", its.mean, its.spread, guarded(its.against or ""), *gain])
-            for subject, score in its.subjects.items():
+        for variant in result.variants:
+            names = [result.data, result.metric, guarded(variant.name)]
+            gain = (
+                (variant.difference.gain, *variant.difference.interval)
+                if variant.difference
+                else [""] * 3
+            )
+            writer.writerow(
+                [*names, "", variant.mean, variant.spread, guarded(variant.against or ""), *gain]
+            )
+            for subject, score in variant.subjects.items():
                 writer.writerow([*names, guarded(subject), score, *[""] * 5])
     return text.getvalue()
 
@@ -152,10 +167,12 @@ def _score(result: Effects, variant: Effect) -> str:
 
 
 def _gain(result: Effects, variant: Effect) -> str:
-    if (found := variant.difference) is None:
+    if (difference := variant.difference) is None:
         return ""
-    gain, low, high = (_number(result, value, "+") for value in (found.gain, *found.interval))
-    return f"{gain} ({low} to {high}){'' if found.is_noise else ' *'}"
+    gain, low, high = (
+        _number(result, value, "+") for value in (difference.gain, *difference.interval)
+    )
+    return f"{gain} ({low} to {high}){'' if difference.is_noise else ' *'}"
 
 
 def _as_markdown(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Where a model fails: by class, class group and subject, and which classes it confuses."""
+"""This module finds where a model fails: by class, class group, subject and pair of classes."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -16,52 +16,85 @@ from sensemble.scoring.predictions import Predictions
 
 @dataclass(frozen=True)
 class Slice:
+    """A slice holds a model's results on one class, class group or subject."""
+
     name: str
+    """The name of the class, class group or subject."""
     rows: int
+    """The number of rows in the slice."""
     accuracy: float
+    """The share of those rows that were predicted correctly."""
     silhouette: float | None
+    """The rows' mean silhouette in the model's embeddings, or None without embeddings."""
 
 
 @dataclass(frozen=True)
 class ConfusedPair:
+    """A confused pair is two classes that a model mistakes for each other."""
+
     classes: tuple[str, str]
+    """The names of the two classes."""
     confusions: tuple[int, int]
-    """The first taken for the second, and the second for the first."""
+    """How often the first was predicted as the second, and the second as the first."""
     rate: float
-    """Their share of the two classes' rows."""
+    """The share of the two classes' rows that were confused in this way."""
     template_distance: float | None
+    """The squared distance of the classes' mean raw clips over their variance, if known."""
     silhouette: float | None
+    """How well the embeddings separate the two, from -1 to 1, or None without embeddings."""
 
 
 @dataclass(frozen=True)
 class Mistakes:
-    """Each list starts with the worst."""
+    """This is an error analysis of a run or blend. Each list starts with the worst."""
 
     rows: int
+    """The number of out-of-fold rows."""
     accuracy: float
+    """The accuracy over all of those rows."""
     classes: list[Slice]
+    """The results on each class."""
     class_groups: list[Slice]
+    """The results on each class group, if the data has any."""
     subjects: list[Slice]
+    """The results on each subject, if the data has any."""
     pairs: list[ConfusedPair]
+    """The pairs of classes that are confused most often."""
 
     def summary(self) -> dict[str, Any]:
+        """Convert the analysis to plain values.
+
+        Returns:
+            A dictionary of the fields, as `--json` prints it.
+        """
         return asdict(self)
 
 
 def mistakes(
     data: Dataset, oof: Predictions, embeddings: Sequence[FoldEmbeddings] = (), pairs: int = 10
 ) -> Mistakes:
+    """Analyse the errors in out-of-fold predictions.
+
+    Args:
+        data: The dataset that holds the labels.
+        oof: The out-of-fold predictions.
+        embeddings: Each fold's ids and embeddings, from which silhouettes are computed.
+        pairs: The most confused pairs to report.
+
+    Returns:
+        The results by class, class group, subject and pair.
+    """
     confusion = Confusion(data, oof)
     rows, labels = confusion.rows, confusion.labels
-    correct, fit = labels == confusion.decisions, silhouettes(data, embeddings)[rows]
+    correct, silhouette = labels == confusion.decisions, silhouettes(data, embeddings)[rows]
 
     def slices(names: Sequence[str], numbers: np.ndarray | None) -> list[Slice]:
-        """`numbers` has each row's position among the names."""
+        """Make a slice for each name. `numbers` has each row's index in `names`."""
         if numbers is None:
             return []
         parts = np.split(numbers.argsort(kind="stable"), np.bincount(numbers).cumsum()[:-1])
         by_name = {
-            name: Slice(name, len(part), float(correct[part].mean()), _mean(fit[part]))
+            name: Slice(name, len(part), float(correct[part].mean()), _mean(silhouette[part]))
             for name, part in zip(names, parts, strict=False)
             if len(part)
         }

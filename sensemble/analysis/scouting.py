@@ -1,4 +1,4 @@
-"""How well the ranking on fold 0 foretold the ranking on all the folds."""
+"""Scouting checks how well the runs' ranking on fold 0 predicts their ranking on all folds."""
 
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -11,23 +11,41 @@ from sensemble.ensemble.pool import Pool
 
 @dataclass(frozen=True)
 class Scouting:
+    """This result says whether training only fold 0 would have been enough to rank the runs."""
+
     runs: int
+    """The number of complete runs that were ranked."""
     rank_correlation: float | None
-    """Spearman's, between fold 0 and CV. None where all the runs tie."""
+    """The Spearman correlation of fold 0's scores with the CV scores, or None if all runs tie."""
     rank_correlation_with_other_folds: float | None
-    """Fold 0 is a part of CV, which alone makes them correlate. This is free of that."""
+    """The correlation with the other folds' mean, which is fairer because CV includes fold 0."""
     best: str
+    """The name of the run with the best CV score."""
     best_rank_on_fold_0: int
+    """That run's rank on fold 0, where 1 is the best."""
     best_on_fold_0: str
+    """The name of the run with the best score on fold 0."""
     regret: float
-    """The CV lost by trusting fold 0."""
+    """The CV score that is lost by picking `best_on_fold_0` instead of `best`."""
 
     def summary(self) -> dict[str, Any]:
+        """Convert the result to plain values.
+
+        Returns:
+            A dictionary of the fields, as `--json` prints it.
+        """
         return asdict(self)
 
 
 def scouting(pool: Pool) -> Scouting:
-    """`pool` holds complete runs."""
+    """Compare the ranking on fold 0 with the ranking on all the folds.
+
+    Args:
+        pool: At least three runs that have every fold.
+
+    Returns:
+        The rank correlations, and the score lost by trusting fold 0.
+    """
     if len(pool) < 3:
         raise SensembleError(f"Ranks need at least 3 complete runs, and there are {len(pool)}.")
     gains = pool.data.metric.oriented(1.0) * pool.scores

@@ -1,4 +1,4 @@
-"""How far apart classes lie: in the raw input, and in a model's embeddings."""
+"""This module measures how far apart classes lie, in the raw input and in embeddings."""
 
 from collections.abc import Sequence
 
@@ -7,13 +7,13 @@ import numpy as np
 from sensemble.data.dataset import Dataset
 
 FoldEmbeddings = tuple[np.ndarray, np.ndarray]
-"""One fold's ids, and their embeddings."""
+"""This pair holds one fold's ids, and their embeddings of shape (rows, features)."""
 
 _TEMPLATE_FRAMES = 32
 
 
 def template_distance(data: Dataset, first: int, second: int) -> float | None:
-    """‖μ_A − μ_B‖² / σ²_within on the raw clips, brought to one length. None without sensors."""
+    """Return ‖μ_A − μ_B‖² / σ²_within of two classes' resampled raw clips, if there are any."""
     if not data.clips.sensors:
         return None
     frames = min(_TEMPLATE_FRAMES, int(data.clips.lengths.max()))
@@ -35,13 +35,13 @@ def template_distance(data: Dataset, first: int, second: int) -> float | None:
 def silhouettes(
     data: Dataset, embeddings: Sequence[FoldEmbeddings], classes: Sequence[int] | None = None
 ) -> np.ndarray:
-    """Each row's cosine silhouette among all the classes, or among some; NaN where there is none.
+    """Return each row's cosine silhouette among all or some classes, or NaN if it has none.
 
-    Each fold's model has a space of its own, so rows are compared within their fold only.
+    Each fold's model has its own embedding space, so rows are compared only within their fold.
     """
     values = np.full(len(data), np.nan)
     for ids, points in embeddings:
-        from sklearn.metrics import silhouette_samples  # which takes most of a second
+        from sklearn.metrics import silhouette_samples  # slow to import
 
         rows = data.clips.rows(ids.tolist())
         kept = (

@@ -1,1 +1,1 @@
-"""Picking and weighting members, from stored predictions alone."""
+"""This package picks and weights the members of a blend, from stored predictions alone."""

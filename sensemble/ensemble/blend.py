@@ -1,4 +1,4 @@
-"""A chosen tree with its scores: what is saved as blend.yaml."""
+"""A blend is a tree of weighted runs with its scores, and is saved as blend.yaml."""
 
 from collections import defaultdict
 from typing import Any
@@ -9,47 +9,64 @@ from .tree import AnyNode, Mean
 
 
 class Scores(Options):
+    """A blend's scores say how well it did in cross-validation, and how far to trust that."""
+
     metric: str
+    """The name of the metric that every score here uses."""
     oof: float
-    """On the rows that picked the members and weights, so it flatters."""
+    """The out-of-fold score on the rows that chose the members and weights. It is optimistic."""
     estimate: float
-    """On rows that had no part in the choice."""
+    """The score to report: each fold is predicted by a blend chosen on the other folds."""
     interval: tuple[float, float] | None
-    """95%, around the estimate."""
+    """The 95% confidence interval of `estimate`, or None if the data has only one subject."""
     baseline: float | None = None
-    """The score of always guessing, on the same rows."""
+    """The score of always guessing on the same rows, or None if it was not recorded."""
     population: str
+    """The kind of data that the estimate applies to, such as "new people"."""
     rows: int
+    """The number of rows that the estimate was measured on."""
     uncorrected: tuple[str, ...] = ()
-    """Choices that the estimate could not redo, and that may still flatter it."""
+    """The choices that cross-fitting could not repeat, which may leave `estimate` optimistic."""
 
     @property
     def interval_text(self) -> str:
+        """The confidence interval is given as text for a report, such as "0.9100 to 0.9400"."""
         if self.interval is None:
             return "none, from one subject"
         return "{:.4f} to {:.4f}".format(*self.interval)
 
     @property
     def baseline_text(self) -> str:
+        """The baseline is given as text for a report, or as "not on record"."""
         return "not on record" if self.baseline is None else f"{self.baseline:.4f}"
 
 
 class Blend(Options):
+    """A blend combines the predictions of several runs, and records how well that scores."""
+
     method: str
+    """The name of the method that chose the members and weights, such as "greedy"."""
     automatic: bool = False
-    """Whether `auto` took the method, in which case the estimate covers that choice too."""
+    """Whether `auto` picked the method. If so, the estimate accounts for that choice too."""
     scores: Scores
+    """The blend's out-of-fold score, and its cross-fitted estimate."""
     tree: AnyNode
+    """The members, and the means, products and routes that combine them."""
     latency_ms: float | None = None
-    """For one clip to pass through every model, where all were measured."""
+    """The milliseconds for one clip to pass through every model, or None if not all were timed."""
     megabytes: float | None = None
+    """The size of all the models' weights, or None if it is not known."""
     cannot_predict_new_data: tuple[str, ...] = ()
-    """Members that were imported without their models."""
+    """The members that were imported without their models, and so cannot predict new data."""
     without_test_predictions: tuple[str, ...] = ()
+    """The members that have no stored predictions for the test set."""
 
     @property
     def members(self) -> dict[str, float]:
-        """Each member's name and share. A version is added only to tell namesakes apart."""
+        """This maps each member's name to its share of the blend; the shares sum to 1.
+
+        A name ends in `@version` only if the blend has several versions of that run.
+        """
         shares, runs = list(self.tree.shares()), defaultdict(set)
         for member, _ in shares:
             runs[member.run, member.output].add(member.run_id)
@@ -61,12 +78,23 @@ class Blend(Options):
 
     @property
     def is_flat(self) -> bool:
-        """Whether the members' weights say all that there is to say."""
+        """A blend is flat if it is one weighted mean of runs, which `members` describes in full."""
         return isinstance(self.tree, Mean) and not any(node.children for node in self.tree.mean)
 
     def settings(self) -> Settings:
+        """Convert the blend to plain values.
+
+        Returns:
+            The contents of blend.yaml, without the keys that have their default values.
+        """
         return self.model_dump(mode="json", exclude_defaults=True)
 
     def summary(self) -> dict[str, Any]:
+        """Summarise the blend, as `--json` prints it.
+
+        Returns:
+            One flat dictionary of `members`, the fields of `scores`, and the blend's other fields
+            except `tree`.
+        """
         rest = self.model_dump(exclude={"scores", "tree"})
         return {"members": self.members, **self.scores.model_dump(), **rest}

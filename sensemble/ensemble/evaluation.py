@@ -1,4 +1,4 @@
-"""Scoring a choice honestly: each fold is scored by a tree that was chosen on the other folds."""
+"""A blend is evaluated by scoring each fold with a tree that was chosen on the other folds."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -14,31 +14,40 @@ from ..scoring.intervals import score_interval
 from ..scoring.metrics import baseline
 from ..scoring.predictions import Predictions, locate, same_names
 from .blend import Scores
+from .cross_fitting import cross_fit
 from .pool import Pool
-from .selection import Selection, without
+from .selection import Selection
 from .tree import Context, Mean, Member, Node
 
 Choice = Callable[[Sequence[int]], Node]
-"""Gives a tree with all its weights, looking only at the given folds."""
+"""A choice builds a fully weighted tree, looking only at the folds that it is given."""
 
 
 @dataclass(frozen=True)
 class Evaluation:
+    """An evaluation holds a chosen tree, with its scores and the predictions behind them."""
+
     tree: Node
-    """As chosen on all the folds."""
+    """The tree that was chosen on all the folds."""
     scores: Scores
     oof: Predictions
     cross_fitted: Predictions
-    """What the estimate scores."""
+    """Each fold's predictions by a tree chosen without it, which `scores.estimate` scores."""
 
 
 def evaluate(choose: Choice, context: Context, progress: Progress) -> Evaluation:
+    """Choose a tree on all the folds, and estimate its score on new data by cross-fitting."""
     data, folds, joined = context.data, range(len(context.data.folds)), OutOfFold(context.data)
+
+    def predict(tree: Node, fold: int) -> tuple[np.ndarray, Predictions]:
+        rows = data.folds[fold].valid
+        ids = data.ids[rows]
+        predictions = tree.evaluate(_only(context, rows, ids))
+        return rows[locate(predictions.ids, ids)], predictions
+
     with progress.task("Choosing without each fold", len(folds)) as advance:
-        for fold in data.folds:
-            ids = data.ids[fold.valid]
-            part = choose(without(folds, fold.index)).evaluate(_only(context, fold.valid, ids))
-            joined.add(fold.valid[locate(part.ids, ids)], part)
+        for _, (rows, predictions) in cross_fit(folds, choose, predict):
+            joined.add(rows, predictions)
             advance("")
         tree = choose(folds)
     oof, cross_fitted = tree.evaluate(context).among(data.ids), joined.predictions()
@@ -60,7 +69,7 @@ def evaluate(choose: Choice, context: Context, progress: Progress) -> Evaluation
 
 
 def _only(context: Context, rows: np.ndarray, ids: np.ndarray) -> Context:
-    """The context on some of the dataset's rows, which have these ids."""
+    """Restrict a context to some of the dataset's rows, whose ids are `ids`."""
 
     def predictions(member: Member) -> Predictions:
         whole = context.predictions(member)
@@ -72,7 +81,7 @@ def _only(context: Context, rows: np.ndarray, ids: np.ndarray) -> Context:
 
 
 def among(pool: Pool, nodes: Sequence[Node], selection: Selection) -> Choice:
-    """The choice of a weighted mean from a pool, whose members `nodes` stand for."""
+    """Make a choice of a weighted mean from a pool. `nodes` has a node for each member."""
 
     def choose(folds: Sequence[int]) -> Node:
         weights = selection.choose(pool, folds)
@@ -83,7 +92,7 @@ def among(pool: Pool, nodes: Sequence[Node], selection: Selection) -> Choice:
 
 
 def within(tree: Node, context: Context, selection: Selection) -> Choice:
-    """The choice of the weights that a tree leaves open, from its innermost means outwards."""
+    """Make a choice of the weights that a tree leaves open, innermost means first."""
 
     def choose(folds: Sequence[int]) -> Node:
         def weigh(node: Node, head: str) -> Node:
@@ -100,7 +109,7 @@ def within(tree: Node, context: Context, selection: Selection) -> Choice:
 
 @dataclass
 class _Part:
-    """A subtree, as a pool's candidate."""
+    """This wraps a subtree's predictions, so that a pool can treat it as a candidate."""
 
     data: Dataset
     oof: Predictions

@@ -1,4 +1,4 @@
-"""Greedy forward selection: keep adding whichever member improves the mean the most."""
+"""Greedy forward selection keeps adding whichever member improves the mean the most."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ _ROUNDING = 1e-4  # far above float32's error in a sum of probabilities
 def greedy_weights(
     pool: Pool, members: list[int], folds: Sequence[int], steps: int = STEPS, limit: Cost = NO_LIMIT
 ) -> np.ndarray:
-    """How often each of `members` is taken, with replacement, up to the step that scored best."""
+    """Count how often each member is picked, with replacement, up to the best-scoring step."""
     taken, gains = greedy_path(pool, members, folds, steps, replace=True, limit=limit)
     return np.bincount(taken[: int(np.argmax(gains)) + 1], minlength=len(members))
 
@@ -30,12 +30,13 @@ def greedy_path(
     replace: bool,
     limit: Cost = NO_LIMIT,
 ) -> tuple[list[int], list[float]]:
-    """Positions in `members` in the order taken, and the oriented score after each step.
+    """Return the positions in `members` in the order picked, and the score after each step.
 
-    Ties go to a member that is already in, then to the earlier one.
+    Scores are signed so that higher is better. Ties go to a member that was already picked, and
+    then to the earlier one.
     """
     # Every step must be scored on the same rows: those of the member that predicted the most.
-    coverage = ~np.isnan(pool.scores[members][:, folds])
+    coverage = ~np.isnan(pool.scores[members][:, folds])  # (members, folds)
     widest = coverage[np.argmax(coverage @ [len(pool.data.folds[fold].valid) for fold in folds])]
     choices = np.flatnonzero((coverage == widest).all(axis=1)).tolist()
     folds = np.array(folds)[widest].tolist()
@@ -63,7 +64,7 @@ def greedy_path(
 
 
 def gains_of_adding(pool: Pool, weights: np.ndarray, rows: np.ndarray) -> dict[int, float]:
-    """What a blend gains from each member that it lacks, at the weight of its average member."""
+    """Measure the gain from adding each unused member, at the blend's average weight."""
     metric, inside = pool.data.metric, np.flatnonzero(weights).tolist()
     running = _running_sum(pool, list(range(len(pool))), rows)
     for member in inside:
@@ -74,7 +75,7 @@ def gains_of_adding(pool: Pool, weights: np.ndarray, rows: np.ndarray) -> dict[i
 
 
 class _FoldTotals:
-    """For a tall pool. Scores are joined from each fold's totals, which other paths share."""
+    """This scores a pool that `is_tall` by summing per-fold totals, which the pool caches."""
 
     def __init__(self, pool: Pool, members: list[int], folds: Sequence[int]) -> None:
         assert isinstance(pool.data.metric, SummedMetric)
@@ -82,7 +83,7 @@ class _FoldTotals:
         self._steps, self._weights = np.eye(len(pool))[members], np.zeros(len(pool))
 
     def scores_with(self, choices: list[int]) -> list[float]:
-        weightings = self._weights + self._steps[choices]
+        weightings = self._weights + self._steps[choices]  # (choices, members)
         totals = np.sum([mixtures.totals(weightings) for mixtures in self._folds], axis=0)
         return self._metric.of_totals(totals).tolist()
 
@@ -91,14 +92,14 @@ class _FoldTotals:
 
 
 class _RunningSum(ABC):
-    """For any other pool. It holds the sum of the members so far, and copies none of the rest."""
+    """This scores any other pool from a running sum, without copying the members' arrays."""
 
     def scores_with(self, choices: list[int]) -> list[float]:
         return list(map(self.score_with, choices))
 
     @abstractmethod
     def score_with(self, choice: int) -> float:
-        """The score if this member were added."""
+        """Return the score that the blend would have with this member added."""
 
     @abstractmethod
     def add(self, choice: int, weight: float = 1.0) -> None: ...
@@ -110,7 +111,7 @@ def _running_sum(pool: Pool, members: list[int], rows: np.ndarray) -> _RunningSu
 
 
 class _Probabilities(_RunningSum):
-    """For metrics that read probabilities. Log loss needs only those of the true classes."""
+    """This running sum serves metrics of probabilities. Log loss needs only the true class's."""
 
     def __init__(self, pool: Pool, members: list[int], rows: np.ndarray) -> None:
         self._pool, self._members, self._rows = pool, members, rows
@@ -129,24 +130,24 @@ class _Probabilities(_RunningSum):
     def _sums_with(self, choice: int, weight: float = 1.0) -> tuple[np.ndarray, np.ndarray]:
         pool, member = self._pool, self._members[choice]
         if isinstance(self._metric, LogLoss):
-            values = pool.answers(member).truth[self._rows, None]
+            values = pool.answers(member).truth[self._rows, None]  # (rows, 1)
         else:
-            values = pool.probabilities(member).take(self._rows, axis=0)
-        votes = pool.covered[member, self._rows, None]
-        return self._total + weight * values, self._mass + weight * votes
+            values = pool.probabilities(member).take(self._rows, axis=0)  # (rows, classes)
+        covered = pool.covered[member, self._rows, None]
+        return self._total + weight * values, self._mass + weight * covered
 
 
 class _Decisions(_RunningSum):
-    """For metrics that read only the likeliest class. Exact, though it looks at few rows.
+    """This running sum serves metrics of the top class. It is exact, but reads few rows.
 
-    A member can change a row's leader only if it favours another class over the leader by at least
-    the leader's lead. Its confidence bounds that, so most rows are ruled out without being read.
+    A member can change a row's top class (its leader) only if it prefers another class by at least
+    the leader's margin. The member's confidence bounds that preference, which rules out most rows.
     """
 
     def __init__(self, pool: Pool, members: list[int], rows: np.ndarray) -> None:
         assert isinstance(pool.data.metric, DecisionMetric)
         self._metric, self._classes = pool.data.metric, len(pool.data.classes)
-        decisions = pool.decisions(members, rows)
+        decisions = pool.decisions(members, rows)  # (members, rows)
         contested = (decisions != decisions[0]).any(axis=0)
         self._labels = pool.data.labels[np.concatenate([rows[contested], rows[~contested]])]
         self._unanimous = decisions[0, ~contested]
@@ -162,7 +163,7 @@ class _Decisions(_RunningSum):
         return self._metric.of_decisions(self._labels, decisions, self._classes)
 
     def add(self, choice: int, weight: float = 1.0) -> None:
-        total = weight * self._tables[choice].take(self._rows, axis=0)
+        total = weight * self._tables[choice].take(self._rows, axis=0)  # (rows, classes)
         self._total = total = (
             total if self._total is None else np.add(total, self._total, out=total)
         )
@@ -178,15 +179,15 @@ class _Decisions(_RunningSum):
         if self._total is None:
             return self._decisions[choice]
         table, confidence = self._tables[choice], self._confidences[choice]
-        suspects = (self._decisions[choice] != self._leader) & (confidence >= self._lead)
-        # To accuracy all wrong answers are alike, so a row whose truth cannot win needs no look.
-        only_hits = isinstance(self._metric, Accuracy)
-        if only_hits:
-            suspects &= self._truths[choice] >= self._truth_behind
-        rows = np.flatnonzero(suspects)
+        may_change = (self._decisions[choice] != self._leader) & (confidence >= self._lead)
+        # Accuracy treats all wrong classes alike, so skip rows whose true class cannot win.
+        is_accuracy = isinstance(self._metric, Accuracy)
+        if is_accuracy:
+            may_change &= self._truths[choice] >= self._truth_behind
+        rows = np.flatnonzero(may_change)
         for_leader = table[self._rows[rows], self._leader[rows]]
         can_change = confidence[rows] - for_leader >= self._lead[rows]
-        if only_hits:
+        if is_accuracy:
             can_change &= self._truths[choice][rows] - for_leader >= self._truth_behind[rows]
         rows = rows[can_change]
 

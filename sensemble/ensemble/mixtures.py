@@ -1,4 +1,4 @@
-"""Scoring many weightings of the same members at once."""
+"""This module scores many weighted means (mixtures) of the same members at once."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,22 +11,27 @@ from .pool import Pool
 
 _CELLS_A_CHUNK, _CELLS_AT_ONCE = 2**15, 2**17  # so that a product stays in the processor's cache
 _MOST_MEMBERS, _FEWEST_ROWS = 32, 50_000
-_MOST_CELLS = 2**29  # of all the members, whose contenders are copied into memory
+_MOST_CELLS = 2**29  # members × rows × classes, because part of them is copied into memory
 
 
 @dataclass(frozen=True)
 class _Chunk:
-    """Some contested rows that have equally many classes which can win them."""
+    """A chunk holds contested rows that have the same number of contenders."""
 
     span: slice
     priorities: np.ndarray
-    """contenders × rows: the number of classes minus each one's own, so the first wins a tie."""
+    """(contenders, rows): the class count minus the class index, so the first class wins a tie."""
     values: np.ndarray
-    """contenders × members × rows: their probabilities."""
+    """(contenders, members, rows): each member's probability of each contender."""
 
 
 class Mixtures:
-    """Weightings are mixtures × members. Each must have a member that predicted each row."""
+    """This scores weighted means of some of a pool's members on some rows.
+
+    `weightings` has shape (mixtures, members), and each mixture must weight a member that predicted
+    each row. A row is contested if the members disagree on its top class, and its contenders are
+    the classes that some mixture could rank first.
+    """
 
     def __init__(self, pool: Pool, members: list[int], rows: np.ndarray) -> None:
         self._pool, self._members, self._rows = pool, members, rows
@@ -35,25 +40,25 @@ class Mixtures:
         self._totals: dict[bytes, np.ndarray] = {}
 
     def decisions(self, weightings: np.ndarray) -> np.ndarray:
-        """mixtures × rows. Where all the members agree, so does every mixture of them."""
+        """Return each mixture's top class for each row, of shape (mixtures, rows)."""
         decisions = np.tile(self._votes[0].astype(self._class_type), (len(weightings), 1))
         decisions[:, self._contenders[0]] = self._contested_decisions(weightings)
         return decisions
 
     def condensed(self, weights: np.ndarray) -> np.ndarray:
-        """What the dataset's metric reads of one mixture's probabilities."""
+        """Return one mixture's probabilities, reduced to what the dataset's metric needs."""
         pool, metric = self._pool, self._pool.data.metric
         if isinstance(metric, DecisionMetric):
             return self.decisions(weights[None])[0]
         if isinstance(metric, LogLoss):
             truths, covered = self._truths
             return weights @ truths / (weights @ covered)
-        everyone = np.zeros(len(pool))
-        everyone[self._members] = weights
-        return pool.mix(everyone, self._rows)[1]
+        pool_weights = np.zeros(len(pool))
+        pool_weights[self._members] = weights
+        return pool.mix(pool_weights, self._rows)[1]
 
     def scores(self, weightings: np.ndarray, decisions: np.ndarray | None = None) -> np.ndarray:
-        """One for each mixture. Pass their `decisions` if you have them already."""
+        """Return each mixture's score. Passing their `decisions` saves computing them again."""
         metric = self._pool.data.metric
         if decisions is not None and isinstance(metric, DecisionMetric):
             return np.array([metric(self._labels, row) for row in decisions])
@@ -62,7 +67,7 @@ class Mixtures:
         return np.array([metric(self._labels, self.condensed(weights)) for weights in weightings])
 
     def totals(self, weightings: np.ndarray) -> np.ndarray:
-        """Each mixture's `SummedMetric.totals`, which are remembered."""
+        """Return each mixture's `SummedMetric.totals`, and cache them."""
         keys = [(weights / weights.sum()).tobytes() for weights in weightings]
         if new := [number for number, key in enumerate(keys) if key not in self._totals]:
             for number, totals in zip(new, self._new_totals(weightings[new]), strict=True):
@@ -86,6 +91,7 @@ class Mixtures:
         for chunk in chunks:
             step = max(1, _CELLS_AT_ONCE // chunk.priorities.size)
             for start in range(0, len(weightings), step):
+                # (mixtures, members) @ (contenders, members, rows) -> (contenders, mixtures, rows)
                 mixed = weightings[start : start + step] @ chunk.values
                 # Several times as fast as `argmax`, which goes a row at a time.
                 is_top = (mixed == mixed.max(axis=0)).view(np.uint8)
@@ -95,7 +101,7 @@ class Mixtures:
 
     @cached_property
     def _votes(self) -> tuple[np.ndarray, np.ndarray]:
-        """For each row, the first member's decision, and whether another's differs."""
+        """Return each row's top class by the first member, and whether any member disagrees."""
         decisions = self._pool.decisions(self._members, self._rows)
         return decisions[0].copy(), (decisions != decisions[0]).any(axis=0)
 
@@ -111,7 +117,7 @@ class Mixtures:
 
     @cached_property
     def _truths(self) -> tuple[np.ndarray, np.ndarray]:
-        """members × rows: the true class's probability, and whether the member gave one."""
+        """Return the true class's probability and whether there is one, both (members, rows)."""
         pool, rows = self._pool, self._rows
         truths = np.stack(
             [pool.answers(member).truth[rows] for member in self._members], dtype=float
@@ -121,22 +127,24 @@ class Mixtures:
 
     @cached_property
     def _contenders(self) -> tuple[np.ndarray, list[_Chunk]]:
-        """The positions of the contested rows, and those rows in chunks.
+        """Return the positions of the contested rows, and those rows in chunks.
 
-        A class can win a row only if some member rates it at least as high as the row's favourite.
-        That usually leaves a handful of classes.
+        A class can win a row only if some member rates it at least as high as the top class of the
+        plain mean. That usually leaves a handful of classes.
         """
         contested = np.flatnonzero(self._votes[1])
         rows, classes = self._rows[contested], self._classes
         tables = [self._pool.probabilities(member) for member in self._members]
         can_win, step = np.zeros((len(rows), classes), dtype=bool), _CELLS_AT_ONCE // classes + 1
         for start in range(0, len(rows), step):
-            some = rows[start : start + step]
-            blocks = [table.take(some, axis=0) for table in tables]
-            favourite = np.arange(len(some)) * classes + np.argmax(sum(blocks), axis=1)
+            block_rows = rows[start : start + step]
+            blocks = [table.take(block_rows, axis=0) for table in tables]
+            favourite = np.arange(len(block_rows)) * classes + np.argmax(sum(blocks), axis=1)
             for block, member in zip(blocks, self._members, strict=True):
-                bar = np.where(self._pool.covered[member, some], block.take(favourite), np.inf)
-                can_win[start : start + step] |= block >= bar[:, None]
+                threshold = np.where(
+                    self._pool.covered[member, block_rows], block.take(favourite), np.inf
+                )
+                can_win[start : start + step] |= block >= threshold[:, None]
 
         widths = np.einsum("ij->i", can_win.view(np.uint8), dtype=self._class_type)
         order, chunks, start = widths.argsort(kind="stable"), [], 0
@@ -165,7 +173,7 @@ def is_tall(pool: Pool) -> bool:
 
 
 def on_fold(pool: Pool, fold: int) -> Mixtures:
-    """The mixtures of all the pool's members on one fold, which are kept with the pool."""
+    """Return the cached `Mixtures` of all the pool's members on one fold."""
     if fold not in pool.mixtures:
         pool.mixtures[fold] = Mixtures(pool, list(range(len(pool))), pool.data.folds[fold].valid)
     return pool.mixtures[fold]

@@ -1,8 +1,9 @@
-"""Choosing members and weights from the scores and predictions of some of the folds."""
+"""A selection chooses members and weights from the scores and predictions of some folds."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from ..core.errors import SensembleError, option, unknown
 from ..scoring.intervals import paired_difference
 from ..scoring.metrics import Metric
 from .costs import NO_LIMIT, Cost
+from .cross_fitting import cross_fit
 from .greedy import greedy_weights
 from .mixtures import is_tall, on_fold
 from .pool import Pool
@@ -22,15 +24,15 @@ BEST_FEW = 3
 
 @dataclass(frozen=True)
 class Selection:
-    """Every part of a choice that looks at scores, so that all can be redone without a fold."""
+    """A selection holds every step that looks at scores, so cross-fitting can repeat them all."""
 
     method: str = "cv"
     top: int | None = None
     per_family: int | None = None
     min_score: float | None = None
-    """Of a loss, the most."""
+    """The worst mean score that a member may have. For a loss, this is an upper bound."""
     limit: Cost = NO_LIMIT
-    """On the members' costs together."""
+    """The limit on the members' total cost."""
 
     def __post_init__(self) -> None:
         if self.method not in METHODS:
@@ -40,16 +42,14 @@ class Selection:
                 raise SensembleError(f"{option(name)} needs at least 1 member, not {count}.")
 
     def shortlist(self, pool: Pool, folds: Sequence[int]) -> list[int]:
-        """The members that pass the limits on these folds, best first."""
+        """Return the members that pass the limits on these folds, best first."""
         scores, metric = pool.scores[:, folds], pool.data.metric
         members, families = [], Counter[str]()
         for member in rank(scores, metric):
             if not pool.affords([member], self.limit):
                 continue
-            family, known = (
-                pool.candidates[member].family,
-                scores[member][~np.isnan(scores[member])],
-            )
+            family = pool.candidates[member].family
+            known = scores[member][~np.isnan(scores[member])]
             families[family] += 1
             too_many = self.per_family is not None and families[family] > self.per_family
             too_weak = (
@@ -62,7 +62,7 @@ class Selection:
         return members[: self.top]
 
     def settled(self, pool: Pool, folds: Sequence[int]) -> "Selection":
-        """What `auto` comes to on these folds.
+        """Resolve the method `auto` to a concrete one, looking only at these folds.
 
         Greedy selection overfits small data, so it must beat the best few by more than noise.
         """
@@ -72,26 +72,24 @@ class Selection:
         greedy, data = replace(self, method="greedy"), pool.data
         if len(folds) < 2 or len(pool) < 2:
             return few
-        pairs = {
-            fold: (greedy._held_out(pool, folds, fold), few._held_out(pool, folds, fold))
-            for fold in folds
-        }
+        by_greedy, by_few = greedy._cross_fitted(pool, folds), few._cross_fitted(pool, folds)
+        pairs = {fold: (by_greedy[fold], by_few[fold]) for fold in folds}
         pairs = {fold: pair for fold, pair in pairs.items() if all(map(len, pair))}
         if not pairs:
             return few
         rows = np.concatenate([data.folds[fold].valid for fold in pairs])
-        bold, safe = map(np.concatenate, zip(*pairs.values(), strict=True))
+        greedy_oof, few_oof = map(np.concatenate, zip(*pairs.values(), strict=True))
         metric, labels = data.metric, data.labels[rows]
-        if metric.oriented(metric(labels, bold) - metric(labels, safe)) <= 0:
+        if metric.oriented(metric(labels, greedy_oof) - metric(labels, few_oof)) <= 0:
             return few
         order = rows.argsort(kind="stable")
         difference = paired_difference(
-            metric, labels[order], bold[order], safe[order], data.units_of(rows[order])
+            metric, labels[order], greedy_oof[order], few_oof[order], data.units_of(rows[order])
         )
         return greedy if difference.gain > difference.standard_error else few
 
     def choose(self, pool: Pool, folds: Sequence[int]) -> np.ndarray:
-        """A weight for each of the pool's members, looking at these folds only."""
+        """Return a weight for each of the pool's members, looking only at these folds."""
         key = (self, tuple(folds))
         if key not in pool.choices:
             if self.method == "auto":
@@ -107,18 +105,12 @@ class Selection:
                 pool.choices[key] = weights / weights.sum()
         return pool.choices[key]
 
-    def _held_out(self, pool: Pool, folds: Sequence[int], fold: int) -> np.ndarray:
-        """A fold's condensed probabilities, by a choice on the others. Empty if it has none."""
-        weights, data = self.choose(pool, without(folds, fold)), pool.data
-        if not pool.folds_of(np.flatnonzero(weights).tolist(), [fold]):
-            return np.empty(0)
-        if is_tall(pool):
-            return on_fold(pool, fold).condensed(weights)
-        rows, probabilities = pool.mix(weights, data.folds[fold].valid)
-        return data.metric.condensed(data.labels[rows], probabilities)
+    def _cross_fitted(self, pool: Pool, folds: Sequence[int]) -> dict[int, np.ndarray]:
+        """Predict each fold with the weights that this selection chooses on the other folds."""
+        return dict(cross_fit(folds, partial(self.choose, pool), partial(_predict_fold, pool)))
 
     def _affordable(self, pool: Pool, members: list[int]) -> list[int]:
-        """From the best down, each that the limit still has room for."""
+        """Go through the members in order, and keep each that still fits the cost limit."""
         taken: list[int] = []
         for member in members:
             if pool.affords([*taken, member], self.limit):
@@ -138,10 +130,10 @@ class Selection:
 
 
 def broad_weights(pool: Pool, members: list[int], rows: np.ndarray) -> np.ndarray:
-    """Equal weights for as many of the best as stay within a standard error of the best number.
+    """Weight the top members equally, taking as many as score within noise of the best count.
 
-    A few hundred rows cannot tell which members to drop, and more of them hold up better on people
-    unlike these.
+    Noise is one standard error. A few hundred rows cannot tell which members to drop, and a larger
+    blend generalises better to new subjects.
     """
     sizes = np.unique(np.geomspace(1, len(members), 30).round().astype(int)).tolist()
     rows = rows[pool.covered[members[0], rows]]
@@ -162,12 +154,19 @@ def broad_weights(pool: Pool, members: list[int], rows: np.ndarray) -> np.ndarra
     return (np.arange(len(members)) < size).astype(float)
 
 
-def without(folds: Sequence[int], left_out: int) -> list[int]:
-    return [fold for fold in folds if fold != left_out]
+def _predict_fold(pool: Pool, weights: np.ndarray, fold: int) -> np.ndarray:
+    """Return what the metric needs of a fold's blend, or nothing if no member predicted it."""
+    data = pool.data
+    if not pool.folds_of(np.flatnonzero(weights).tolist(), [fold]):
+        return np.empty(0)
+    if is_tall(pool):
+        return on_fold(pool, fold).condensed(weights)
+    rows, probabilities = pool.mix(weights, data.folds[fold].valid)
+    return data.metric.condensed(data.labels[rows], probabilities)
 
 
 def cv_weights(scores: np.ndarray, metric: Metric) -> np.ndarray:
-    """From each run's mean over a runs × folds table. A run without scores gets the mean weight."""
+    """Weight runs by their mean in a (runs, folds) table. One with no score gets the average."""
     known = ~np.isnan(scores).all(axis=1)
     if not known.any():
         return np.ones(len(scores))

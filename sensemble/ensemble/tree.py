@@ -22,54 +22,60 @@ _Data = TypeVar("_Data", Dataset, Layout)
 
 @dataclass(frozen=True)
 class Context(Generic[_Data]):
-    """What a tree runs on: the OOF rows, the stored test clips, or new clips."""
+    """A context supplies the samples for a tree: OOF rows, stored test clips, or new clips."""
 
     data: _Data
     clips: Clips | None
-    """Says which sensors each sample has."""
+    """The clips, from which a route learns which sensors each sample has."""
     predictions: Callable[["Member"], Predictions]
 
 
 Rebuild = Callable[["Node", str], "Node"]
-"""Gives a node's replacement, knowing the head that it predicts."""
+"""A rebuild returns a node's replacement, given the node and the head that it predicts."""
 
 
 class Node(Options):
+    """A node is one run, or a way to combine the predictions of other nodes."""
+
     weight: PositiveFloat | None = None
-    """Within a mean. Without one, the blend's method finds it."""
+    """The node's weight within a mean. If it is None, the blend's method chooses it."""
 
     @abstractmethod
-    def evaluate(self, context: Context) -> Predictions: ...
+    def evaluate(self, context: Context) -> Predictions:
+        """Return this node's predictions for the context's samples."""
 
     @property
     @abstractmethod
-    def children(self) -> tuple["Node", ...]: ...
+    def children(self) -> tuple["Node", ...]:
+        """These are the nodes that this one combines."""
 
     @abstractmethod
     def rebuilt(self, rebuild: Rebuild, head: str) -> "Node":
-        """This node with each child replaced."""
+        """Return a copy of this node with each child replaced."""
 
     def transformed(self, change: Rebuild, head: str = LABEL) -> "Node":
-        """The tree with every node changed, children first."""
-        return change(self.rebuilt(lambda child, its: child.transformed(change, its), head), head)
+        """Return a copy of the tree with `change` applied to every node, children first."""
+        node = self.rebuilt(lambda child, child_head: child.transformed(change, child_head), head)
+        return change(node, head)
 
     def weighted(self, weight: float | None) -> Self:
+        """Return a copy of this node with another weight."""
         return self.model_copy(update={"weight": weight})
 
     def without(self, member: "Member") -> "Node | None":
-        """The tree with the member taken out, or None if some samples would then have no answer."""
-        rests = [child.without(member) for child in self.children]
-        if None in rests:
+        """Return the tree without a member, or None if some samples would get no prediction."""
+        remaining = [child.without(member) for child in self.children]
+        if None in remaining:
             return None
-        replacements = iter(filter(None, rests))
+        replacements = iter(filter(None, remaining))
         return self.rebuilt(lambda *_: next(replacements), LABEL)
 
     def routed_by(self) -> set[str]:
-        """The selectors of the sensors whose absence a route in this tree provides for."""
+        """Return the selectors of the sensors that a route in this tree allows to be missing."""
         return {selector for child in self.children for selector in child.routed_by()}
 
     def shares(self) -> Iterator[tuple["Member", float]]:
-        """Each member with its share. The parts of a product or a route count equally."""
+        """Yield each member with its share. The parts of a product or a route count equally."""
         total = sum(child.weight or 1 for child in self.children)
         for child in self.children:
             for member, share in child.shares():
@@ -91,7 +97,7 @@ AnyNode = Annotated[SerializeAsAny[Node], BeforeValidator(_parse_node)]
 
 
 class Member(Node):
-    """One run. Once pinned, neither a new version nor folds finished later change the blend."""
+    """A member is one run. Its `run_id` and `folds` pin it, so later training changes nothing."""
 
     run: str
     view: str = ALL_SENSORS
@@ -102,6 +108,7 @@ class Member(Node):
 
     @property
     def output(self) -> Output:
+        """This is the view and head of the run's predictions that the member uses."""
         return Output(self.view, self.head)
 
     @property
@@ -112,7 +119,7 @@ class Member(Node):
         return self
 
     def evaluate(self, context: Context) -> Predictions:
-        return context.predictions(self.weighted(None))  # the same member, wherever it stands
+        return context.predictions(self.weighted(None))  # so that caches ignore the weight
 
     def without(self, member: "Member") -> Node | None:
         return None if self.weighted(None) == member else self
@@ -122,6 +129,8 @@ class Member(Node):
 
 
 class Mean(Node):
+    """A mean is the weighted average of its children's probabilities."""
+
     mean: Annotated[tuple[AnyNode, ...], Field(min_length=1)]
 
     @model_validator(mode="after")
@@ -138,8 +147,8 @@ class Mean(Node):
         return self.model_copy(update={"mean": tuple(rebuild(child, head) for child in self.mean)})
 
     def without(self, member: Member) -> Node | None:
-        rests = tuple(filter(None, (child.without(member) for child in self.mean)))
-        return self.model_copy(update={"mean": rests}) if rests else None
+        remaining = tuple(filter(None, (child.without(member) for child in self.mean)))
+        return self.model_copy(update={"mean": remaining}) if remaining else None
 
     def evaluate(self, context: Context) -> Predictions:
         parts = [child.evaluate(context) for child in self.mean]
@@ -147,7 +156,7 @@ class Mean(Node):
 
 
 class Product(Node):
-    """Each class's probability times a coarser classifier's probability of that class's group."""
+    """A product multiplies each class's probability by a second model's for the class's group."""
 
     product: tuple[AnyNode, AnyNode]
 
@@ -169,18 +178,20 @@ class Product(Node):
 
     def evaluate(self, context: Context) -> Predictions:
         fine, coarse = (child.evaluate(context) for child in self.product)
-        data, judged = context.data, np.isin(fine.ids, coarse.ids)
-        alone = fine.in_class_order(data.classes)
-        groups = coarse.select(fine.ids[judged]).in_class_order(tuple(data.class_groups))
-        product = alone.astype(np.float64)
-        product[judged] *= groups[:, data.group_of_class]
-        # Where the two rule out each other's answers altogether, the fine one stands.
-        product = np.where(product.any(axis=1, keepdims=True), product, alone)
+        data, has_coarse = context.data, np.isin(fine.ids, coarse.ids)
+        fine_values = fine.in_class_order(data.classes)
+        groups = coarse.select(fine.ids[has_coarse]).in_class_order(tuple(data.class_groups))
+        product = fine_values.astype(np.float64)  # (rows, classes)
+        product[has_coarse] *= groups[:, data.group_of_class]  # (rows, groups) -> (rows, classes)
+        # Where the product is zero for every class, keep the fine prediction.
+        product = np.where(product.any(axis=1, keepdims=True), product, fine_values)
         product /= product.sum(axis=1, keepdims=True)
         return replace(fine, classes=data.classes, probabilities=product.astype(np.float32))
 
 
 class Branch(Options):
+    """A branch of a route predicts with `use` for samples that have the sensors in `needs`."""
+
     needs: Selectors = ()
     use: AnyNode
 
@@ -216,16 +227,16 @@ class Route(Node):
             raise SensembleError("A route needs test samples that say which sensors they have.")
         parts, waiting = [], np.ones(len(clips), dtype=bool)
         for branch in self.route:
-            found = branch.use.evaluate(context)
-            takes = waiting & np.isin(clips.ids, found.ids)
+            predictions = branch.use.evaluate(context)
+            takes = waiting & np.isin(clips.ids, predictions.ids)
             for sensor in branch.needs:
                 takes &= clips.has(sensor)
-            parts.append(found.select(clips.ids[takes]))
+            parts.append(predictions.select(clips.ids[takes]))
             waiting &= ~takes
         return average(parts)
 
 
 class TreeFile(Options):
-    """A tree as a user writes it."""
+    """A tree file is the YAML file in which a user writes a tree."""
 
     tree: AnyNode

@@ -1,4 +1,4 @@
-"""Weights tuned by Optuna."""
+"""This module tunes a blend's weights with Optuna."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ TRIALS = 100
 
 
 def tuned_weights(pool: Pool, members: list[int], rows: np.ndarray) -> np.ndarray:
-    """The search starts from equal weights, which win any tie."""
+    """Search for the best-scoring weights, starting from equal ones, which win any tie."""
     if len(members) == 1:
         return np.ones(1)
     import optuna

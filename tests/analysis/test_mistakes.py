@@ -18,15 +18,15 @@ def test_accuracy_by_class_group_and_subject_and_the_confused_pairs(tmp_path):
     data = store(tmp_path, source, schema=Schema(class_groups={"first": ["a", "b"]}))
     answers = data.labels.copy()
     answers[[0, 1, 3, 8]] = [1, 0, 1, 0]
-    found = mistakes(data, Stored("m", data, np.eye(3)[answers]).predictions())
+    report = mistakes(data, Stored("m", data, np.eye(3)[answers]).predictions())
 
     def table(parts):
         return [(part.name, part.rows, part.accuracy) for part in parts]
 
-    assert table(found.classes) == [("a", 4, 0.5), ("b", 4, 0.75), ("c", 4, 0.75)]
-    assert table(found.class_groups) == [("first", 8, 5 / 8), ("other", 4, 0.75)]
-    assert table(found.subjects) == [("ann", 6, 0.5), ("bo", 6, 5 / 6)]
-    assert [(p.classes, p.confusions, p.rate) for p in found.pairs] == [
+    assert table(report.classes) == [("a", 4, 0.5), ("b", 4, 0.75), ("c", 4, 0.75)]
+    assert table(report.class_groups) == [("first", 8, 5 / 8), ("other", 4, 0.75)]
+    assert table(report.subjects) == [("ann", 6, 0.5), ("bo", 6, 5 / 6)]
+    assert [(p.classes, p.confusions, p.rate) for p in report.pairs] == [
         (("a", "b"), (2, 1), 3 / 8),
         (("a", "c"), (0, 1), 1 / 8),
     ]
@@ -52,11 +52,11 @@ def test_silhouettes_compare_rows_within_their_fold_only(tmp_path):
         rng.normal(size=(3, 4))[data.labels[fold.valid]] + rng.normal(0, 0.3, (30, 4))
         for fold in data.folds
     ]
-    found = silhouettes(data, [(data.ids[fold.valid], points[fold.index]) for fold in data.folds])
+    values = silhouettes(data, [(data.ids[fold.valid], points[fold.index]) for fold in data.folds])
     expected = [
         silhouette_score(points[f.index], data.labels[f.valid], metric="cosine") for f in data.folds
     ]
-    assert found.mean() == pytest.approx(np.mean(expected))
+    assert values.mean() == pytest.approx(np.mean(expected))
 
 
 def test_scouting_sees_a_run_that_only_shines_on_fold_0(tmp_path):
@@ -65,7 +65,7 @@ def test_scouting_sees_a_run_that_only_shines_on_fold_0(tmp_path):
     assert scouting(Pool(data, members)).rank_correlation == 1
     members[0].probabilities[data.fold_of == 0] = np.eye(4)[data.labels[data.fold_of == 0]]
     pool = Pool(data, members)
-    found = scouting(pool)
-    assert (found.best, found.best_rank_on_fold_0, found.best_on_fold_0) == ("m3", 2, "m0")
-    assert found.rank_correlation_with_other_folds == pytest.approx(-0.2)
-    assert found.regret == pytest.approx(pool.scores[3].mean() - pool.scores[0].mean())
+    report = scouting(pool)
+    assert (report.best, report.best_rank_on_fold_0, report.best_on_fold_0) == ("m3", 2, "m0")
+    assert report.rank_correlation_with_other_folds == pytest.approx(-0.2)
+    assert report.regret == pytest.approx(pool.scores[3].mean() - pool.scores[0].mean())

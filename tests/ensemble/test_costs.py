@@ -44,8 +44,10 @@ def test_a_blend_counts_every_fold_model(ws):
     for name, skill, ms in (("slow", 3, 10), ("quick", 1, 1), ("unknown", 5, None)):
         with ws.run(data, name=name) as run:
             for fold in data.folds:
-                found = noisy_probabilities(data.labels[fold.valid], 4, skill, rng)
-                run.log_fold(fold, found, classes=data.classes, latency_ms=ms, weights=b"." * 10**5)
+                predicted = noisy_probabilities(data.labels[fold.valid], 4, skill, rng)
+                run.log_fold(
+                    fold, predicted, classes=data.classes, latency_ms=ms, weights=b"." * 10**5
+                )
 
     assert list(ws.try_blend(max_ms=49).members) == ["quick"]
     both = ws.try_blend(max_ms=55, method="uniform")

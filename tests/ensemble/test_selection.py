@@ -58,15 +58,14 @@ def test_limits_by_family_and_score(data):
     "selection", [Selection("greedy"), Selection("cv", top=3), Selection("auto")]
 )
 def test_picking_among_200_random_predictors_flatters_oof_but_not_the_estimate(data, selection):
-    found = [
+    all_scores = [
         blend_of(Pool(data, random_members(data, [0] * 200, seed)), selection).scores
         for seed in range(4)
     ]
-    print([(scores.oof, scores.estimate) for scores in found])
-    assert np.mean([scores.oof for scores in found]) > (
+    assert np.mean([scores.oof for scores in all_scores]) > (
         0.32 if selection.method == "greedy" else 0.27
     )
-    assert np.mean([scores.estimate for scores in found]) == pytest.approx(0.25, abs=0.02)
+    assert np.mean([scores.estimate for scores in all_scores]) == pytest.approx(0.25, abs=0.02)
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -109,12 +108,14 @@ def test_tuned_weights_shun_a_harmful_member(tmp_path, metric):
 def test_a_partial_member_votes_only_on_its_own_rows(data):
     full, partial = random_members(data, [1, 1])
     partial.folds = (0, 1, 2)
-    mixed, own = (
+    mixed, is_covered = (
         blend_of(Pool(data, [full, partial]), Selection("uniform")).oof.probabilities,
         data.fold_of < 3,
     )
-    np.testing.assert_allclose(mixed[~own], full.probabilities[~own])
-    np.testing.assert_allclose(mixed[own], (full.probabilities + partial.probabilities)[own] / 2)
+    np.testing.assert_allclose(mixed[~is_covered], full.probabilities[~is_covered])
+    np.testing.assert_allclose(
+        mixed[is_covered], (full.probabilities + partial.probabilities)[is_covered] / 2
+    )
 
 
 @pytest.mark.parametrize("method", ["auto", "cv", "uniform", "greedy"])
@@ -122,10 +123,10 @@ def test_a_partial_member_votes_only_on_its_own_rows(data):
 def test_any_partial_members_give_probabilities(data, method, folds):
     rng = np.random.default_rng(0)
     members = [
-        Stored(f"m{index}", data, noisy_probabilities(data.labels, 4, 1, rng), (0, *own))
-        for index, own in enumerate(folds)
+        Stored(f"m{index}", data, noisy_probabilities(data.labels, 4, 1, rng), (0, *other_folds))
+        for index, other_folds in enumerate(folds)
     ]
-    found = blend_of(Pool(data, members), Selection(method))
-    for predictions in (found.oof, found.cross_fitted):
+    evaluation = blend_of(Pool(data, members), Selection(method))
+    for predictions in (evaluation.oof, evaluation.cross_fitted):
         np.testing.assert_allclose(predictions.probabilities.sum(axis=1), 1, atol=1e-5)
-    assert found.scores.rows >= 100
+    assert evaluation.scores.rows >= 100
