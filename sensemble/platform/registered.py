@@ -1,4 +1,4 @@
-"""What lets MLflow load a saved blend by its `models:/` URI, with no copy of its weights."""
+"""This module lets MLflow load a saved blend by its `models:/` URI without copying weights."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 
 def spec_of(experiment: Experiment, tree: Node) -> Spec:
+    """Describe what serving a tree needs: the data's layout, and each member's files."""
     committees, heads, checksums = {}, set(), dict[str, str]()
     for member, _ in tree.shares():
         run = experiment.run(str(member.run_id))
@@ -35,7 +36,7 @@ def spec_of(experiment: Experiment, tree: Node) -> Spec:
 
 
 def _checksums(run: Run, folds: Sequence[int]) -> dict[str, str]:
-    """Those on record for the run's recipe and for the weights that predict with these folds."""
+    """Return the recorded checksums of the run's recipe and of these folds' weights."""
     owners = [run.entry, *(() if run.cv_twin else map(run.ranked.fold_entry, folds))]
     return {
         f"{owner.run_id}/{name}": checksum
@@ -46,7 +47,7 @@ def _checksums(run: Run, folds: Sequence[int]) -> dict[str, str]:
 
 
 def locate(experiment: Experiment, file: str) -> Path:
-    """One of a spec's files."""
+    """Return the local path of a file that a spec names as `RUN_ID/NAME`."""
     run_id, name = file.split("/")
     run = experiment.run(run_id)
     if name == RECIPE_FILE:
@@ -55,6 +56,7 @@ def locate(experiment: Experiment, file: str) -> Path:
 
 
 def write_model(folder: Path, spec: Spec) -> None:
+    """Write the spec and the MLmodel file that make a folder an MLflow model."""
     from mlflow.models import Model
 
     from sensemble.serving.pyfunc import signature
@@ -67,7 +69,7 @@ def write_model(folder: Path, spec: Spec) -> None:
 
 
 def _load_pyfunc(folder: str) -> "Served":
-    """The members' files come from the store that MLflow was pointed at."""
+    """Load the model for MLflow, with the members' files from MLflow's current store."""
     import mlflow
 
     from sensemble.serving.predictor import Predictor
@@ -94,7 +96,7 @@ def _load_pyfunc(folder: str) -> "Served":
 
 
 def _require_trusted(run: str, recipe: Path, uri: str, was_pulled: bool) -> None:
-    """By the workspace whose database `uri` names, or else by the default workspace."""
+    """Refuse plug-ins that the workspace at `uri`, or else the default one, has not trusted."""
     database = sqlite_file(uri) if is_in_a_workspace(uri) else None
     owner = database and Folder(database.parent)
     if (owner is None or was_pulled) and (plugins := trust.plugins_in(recipe)):

@@ -1,4 +1,4 @@
-"""The shipped recipes, studies and plans, and the reading of these and of users' own."""
+"""This package ships recipes, studies and plans, and reads them and users' YAML files."""
 
 import json
 from collections.abc import Mapping
@@ -21,19 +21,20 @@ _MOST_PLUGIN_BYTES = limits.YAML_BYTES.most * 3 // 4
 
 @dataclass(frozen=True)
 class Document:
-    """One YAML file, as written."""
+    """A document is one YAML file as written, before `extends` is resolved."""
 
     name: str
     settings: Settings
     description: str = ""
     folder: Path = Path()
-    """Where the paths in it start from."""
+    """The folder that relative paths in the file start from."""
     text: str = ""
     chosen_on: str | None = None
-    """For the plan of a saved blend, the data that picked its members."""
+    """For the plan of a saved blend, the dataset on which its members were chosen."""
 
     @property
     def kind(self) -> Kind:
+        """The kind of document follows from its top-level keys."""
         if "space" in self.settings:
             return "study"
         if "variants" in self.settings:
@@ -42,11 +43,12 @@ class Document:
 
 
 def shipped() -> list[Document]:
+    """List the documents that come with Sensemble, by name."""
     return [_read(path) for path in sorted(_SHIPPED.glob("*.yaml"), key=lambda path: path.stem)]
 
 
 def find(reference: str | Path, folder: Path = Path()) -> Document:
-    """A shipped name, or the path of a YAML file relative to `folder`."""
+    """Read a document by its shipped name, or by a path relative to `folder`."""
     names = sorted(path.stem for path in _SHIPPED.glob("*.yaml"))
     if reference in names:
         return _read(_SHIPPED / f"{reference}.yaml")
@@ -64,7 +66,7 @@ def resolve(
     base: Mapping[str, Any] | None = None,
     _trail: tuple[Path, ...] = (),
 ) -> Settings:
-    """Lay a recipe over the one that it `extends`, or else over `base`.
+    """Merge a recipe into the one that it `extends`, or else into `base`.
 
     Plug-in files are read in, so the result refers to no path.
     """
@@ -104,7 +106,7 @@ def _read_plugins(entries: Any, folder: Path) -> list[Mapping[str, Any]]:
 
 
 def _read_plugin(entry: Any, folder: Path) -> Plugin:
-    """A run's recipe.yaml already holds the source, but an earlier release's lacks the modules."""
+    """Read a plug-in from a path or a stored recipe. Older recipes lack its local modules."""
     if not isinstance(entry, Mapping):
         return Plugin.read(folder / str(entry))
     plugin = Plugin.parse(entry, "A plug-in")

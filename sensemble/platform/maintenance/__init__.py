@@ -1,1 +1,1 @@
-"""Looking after a workspace: `doctor`, `gc`, `pull` and `store`."""
+"""This package maintains a workspace, for the commands `doctor`, `gc`, `pull` and `store`."""

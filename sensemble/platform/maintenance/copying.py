@@ -1,4 +1,4 @@
-"""Copying runs and blends between experiments. Folds enter by `log_fold`, with all its checks."""
+"""This module copies runs and blends between experiments, with all of `log_fold`'s checks."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -31,18 +31,26 @@ _DESCRIPTION = (
 
 
 class DamagedError(SensembleError):
-    """Raised before any of the run is copied."""
+    """A run's files are missing or corrupt. This is raised before any of the run is copied."""
 
 
 @dataclass(frozen=True)
 class Pulled:
+    """This records what `pull` did with one run or blend."""
+
     data: str
+    """The name of the dataset in this workspace."""
     name: str
+    """The name of the run or blend in this workspace."""
     outcome: Outcome
+    """It is "copied" if new, "updated" if an earlier copy was continued, or "already here"."""
     untrusted_plugins: str | None = None
+    """The run's plug-in files that this workspace has not trusted, as text, or None."""
 
 
 class Copier:
+    """A copier copies from a source experiment (`theirs`) to a target (`ours`)."""
+
     def __init__(self, theirs: Experiment, ours: Experiment, trust_plugins: bool) -> None:
         self._theirs, self._ours, self._trust_plugins = theirs, ours, trust_plugins
         self._copies: dict[str, str] = {}
@@ -51,39 +59,45 @@ class Copier:
         self.pulled: list[Pulled] = []
 
     def copy(self, record: Run | SavedBlend) -> str:
-        """With what it needs. Gives the copy's run id."""
+        """Copy a run or blend with the runs that it depends on, and return the copy's run id."""
         if record.run_id not in self._copies:
-            own, outcome = self._run(record) if isinstance(record, Run) else self._blend(record)
+            copy_id, outcome = self._run(record) if isinstance(record, Run) else self._blend(record)
             if outcome == "copied" and record.is_renamed:  # so that it has both names here too
-                self._ours.client.update_run(own, name=record.name)
-            run = self._ours.run(own)
+                self._ours.client.update_run(copy_id, name=record.name)
+            run = self._ours.run(copy_id)
             untrusted = _files_of(run.untrusted_plugins())
             self.pulled.append(Pulled(self._ours.data.name, run.name, outcome, untrusted))
-            self._copies[record.run_id] = own
+            self._copies[record.run_id] = copy_id
         return self._copies[record.run_id]
 
     def _run(self, theirs: Run) -> tuple[str, Outcome]:
-        twin = theirs.cv_twin and self.copy(self._their_run(theirs.cv_twin))
-        own = self._counterpart(theirs)
-        if own is not None:
+        cv_run_id = theirs.cv_twin and self.copy(self._their_run(theirs.cv_twin))
+        local = self._counterpart(theirs)
+        if local is not None:
             self._trust(theirs)
-        is_settled = own is not None and own.tags[Tag.STATUS] not in ("running", "interrupted")
-        if own is not None and is_settled and not _lacking(own, theirs):
-            return own.run_id, "already here"
-        children = [theirs.for_output(its).fold_entry(fold) for its, fold in _lacking(None, theirs)]
+        is_settled = local is not None and local.tags[Tag.STATUS] not in ("running", "interrupted")
+        if local is not None and is_settled and not _lacking(local, theirs):
+            return local.run_id, "already here"
+        children = [
+            theirs.for_output(output).fold_entry(fold) for output, fold in _lacking(None, theirs)
+        ]
         self._require_intact(theirs.entry, *children)
-        with RunLogger(self._ours, own.run_id) if own else self._begun(theirs, twin) as logger:
+        with (
+            RunLogger(self._ours, local.run_id)
+            if local
+            else self._create_run(theirs, cv_run_id) as logger
+        ):
             self._add_whole_run_parts(logger, theirs)
             for output, fold in _lacking(logger.run, theirs):
                 self._add_fold(logger, theirs.for_output(output), fold)
             if theirs.status == "pruned":
                 logger.prune()
-        return logger.run_id, "updated" if own else "copied"
+        return logger.run_id, "updated" if local else "copied"
 
-    def _begun(self, theirs: Run, twin: str | None) -> RunLogger:
+    def _create_run(self, theirs: Run, cv_run_id: str | None) -> RunLogger:
         tags, files = _carried(theirs, _DESCRIPTION), {}
-        if twin:
-            tags[Tag.CV_TWIN] = twin
+        if cv_run_id:
+            tags[Tag.CV_TWIN] = cv_run_id
         if theirs.has_recipe:
             files[RECIPE_FILE] = theirs.path(RECIPE_FILE).read_bytes()
             self._trust(theirs)
@@ -92,13 +106,13 @@ class Copier:
         return RunLogger.create(self._ours, self._name_for(theirs), theirs.params, tags, files)
 
     def _trust(self, theirs: Run) -> None:
-        """What the workspace made itself needs no asking, as when its runs go to a server."""
+        """Trust a run's plug-ins if asked to, or if this workspace made and trusts them."""
         is_from_here = self._theirs.folder.artifacts == self._ours.folder.artifacts
         if self._trust_plugins or (is_from_here and not theirs.untrusted_plugins()):
             trust.trust(self._ours.folder, theirs.plugins())
 
     def _their_run(self, run_id: str) -> Run:
-        """With its registered name, unless it was deleted."""
+        """Return a source run, under its registered name unless it was deleted."""
         record = self._theirs.named(run_id)
         return record if isinstance(record, Run) else self._theirs.run(run_id)
 
@@ -111,7 +125,7 @@ class Copier:
                 logger.log_test(test.probabilities, classes=test.classes, ids=test.ids, **where)
         if Tag.REFITTED in theirs.tags and Tag.REFITTED not in logger.run.tags:
             folds = [theirs.ranked.fold_entry(fold).metrics for fold in theirs.ranked.fold_scores]
-            seconds = theirs.seconds - sum(its.get("train_seconds", 0) for its in folds)
+            seconds = theirs.seconds - sum(metrics.get("train_seconds", 0) for metrics in folds)
             logger.log_refit(self._weights(theirs.entry), seconds, theirs.latency_ms or 0)
 
     def _add_fold(self, logger: RunLogger, theirs: Run, fold: int) -> None:
@@ -152,52 +166,63 @@ class Copier:
             if not isinstance(node, Member):
                 return node
             run_id = self.copy(self._their_run(str(node.run_id)))
-            own = next(run for run in self._ours.runs(None) if run.run_id == run_id)
-            return node.model_copy(update=own.tree.model_dump(include={"run", "version", "run_id"}))
+            local = next(run for run in self._ours.runs(None) if run.run_id == run_id)
+            return node.model_copy(
+                update=local.tree.model_dump(include={"run", "version", "run_id"})
+            )
 
         tree = theirs.tree.transformed(pinned_here)
-        for own in self._ours.blends():
-            if _origin(own) == _origin(theirs):
-                return own.run_id, "already here"
+        for local in self._ours.blends():
+            if _origin(local) == _origin(theirs):
+                return local.run_id, "already here"
         blend = theirs.blend.model_copy(update={"tree": tree})
-        found = Evaluation(tree, blend.scores, theirs.predictions(), theirs.unbiased_predictions())
+        evaluation = Evaluation(
+            tree, blend.scores, theirs.predictions(), theirs.unbiased_predictions()
+        )
         name, tags = self._name_for(theirs), _carried(theirs, _PROVENANCE)
-        draft, crowns = BlendDraft(blend, found), theirs.run_id == self._to_crown
-        return save_blend(self._ours, draft, name, crowns, tags).run_id, "copied"
+        draft, is_champion = BlendDraft(blend, evaluation), theirs.run_id == self._to_crown
+        return save_blend(self._ours, draft, name, is_champion, tags).run_id, "copied"
 
     def _counterpart(self, theirs: Run) -> Run | None:
-        """A run here that it was copied to or from, or that gave the same bytes so far."""
+        """Find a local run that is a copy or the origin of this one, or has identical folds."""
 
-        def is_same(own: Run) -> bool:
-            if _origin(own) == _origin(theirs):
+        def is_same(local: Run) -> bool:
+            if _origin(local) == _origin(theirs):
                 return True
-            if not own.has_recipe or any(
-                own.tags[its] != theirs.tags.get(its) for its in (Tag.KEY, Tag.HARDWARE)
+            if not local.has_recipe or any(
+                local.tags[tag] != theirs.tags.get(tag) for tag in (Tag.KEY, Tag.HARDWARE)
             ):
                 return False
-            shared = own.ranked.fold_scores.keys() & theirs.ranked.fold_scores.keys()
-            return all(_checksum(own, fold) == _checksum(theirs, fold) for fold in shared)
+            shared = local.ranked.fold_scores.keys() & theirs.ranked.fold_scores.keys()
+            return all(_checksum(local, fold) == _checksum(theirs, fold) for fold in shared)
 
-        def can_stand_for_it(own: Run) -> bool:
-            """No run may have the weights of only some of its folds."""
-            return own.has_models == theirs.has_models or (
-                own.has_models and not _lacking(own, theirs)
+        def can_stand_for_it(local: Run) -> bool:
+            """Refuse a match that would leave a run with weights for only some of its folds."""
+            return local.has_models == theirs.has_models or (
+                local.has_models and not _lacking(local, theirs)
             )
 
         return next(
-            (own for own in self._ours.runs(None) if is_same(own) and can_stand_for_it(own)), None
+            (
+                local
+                for local in self._ours.runs(None)
+                if is_same(local) and can_stand_for_it(local)
+            ),
+            None,
         )
 
     def _name_for(self, theirs: Record) -> str:
-        """A name here keeps its meaning, unless this is a later version of its holder."""
+        """Pick the copy's name, adding "-pulled" if an unrelated local run has it."""
         earlier = {
-            _origin(its)
-            for its in _records(self._theirs)
-            if its.registered_name == theirs.registered_name
-            and its.entry.started <= theirs.entry.started
+            _origin(record)
+            for record in _records(self._theirs)
+            if record.registered_name == theirs.registered_name
+            and record.entry.started <= theirs.entry.started
         }
         name, records = theirs.registered_name, _records(self._ours)
-        while any(its.registered_name == name and _origin(its) not in earlier for its in records):
+        while any(
+            record.registered_name == name and _origin(record) not in earlier for record in records
+        ):
             name += "-pulled"
         return name
 
@@ -239,13 +264,13 @@ def _checksum(run: Run, fold: int) -> str:
     return run.ranked.fold_entry(fold).files["oof/probabilities.npy"]
 
 
-def _lacking(own: Run | None, theirs: Run) -> list[tuple[Output, int]]:
-    """The output with the weights comes last, as when it was trained."""
-    ranked, has = theirs.has_recipe and theirs.ranked.output, own.outputs if own else {}
+def _lacking(local: Run | None, theirs: Run) -> list[tuple[Output, int]]:
+    """List the outputs and folds that the local run lacks, the output with weights last."""
+    ranked, present = theirs.has_recipe and theirs.ranked.output, local.outputs if local else {}
     outputs = sorted(theirs.outputs, key=lambda output: output == ranked)
     return [
-        (its, fold)
-        for its in outputs
-        for fold in sorted(theirs.outputs[its])
-        if fold not in has.get(its, ())
+        (output, fold)
+        for output in outputs
+        for fold in sorted(theirs.outputs[output])
+        if fold not in present.get(output, ())
     ]

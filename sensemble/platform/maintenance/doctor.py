@@ -1,4 +1,4 @@
-"""`doctor`: checking every stored file against its checksum, and the registry against the runs."""
+"""`doctor` checks every stored file against its checksum, and the registry against the runs."""
 
 import json
 from collections.abc import Callable, Iterator, Sequence
@@ -23,15 +23,22 @@ from sensemble.platform.tracking.records import Run, SavedBlend
 
 @dataclass(frozen=True)
 class Finding:
+    """A finding is one problem that `doctor` found in a workspace."""
+
     data: str
+    """The name of the affected dataset, or "" for a problem with a database."""
     subject: str
+    """The name of what is affected: a run, blend, version, dataset or database file."""
     problem: str
+    """What is wrong, in a sentence."""
     remedy: str
+    """What to do about it, or what `fix=True` does about it."""
     is_fixed: bool = False
+    """Whether this call repaired the problem."""
 
 
-_Found = Iterator[tuple[Finding, Callable[[], None] | None]]
-"""Each finding, with what `--fix` does about it."""
+_Findings = Iterator[tuple[Finding, Callable[[], None] | None]]
+"""A check yields each finding with a function that repairs it, or None if there is none."""
 
 _RESTORE = "Restore it from a copy of the workspace."
 
@@ -39,6 +46,7 @@ _RESTORE = "Restore it from a copy of the workspace."
 def examine(
     folder: Folder, addresses: Addresses, datasets: Sequence[str], fix: bool, progress: Progress
 ) -> list[Finding]:
+    """Check the databases and these datasets. With `fix`, repair what can be repaired."""
     databases = {folder.mlflow_db: addresses.runs, folder.optuna_db: addresses.studies}
     faults = {file: _fault(folder, file) for file, elsewhere in databases.items() if not elsewhere}
     findings = [
@@ -50,9 +58,9 @@ def examine(
         return findings
     store = Store(folder, addresses)
     for name in datasets:
-        for finding, mend in _in_dataset(store, name, progress):
-            if fix and mend is not None:
-                mend()
+        for finding, repair in _in_dataset(store, name, progress):
+            if fix and repair is not None:
+                repair()
                 finding = replace(finding, is_fixed=True)
             findings.append(finding)
     return findings
@@ -65,7 +73,7 @@ def _fault(folder: Folder, file: Path) -> str | None:
     return state if state in ("lost", "foreign") else None
 
 
-def _in_dataset(store: Store, name: str, progress: Progress) -> _Found:
+def _in_dataset(store: Store, name: str, progress: Progress) -> _Findings:
     data = None
     try:
         is_intact = (data := Catalog(store.folder).get(name)).is_intact()
@@ -115,8 +123,8 @@ def _in_dataset(store: Store, name: str, progress: Progress) -> _Found:
             advance(run.name)
 
 
-def _orphans(experiment: Experiment, needed: set[str], are_members_known: bool) -> _Found:
-    """A deleted run keeps its version while a blend may hold it, so that it can come back whole."""
+def _orphans(experiment: Experiment, needed: set[str], are_members_known: bool) -> _Findings:
+    """Find versions of deleted runs, except those that a blend may still need."""
     for version in experiment.store.reader.versions(experiment.id):
         if version.run_id not in needed:
             entry = experiment.store.reader.entry(version.run_id)
@@ -130,8 +138,8 @@ def _orphans(experiment: Experiment, needed: set[str], are_members_known: bool) 
                 yield Finding(experiment.data.name, subject, problem, remedy), withdraw
 
 
-def _in_members(experiment: Experiment, blend: SavedBlend, runs: dict[str, Run]) -> _Found:
-    """Members that were deleted in MLflow are added to `runs`, since the blend still needs them."""
+def _in_members(experiment: Experiment, blend: SavedBlend, runs: dict[str, Run]) -> _Findings:
+    """Check a blend's members, and add deleted ones to `runs`, since the blend needs them."""
     about, reader = partial(Finding, experiment.data.name, blend.name), experiment.store.reader
     for run_id, name in {
         str(member.run_id): member.run for member, _ in blend.tree.shares()
@@ -147,9 +155,8 @@ def _in_members(experiment: Experiment, blend: SavedBlend, runs: dict[str, Run])
             what = "Its member" if entry.is_deleted else "A fold of its member"
             problem = f"{what} '{name}' was deleted in MLflow, and `mlflow gc` would destroy it."
             remedy = (
-                f"{option('fix', True)} restores it, as Restore does in MLflow's UI. To "
-                f"be rid of it, delete the "
-                "blend too."
+                f"{option('fix', True)} restores it, as Restore does in MLflow's UI. "
+                "To be rid of it, delete the blend too."
             )
             yield about(problem, remedy), partial(_restore, experiment, deleted)
 
@@ -159,13 +166,13 @@ def _restore(experiment: Experiment, deleted: Sequence[Entry]) -> None:
         experiment.client.restore_run(entry.run_id)
 
 
-def _in_run(experiment: Experiment, run: Run) -> _Found:
+def _in_run(experiment: Experiment, run: Run) -> _Findings:
     store, about = experiment.store, partial(Finding, experiment.data.name, run.name)
     damage = store.artifacts.damage(run.entry)
     can_redo = run.has_models and not run.entry.is_deleted and RECIPE_FILE not in damage
     remedy = f"{option('fix', True)} drops it, and `sensemble train {run.name}` makes it again."
     if damage:
-        if can_redo and not run.cv_twin:  # joined from the folds'
+        if can_redo and not run.cv_twin:  # these files can be rebuilt from the folds
             yield about(_described(damage), remedy), partial(_reopen, experiment, run.run_id, None)
         else:
             yield about(_described(damage), _RESTORE), None
@@ -183,7 +190,7 @@ def _described(damage: dict[str, str]) -> str:
 
 
 def _reopen(experiment: Experiment, run_id: str, fold: int | None) -> None:
-    """Make the run an interrupted one, whose folds are not yet joined, and which lacks this one."""
+    """Mark a run as interrupted and drop a fold (or its joined files), so training redoes it."""
     with experiment.store.locks.holding(run_lock(run_id)):
         run = experiment.run(run_id)
         stale, totals = [keyed(Tag.COMPLETE, output) for output in run.outputs], run.totals

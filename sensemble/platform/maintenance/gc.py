@@ -1,4 +1,4 @@
-"""`gc`: the weights of runs that lost, and what interrupted commands left behind."""
+"""`gc` frees the weights of low-ranked runs, and files left by interrupted commands."""
 
 import re
 import shutil
@@ -22,15 +22,30 @@ _CHECKPOINT = re.compile(r"([0-9a-f]{32})-[0-9a-f]{16}\.safetensors")
 
 @dataclass(frozen=True)
 class GcPlan:
+    """A plan lists what `gc` would delete. Nothing is deleted until `free` is called."""
+
     runs: dict[Experiment, list[Run]]
+    """The runs whose weights would be deleted, by experiment. Their predictions stay."""
     leftovers: dict[Path, float]
-    """Drafts, and checkpoints that nothing will go on from, with their megabytes."""
+    """The megabytes of each abandoned draft folder and unneeded checkpoint, by path."""
     keep: int
+    """The number of top runs on each leaderboard that keep their weights."""
     out_of_reach: list[str]
-    """The runs that lost, but whose weights lie on another machine's disk."""
+    """The names of runs that are skipped because their weights are on another machine."""
 
     @classmethod
     def find(cls, store: Store, datasets: Sequence[Dataset], keep: int) -> Self:
+        """Work out what can be freed.
+
+        Args:
+            store: The store that holds the runs.
+            datasets: The datasets whose runs to consider.
+            keep: The number of top runs on each leaderboard that keep their weights. Members of
+                saved blends always keep theirs.
+
+        Returns:
+            The plan, which has not deleted anything yet.
+        """
         if keep < 0:
             raise SensembleError(f"{option('keep')} needs 0 or more, not {keep}.")
         leftovers = {path: _megabytes(path) for path in _leftovers(store)}
@@ -38,7 +53,7 @@ class GcPlan:
         runs: dict[Experiment, list[Run]] = {experiment: [] for experiment in experiments}
         out_of_reach = []
         for experiment in experiments:
-            for run in _losers(experiment, keep):
+            for run in _unneeded_runs(experiment, keep):
                 if experiment.store.out_of_reach(run.entry):
                     out_of_reach.append(run.name)
                 else:
@@ -47,16 +62,17 @@ class GcPlan:
 
     @property
     def megabytes(self) -> float:
+        """This is the disk space that `free` would recover, in megabytes."""
         weights = sum(run.megabytes or 0 for runs in self.runs.values() for run in runs)
         return weights + sum(self.leftovers.values())
 
     def free(self) -> None:
-        """Of what was found, that which nothing has come to need since."""
+        """Delete the planned files, except weights that became needed after planning."""
         for experiment, runs in self.runs.items():
             with experiment.store.locks.holding(weights_lock(experiment.id)):
-                still = {run.run_id for run in _losers(experiment, self.keep)}
+                still_unneeded = {run.run_id for run in _unneeded_runs(experiment, self.keep)}
                 for run in runs:
-                    if run.run_id in still and not experiment.store.locks.is_held(
+                    if run.run_id in still_unneeded and not experiment.store.locks.is_held(
                         run_lock(run.run_id)
                     ):
                         _free_weights(experiment, run.run_id)
@@ -65,10 +81,16 @@ class GcPlan:
             path.unlink(missing_ok=True)
 
     def summary(self) -> dict[str, Any]:
+        """Convert the plan to plain values.
+
+        Returns:
+            A dictionary of `runs` (each with `data`, `name` and `megabytes`), the paths of the
+            `leftovers`, `out_of_reach` and the total `megabytes`.
+        """
         runs = [
             {"data": experiment.data.name, "name": run.name, "megabytes": run.megabytes}
-            for experiment, its in self.runs.items()
-            for run in its
+            for experiment, planned in self.runs.items()
+            for run in planned
         ]
         return {
             "runs": runs,
@@ -78,10 +100,10 @@ class GcPlan:
         }
 
 
-def _losers(experiment: Experiment, keep: int) -> list[Run]:
-    """Never imported ones, whose weights could not be made again."""
+def _unneeded_runs(experiment: Experiment, keep: int) -> list[Run]:
+    """List the runs whose weights may go. Imported runs cannot be retrained, so they stay."""
     runs, blends = experiment.runs(None), experiment.blends()
-    for blend in blends:  # whose members could not be told
+    for blend in blends:  # an unreadable blend would hide which runs it needs
         experiment.store.require_in_reach(blend.entry)
     needed = {member.run_id for blend in blends for member, _ in blend.tree.shares()}
     for output in {output for run in runs for output in run.outputs}:
@@ -101,7 +123,7 @@ def _losers(experiment: Experiment, keep: int) -> list[Run]:
 
 
 def _free_weights(experiment: Experiment, run_id: str) -> None:
-    """The run is marked first, so that it never promises weights that it has not."""
+    """Delete a run's weights, tagging it first so that it never claims missing ones."""
     with experiment.store.locks.holding(run_lock(run_id)):
         run = experiment.run(run_id).ranked
         experiment.log(run_id, tags={Tag.FREED: "some"})
@@ -125,4 +147,4 @@ def _leftovers(store: Store) -> Iterator[Path]:
 
 
 def _megabytes(path: Path) -> float:
-    return sum(its.stat().st_size for its in (path, *path.rglob("*")) if its.is_file()) / 1e6
+    return sum(file.stat().st_size for file in (path, *path.rglob("*")) if file.is_file()) / 1e6

@@ -1,4 +1,4 @@
-"""`store`: moving a workspace's runs to another store, and replacing a database that is lost."""
+"""`store` moves a workspace's runs to another store, or replaces a lost database."""
 
 from pathlib import Path
 
@@ -26,7 +26,7 @@ _WITHOUT_THEM = (
 def move(
     choice: StoreChoice, runs: str | None, studies: str | None, copy_runs: bool, progress: Progress
 ) -> list[Pulled]:
-    """Record the new stores, once they have answered and the runs have arrived."""
+    """Switch to new stores, but only after they respond and the runs have been copied."""
     folder, asked = choice.folder, {"runs": runs, "studies": studies}
     stores = {kind: _checked(choice, kind, uri) for kind, uri in asked.items() if uri is not None}
     new = Addresses(*(stores[kind] if kind in stores else choice.address(kind) for kind in asked))
@@ -49,7 +49,7 @@ def move(
 
 
 def start_afresh(choice: StoreChoice) -> list[str]:
-    """Replace each lost or corrupt database. What is left of it goes into `backups`."""
+    """Replace each lost or corrupt database, moving what is left of it into `backups`."""
     folder, addresses, replaced = choice.folder, choice.addresses, []
     if addresses.runs is None:
         is_lost = _set_aside(folder, folder.mlflow_db)
@@ -83,7 +83,7 @@ def _checked(choice: StoreChoice, kind: str, given: str) -> str | None:
 
 
 def _begin(folder: Folder, addresses: Addresses) -> Store:
-    """Open a store that may be new. Its experiments show later commands that it is not lost."""
+    """Open a store that may be new, and create its experiments so it is not taken as lost."""
     if addresses.runs is None:
         _set_aside(folder, folder.mlflow_db)
     store, catalog = Store(folder, addresses, afresh=True), Catalog(folder)
@@ -110,7 +110,7 @@ def _copy_all(folder: Folder, old: Addresses, new: Addresses, progress: Progress
 
 
 def _copy(source: Experiment, target: Experiment, progress: Progress) -> list[Pulled]:
-    """Plug-ins that were trusted stay so, and no others become so."""
+    """Copy one experiment, without changing which plug-ins are trusted."""
     copier = Copier(source, target, trust_plugins=False)
     records, copies = everything(source), {}
     with (
@@ -121,7 +121,7 @@ def _copy(source: Experiment, target: Experiment, progress: Progress) -> list[Pu
             copies[record.run_id] = copier.copy(record)
             advance(record.name)
     champion = source.champion()
-    if champion and target.store.addresses.runs is None:  # a team's champion stays theirs
+    if champion and target.store.addresses.runs is None:  # a shared store keeps its champion
         copy = target.find(copies[champion.run_id])
         target.registry.crown(copy.registered_name, copy.version)
     return copier.pulled

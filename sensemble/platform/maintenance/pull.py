@@ -1,4 +1,4 @@
-"""`pull`: choosing what to copy from a teammate's workspace, which is only ever read."""
+"""`pull` copies runs and blends from a teammate's workspace, which it only reads."""
 
 import shutil
 import sqlite3
@@ -28,6 +28,7 @@ def pull(
     trust_plugins: bool,
     progress: Progress,
 ) -> list[Pulled]:
+    """Copy the named runs and blends, or all of them, and report what happened to each."""
     if not source.mlflow_db.is_file():
         elsewhere = source.settings().get("runs")
         raise SensembleError(
@@ -45,13 +46,16 @@ def pull(
             raise SensembleError(str(error).replace(str(scratch), str(source.root))) from None
         datasets = map(catalog.get, catalog.names() if data is None else [data])
         wanted = _wanted(list(experiments_of(theirs, datasets)), names)
-        here = {its: _counterpart(store.folder, its.data, trust_plugins) for its in wanted}
+        here = {
+            experiment: _counterpart(store.folder, experiment.data, trust_plugins)
+            for experiment in wanted
+        }
         for experiment, records in wanted.items():
-            own = Experiment(store, here[experiment] or _copied(store.folder, experiment.data))
-            copier = Copier(experiment, own, trust_plugins)
+            local = Experiment(store, here[experiment] or _copied(store.folder, experiment.data))
+            copier = Copier(experiment, local, trust_plugins)
             with (
-                store.locks.holding(f"pull {own.id}"),
-                progress.task(f"Pulling {own.data.name}", len(records)) as advance,
+                store.locks.holding(f"pull {local.id}"),
+                progress.task(f"Pulling {local.data.name}", len(records)) as advance,
             ):
                 for record in records:
                     try:
@@ -69,7 +73,7 @@ def pull(
 
 
 def _snapshot(source: Folder, scratch: Path) -> Folder:
-    """Their files, with a copy of their database, which opening may mend or migrate."""
+    """Return their folder with a copy of its database, since opening may write to that."""
     snapshot = Folder(scratch)
     snapshot.artifacts, snapshot.datasets = source.artifacts, source.datasets
     in_use = Path(f"{source.mlflow_db}-wal").exists()  # or else a reader would create that file
@@ -82,12 +86,12 @@ def _snapshot(source: Folder, scratch: Path) -> Folder:
 def _wanted(
     experiments: Sequence[Experiment], names: Sequence[str]
 ) -> dict[Experiment, list[Run | SavedBlend]]:
-    found = {its: list(filter(None, map(its.named, names))) for its in experiments}
+    named = {source: list(filter(None, map(source.named, names))) for source in experiments}
     for name in names:
-        if not any(its.named(name) for its in experiments):
-            known = (record.name for its in experiments for record in everything(its))
+        if not any(source.named(name) for source in experiments):
+            known = (record.name for source in experiments for record in everything(source))
             raise SensembleError(unknown("run or blend", name, known))
-    wanted = found if names else {its: everything(its) for its in experiments}
+    wanted = named if names else {source: everything(source) for source in experiments}
     return {experiment: records for experiment, records in wanted.items() if records}
 
 
@@ -98,12 +102,12 @@ def everything(experiment: Experiment) -> list[Run | SavedBlend]:
 
 
 def _counterpart(folder: Folder, theirs: Dataset, trust_plugins: bool) -> Dataset | None:
-    """The same data here, under any name. None if it can be copied."""
+    """Find the same dataset here under any name, or return None if it must be copied."""
     catalog = Catalog(folder)
     names = sorted(catalog.names(), key=lambda name: name != theirs.name)
-    for own in map(catalog.get, names):
-        if own.identity == theirs.identity:
-            return own
+    for local in map(catalog.get, names):
+        if local.identity == theirs.identity:
+            return local
     if theirs.name in names:
         raise SensembleError(
             f"Their dataset '{theirs.name}' has other clips, folds or settings than yours (the "

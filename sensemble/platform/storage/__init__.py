@@ -1,1 +1,1 @@
-"""Where things are kept: the workspace folder, databases, artifacts and locks."""
+"""This package manages storage: the workspace folder, databases, artifacts and locks."""

@@ -1,4 +1,4 @@
-"""The addresses of stores outside the workspace: checking them, and telling them from logins."""
+"""This module validates the addresses of external stores, and strips their credentials."""
 
 import re
 from dataclasses import dataclass, field
@@ -19,33 +19,38 @@ _USUAL_PORTS = {"http": 80, "https": 443, "postgresql": 5432}
 
 @dataclass(frozen=True)
 class Addresses:
-    """None stands for the workspace's own database. They may hold passwords."""
+    """These are the URIs of the run and study stores. They may hold passwords.
+
+    None stands for the database in the workspace folder.
+    """
 
     runs: str | None = field(default=None, repr=False)
     studies: str | None = field(default=None, repr=False)
 
     @property
     def server(self) -> str | None:
+        """This is the URI of the MLflow tracking server, or None if runs are in a database."""
         return self.runs if self.runs and _is_server(self.runs) else None
 
     @property
     def server_page(self) -> str | None:
-        """The server's address, without a login."""
+        """This is the tracking server's URI without credentials, for links."""
         return self.server and without_credentials(self.server)
 
     def environment(self) -> dict[str, str]:
-        """Give the variables with which a child process uses these very stores and logins."""
+        """Return the variables that make a child process use the same stores and credentials."""
         return {RUNS: self.runs or "", STUDIES: self.studies or ""}
 
     def described(self, folder: Folder) -> str:
+        """Say where runs and studies are kept, with passwords hidden."""
         runs, studies = self.runs or folder.mlflow_db, self.studies or folder.optuna_db
         return redacted(f"Runs are kept in {runs} and studies in {studies}")
 
 
 def parse(folder: Folder, kind: str, uri: str, source: str) -> str | None:
-    """Check an address for `runs` or `studies`, and give None if it is the workspace's database.
+    """Validate an address for `runs` or `studies`. Return None for the workspace's database.
 
-    Errors say that it came from `source`.
+    Errors say that the address came from `source`.
     """
     if re.search(r"://[^/].*\s", uri):  # where a password would seem to end
         raise SensembleError(f"Write each space in {source} as %20.")
@@ -63,7 +68,7 @@ def parse(folder: Folder, kind: str, uri: str, source: str) -> str | None:
 
 
 def without_credentials(uri: str) -> str:
-    """Give an address as it may be stored. A database keeps its user, who is no secret."""
+    """Remove secrets from an address so that it can be stored. A database's user name stays."""
     if _is_server(uri):
         return re.sub("://.*@", "://", uri).partition("?")[0].rstrip("/")
     url = make_url(uri)
@@ -72,17 +77,19 @@ def without_credentials(uri: str) -> str:
 
 
 def has_credentials(uri: str) -> bool:
+    """Return whether an address holds anything that `without_credentials` would remove."""
     if _is_server(uri):
         return without_credentials(uri) != uri.rstrip("/")
     return make_url(without_credentials(uri)) != make_url(uri)
 
 
 def is_same_store(first: str | None, second: str | None) -> bool:
-    """Compare checked addresses, whatever their logins, drivers and options."""
+    """Compare two validated addresses, ignoring their credentials, drivers and options."""
     return (first and _location(first)) == (second and _location(second))
 
 
 def sqlite_file(uri: str) -> Path | None:
+    """Return the file of a SQLite URI, or None for any other URI."""
     return Path(make_url(uri).database or "") if uri.startswith("sqlite") else None
 
 

@@ -1,4 +1,4 @@
-"""What an artifact URI needs of this machine: a folder, or the package of a cloud store."""
+"""This module checks that this machine has the folder or package that an artifact URI needs."""
 
 import os
 import re
@@ -19,11 +19,11 @@ _PACKAGES = {
     "abfss": ("azure.storage.filedatalake", "azure-storage-file-datalake azure-identity"),
     "sftp": ("pysftp", "pysftp paramiko"),
 }
-"""By scheme, the module that MLflow imports, and what to install for it."""
+"""This maps each URI scheme to the module that MLflow imports and the packages to install."""
 
 
 def local_folder(uri: str) -> Path | None:
-    """The folder that the URI names, or None if its files are reached through MLflow."""
+    """Return the folder that a URI names, or None if its files are reached through MLflow."""
     if _DRIVE.match(uri) or uri.startswith("\\\\"):
         if not _IS_WINDOWS:
             raise _out_of_reach(uri)
@@ -53,6 +53,7 @@ def require_usable(uri: str) -> None:
 
 
 def lacks_package(uri: str, error: ImportError) -> Outage:
+    """Make the error that says which package to install for an artifact URI."""
     scheme = urlparse(uri).scheme
     remedy = f"Run `pip install {_PACKAGES[scheme][1]}`" if scheme in _PACKAGES else "Install it"
     return Outage(

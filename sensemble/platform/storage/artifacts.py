@@ -1,4 +1,4 @@
-"""A run's files, whether they lie on this machine or behind a tracking server."""
+"""This module stores and fetches a run's files, on this machine or behind a tracking server."""
 
 import logging
 from collections.abc import Iterator
@@ -17,15 +17,18 @@ _log = logging.getLogger(__name__)
 
 
 class Artifacts:
-    """Not through MLflow's client, which remembers where a run's files were before a move."""
+    """This reads and writes runs' files, and verifies their checksums.
+
+    It avoids MLflow's client, which caches where a run's files were before a move.
+    """
 
     def __init__(self, folder: Folder, tracking_uri: str) -> None:
         self._folder, self._tracking_uri = folder, tracking_uri
 
     def store(self, entry: Entry, draft: Path) -> dict[str, str]:
-        """Make the files in `draft` the run's, and give each one's path and checksum."""
+        """Store the files in `draft` with the run, and return their checksums by path."""
         files = {
-            its.relative_to(draft).as_posix(): its for its in draft.rglob("*") if its.is_file()
+            file.relative_to(draft).as_posix(): file for file in draft.rglob("*") if file.is_file()
         }
         checksums = {name: checksum(file) for name, file in files.items()}
         if _local_folder(entry) is None:
@@ -37,7 +40,7 @@ class Artifacts:
         return checksums
 
     def path(self, entry: Entry, part: str = "") -> Path:
-        """A file or folder of the run's, or all of it, checked against the checksums on record."""
+        """Return the local path of a run's file or folder, after verifying its checksums."""
         for name, expected in entry.files.items():
             if f"{name}/".startswith(f"{part}/" if part else ""):
                 place = self._place(entry, name)
@@ -48,8 +51,8 @@ class Artifacts:
         return self._place(entry, part)
 
     def damage(self, entry: Entry) -> dict[str, str]:
-        """The run's files that are `missing` or `corrupt`. A server's are fetched anew to tell."""
-        found = {}
+        """Map each damaged file to `missing` or `corrupt`. Remote files are downloaded again."""
+        damaged = {}
         for name, expected in entry.files.items():
             if (local := _local_folder(entry)) is not None:
                 actual = checksum(local / name) if (local / name).is_file() else None
@@ -58,10 +61,11 @@ class Artifacts:
                     is_there = self._download(entry, name, scratch / "file")
                     actual = checksum(scratch / "file") if is_there else None
             if actual != expected:
-                found[name] = "missing" if actual is None else "corrupt"
-        return found
+                damaged[name] = "missing" if actual is None else "corrupt"
+        return damaged
 
     def delete(self, entry: Entry, name: str) -> None:
+        """Delete one of a run's files, and any cached copy."""
         if _local_folder(entry) is None:
             with self._remote(entry) as repository:
                 repository.delete_artifacts(name)
@@ -74,7 +78,7 @@ class Artifacts:
         return home / name
 
     def _fetch(self, entry: Entry, name: str, place: Path) -> str | None:
-        """Give the checksum of the server's file, which enters the cache if it is the right one."""
+        """Download a file and return its checksum. It is cached only if that is correct."""
         if place.exists():
             _log.warning("The cached %s is damaged, and is fetched again.", place)
         with self._folder.scratch() as scratch:
@@ -87,7 +91,7 @@ class Artifacts:
     def _download(self, entry: Entry, name: str, file: Path) -> bool:
         with self._remote(entry) as repository:
             parent = name.rpartition("/")[0] or None
-            if name not in [its.path for its in repository.list_artifacts(parent)]:
+            if name not in [artifact.path for artifact in repository.list_artifacts(parent)]:
                 return False
             Path(repository.download_artifacts(name, str(file.parent))).rename(file)
         return True
@@ -105,7 +109,7 @@ class Artifacts:
 
 
 def require_checksum(run: str, file: str, actual: str | None, expected: str) -> None:
-    """`actual` is None for a file that is missing."""
+    """Refuse a file whose checksum is not the expected one. `actual` is None if it is missing."""
     if actual is None:
         raise DamagedFileError(f"'{run}' has lost {file}. See `sensemble doctor`.")
     if actual != expected:

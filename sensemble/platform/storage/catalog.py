@@ -1,4 +1,4 @@
-"""The datasets of a workspace."""
+"""The catalog adds, lists and opens the datasets of a workspace."""
 
 import re
 import time
@@ -18,7 +18,7 @@ from sensemble.platform.storage import integrity
 from sensemble.platform.storage.folder import Folder, publish
 
 Read = Callable[[bool], tuple[Source, Source | None]]
-"""Reads the training and the test clips; given True, as the first release did."""
+"""A reader returns the training and test clips. Given True, it uses the first release's rules."""
 
 
 class NameTakenError(SensembleError):
@@ -26,14 +26,17 @@ class NameTakenError(SensembleError):
 
 
 class Catalog:
+    """A catalog manages the `datasets` folder of a workspace."""
+
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
 
     def names(self) -> list[str]:
+        """List the datasets' names in alphabetical order."""
         return sorted(file.parent.name for file in self._folder.datasets.glob("*/dataset.json"))
 
     def get(self, name: str | None) -> Dataset:
-        """The dataset of this name, or the only one."""
+        """Open the dataset of this name, or the only dataset if `name` is None."""
         names = self.names()
         if not names:
             raise SensembleError(
@@ -138,6 +141,7 @@ def _name_taken(name: str) -> NameTakenError:
 
 
 def check_dataset_name(name: str) -> None:
+    """Refuse a name that a dataset cannot have."""
     if not re.fullmatch(r"\w([\w .+-]{0,78}[\w+-])?", name):
         raise SensembleError(
             f"'{name}' cannot name a dataset. Use up to 80 letters, digits, spaces and _ . + -"

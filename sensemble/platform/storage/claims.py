@@ -1,7 +1,7 @@
-"""Keeping a run to one writer where people share a store, but not their locks.
+"""Claims keep a run to one writer when people share a store but not their locks.
 
-A writer tags the run with a claim, then reads the run back, and withdraws if it finds another's
-claim. Of two who claim at once, at least one sees the other.
+A writer tags the run with a claim, reads the run back, and withdraws if it finds another claim. If
+two claim at once, at least one sees the other.
 """
 
 import random
@@ -23,14 +23,14 @@ if TYPE_CHECKING:
     from sensemble.platform.storage.store import Store
 
 RUN_LOCK = "run "
-"""Followed by a run's id, the subject of the lock that its writer holds."""
+"""This prefix and a run's id name the lock that the run's writer holds."""
 CLAIM = "sensemble.claim."
-"""Followed by a random token, a tag that holds the scope of the writer's locks."""
+"""This prefix and a random token name a tag that holds the scope of the writer's locks."""
 _ATTEMPTS = 4
 
 
 class ClaimingLocks(Locks):
-    """Locks that also claim a run in the store, for as long as they hold its lock."""
+    """These locks also claim a run in the store for as long as its lock is held."""
 
     def __init__(self, locks: Locks, store: "Store") -> None:
         self._locks, self._store, self.scope = locks, store, locks.scope
@@ -48,7 +48,7 @@ class ClaimingLocks(Locks):
         return self._locks.is_held(subject)
 
     def is_claimed_elsewhere(self, run: Entry, ignored: str | None = None) -> bool:
-        """Whether an unfinished run may have a writer whose locks cannot be seen from here."""
+        """Return whether an unfinished run may have a writer whose locks are invisible here."""
         if (status := run.tags.get(Tag.STATUS)) == "complete":
             return False
         if claims := [claim for claim in _claims(run) if claim != ignored]:
@@ -64,7 +64,7 @@ class ClaimingLocks(Locks):
         try:
             yield
         finally:
-            # Even an error that the holder is handling counts. The claim then stays, as if killed.
+            # During an outage the store cannot be written, so the claim stays, as after a kill.
             if not is_outage(sys.exception()):
                 self._withdraw(run_id, claim)
 

@@ -1,4 +1,4 @@
-"""Whether a database in the workspace is ours, is lost, or belongs to someone else."""
+"""This module tells whether a workspace's database is Sensemble's, lost, or someone else's."""
 
 import re
 import sqlite3
@@ -37,7 +37,7 @@ _TRIAL_MADE_HERE = f"""
 
 
 def state(folder: Folder, file: Path) -> State:
-    """Tell by reading alone."""
+    """Classify a database without writing to it."""
     was_made = file.name in folder.settings().get("databases", ())
     if (contents := _contents(file)) == "ours":
         return "ours"
@@ -61,7 +61,7 @@ def require_usable(folder: Folder, file: Path, afresh: bool = False) -> State:
 
 
 def remember(folder: Folder, file: Path) -> None:
-    """Note that the workspace has this database, so that its loss will show."""
+    """Record that the workspace has this database, so that its loss will be noticed."""
     if folder.is_workspace and file.name not in folder.settings().get("databases", ()):
         with suppress(OSError), folder.changing_settings() as settings:  # it may be read-only
             settings["databases"] = sorted({*settings.get("databases", ()), file.name})
@@ -94,7 +94,7 @@ def explained(folder: Folder, file: Path, fault: str) -> tuple[str, str]:
 
 
 def has_run_files(folder: Folder) -> bool:
-    """Whether a dataset here has runs whose files are here too."""
+    """Return whether the workspace folder holds the artifacts of any run."""
     return any(
         re.fullmatch("[0-9a-f]{32}", run.parent.name)
         for facts in folder.datasets.glob("*/dataset.json")
@@ -103,7 +103,7 @@ def has_run_files(folder: Folder) -> bool:
 
 
 def _had_studies(folder: Folder) -> bool:
-    """A workspace from before databases were put on record shows it by the runs of its trials."""
+    """Detect studies from their trials' runs, as older workspaces do not list their databases."""
     if "studies" in folder.settings():
         return False
     with suppress(sqlite3.Error), reading(folder.mlflow_db) as connection:

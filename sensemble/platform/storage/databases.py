@@ -1,4 +1,4 @@
-"""The workspace's SQLite files, which no kill or race may leave half made or half migrated."""
+"""This module creates and migrates SQLite files so that no kill or race leaves one half done."""
 
 import atexit
 import os
@@ -19,31 +19,33 @@ from sensemble.platform.storage.folder import Folder, publish
 from sensemble.platform.storage.outages import outages
 
 _PATIENCE = 60
-"""Seconds for which a writer waits for another."""
+"""A writer waits this many seconds for another."""
 _REVISION = "SELECT version_num FROM alembic_version"
 _engines = WeakSet[Engine]()
-"""Those that have opened a SQLite file, MLflow's and Optuna's among them."""
+"""These engines have opened a SQLite file. They include MLflow's and Optuna's."""
 
 
 @dataclass(frozen=True)
 class DatabaseSchema:
-    """A library's tables."""
+    """A schema describes how to create and migrate the tables of MLflow or Optuna."""
 
     library: str
     migrations: Path
     build: Callable[[str], Engine]
-    """Creates the tables at an address, or brings them up to date."""
+    """This function creates the tables at a URI, or migrates them."""
 
     @cached_property
     def revisions(self) -> list[str]:
-        """Newest first."""
+        """The schema's Alembic revisions are listed newest first."""
         from alembic.script import ScriptDirectory
 
-        return [its.revision for its in ScriptDirectory(str(self.migrations)).walk_revisions()]
+        return [
+            script.revision for script in ScriptDirectory(str(self.migrations)).walk_revisions()
+        ]
 
 
 def prepare(folder: Folder, file: Path, schema: DatabaseSchema) -> None:
-    """Create or migrate the database, aside. Before a migration, a copy goes into `backups`."""
+    """Create or migrate a database by way of a draft, with a backup before any migration."""
     with outages(file, OSError, sqlite3.Error):
         if has_content(file) and _revision(file) == schema.revisions[0]:
             return
@@ -65,21 +67,24 @@ def prepare(folder: Folder, file: Path, schema: DatabaseSchema) -> None:
 
 
 def has_content(file: Path) -> bool:
+    """Return whether a file exists and is not empty."""
     return file.exists() and file.stat().st_size > 0
 
 
 def back_up(folder: Folder, file: Path, occasion: str) -> None:
+    """Copy a database into `backups`, with the time and `occasion` in its name."""
     with folder.scratch() as scratch:
         copy_database(file, scratch / file.name)
         publish(scratch / file.name, backup_path(folder, file, occasion))
 
 
 def backup_path(folder: Folder, file: Path, occasion: str) -> Path:
+    """Return a path in `backups` that is named for the time and the occasion."""
     return folder.backups / f"{file.stem}-{datetime.now():%Y%m%d-%H%M%S}-{occasion}.db"
 
 
 def copy_database(source: Path | str, target: Path) -> None:
-    """In one transaction, so that both may be in use."""
+    """Copy a database in one transaction, so that both ends may be in use."""
     with (
         closing(sqlite3.connect(source, _PATIENCE, uri=isinstance(source, str))) as old,
         closing(sqlite3.connect(target, _PATIENCE)) as new,
@@ -88,15 +93,19 @@ def copy_database(source: Path | str, target: Path) -> None:
 
 
 def resting_state(file: Path) -> object:
-    """Differs after any write. None just after one, as a coarse file time could hide the next."""
-    found = [file.stat()]
+    """Return a value that changes with every write to the database.
+
+    It is None just after a write, because a coarse file time could hide the next one.
+    """
+    stats = [file.stat()]
     with suppress(FileNotFoundError):
-        found.append(Path(f"{file}-wal").stat())
-    written = [(its.st_ino, its.st_size, its.st_mtime) for its in found if its.st_size]
+        stats.append(Path(f"{file}-wal").stat())
+    written = [(stat.st_ino, stat.st_size, stat.st_mtime) for stat in stats if stat.st_size]
     return written if all(moment < time.time() - 3 for *_, moment in written) else None
 
 
 def is_sound(file: Path) -> bool:
+    """Return whether a database passes SQLite's integrity check."""
     with suppress(sqlite3.DatabaseError), reading(file) as connection:
         return connection.execute("PRAGMA quick_check").fetchone() == ("ok",)
     return False
@@ -117,7 +126,7 @@ def connect_to_file(file: Path) -> Engine:
 
 
 def _is_frozen(file: Path) -> bool:
-    """SQLite would otherwise need to create its write-ahead log, even to read."""
+    """Detect a read-only folder, where SQLite cannot create the log that it needs to read."""
     is_read_only = file.exists() and not os.access(file.parent, os.W_OK)
     return is_read_only and not Path(f"{file}-wal").exists()
 
@@ -131,17 +140,19 @@ def revision_of(engine: Engine) -> str | None:
 
 
 def sqlite_uri(path: Path) -> str:
-    """Escaped, since a bare `?` or `%20` in the path would open another database."""
+    """Return a file's URI, escaped because a bare `?` or `%20` would open another database."""
     return URL.create("sqlite", database=str(path)).render_as_string()
 
 
 def engine_options(uri: str) -> dict[str, object]:
+    """Return SQLAlchemy's options for this kind of database."""
     if uri.startswith("sqlite"):
         return {"connect_args": {"timeout": _PATIENCE}}
     return {"pool_pre_ping": True}  # a connection does not outlast a laptop's sleep
 
 
 def connect(uri: str) -> Engine:
+    """Make an engine for a SQLite or PostgreSQL URI."""
     return create_engine(uri, **engine_options(uri))
 
 

@@ -1,4 +1,4 @@
-"""What MLflow has on record, as plain values, and the questions that are asked of it."""
+"""This module holds MLflow's records as plain values, and the protocol for reading them."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ CHAMPION = "champion"
 
 @dataclass(frozen=True, eq=False)
 class Entry:
-    """One MLflow run."""
+    """An entry is a snapshot of one MLflow run."""
 
     run_id: str
     experiment_id: str
@@ -27,29 +27,30 @@ class Entry:
     metrics: dict[str, float]
     read_params: Callable[[], dict[str, str]]
     mark: object = None
-    """In a survey, differs whenever the run has changed."""
+    """This value, set by `Reader.survey`, changes whenever the run does."""
 
     @cached_property
     def params(self) -> dict[str, str]:
+        """The run's params are read on first use."""
         return self.read_params()
 
     @cached_property
     def fold_runs(self) -> dict[Output, dict[int, str]]:
-        """For each output, the child run of each finished fold."""
-        found: dict[Output, dict[int, str]] = {}
+        """This maps each output and finished fold to the id of its child run."""
+        run_ids: dict[Output, dict[int, str]] = {}
         for tag, run_id in self._tags_under(Tag.FOLD_RUN).items():
             fold, *output = tag.split("/")
-            found.setdefault(Output(*output), {})[int(fold)] = run_id
-        return found
+            run_ids.setdefault(Output(*output), {})[int(fold)] = run_id
+        return run_ids
 
     @property
     def files(self) -> dict[str, str]:
-        """Each artifact's path and checksum."""
+        """This maps each artifact's path to its checksum."""
         return self._tags_under(Tag.FILE)
 
     @cached_property
     def trials(self) -> list[tuple[str, int]]:
-        """The study and the number of each trial that asked for the run."""
+        """This lists the study and number of each trial that used the run."""
         listed = self.tags.get(Tag.TRIALS, "")
         earlier = from_json(listed[: listed.rfind("}") + 1] or "[]", allow_partial=True)
         tagged = self._tags_under(Tag.TRIAL).items()
@@ -60,7 +61,7 @@ class Entry:
 
     @cached_property
     def totals(self) -> dict[str, float]:
-        """Earlier releases kept each output's score here too, so MLflow may have cut it short."""
+        """These are the run's summed costs. MLflow may have truncated an older release's tag."""
         text = self.tags.get(Tag.TOTALS, "{}")
         if text.endswith("}"):
             return from_json(text)
@@ -68,12 +69,14 @@ class Entry:
         return costs | from_json(text.rpartition(",")[0] + "}")
 
     def _tags_under(self, prefix: str) -> dict[str, str]:
-        return {key[len(prefix) :]: its for key, its in self.tags.items() if key.startswith(prefix)}
+        return {
+            key[len(prefix) :]: value for key, value in self.tags.items() if key.startswith(prefix)
+        }
 
 
 @dataclass(frozen=True)
 class Heading:
-    """One MLflow experiment."""
+    """A heading is a snapshot of one MLflow experiment, without its runs."""
 
     id: str
     created: int | None
@@ -83,6 +86,8 @@ class Heading:
 
 @dataclass(frozen=True)
 class Version:
+    """A version is a run's entry in the MLflow model registry."""
+
     name: str
     number: int
     run_id: str
@@ -90,16 +95,19 @@ class Version:
 
 
 class Reader(Protocol):
-    """Runs and versions come oldest first, and lists leave out the runs that were deleted."""
+    """A reader queries MLflow. Lists come oldest first, and leave out deleted runs."""
 
-    def experiment(self, name: str) -> Heading | None: ...
+    def experiment(self, name: str) -> Heading | None:
+        """Return the experiment of this name, if there is one."""
 
-    def entry(self, run_id: str) -> Entry | None: ...
+    def entry(self, run_id: str) -> Entry | None:
+        """Return a run, even a deleted one, or None if it is gone for good."""
 
-    def tagged(self, experiment: str, tag: str, value: str) -> list[Entry]: ...
+    def tagged(self, experiment: str, tag: str, value: str) -> list[Entry]:
+        """List an experiment's runs that have this tag value."""
 
     def survey(self, experiment: str, known: Mapping[str, Entry]) -> dict[str, Entry]:
-        """The configurations and blends, by id. Those that are `known` need not be read again."""
+        """Return the top-level runs and blends by id, reusing `known` ones if unchanged."""
 
     def versions(self, experiment: str) -> list[Version]:
-        """With those whose runs are gone."""
+        """List an experiment's registered versions, even those whose runs are gone."""

@@ -1,4 +1,4 @@
-"""The workspace folder: where things are kept in it, and how they get there whole."""
+"""This module lays out the workspace folder, and writes files into it atomically."""
 
 import errno
 import json
@@ -23,7 +23,7 @@ _DRAFT_PREFIX = "sensemble-draft-"
 
 
 class Folder:
-    """Nothing is created until something is stored."""
+    """A folder holds a workspace's paths. It creates nothing until something is stored."""
 
     def __init__(self, path: str | Path | None = None) -> None:
         path = path or os.environ.get("SENSEMBLE_WORKSPACE") or "mlruns"
@@ -47,9 +47,11 @@ class Folder:
 
     @property
     def is_workspace(self) -> bool:
+        """A folder is a workspace once it has a `workspace.json`."""
         return self._marker.exists()
 
     def create(self) -> None:
+        """Create the workspace if it does not exist yet."""
         self.datasets.mkdir(parents=True, exist_ok=True)
         if not self.is_workspace:
             with self.changing_settings():
@@ -76,13 +78,14 @@ class Folder:
             self.write(self._marker, json.dumps(settings, indent=2).encode())
 
     def write(self, file: Path, content: bytes) -> None:
+        """Write a file atomically."""
         with self.scratch() as scratch:
             (scratch / file.name).write_bytes(content)
             publish(scratch / file.name, file)
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
-        """An empty folder on the same disk, so that a rename can put its files in place."""
+        """Yield a temporary folder on the same disk, so that a rename can publish its files."""
         self.drafts.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory("", _DRAFT_PREFIX, self.drafts, ignore_cleanup_errors=True) as name:
             yield Path(name)
@@ -93,7 +96,7 @@ class Folder:
         return [path for path in paths if re.fullmatch(rf"{_DRAFT_PREFIX}\w{{8}}", path.name)]
 
     def lock(self, subject: str) -> BaseFileLock:
-        """A lock between processes, which the system releases if its holder dies."""
+        """Return a lock between processes, which the system releases if its holder dies."""
         return FileLock(self.root / "locks" / fingerprint(subject), thread_local=False)
 
 
@@ -118,7 +121,7 @@ def _copy_to_other_disk(draft: Path, place: Path) -> None:
 
 
 def is_held(lock: BaseFileLock) -> bool:
-    """It takes the lock for a moment to find out, so its true owner must wait that long."""
+    """Return whether a lock is held. This takes it briefly, which may delay its next owner."""
     try:
         with lock.acquire(blocking=False):
             return False

@@ -1,6 +1,6 @@
-"""Refusing a dataset whose files have changed since it was added.
+"""This module refuses a dataset whose files have changed since it was added.
 
-Its fingerprints take seconds to work out again, so the cache notes which contents have passed.
+Fingerprints take seconds to recompute, so a note in the cache records each content that passed.
 """
 
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from sensemble.data.dataset import Dataset, fingerprints
 _LABEL_FILES, _ALL_FILES = ("*.json", "*.npy"), ("*.json", "*.npy", "*.bin")
 
 _passed: set[Path] = set()
-"""The notes that this process wrote, or would have written if the cache allowed."""
+"""This process wrote these notes, or would have if the cache were writable."""
 
 
 def require_intact_labels(data: Dataset, cache: Path) -> None:
@@ -27,11 +27,12 @@ def require_intact(data: Dataset, cache: Path) -> None:
 
 
 def note_new_labels(data: Dataset, cache: Path) -> None:
-    """Spare a dataset that has just been written the first check of its labels."""
+    """Mark a newly written dataset's labels as checked."""
     write_note(_note(data, _LABEL_FILES, cache))
 
 
 def damaged_dataset(folder: Path) -> DamagedFileError:
+    """Make the error for a dataset whose files have changed."""
     return DamagedFileError(
         f"The files of the dataset '{folder.name}' have changed since it was added. Repeat its "
         "`sensemble data add`, which mends them. Its runs stay."

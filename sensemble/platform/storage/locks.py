@@ -1,4 +1,4 @@
-"""Locks between commands. They end with their holder, which is also how dead runs are told."""
+"""Locks between commands are released when their holder dies, which reveals dead runs."""
 
 import socket
 import time
@@ -18,15 +18,18 @@ from sensemble.platform.storage.outages import outages
 
 Release = Callable[[], object]
 Waiting = Callable[[float], None]
-"""Is told again and again how many seconds have been waited, and may raise to give up."""
+"""This callback is repeatedly given the seconds waited so far, and may raise to give up."""
 
 
 class Locks(ABC):
+    """This is the interface of named locks that hold between processes."""
+
     scope: str
-    """The same for all the commands that see each other's locks."""
+    """The scope is the same for all the commands that see each other's locks."""
 
     @contextmanager
     def holding(self, subject: str, waiting: Waiting = lambda seconds: None) -> Iterator[None]:
+        """Wait for the lock named `subject`, and hold it for the block."""
         began = time.monotonic()
         while (release := self._take(subject)) is None:
             waiting(waited := time.monotonic() - began)
@@ -37,13 +40,16 @@ class Locks(ABC):
             release()
 
     @abstractmethod
-    def is_held(self, subject: str) -> bool: ...
+    def is_held(self, subject: str) -> bool:
+        """Return whether any process holds the lock named `subject`."""
 
     @abstractmethod
     def _take(self, subject: str) -> Release | None: ...
 
 
 class FileLocks(Locks):
+    """These locks are files in the workspace folder."""
+
     def __init__(self, folder: Folder, guards_own_store: bool = True) -> None:
         self._folder, place = folder, (socket.gethostname(), str(folder.root))
         self.scope = "workspace" if guards_own_store else fingerprint(place)
@@ -60,7 +66,7 @@ class FileLocks(Locks):
 
 
 class PostgresLocks(Locks):
-    """Advisory locks, which hold between machines. One connection carries all of a process's."""
+    """These PostgreSQL advisory locks hold between machines, on one connection per process."""
 
     scope = "postgresql"
     # The server then frees the locks of a machine that vanished after two minutes, not two hours.
@@ -75,7 +81,7 @@ class PostgresLocks(Locks):
         self._uri, self._turn = uri, Lock()
         self._engine = create_engine(uri, poolclass=NullPool, isolation_level="AUTOCOMMIT")
         self._connection: Connection | None = None
-        self._own: set[str] = set()  # a connection could take its own lock again
+        self._held: set[str] = set()  # a connection could take its own lock again
 
     def is_held(self, subject: str) -> bool:
         with self._turn:
@@ -83,14 +89,14 @@ class PostgresLocks(Locks):
 
     def _take(self, subject: str) -> Release | None:
         with self._turn:
-            if subject in self._own or not self._ask(self._TAKE, subject):
+            if subject in self._held or not self._ask(self._TAKE, subject):
                 return None
-            self._own.add(subject)
+            self._held.add(subject)
         return partial(self._release, subject)
 
     def _release(self, subject: str) -> None:
         with self._turn, suppress(Outage):  # a broken connection holds no lock
-            self._own.remove(subject)
+            self._held.remove(subject)
             self._ask("SELECT pg_advisory_unlock(:key)", subject)
 
     def _ask(self, query: str, subject: str) -> bool:
@@ -99,7 +105,7 @@ class PostgresLocks(Locks):
             if connection is None:
                 connection = self._engine.connect()
                 connection.exec_driver_sql(self._KEEPALIVE)
-                if not all(_answer(connection, self._TAKE, its) for its in self._own):
+                if not all(_answer(connection, self._TAKE, held) for held in self._held):
                     connection.close()
                     raise Outage("Another command took over while the database was out of reach.")
             answer = _answer(connection, query, subject)
@@ -115,7 +121,7 @@ _postgres_locks = cache(PostgresLocks)
 
 
 def locks_for(folder: Folder, store: str | None, studies: str | None) -> Locks:
-    """To guard a store. One that others may use needs locks that they can see."""
+    """Choose the locks for a store: PostgreSQL's if it is shared and they exist, else files."""
     if store is not None and studies is not None and studies.startswith("postgresql"):
         return _postgres_locks(studies)
     return FileLocks(folder, guards_own_store=store is None)

@@ -1,4 +1,4 @@
-"""MLflow's client, made fit to be shared by threads and to meet a store that is down."""
+"""This module wraps MLflow's client to be thread-safe and to report failures as outages."""
 
 import logging
 from collections.abc import Callable
@@ -35,6 +35,7 @@ logging.getLogger(utils.__name__).setLevel(logging.CRITICAL)  # it logs each err
 
 
 def prepare_own(folder: Folder) -> None:
+    """Create or migrate the MLflow database in the workspace folder."""
     uri, is_new = sqlite_uri(folder.mlflow_db), not has_content(folder.mlflow_db)
     prepare(folder, folder.mlflow_db, _schema(folder.artifacts.as_uri()))
     if is_new:  # MLflow keeps connections by URI, even to a workspace that was since deleted
@@ -59,12 +60,13 @@ def require_revision(revision: str, where: str) -> None:
 
 @cache
 def require_answer(server: str) -> None:
-    """At once. Later requests are repeated for four minutes, which outlasts a server's restart."""
+    """Fail at once if a server is down. Later requests retry for four minutes instead."""
     with outages(server, MlflowException, OSError):
         http_request(get_default_host_creds(server), "/health", "GET", max_retries=0, timeout=10)
 
 
 def open_client(uri: str, where: str, is_server: bool) -> MlflowClient:
+    """Open a client that limits concurrent calls, and raises `Outage` if the store fails."""
     with outages(where, MlflowException):
         client = MlflowClient(tracking_uri=uri, registry_uri=uri)
     return cast(MlflowClient, _Guarded(client, where, _turns(uri, is_server)))

@@ -1,4 +1,4 @@
-"""The workspace's database of studies."""
+"""This module creates and migrates the workspace's Optuna database."""
 
 from pathlib import Path
 

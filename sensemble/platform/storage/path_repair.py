@@ -1,4 +1,4 @@
-"""Mending MLflow's absolute paths in a workspace that was moved or copied."""
+"""This module repairs MLflow's absolute paths in a workspace that was moved or copied."""
 
 import os
 import sqlite3
@@ -68,7 +68,7 @@ def _places(connection: Connection, folder: Folder, has_runs: bool) -> set[str]:
 
 
 def _require_columns(connection: Connection, folder: Folder) -> None:
-    """A later MLflow's schema will do as long as it keeps its paths in the same columns."""
+    """Accept a later MLflow's schema only if it keeps its paths in the same columns."""
     tables = inspect(connection).get_multi_columns()
     columns = {(table, column["name"]) for (_, table), some in tables.items() for column in some}
     if lacking := sorted(_PATHS - columns):

@@ -1,4 +1,4 @@
-"""Reading through MLflow's client, which is the only way to a tracking server."""
+"""This module reads through MLflow's client, which is the only way to a tracking server."""
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
@@ -14,14 +14,21 @@ from sensemble.platform.storage.tags import Kind, Tag
 
 
 class ServerReader:
+    """This `Reader` uses MLflow's client, so it works with any store."""
+
     def __init__(self, client: MlflowClient) -> None:
         self._client = client
 
     def experiment(self, name: str) -> Heading | None:
-        if (its := self._client.get_experiment_by_name(name)) is None:
+        if (experiment := self._client.get_experiment_by_name(name)) is None:
             return None
-        is_deleted = its.lifecycle_stage != "active"
-        return Heading(its.experiment_id, its.creation_time, is_deleted, its.tags.get(Tag.IDENTITY))
+        is_deleted = experiment.lifecycle_stage != "active"
+        return Heading(
+            experiment.experiment_id,
+            experiment.creation_time,
+            is_deleted,
+            experiment.tags.get(Tag.IDENTITY),
+        )
 
     def entry(self, run_id: str) -> Entry | None:
         try:
@@ -34,13 +41,13 @@ class ServerReader:
     def tagged(self, experiment: str, tag: str, value: str) -> list[Entry]:
         # MLflow's filters cannot escape a quote, so all but letters and digits match anything.
         pattern = "".join(letter if letter.isalnum() else "_" for letter in value)
-        found = self._search(experiment, f"tags.`{tag}` LIKE '{pattern}'")
-        return [entry for entry in found if entry.tags[tag] == value]
+        entries = self._search(experiment, f"tags.`{tag}` LIKE '{pattern}'")
+        return [entry for entry in entries if entry.tags[tag] == value]
 
     def survey(self, experiment: str, known: Mapping[str, Entry]) -> dict[str, Entry]:
         kind = f"tags.`{Tag.KIND}`"
-        found = self._search(experiment, f"{kind} != '{Kind.FOLD}' AND {kind} != '{Kind.DRAFT}'")
-        return {entry.run_id: entry for entry in found}
+        entries = self._search(experiment, f"{kind} != '{Kind.FOLD}' AND {kind} != '{Kind.DRAFT}'")
+        return {entry.run_id: entry for entry in entries}
 
     def versions(self, experiment: str) -> list[Version]:
         ours, client = f"tags.`{Tag.EXPERIMENT}` = '{experiment}'", self._client
@@ -49,16 +56,16 @@ class ServerReader:
             for model in _every_page(partial(client.search_registered_models, ours, 1000))
             if CHAMPION in model.aliases
         }
-        found = [
+        versions = [
             Version(
-                its.tags[Tag.NAME],
-                int(its.version),
-                its.run_id,
-                (its.name, str(its.version)) in champions,
+                registered.tags[Tag.NAME],
+                int(registered.version),
+                registered.run_id,
+                (registered.name, str(registered.version)) in champions,
             )
-            for its in _every_page(partial(client.search_model_versions, ours))
+            for registered in _every_page(partial(client.search_model_versions, ours))
         ]
-        return sorted(found, key=lambda version: (version.number, version.name))
+        return sorted(versions, key=lambda version: (version.number, version.name))
 
     def _search(self, experiment: str, condition: str) -> list[Entry]:
         order = ["attributes.start_time ASC"]

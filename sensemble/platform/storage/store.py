@@ -1,4 +1,4 @@
-"""Where a workspace's runs are: in its own database, in another, or on a tracking server."""
+"""A store holds a workspace's runs: in its database, in another, or on a tracking server."""
 
 import os
 from functools import cached_property
@@ -27,14 +27,17 @@ HOW_TO_REACH = (
     "gone for good, delete their runs in MLflow."
 )
 _seen: dict[tuple[str, str], Entry] = {}
-"""By store and experiment, a run whose files this process has seen, which spares it a listing."""
+"""This caches, by store and experiment, a run whose files are visible, to save a listing."""
 
 
 class Store:
-    """Reading a database needs no import of MLflow, which takes seconds."""
+    """A store bundles a reader, MLflow's client, the artifacts and the locks.
+
+    Reading a database does not import MLflow, which takes seconds.
+    """
 
     def __init__(self, folder: Folder, addresses: Addresses, afresh: bool = False) -> None:
-        """A database that should exist and does not is refused, or with `afresh` created."""
+        """Open the store. A lost database is refused, or with `afresh` created again."""
         self.folder, self.addresses = folder, addresses
         self.uri = addresses.runs or sqlite_uri(folder.mlflow_db)
         self.where = redacted(addresses.runs or str(folder.mlflow_db))
@@ -52,7 +55,7 @@ class Store:
 
     @cached_property
     def client(self) -> "MlflowClient":
-        """For writing. It raises `Outage` where the store fails."""
+        """This client does all the writing. It raises `Outage` if the store fails."""
         return self.open_client()
 
     def open_client(self) -> "MlflowClient":
@@ -68,11 +71,11 @@ class Store:
         return mlflow_client.open_client(self.uri, self.where, bool(self.addresses.server))
 
     def require_answer(self) -> None:
-        """Ask what only an MLflow store can answer, and only with the right login."""
+        """Check that the address leads to an MLflow store that accepts the credentials."""
         self.reader.experiment("any name")
 
     def is_claimed_elsewhere(self, run: Entry) -> bool:
-        """Whether someone whose locks this command cannot see may be writing to the run."""
+        """Return whether someone whose locks are invisible here may be writing to the run."""
         return isinstance(self.locks, ClaimingLocks) and self.locks.is_claimed_elsewhere(run)
 
     def out_of_reach(self, run: Entry) -> Path | None:
@@ -87,6 +90,7 @@ class Store:
         return next(filter(None, map(_unseen_folder, entries)), None)
 
     def require_in_reach(self, run: Entry) -> None:
+        """Refuse a run whose files are on a disk that this machine cannot see."""
         if folder := self.out_of_reach(run):
             raise Outage(
                 f"The files of '{run.name}' are in {folder}, which this machine cannot see. "
@@ -117,7 +121,7 @@ class Store:
         return TableReader(engine, self.where) if is_known else self._client_reader()
 
     def _shared_reader(self, afresh: bool) -> Reader:
-        """Do the same for a database outside the workspace, which is never mended or migrated."""
+        """Read a database outside the workspace, which is never repaired or migrated."""
         if (revision := shared_revision(self.uri)) is None:
             if not afresh:
                 raise SensembleError(
@@ -154,10 +158,10 @@ def shared_revision(uri: str) -> str | None:
 
 
 def run_lock(run_id: str) -> str:
-    """The subject of the lock that whoever writes to a run holds."""
+    """Return the name of the lock that a run's writer holds."""
     return RUN_LOCK + run_id
 
 
 def weights_lock(experiment: str) -> str:
-    """That of the lock which keeps `gc` from freeing a member while its blend is saved."""
+    """Return the name of the lock that stops `gc` from freeing a member of a blend being saved."""
     return f"weights {experiment}"

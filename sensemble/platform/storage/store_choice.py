@@ -1,4 +1,4 @@
-"""Which stores a workspace uses: those that it has on record, or else the environment's."""
+"""A workspace uses the stores that it has recorded, or else those that the environment names."""
 
 import os
 import sys
@@ -29,7 +29,10 @@ _VARIABLES = {"runs": RUNS, "studies": STUDIES}
 
 
 class StoreChoice:
-    """The variables choose a store once. After that they only supply its login."""
+    """This decides and records which stores a workspace uses for runs and for studies.
+
+    Environment variables choose a store once. After that they only supply its credentials.
+    """
 
     def __init__(self, folder: Folder, progress: Progress) -> None:
         self.folder, self._progress = folder, progress
@@ -40,9 +43,9 @@ class StoreChoice:
             "runs": self._valid("runs", given["runs"], shell),
             "studies": self._valid("studies", given["studies"]),
         }
-        """Addresses with their credentials, which are never stored."""
+        """These addresses include credentials, so they are never stored."""
         self._proposed: dict[str, str | None] = dict.fromkeys(_VARIABLES)
-        """What is used for as long as nothing is on record."""
+        """These addresses are used until a store is recorded."""
         recorded = folder.settings()
         self.had_local_runs = "runs" not in recorded and self._has_local_runs()
         """Whether this is the first opening of a workspace that has runs in its own database."""
@@ -59,10 +62,11 @@ class StoreChoice:
 
     @property
     def addresses(self) -> Addresses:
-        """They are read anew each time, since another command may have moved the stores."""
+        """The addresses are reread each time, since another command may have moved the stores."""
         return Addresses(self.address("runs"), self.address("studies"))
 
     def address(self, kind: str) -> str | None:
+        """Return the address for `runs` or `studies`, or None for the workspace's database."""
         if kind not in (recorded := self.folder.settings()):
             return self._proposed[kind]
         if recorded[kind] is None:
@@ -71,6 +75,7 @@ class StoreChoice:
         return self.with_login(kind, parse(self.folder, kind, str(recorded[kind]), source))
 
     def open(self) -> Store:
+        """Open the store of runs, creating the workspace if necessary."""
         addresses, is_first = self.addresses, "runs" not in self.folder.settings()
         store = Store(self.folder, addresses, afresh=is_first and addresses.runs is not None)
         if not self.folder.is_workspace:
@@ -79,7 +84,7 @@ class StoreChoice:
         return store
 
     def settle(self) -> None:
-        """Put on record each store that is not yet, if it answers. Using it says why it did not."""
+        """Record each unrecorded store that responds. Any error surfaces when it is used."""
         if not (recorded := self.folder.settings()):
             return
         for kind in [kind for kind in _VARIABLES if kind not in recorded]:
@@ -176,7 +181,7 @@ def require_answer(folder: Folder, kind: str, uri: str) -> None:
 
 
 def is_in_a_workspace(uri: str) -> bool:
-    """Whether this is a workspace's own database of runs, which no other may write to."""
+    """Return whether this is a workspace's database of runs, which no other may write to."""
     file = sqlite_file(uri)
     return file is not None and file.name == "mlflow.db" and file.with_name(MARKER).exists()
 

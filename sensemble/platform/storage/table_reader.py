@@ -1,4 +1,4 @@
-"""Reading MLflow's own tables, which takes a tenth of the time of its client, and no import."""
+"""This module reads MLflow's tables with SQL, which is faster and spares importing MLflow."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -12,17 +12,17 @@ from sensemble.platform.storage.outages import outages
 from sensemble.platform.storage.tags import Kind, Tag
 
 REVISIONS = ("a8f7c2d654e9",)
-"""The revisions of MLflow's schema against which these queries were checked."""
+"""The queries below were checked against these revisions of MLflow's schema."""
 
 _EXPERIMENT = f"""
-    SELECT its.experiment_id, creation_time, lifecycle_stage, value FROM experiments AS its
+    SELECT experiments.experiment_id, creation_time, lifecycle_stage, value FROM experiments
     LEFT JOIN experiment_tags AS tags
-        ON tags.experiment_id = its.experiment_id AND key = '{Tag.IDENTITY}'
+        ON tags.experiment_id = experiments.experiment_id AND key = '{Tag.IDENTITY}'
     WHERE name = :name
 """
 _TAGGED = """
-    FROM tags AS its JOIN runs ON its.run_uuid = runs.run_uuid
-    WHERE its.key = :tag AND its.value IN :values
+    FROM tags AS wanted JOIN runs ON wanted.run_uuid = runs.run_uuid
+    WHERE wanted.key = :tag AND wanted.value IN :values
         AND experiment_id = :experiment AND lifecycle_stage = 'active'
     ORDER BY start_time, runs.run_uuid
 """
@@ -41,21 +41,23 @@ _RUNS = """
     FROM runs WHERE run_uuid IN :values
 """
 _VERSIONS = f"""
-    SELECT named.value, its.version, run_id, alias FROM model_versions AS its
+    SELECT named.value, mv.version, run_id, alias FROM model_versions AS mv
     JOIN model_version_tags AS owner ON (owner.workspace, owner.key, owner.name, owner.version)
-        = (its.workspace, '{Tag.EXPERIMENT}', its.name, its.version)
+        = (mv.workspace, '{Tag.EXPERIMENT}', mv.name, mv.version)
     JOIN model_version_tags AS named ON (named.workspace, named.key, named.name, named.version)
-        = (its.workspace, '{Tag.NAME}', its.name, its.version)
+        = (mv.workspace, '{Tag.NAME}', mv.name, mv.version)
     LEFT JOIN registered_model_aliases AS aliases
         ON (aliases.workspace, aliases.name, alias, aliases.version)
-        = (its.workspace, its.name, '{CHAMPION}', its.version)
+        = (mv.workspace, mv.name, '{CHAMPION}', mv.version)
     WHERE owner.value = :experiment AND current_stage != 'Deleted_Internal'
-    ORDER BY its.version, its.name
+    ORDER BY mv.version, mv.name
 """
 _RUNS_AT_ONCE = 1000
 
 
 class TableReader:
+    """This `Reader` queries MLflow's database directly, for the revisions in `REVISIONS`."""
+
     def __init__(self, engine: Engine, where: str) -> None:
         self._engine, self._where = engine, where
 
@@ -76,36 +78,38 @@ class TableReader:
         kinds = [Kind.CONFIGURATION, Kind.BLEND]
         rows = self._rows(_MARKS, experiment=int(experiment), tag=Tag.KIND, values=kinds)
         marks = {run_id: mark for run_id, *mark in rows}  # first, so that no change is missed
-        changed = {id: its for id, its in marks.items() if id not in known or known[id].mark != its}
-        found = {**known, **self._entries(changed)}
-        return {run_id: found[run_id] for run_id in marks if run_id in found}
+        changed = {
+            id: mark for id, mark in marks.items() if id not in known or known[id].mark != mark
+        }
+        entries = {**known, **self._entries(changed)}
+        return {run_id: entries[run_id] for run_id in marks if run_id in entries}
 
     def versions(self, experiment: str) -> list[Version]:
         rows = self._rows(_VERSIONS, experiment=experiment)
         return [Version(name, number, run, bool(alias)) for name, number, run, alias in rows]
 
     def _entries(self, marks: Mapping[str, Any]) -> dict[str, Entry]:
-        found, ids = {}, list(marks)
+        entries, ids = {}, list(marks)
         for start in range(0, len(ids), _RUNS_AT_ONCE):
-            some = ids[start : start + _RUNS_AT_ONCE]
-            # Tags first: what they say is stored has its metrics by then.
-            tags, metrics = self._pairs("tags", some), self._pairs("latest_metrics", some)
-            for id, experiment, name, started, stage, uri in self._rows(_RUNS, values=some):
+            batch = ids[start : start + _RUNS_AT_ONCE]
+            # Tags are written last, so reading them first never finds a fold without metrics.
+            tags, metrics = self._pairs("tags", batch), self._pairs("latest_metrics", batch)
+            for id, experiment, name, started, stage, uri in self._rows(_RUNS, values=batch):
                 facts = id, str(experiment), name, started, stage != "active", uri
-                found[id] = Entry(
+                entries[id] = Entry(
                     *facts, tags[id], metrics[id], partial(self._params, id), marks[id]
                 )
-        return {id: found[id] for id in ids if id in found}
+        return {id: entries[id] for id in ids if id in entries}
 
     def _params(self, run_id: str) -> dict[str, str]:
         return self._pairs("params", [run_id])[run_id]
 
     def _pairs(self, table: str, run_ids: list[str]) -> dict[str, dict[str, Any]]:
         query = f"SELECT run_uuid, key, value FROM {table} WHERE run_uuid IN :values"
-        found: dict[str, dict[str, Any]] = defaultdict(dict)
+        pairs: dict[str, dict[str, Any]] = defaultdict(dict)
         for run_id, key, value in self._rows(query, values=run_ids):
-            found[run_id][key] = value
-        return found
+            pairs[run_id][key] = value
+        return pairs
 
     def _rows(self, query: str, **asked: object) -> Sequence[Any]:
         lists: list[Any] = [bindparam("values", expanding=True)] if "values" in asked else []

@@ -1,4 +1,4 @@
-"""The names under which things stand in MLflow."""
+"""This module names the tags, metrics and artifacts that Sensemble stores in MLflow."""
 
 import re
 
@@ -10,88 +10,94 @@ EMBEDDINGS_FILE = "embeddings.npz"
 CROSS_FITTED = "cross-fitted"
 WEIGHTS = re.compile(r"weights(-\d+)?\.safetensors")
 COSTS = ("train_seconds", "latency_ms", "model_mb")
-"""The metrics of a fold that add up to its run's."""
+"""These metrics of a run are the sums of its folds' metrics."""
 
 
 class Kind:
+    """These are the values of `Tag.KIND`. A configuration is the parent run of some folds."""
+
     CONFIGURATION, FOLD, BLEND = "configuration", "fold", "blend"
     DRAFT = "draft"
-    """A configuration that is not yet described, and so is not listed."""
+    """A draft is a configuration that is still being created, and so is not listed."""
 
 
 class Tag:
+    """These are the names of MLflow tags. Workspaces store them, so they must not change."""
+
     KIND = "sensemble.kind"
     KEY = "sensemble.key"
-    """Identifies the recipe of a run that our trainer made."""
+    """This identifies the recipe of a run that Sensemble trained."""
     STATUS = "sensemble.status"
     LOCKS = "sensemble.locks"
-    """Whose locks tell whether the run is alive."""
+    """This is the scope of the locks that tell whether the run is alive."""
     FINGERPRINT = "sensemble.fingerprint"
     FAMILY = "sensemble.family"
     HARDWARE = "sensemble.hardware"
     TRAINER_VERSION = "version.trainer"
     TRIAL = "sensemble.trial/"
-    """One for each trial that asked for the run: see `trial_tag`. It holds the study's name."""
+    """There is one for each trial that used the run (see `trial_tag`), with the study's name."""
     TRIALS = "sensemble.trials"
-    """The JSON list in which earlier releases kept them, and which MLflow may have cut short."""
+    """Earlier releases kept the trials in this JSON list, which MLflow may have truncated."""
     ERROR, TRACEBACK = "sensemble.error", "sensemble.traceback"
     SIMULATED = "sensemble.simulated_data"
     STOPPED_ON_VALIDATION = "sensemble.stopped_on_validation"
     CV_TWIN = "sensemble.cv_twin"
-    """Of a refit: the run whose folds gave it its score."""
+    """On a refit, this is the id of the CV run that its score comes from."""
     REFITTED = "sensemble.refitted"
-    """Set once the refit's own weights and test predictions are stored."""
+    """This is set once the refit's weights and test predictions are stored."""
     TEACHER = "sensemble.teacher"
-    """Identifies a soft-label teacher, and is set once its predictions are stored."""
+    """This identifies a soft-label teacher, and is set once its predictions are stored."""
     TOTALS = "sensemble.totals"
-    """Summed costs, as JSON. Unlike metrics, tags change together with a fold's."""
+    """This holds the summed costs as JSON. Unlike a metric, it changes with the fold's tag."""
     FILE = "sensemble.file/"
-    """Followed by an artifact's path, and holds its checksum."""
+    """This prefix and an artifact's path name the tag that holds its checksum."""
     FREED = "sensemble.weights_freed"
     ORIGIN = "sensemble.origin"
-    """Of what was pulled: its run id where it was made."""
+    """On a pulled run or blend, this is its run id in the workspace that made it."""
     UNTRUSTED = "sensemble.untrusted_plugins"
-    """Of a run whose plug-ins came from elsewhere. Only a workspace's own store relies on it."""
+    """This marks a run whose plug-ins came from elsewhere. Only a local store relies on it."""
     PARENT, RUN_NAME, NOTE = "mlflow.parentRunId", "mlflow.runName", "mlflow.note.content"
     PLACE = "sensemble.place"
-    """Of a fold's run: the parent's tag that will point to it."""
+    """On a fold's run, this names the parent's tag that will point to it."""
 
     # Each output has its own of these, named by `keyed`.
     FOLD_RUN = "sensemble.fold."
-    """Followed by a fold's number, and set last: a fold without it does not count."""
+    """This prefix and a fold's index name the tag set last. A fold without it does not count."""
     OOF = "sensemble.oof"
-    """The score of the finished folds' rows pooled."""
+    """This is the score over all the rows of the finished folds."""
     COMPLETE = "sensemble.complete"
-    """Set once the parent run holds the predictions of all the folds."""
+    """This is set once the parent run holds the predictions of all the folds."""
     TEST = "sensemble.test"
-    """`folds` where each fold has test predictions, `whole` where the run has one set."""
+    """This is `folds` if each fold has test predictions, or `whole` if the run has one set."""
     UNVERIFIED = "sensemble.unverified_folds"
 
-    # Of experiments and model versions.
+    # These are set on experiments and model versions.
     IDENTITY = "sensemble.identity"
     EXPERIMENT = "sensemble.experiment"
     NAME = "sensemble.name"
-    """Of runs too: the name that Sensemble gave, which a rename in MLflow leaves alone."""
+    """This is the name that Sensemble gave, which survives a rename in MLflow. Runs have it too."""
 
 
 def keyed(name: str, output: Output) -> str:
-    """The name of an output's own tag, metric or artifact folder."""
+    """Return the name of a tag, metric or artifact folder for one output."""
     return name if output == MAIN else f"{name}/{output.view}/{output.head}"
 
 
 def fold_tag(fold: int, output: Output) -> str:
+    """Return the name of the parent's tag that points to a fold's run."""
     return keyed(f"{Tag.FOLD_RUN}{fold}", output)
 
 
 def trial_tag(study: str, number: int) -> str:
-    """A study's name may hold characters that a tag's may not."""
+    """Return a trial's tag. The study's name is hashed, as tags forbid some characters."""
     return f"{Tag.TRIAL}{fingerprint(study)}/{number}"
 
 
 def split_folder(split: str, output: Output) -> str:
+    """Return the artifact folder of an output's `oof` or `test` predictions."""
     return split if output == MAIN else f"{keyed('outputs', output)}/{split}"
 
 
 def weights_file(number: int) -> str:
-    """A fold has one for each seed."""
+    """Return the name of a fold's weights file. There is one for each seed."""
     return f"weights-{number}.safetensors" if number else "weights.safetensors"

@@ -1,4 +1,4 @@
-"""Which plug-ins may run here: those whose code the workspace has on its list."""
+"""A plug-in may run only if the workspace has recorded the hash of its code as trusted."""
 
 from collections.abc import Iterable
 from functools import lru_cache
@@ -30,10 +30,12 @@ def trust(folder: Folder, plugins: Iterable[Plugin]) -> None:
 
 
 def untrusted(folder: Folder, plugins: Iterable[Plugin]) -> list[Plugin]:
+    """List the plug-ins that the workspace has not trusted."""
     return [plugin for plugin in plugins if not _entry(folder, plugin).exists()]
 
 
 def refusal(name: str, plugins: Iterable[Plugin], recipe: Path, remedy: str) -> SensembleError:
+    """Make the error for a run whose plug-ins are not trusted."""
     return SensembleError(
         f"'{name}' has plug-in code ({listing(plugin.file for plugin in plugins)}) that this "
         f"workspace has not trusted yet. You can read it in {recipe}. To let it run, {remedy}."

@@ -1,1 +1,1 @@
-"""Runs and blends in MLflow: logging them, reading them back, and the model registry."""
+"""This package logs runs and blends to MLflow, reads them back, and registers them."""

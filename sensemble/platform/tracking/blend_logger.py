@@ -1,4 +1,4 @@
-"""Writing a blend's run, with its predictions and plots, and registering it."""
+"""This module writes a blend's MLflow run, with its predictions and plots, and registers it."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -21,14 +21,14 @@ from sensemble.scoring.predictions import Predictions, same_names
 
 @dataclass(frozen=True)
 class BlendDraft:
-    """A scored blend that is not saved yet."""
+    """A draft is a blend that has been scored but not saved."""
 
     blend: Blend
     evaluation: Evaluation
 
 
 def stored_context(experiment: Experiment, split: Split) -> Context:
-    """Runs a tree on its members' stored predictions."""
+    """Make a context that evaluates a tree on its members' stored predictions."""
 
     @cache
     def load(member: Member) -> Predictions:
@@ -46,7 +46,7 @@ def save_blend(
     champion: bool = False,
     tags: Mapping[str, str] | None = None,
 ) -> SavedBlend:
-    """Register the blend. A dataset's first blend is its champion until another is made so."""
+    """Store and register a blend. A dataset's first blend becomes its champion."""
     with experiment.store.locks.holding(weights_lock(experiment.id)):
         run_id = _store(experiment, draft, name, tags or {})
     blends = {saved.run_id: saved for saved in experiment.blends()}
@@ -57,8 +57,8 @@ def save_blend(
 
 def _store(experiment: Experiment, draft: BlendDraft, name: str, tags: Mapping[str, str]) -> str:
     runs = [
-        experiment.run(str(its.run_id)).for_output(its.output)
-        for its, _ in draft.blend.tree.shares()
+        experiment.run(str(member.run_id)).for_output(member.output)
+        for member, _ in draft.blend.tree.shares()
     ]
     without_models = {
         "cannot_predict_new_data": member_names(run for run in runs if not run.has_models)
@@ -89,18 +89,19 @@ def _store(experiment: Experiment, draft: BlendDraft, name: str, tags: Mapping[s
 
 
 def member_names(runs: Iterable[Run]) -> tuple[str, ...]:
+    """Return the distinct names of some runs, each qualified by its view and head."""
     return tuple(dict.fromkeys(run.output.qualify(run.name) for run in runs))
 
 
 def _test_predictions(experiment: Experiment, tree: Node) -> Predictions:
-    """Without test samples in the dataset, nothing has yet checked that members' ids agree."""
+    """Blend the test predictions, after checking that every member has the same ids."""
     context = stored_context(experiment, "test")
     ids = {member: member.evaluate(context).ids for member, _ in tree.shares()}
     first = next(iter(ids.values()))
     if not all(same_names(member_ids, first) for member_ids in ids.values()):
-        everyones = set().union(*(member_ids.tolist() for member_ids in ids.values()))
+        all_ids = set().union(*(member_ids.tolist() for member_ids in ids.values()))
         for member, member_ids in ids.items():
-            if lacking := everyones.difference(member_ids.tolist()):
+            if lacking := all_ids.difference(member_ids.tolist()):
                 raise SensembleError(
                     "The members' test predictions are for different ids: "
                     f"'{member.output.qualify(member.run)}' lacks {listing(sorted(lacking))}. "

@@ -1,4 +1,4 @@
-"""One dataset's MLflow experiment: creating its runs, and finding them by name."""
+"""Each dataset has one MLflow experiment, which creates its runs and finds them by name."""
 
 import re
 import shlex
@@ -31,6 +31,8 @@ _NOT_IN_KEYS = re.compile(r"[^\w .-]")
 
 
 class DeletedExperimentError(SensembleError):
+    """The dataset's experiment was deleted in MLflow."""
+
     def __init__(self, data: Dataset, experiment_id: str) -> None:
         self.experiment_id = experiment_id
         super().__init__(
@@ -40,6 +42,8 @@ class DeletedExperimentError(SensembleError):
 
 
 class Experiment:
+    """An experiment holds one dataset's runs and blends. It is created on first use."""
+
     def __init__(self, store: Store, data: Dataset) -> None:
         self.store, self.folder, self.data = store, store.folder, data
         heading = self._find_or_create()
@@ -50,35 +54,39 @@ class Experiment:
 
     @property
     def client(self) -> "MlflowClient":
+        """This is the store's MLflow client, through which all writes go."""
         return self.store.client
 
     @cached_property
     def profile(self) -> Profile:
-        """What the training clips look like, for a model to compare new clips with."""
+        """The profile summarises the training clips, so that new clips can be checked."""
         if not self.data.clips.sensors:
             return {}
         integrity.require_intact(self.data, self.folder.cache)
         return profile_of(self.data.clips, self.data.labels)
 
     def runs(self, output: Output | None = MAIN) -> list[Run]:
-        """The configurations that have this output, or all; oldest first, failed ones included."""
+        """List the runs with this output (None for all), oldest first, failed ones included."""
         return [record for record in self._records(output) if isinstance(record, Run)]
 
     def blends(self) -> list[SavedBlend]:
+        """List the saved blends, oldest first."""
         return [record for record in self._records(None) if isinstance(record, SavedBlend)]
 
     def find(self, name: str, output: Output = MAIN) -> Run | SavedBlend:
+        """Find a run or blend by `name`, `name@version`, run id or `champion`."""
         return self.find_all([name], output)[0]
 
     def find_all(self, names: list[str], output: Output = MAIN) -> list[Run | SavedBlend]:
-        """By `name`, `name@version`, run id or `champion`."""
+        """Find several runs or blends, each named as for `find`."""
         known = self._by_name(output)
         for name in names:
             if name in known:
                 continue
             if isinstance(other := self.named(name), Run):
                 has = listing(
-                    f"view {its.view} with head {its.head}" for its in sorted(other.outputs)
+                    f"view {available.view} with head {available.head}"
+                    for available in sorted(other.outputs)
                 )
                 raise SensembleError(
                     f"'{name}' has no view {output.view} with head {output.head}, only: {has}. "
@@ -89,48 +97,50 @@ class Experiment:
         return [known[name] for name in names]
 
     def named(self, name: str) -> Run | SavedBlend | None:
-        """Like `find`, whatever the run's outputs are."""
+        """Find a run or blend whatever its outputs, or return None."""
         return self._by_name(None).get(name)
 
     def entry(self, run_id: str) -> Entry:
-        """Even one that was deleted in MLflow, since a saved blend may still hold it."""
+        """Read an MLflow run, even a deleted one, since a saved blend may still use it."""
         if (entry := self.store.reader.entry(run_id)) is None:
             raise SensembleError(f"The run {run_id} was deleted from MLflow for good.")
         return entry
 
     def run(self, run_id: str) -> Run:
+        """Read a run by its id."""
         return self._as_run(self.entry(run_id))
 
     def member(self, member: Member) -> Run:
-        """The run behind a pinned member."""
+        """Return the run that a blend's member is pinned to."""
         entry = self._listed.get(str(member.run_id))
-        if not (entry and keyed(Tag.COMPLETE, member.output) in entry.tags):  # so it may change
+        if not (entry and keyed(Tag.COMPLETE, member.output) in entry.tags):  # may be stale
             entry = self.entry(str(member.run_id))
         return self._as_run(entry).for_output(member.output)
 
     def champion(self) -> SavedBlend | None:
+        """Return the blend that is marked as the one to ship, if there is one."""
         run_id = self._listing().champion
         return next((blend for blend in self.blends() if blend.run_id == run_id), None)
 
     def stamp(self) -> str:
-        """Stays the same for as long as the runs and blends do."""
+        """Return a hash that changes whenever the runs or blends do."""
         return listings.current(self.store, self.id, is_poll=True).stamp
 
     def tagged(self, tag: str, value: str) -> list[Run]:
-        """Oldest first, with folds and drafts."""
+        """List the runs with this tag value, oldest first, including folds and drafts."""
         return list(map(self._as_run, self.store.reader.tagged(self.id, tag, value)))
 
     def check_name(self, name: str, kind: type[Record]) -> None:
-        """A name may be used again, for a new version of the same kind of thing."""
+        """Refuse an invalid name, or one that would be shared by a run and a blend."""
         naming.check_name(name)
         other, holder = (Kind.BLEND, "blend") if kind is Run else (Kind.CONFIGURATION, "run")
         is_taken = any(run.tags.get(Tag.KIND) == other for run in self.tagged(Tag.RUN_NAME, name))
-        # One that was renamed to a name which was taken goes by its old name.
+        # A run that was renamed to a taken name keeps its old one, so it is no conflict.
         if is_taken and not isinstance(self.named(name), kind):
             raise SensembleError(f"A {holder} is already named '{name}'. Choose another name.")
 
     def require_ready_to_train(self) -> None:
-        """Refuse now what would spoil the training, or lose its results."""
+        """Check the data and the artifact store now, so that training is not wasted."""
         integrity.require_intact(self.data, self.folder.cache)
         self._require_artifact_root()
 
@@ -140,6 +150,7 @@ class Experiment:
             trust.trust(self.folder, self.member(member).plugins())
 
     def create_run(self, name: str, kind: str, tags: Mapping[str, str]) -> str:
+        """Create an MLflow run with the standard tags, and return its id."""
         self._require_artifact_root()
         name = lengths.shortened(name, lengths.NAME)
         tags = {Tag.KIND: kind, Tag.FINGERPRINT: self.data.fingerprint, Tag.NAME: name, **tags}
@@ -148,6 +159,7 @@ class Experiment:
         return self.client.create_run(self.id, tags=_fitted(tags), run_name=name).info.run_id
 
     def discard(self, blend: SavedBlend) -> None:
+        """Remove a blend's registered version, and delete its run."""
         self.registry.withdraw(blend.registered_name, blend.version)
         self.client.delete_run(blend.run_id)
 
@@ -160,6 +172,7 @@ class Experiment:
         params: Mapping[str, object] | None = None,
         tags: Mapping[str, str] | None = None,
     ) -> None:
+        """Log metrics, params and tags in one batch, shortening text to MLflow's limits."""
         from mlflow.entities import Metric, Param, RunTag
 
         now = int(time.time() * 1000)
@@ -179,11 +192,11 @@ class Experiment:
 
     @contextmanager
     def artifacts(self, run_id: str) -> Iterator[Path]:
-        """A folder whose files become the run's artifacts."""
+        """Yield a temporary folder, whose files then become the run's artifacts."""
         with outages(self.folder.root, OSError), self.folder.scratch() as draft:
             yield draft
             checksums = self.store.artifacts.store(self.entry(run_id), draft)
-        self.log(run_id, tags={Tag.FILE + name: its for name, its in checksums.items()})
+        self.log(run_id, tags={Tag.FILE + name: checksum for name, checksum in checksums.items()})
 
     def _find_or_create(self) -> Heading:
         store, data = self.store, self.data
@@ -199,21 +212,21 @@ class Experiment:
                     Tag.NAME: data.title,
                     "mlflow.experimentKind": "custom_model_development",  # not the GenAI view
                 }
-                own = (self.folder.artifacts / data.name).as_uri()
+                local_root = (self.folder.artifacts / data.name).as_uri()
                 self.client.create_experiment(
-                    data.title, None if store.addresses.server else own, tags
+                    data.title, None if store.addresses.server else local_root, tags
                 )
         return self._find_or_create()
 
     def _renamed(self) -> Heading | None:
-        """The dataset's experiment, if it has been given another name in MLflow."""
+        """Find the dataset's experiment if it was renamed in MLflow."""
         from mlflow.entities import ViewType
 
         data, same_data = self.data, f"tags.`{Tag.IDENTITY}` = '{self.data.identity}'"
         for experiment in self.client.search_experiments(ViewType.ALL, filter_string=same_data):
             if Tag.NAME in experiment.tags:
                 is_ours = experiment.tags[Tag.NAME] == data.title
-            else:  # of an earlier release. The same data may have been added under two names.
+            else:  # older releases set no name tag, and the same data may have two names
                 is_ours = (
                     unquote(experiment.artifact_location).endswith(f"/artifacts/{data.name}")
                     or ModelRegistry(
@@ -254,7 +267,7 @@ class Experiment:
     def _records(
         self, output: Output | None, listed: listings.Listing | None = None
     ) -> list[Run | SavedBlend]:
-        """Every blend, and the runs that have this output or have none yet."""
+        """List every blend, and the runs that have this output or no output yet."""
         listed = listed or self._listing()
         if output not in listed.derived:
             listed.derived[output] = self._as_records(listed, output)
@@ -275,12 +288,12 @@ class Experiment:
             facts = labels[run.run_id], name.version, run, self.store, name.registered
             if run.tags[Tag.KIND] == Kind.CONFIGURATION:
                 records.append(Run(*facts, output or MAIN))
-            elif name.version is not None:  # a blend is registered last, so it is whole
+            elif name.version is not None:  # a blend is registered last, so it is complete
                 records.append(SavedBlend(*facts))
         return records
 
     def _by_name(self, output: Output | None) -> dict[str, Run | SavedBlend]:
-        """All that each record answers to. Where two claim one name, the later line wins."""
+        """Map every accepted name to its record. In a conflict, later lines below win."""
         listed = self._listing()
         if (known := listed.derived.get(("names", output))) is not None:
             return known
@@ -299,7 +312,7 @@ class Experiment:
 
 
 def experiments_of(store: Store, datasets: Iterable[Dataset]) -> Iterator[Experiment]:
-    """The datasets' experiments, without those that were deleted in MLflow."""
+    """Yield the datasets' experiments, skipping those that were deleted in MLflow."""
     for data in datasets:
         try:
             experiment = Experiment(store, data)
@@ -309,6 +322,6 @@ def experiments_of(store: Store, datasets: Iterable[Dataset]) -> Iterator[Experi
 
 
 def _fitted(tags: Mapping[str, str]) -> dict[str, str]:
-    """Only text for people may be this long. What a program reads back has a tag for each item."""
+    """Shorten tags to MLflow's limit. Only tags meant for people ever get that long."""
     fit = {Tag.NOTE: lengths.first_lines}
     return {key: fit.get(key, lengths.shortened)(text, lengths.TAG) for key, text in tags.items()}

@@ -1,4 +1,4 @@
-"""A dataset's runs and versions, kept between calls and read again only where they changed."""
+"""This module caches a dataset's runs and versions, and rereads only those that changed."""
 
 import time
 from dataclasses import dataclass, field, replace
@@ -13,37 +13,44 @@ from sensemble.platform.storage.tags import Tag
 from sensemble.platform.tracking.naming import Name, names_of
 
 _RESTS = 5
-"""A server lists every run each time, so a page that polls lets it rest this many times as long."""
+"""A server lists every run each time, so polling waits this many times as long as that took."""
 
 
 @dataclass
 class Listing:
+    """A listing is a snapshot of an experiment's runs and registered versions."""
+
     runs: dict[str, Entry]
-    """By id, oldest first, without the folds."""
+    """The runs by id, oldest first, without their folds' child runs."""
     versions: list[Version]
     resting: object = None
     """The state of the database's files when it was read."""
     next_poll: float = 0.0
     derived: dict[object, Any] = field(default_factory=dict)
-    """For what is worked out from it, and holds for as long as it does."""
+    """A cache of values computed from this listing."""
 
     @cached_property
     def state(self) -> object:
-        """Changes with a run, a finished fold, a name or the champion, but not with a curve."""
-        versions = [(its.run_id, its.name, its.number, its.is_champion) for its in self.versions]
+        """The state changes with a run, a finished fold, a name or the champion, not a curve."""
+        versions = [
+            (version.run_id, version.name, version.number, version.is_champion)
+            for version in self.versions
+        ]
         return [(run_id, entry.mark) for run_id, entry in self.runs.items()], versions
 
     @cached_property
     def stamp(self) -> str:
+        """The stamp is a hash of `state`."""
         return fingerprint(self.state)
 
     @cached_property
     def names(self) -> dict[str, Name]:
-        """By run id."""
+        """This maps each run's id to its names."""
         return names_of(list(self.runs.values()), self.versions)
 
     @property
     def champion(self) -> str | None:
+        """This is the champion's run id, if there is a champion."""
         return next((version.run_id for version in self.versions if version.is_champion), None)
 
 
@@ -51,6 +58,7 @@ _latest: dict[tuple[object, ...], Listing] = {}
 
 
 def current(store: Store, experiment: str, is_poll: bool = False) -> Listing:
+    """Return an up-to-date listing. A poll of a server may get a slightly older one."""
     key, began = (store.folder.root, store.uri, experiment), time.monotonic()
     old = _latest.get(key)
     if is_poll and store.addresses.server and old and began < old.next_poll:
@@ -69,9 +77,9 @@ def current(store: Store, experiment: str, is_poll: bool = False) -> Listing:
 
 
 def _alive_or_not(store: Store, entry: Entry) -> Entry:
-    """A killed process leaves its run `running`, but not its lock."""
-    is_ours_to_tell = entry.tags.get(Tag.LOCKS) == store.locks.scope
-    if entry.tags.get(Tag.STATUS) != "running" or not is_ours_to_tell:
+    """Mark a `running` run as interrupted if its lock is free, as its process has died."""
+    can_see_lock = entry.tags.get(Tag.LOCKS) == store.locks.scope
+    if entry.tags.get(Tag.STATUS) != "running" or not can_see_lock:
         return entry
     if store.locks.is_held(run_lock(entry.run_id)):
         return entry

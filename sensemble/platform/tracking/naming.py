@@ -1,7 +1,7 @@
-"""The names of runs and blends, which their users can also change in MLflow's UI.
+"""This module resolves the names of runs and blends, which users can change in MLflow's UI.
 
-Each is registered under one name, with a version. A rename in MLflow changes neither: it only
-gives the run a second name, by which it is shown if that is valid and free.
+Each is registered under one name, with a version. A rename in MLflow changes neither. It gives the
+run a second name, which is shown if it is valid and not taken.
 """
 
 from collections import defaultdict
@@ -17,6 +17,8 @@ _LONGEST = 120
 
 @dataclass(frozen=True)
 class Name:
+    """A run has a registered name and version, and perhaps another name from MLflow's UI."""
+
     registered: str
     version: int | None
     renamed: str | None = None
@@ -24,6 +26,7 @@ class Name:
 
 
 def check_name(name: str) -> None:
+    """Refuse a name that a run or blend cannot have."""
     if name == CHAMPION:
         raise SensembleError(f"'{CHAMPION}' stands for the blend to ship. Choose another name.")
     if not is_valid(name):
@@ -34,17 +37,18 @@ def check_name(name: str) -> None:
 
 
 def is_valid(name: str) -> bool:
+    """Return whether a run or blend can have this name."""
     is_plain = name.isprintable() and name == name.strip() and 0 < len(name) <= _LONGEST
     return is_plain and name != CHAMPION and "," not in name and "@" not in name
 
 
 def given_name(run: Entry) -> str:
-    """The name that Sensemble last gave the run. A released run has only its name in MLflow."""
+    """Return the name that Sensemble last gave a run. Older runs have only MLflow's name."""
     return run.tags.get(Tag.NAME) or (run.name if is_valid(run.name) else run.run_id)
 
 
 def names_of(runs: Sequence[Entry], versions: Iterable[Version]) -> dict[str, Name]:
-    """Each run's name, by its id. Of two that were renamed alike, the earlier in `runs` wins."""
+    """Map run ids to names. If two were renamed alike, the earlier in `runs` gets the name."""
     by_run: dict[str, dict[str, int]] = defaultdict(dict)
     for version in versions:
         by_run[version.run_id][version.name] = version.number
@@ -58,7 +62,7 @@ def names_of(runs: Sequence[Entry], versions: Iterable[Version]) -> dict[str, Na
 
 
 def labels_of(runs: Sequence[Entry], names: dict[str, Name]) -> dict[str, str]:
-    """What to type for each of these runs. The newest version has the bare name."""
+    """Map run ids to the names that users type. The newest version needs no `@version`."""
 
     def claim(run: Entry) -> tuple[bool, int]:
         return run.tags.get(Tag.STATUS) != "failed", names[run.run_id].version or 0

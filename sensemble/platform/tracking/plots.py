@@ -1,4 +1,4 @@
-"""The plots that MLflow shows with a run or a blend, as SVG, which takes no time to write."""
+"""This module writes the plots that MLflow shows with a run, as SVG because that is fast."""
 
 from collections.abc import Mapping
 from html import escape
@@ -12,6 +12,7 @@ _MOST_BARS, _ROW, _LETTER, _BAR = 20, 24, 7.5, 360
 
 
 def write_mistakes(folder: Path, data: Dataset, oof: Predictions) -> None:
+    """Write bar charts of the worst classes, the worst subjects and the commonest confusions."""
     confusion = Confusion(data, oof)
     charts: dict[str, tuple[str, Mapping[str, float]]] = {
         "worst-classes": ("Out-of-fold accuracy by class", confusion.accuracy_by_class()),
@@ -27,7 +28,7 @@ def write_mistakes(folder: Path, data: Dataset, oof: Predictions) -> None:
 
 
 def write_bars(path: Path, title: str, values: Mapping[str, float]) -> None:
-    """The first few values, as labelled horizontal bars."""
+    """Write the first few values as labelled horizontal bars."""
     shown = list(values.items())[:_MOST_BARS]
     title += f" (the first {len(shown)} of {len(values)})" if len(values) > len(shown) else ""
     left = 24 + _LETTER * max(len(name) for name, _ in shown)

@@ -1,4 +1,4 @@
-"""The code and packages that a run was made with."""
+"""Provenance tags record the code and packages that a run was made with."""
 
 import logging
 import platform
@@ -11,6 +11,7 @@ _log = logging.getLogger(__name__)
 
 
 def provenance_tags() -> dict[str, str]:
+    """Return tags for the versions of Python and key packages, and for the git commit."""
     tags = {"version.python": platform.python_version()}
     for package in _PACKAGES:
         with suppress(PackageNotFoundError):

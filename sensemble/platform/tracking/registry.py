@@ -1,4 +1,4 @@
-"""Names and versions: one dataset's part of the MLflow model registry."""
+"""This module keeps one dataset's names and versions in the MLflow model registry."""
 
 from collections.abc import Sequence
 
@@ -14,6 +14,8 @@ _ESCAPES = {ord(character): f"%{ord(character):02X}" for character in "%/:"}
 
 
 class ModelRegistry:
+    """This registry has one model for each name, and one version for each run of that name."""
+
     def __init__(self, store: Store, dataset: str, experiment: str) -> None:
         self._store, self._experiment = store, experiment
         self._prefix = dataset.replace(".", "%2E") + "."
@@ -33,10 +35,12 @@ class ModelRegistry:
             self._add_version(run, name, versions, description)
 
     def withdraw(self, name: str, version: int | None) -> None:
+        """Delete a registered version."""
         model = self._model_of(self._version(name, version))
         self._store.client.delete_model_version(model, str(version))
 
     def crown(self, name: str, version: int | None) -> None:
+        """Give a version the `champion` alias, and remove the alias from any other."""
         client = self._store.client
         with self._store.locks.holding(f"champion {self._experiment}"):
             versions = self._store.reader.versions(self._experiment)
@@ -48,11 +52,11 @@ class ModelRegistry:
                 client.delete_registered_model_alias(other, CHAMPION)
 
     def model_name(self, name: str) -> str:
-        """`radar.final`. MLflow's names are global, and may hold neither `/` nor `:`."""
+        """Return a name such as `radar.final`. MLflow's are global, and forbid `/` and `:`."""
         return lengths.shortened(self._prefix + name.translate(_ESCAPES), lengths.NAME)
 
     def names_dataset(self) -> bool:
-        """Whether one of the experiment's registered models is named after this dataset."""
+        """Return whether any of the experiment's registered models is named after this dataset."""
         ours = f"tags.`{Tag.EXPERIMENT}` = '{self._experiment}'"
         models = self._store.client.search_registered_models(ours)
         return any(model.name.startswith(self._prefix) for model in models)
@@ -60,9 +64,10 @@ class ModelRegistry:
     def _renamed_from_or_to(
         self, name: str, run: Entry, versions: Sequence[Version]
     ) -> list[Entry]:
-        """The other runs that a new version of `name` would displace, though they were renamed.
+        """List the renamed runs that a new version of `name` would displace.
 
-        Once they are versions of their new names, they keep those and their places in picks.
+        Registering them under their new names keeps those names, and keeps them eligible for
+        blends.
         """
         namesakes = self._store.reader.tagged(self._experiment, Tag.RUN_NAME, name)
         holders = {version.run_id for version in versions if version.name == name}
@@ -105,7 +110,7 @@ class ModelRegistry:
         raise _deleted(name, number)
 
     def _model_of(self, version: Version) -> str:
-        """The name of the version's registered model, which may have been changed in MLflow."""
+        """Return the name of the version's registered model, which MLflow's UI may have changed."""
         for match in self._store.client.search_model_versions(f"run_id = '{version.run_id}'"):
             if (match.tags.get(Tag.NAME), int(match.version)) == (version.name, version.number):
                 return match.name

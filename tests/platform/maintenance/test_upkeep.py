@@ -31,7 +31,7 @@ def copy(teammate, tmp_path):
 
 
 def outcomes(pulled):
-    return {its.name: its.outcome for its in pulled}
+    return {record.name: record.outcome for record in pulled}
 
 
 def live(ws, name):
@@ -47,10 +47,10 @@ def test_a_pull_brings_everything_once_and_only_reads_their_workspace(ws, teamma
 
     assert (contents(teammate.folder.artifacts), teammate.stamp()) == before
     for ours, theirs in zip(ws.leaderboard(), teammate.leaderboard(), strict=True):
-        found, expected = ({**its.summary(), "run_id": 0} for its in (ours, theirs))
+        actual, expected = ({**run.summary(), "run_id": 0} for run in (ours, theirs))
         for cost in ("seconds", "latency_ms", "megabytes"):
-            assert found.pop(cost) == pytest.approx(expected.pop(cost))
-        assert (found, ours.params, ours.outputs.keys()) == (
+            assert actual.pop(cost) == pytest.approx(expected.pop(cost))
+        assert (actual, ours.params, ours.outputs.keys()) == (
             expected,
             theirs.params,
             theirs.outputs.keys(),
@@ -70,7 +70,7 @@ def test_a_pull_brings_everything_once_and_only_reads_their_workspace(ws, teamma
 
 def test_a_named_blend_brings_its_members_and_takes_no_name_of_ours(ws, teammate):
     ws.add_data("mine", SMALL.source(), folds=2)
-    own = ws.train(TINY, name="plain", seed=7)
+    local = ws.train(TINY, name="plain", seed=7)
     champion = ws.blend(name="final")
     assert list(outcomes(ws.pull(teammate.folder.root, ["final"]))) == [
         "plain-pulled",
@@ -78,7 +78,7 @@ def test_a_named_blend_brings_its_members_and_takes_no_name_of_ours(ws, teammate
         "refit",
         "final-pulled",
     ]
-    assert (ws.find("plain").run_id, ws.champion().run_id) == (own.run_id, champion.run_id)
+    assert (ws.find("plain").run_id, ws.champion().run_id) == (local.run_id, champion.run_id)
     assert (ws.datasets(), set(ws.find("final-pulled").members)) == (
         ["mine"],
         {"plain-pulled", "refit"},
@@ -138,7 +138,7 @@ def test_their_plugins_run_only_once_trusted(ws, copy, monkeypatch):
 
 
 def test_so_does_their_metric(ws, new_workspace, tmp_path):
-    (tmp_path / "m.py").write_text("def mean(labels, found):\n    return found.mean()")
+    (tmp_path / "m.py").write_text("def mean(labels, p):\n    return p.mean()")
     theirs = new_workspace()
     data = theirs.add_data("t", {"label": [0, 1] * 5}, metric=f"{tmp_path / 'm.py'}:mean")
     log(theirs, data, "a", np.full((10, 2), 0.5))
@@ -160,14 +160,16 @@ def test_the_doctor_finds_each_fault_and_what_it_drops_comes_back_the_same(copy,
     ):
         live(copy, "final")
 
-    found = {its.subject: (its.problem, its.is_fixed) for its in copy.doctor(fix=True)}
-    assert found == {
+    findings = {
+        finding.subject: (finding.problem, finding.is_fixed) for finding in copy.doctor(fix=True)
+    }
+    assert findings == {
         "scout@1": ("This version is orphaned: its run was deleted in MLflow.", True),
         "plain": ("Fold 1: weights-1.safetensors is missing.", True),
         "refit-cv": ("oof/probabilities.npy is corrupt.", True),
         "forest": ("Fold 0: oof/index.json is corrupt.", False),
     }
-    assert [its.subject for its in copy.doctor()] == ["forest"]
+    assert [finding.subject for finding in copy.doctor()] == ["forest"]
     for name in ("plain", "refit-cv"):
         assert same_bytes(copy.train(name), teammate.find(name))
     assert copy.find("plain").megabytes == pytest.approx(plain.megabytes)
@@ -178,7 +180,7 @@ def test_the_doctor_finds_each_fault_and_what_it_drops_comes_back_the_same(copy,
 def test_the_doctor_checks_the_data_too(copy, file):
     with (copy.data().folder / file).open("r+b") as content:
         content.write(b"rot")
-    assert [its.subject for its in copy.doctor()] == ["sim"]
+    assert [finding.subject for finding in copy.doctor()] == ["sim"]
 
 
 def test_a_pull_makes_a_workspace_that_does_not_exist_yet(teammate, tmp_path):
@@ -190,17 +192,17 @@ def test_a_pull_makes_a_workspace_that_does_not_exist_yet(teammate, tmp_path):
 def test_gc_frees_only_the_weights_of_losers(copy, teammate):
     copy.train(misbehaving("print"), name="late", folds=[0])
     files = contents(copy.folder.artifacts)
-    garbage = copy.gc(keep=0)
-    assert [its["name"] for its in garbage.summary()["runs"]] == ["refit-cv", "scout", "late"]
+    plan = copy.gc(keep=0)
+    assert [run["name"] for run in plan.summary()["runs"]] == ["refit-cv", "scout", "late"]
     assert contents(copy.folder.artifacts) == files
     assert copy.gc().summary()["runs"] == []
 
     copy.blend(name="since", members=["late"])
-    garbage.free()
+    plan.free()
     gone = files.keys() - contents(copy.folder.artifacts).keys()
     assert [file.name for file in gone] == ["weights.safetensors"] * 3
     assert sum(len(files[file]) for file in gone) / 1e6 == pytest.approx(
-        garbage.megabytes - copy.find("late").megabytes
+        plan.megabytes - copy.find("late").megabytes
     )
     assert (copy.doctor(), copy.gc(keep=0).megabytes) == ([], 0)
     assert same_bytes(copy.find("scout"), teammate.find("scout"))
@@ -217,8 +219,8 @@ def test_no_pulled_run_has_only_some_of_its_weights(ws, copy, teammate):
     copy.train("scout")
     copy.gc(keep=0).free()
     ws.pull(copy.folder.root, ["scout"])
-    found = {run.name: (len(run.fold_scores), run.has_models) for run in ws.leaderboard()}
-    assert found == {"scout@1": (1, True), "scout": (2, False)}
+    states = {run.name: (len(run.fold_scores), run.has_models) for run in ws.leaderboard()}
+    assert states == {"scout@1": (1, True), "scout": (2, False)}
 
     assert outcomes(copy.pull(teammate.folder.root, ["refit-cv"])) == {"refit-cv": "copied"}
     np.testing.assert_array_equal(live(copy, "refit-cv"), live(teammate, "refit-cv"))
@@ -237,7 +239,7 @@ def test_a_pull_moves_no_name_back_and_no_champion(ws, copy):
 def test_the_doctor_drops_no_fold_that_would_not_come_back(copy):
     copy.gc(keep=0).free()
     copy.find("scout").fold_path(0, "oof/index.json").unlink()
-    assert [its.is_fixed for its in copy.doctor(fix=True)] == [False]
+    assert [finding.is_fixed for finding in copy.doctor(fix=True)] == [False]
 
 
 @pytest.mark.parametrize("with_folds", [False, True])
@@ -291,4 +293,4 @@ def test_only_what_we_made_is_cleared_away(copy):
 def test_the_doctor_names_a_database_that_does_not_open(copy):
     for file in copy.folder.root.glob("mlflow.db*"):
         file.write_bytes(b"rot" * 999)
-    assert [its.subject for its in copy.doctor()] == ["mlflow.db"]
+    assert [finding.subject for finding in copy.doctor()] == ["mlflow.db"]
