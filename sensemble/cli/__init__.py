@@ -1,4 +1,4 @@
-"""The `sensemble` command. Heavy imports wait inside the commands, so that help comes at once."""
+"""This is the `sensemble` command. Commands import heavy modules late, so help is quick."""
 
 import gc
 import logging
@@ -72,8 +72,9 @@ def _before_any_command(
 
 
 def main() -> None:
+    """Run the command line, printing expected errors as one message instead of a traceback."""
     os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "WARNING")
-    gc.set_threshold(50_000)  # by default, much of the start-up goes into collecting
+    gc.set_threshold(50_000)  # the default makes start-up spend much of its time collecting
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # not every terminal has × and ≈
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -1,4 +1,4 @@
-"""`sensemble ablate`"""
+"""`sensemble ablate` measures what each change to a recipe does."""
 
 from pathlib import Path
 from typing import Annotated
@@ -19,7 +19,12 @@ from sensemble.core.settings import parse_assignments
 
 
 def ablate(
-    ablation: Annotated[str, Argument(help="An ablation, or a recipe to --vary.")],
+    ablation: Annotated[
+        str,
+        Argument(
+            help="An ablation, or a recipe to change with --vary: a shipped name or YAML file."
+        ),
+    ],
     assignments: Assignments = None,
     data: Annotated[
         list[str] | None, Option("--data", help="The dataset. Repeat it for several.")
@@ -27,7 +32,9 @@ def ablate(
     vary: Annotated[
         list[str] | None, Option(help="Add a variant that changes one key.", metavar="KEY=VALUE")
     ] = None,
-    seeds: Annotated[int | None, Option(help="For each variant.", show_default="3")] = None,
+    seeds: Annotated[
+        int | None, Option(help="How many seeds to train each variant with.", show_default="3")
+    ] = None,
     output: Annotated[
         Path | None, Option("--output", "-o", help="Write the tables: .md, .tex or .csv.")
     ] = None,
@@ -48,14 +55,14 @@ def ablate(
     results = [
         ws.ablate(
             ablation,
-            its,
+            dataset,
             seeds=seeds,
             variants=variants,
             workers=workers,
             cluster=cluster,
             overrides=overrides,
         )
-        for its in datasets
+        for dataset in datasets
     ]
     if output is not None:
         ablation_tables.write(results, output, force)

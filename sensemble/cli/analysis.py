@@ -1,4 +1,4 @@
-"""The commands that ask questions about stored predictions."""
+"""These commands analyse stored predictions."""
 
 from typing import Annotated
 
@@ -9,9 +9,9 @@ from sensemble.cli.console import show
 from sensemble.cli.options import AsJson, DataName, View, WorkspacePath, open_workspace
 from sensemble.scoring.outputs import ALL_SENSORS
 
-app = Typer(no_args_is_help=True, help="Look into a blend's members, its mistakes, and more.")
+app = Typer(no_args_is_help=True, help="Analyse a run or blend: members, mistakes and more.")
 
-Name = Annotated[str, Argument(help="A run or a blend.")]
+Name = Annotated[str, Argument(help="A run, a blend, or 'champion' (the blend to ship).")]
 
 
 def compare(
@@ -22,9 +22,9 @@ def compare(
     workspace: WorkspacePath = None,
     as_json: AsJson = False,
 ) -> None:
-    """Say whether one run or blend is better than another, or whether it is noise."""
-    found = open_workspace(workspace).analysis(data).compare(first, second, view=view)
-    show(found, as_json, lambda: findings.comparison(found))
+    """Test whether one run or blend beats another by more than noise."""
+    result = open_workspace(workspace).analysis(data).compare(first, second, view=view)
+    show(result, as_json, lambda: findings.comparison(result))
 
 
 def scaling(
@@ -37,11 +37,11 @@ def scaling(
     where: options.Where = None,
     study: options.Study = None,
     view: View = ALL_SENSORS,
-    subsets: Annotated[int, Option(help="Random subsets for each size.")] = 100,
+    subsets: Annotated[int, Option(help="How many random subsets to score at each size.")] = 100,
     workspace: WorkspacePath = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show how score and agreement grow with the ensemble, over the best 30 runs by default."""
+    """Show how a blend's score grows with its size, using the best 30 runs by default."""
     ws = open_workspace(workspace)
     pick = options.pick(members, top, per_family, min_score, match, where, study, view)
     dataset = ws.data(data)
@@ -56,23 +56,23 @@ def members(
     workspace: WorkspacePath = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show what each member adds to a blend, how far they disagree, and the oracle."""
-    found = open_workspace(workspace).analysis(data).members(name)
-    show(found, as_json, lambda: findings.members(found))
+    """Show what each member adds to a blend, and how often the members disagree."""
+    report = open_workspace(workspace).analysis(data).members(name)
+    show(report, as_json, lambda: findings.members(report))
 
 
 @app.command()
 def mistakes(
     name: Name = "champion",
     data: DataName = None,
-    most: Annotated[int, Option(min=1, help="Rows in each table.")] = 10,
+    most: Annotated[int, Option(min=1, help="The most rows to show in each table.")] = 10,
     view: View = ALL_SENSORS,
     workspace: WorkspacePath = None,
     as_json: AsJson = False,
 ) -> None:
     """Show the worst classes, class groups and subjects, and the most confused pairs."""
-    found = open_workspace(workspace).analysis(data).mistakes(name, pairs=most, view=view)
-    show(found, as_json, lambda: findings.mistakes(found, most))
+    report = open_workspace(workspace).analysis(data).mistakes(name, pairs=most, view=view)
+    show(report, as_json, lambda: findings.mistakes(report, most))
 
 
 @app.command()
@@ -83,9 +83,9 @@ def scouting(
     workspace: WorkspacePath = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show how well the ranks on fold 0 foretold the ranks on all the folds."""
-    found = open_workspace(workspace).analysis(data).scouting(study=study, view=view)
-    show(found, as_json, lambda: findings.scouting(found))
+    """Show whether fold 0 alone ranks the runs as full cross-validation does."""
+    report = open_workspace(workspace).analysis(data).scouting(study=study, view=view)
+    show(report, as_json, lambda: findings.scouting(report))
 
 
 @app.command()
@@ -100,7 +100,7 @@ def decoding(
     workspace: WorkspacePath = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show what quota decoding gains on the out-of-fold rows."""
+    """Show the out-of-fold gain from limiting how often each class is predicted."""
     rule = options.quota(quota, by, by_head, online)
-    found = open_workspace(workspace).analysis(data).decoding(name, rule, view=view)
-    show(found, as_json, lambda: findings.decoding(found))
+    report = open_workspace(workspace).analysis(data).decoding(name, rule, view=view)
+    show(report, as_json, lambda: findings.decoding(report))

@@ -1,4 +1,4 @@
-"""The process of one background task."""
+"""This process runs one background task, such as a study launched from the dashboard."""
 
 import _thread
 import json
@@ -43,6 +43,7 @@ class _FileProgress(Progress):
 
 
 def main(folder: Path) -> None:
+    """Run the task that `folder` describes, and write its outcome there."""
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's `&` would have it ignored
     with FileLock(folder / LOCK):
         try:

@@ -1,4 +1,4 @@
-"""`sensemble data ...`"""
+"""`sensemble data` adds, simulates and describes datasets."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 app = Typer(no_args_is_help=True, help="Add datasets and look at them.")
 
-Name = Annotated[str | None, Argument(help="The dataset. Not needed where there is only one.")]
+Name = Annotated[str | None, Argument(help="The dataset. Optional if the workspace has only one.")]
 
 
 @app.command()
@@ -37,30 +37,35 @@ def add(
         Argument(help="Tables, .npz, .ts or .tsv files, or folders.", metavar="PATH..."),
     ],
     test: Annotated[
-        list[Path] | None, Option(help="Clips to predict. Their labels are not stored. Repeatable.")
+        list[Path] | None, Option(help="Test clips, whose labels are not stored. Repeatable.")
     ] = None,
     units: Units = None,
     insist: Insist = False,
     id: IdColumn = None,
     label: LabelColumn = None,
     group: Annotated[
-        str | None, Option(help="The array or column of subjects, or 'none' for no groups.")
+        str | None,
+        Option(help="The column or array of subjects, each kept in one fold, or 'none'."),
     ] = None,
     time: Annotated[str | None, Option(help="The column that orders a clip's frames.")] = None,
     window: Annotated[
-        int | None, Option(help="Cut continuous recordings into so many frames.")
+        int | None, Option(help="Cut long recordings into windows of this many frames.")
     ] = None,
     stride: Annotated[
         int | None, Option(help="Frames from one window to the next.", show_default="the window")
     ] = None,
-    folds: Annotated[str, Option(help="How many folds, or 'subject' for one each.")] = "5",
+    folds: Annotated[
+        str, Option(help="The number of folds, or 'subject' for one fold per subject.")
+    ] = "5",
     fold_column: Annotated[
         str | None,
         Option(help="Take the folds from this column. -1 is trained on and never scored."),
     ] = None,
-    stratify: Annotated[list[str] | None, Option(help="Balance this column too.")] = None,
+    stratify: Annotated[
+        list[str] | None, Option(help="Balance the folds by this column, as well as by label.")
+    ] = None,
     exact_labels: Annotated[
-        bool, Option("--exact-labels", help="Make every distinct label a class, as it is spelled.")
+        bool, Option("--exact-labels", help="Never merge labels that are spelled almost alike.")
     ] = False,
     metric: Annotated[
         str | None,
@@ -70,7 +75,7 @@ def add(
         ),
     ] = None,
     lower_is_better: Annotated[
-        bool, Option("--lower-is-better", help="For a metric of your own.")
+        bool, Option("--lower-is-better", help="Treat your custom --metric as a loss.")
     ] = False,
     schema: Annotated[
         Path | None, Option(help="A YAML file that declares sensors or class groups.")
@@ -111,14 +116,14 @@ def simulate(
         Path | None, Option("--output", "-o", help="Write a folder in the SignEval layout.")
     ] = None,
     full_size: Annotated[
-        bool, Option("--full-size", help="14,742 clips of 3 × T × 256, in 126 classes.")
+        bool, Option("--full-size", help="Make 14,742 clips of 3 × T × 256, in 126 classes.")
     ] = False,
-    clips: int | None = None,
-    test_clips: int | None = None,
-    classes: int | None = None,
-    subjects: int | None = None,
-    bins: int | None = None,
-    seed: int = 0,
+    clips: Annotated[int | None, Option(help="The number of training clips.")] = None,
+    test_clips: Annotated[int | None, Option(help="The number of test clips.")] = None,
+    classes: Annotated[int | None, Option(help="The number of classes.")] = None,
+    subjects: Annotated[int | None, Option(help="The number of training subjects.")] = None,
+    bins: Annotated[int | None, Option(help="The number of bins in each radar frame.")] = None,
+    seed: Annotated[int, Option(help="The random seed.")] = 0,
     workspace: WorkspacePath = None,
     as_json: AsJson = False,
 ) -> None:

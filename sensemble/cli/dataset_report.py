@@ -1,4 +1,4 @@
-"""How a dataset reads in the terminal."""
+"""This module prints the description of a dataset."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 
 
 def describe(data: "Dataset") -> None:
+    """Print a dataset's size, sensors, classes, folds and warnings."""
     facts = data.summary()
     shortest, longest = facts["frames"].values()
     missing = [sensor["missing_in"] for sensor in facts["sensors"]]
@@ -29,7 +30,7 @@ def describe(data: "Dataset") -> None:
         "classes": f"{len(data.classes)}: {listing(data.classes, most=8)}",
         "counts": _counts(facts["class_counts"]),
         "groups": listing(
-            f"{name} ({len(its)} classes)" for name, its in data.class_groups.items()
+            f"{name} ({len(classes)} classes)" for name, classes in data.class_groups.items()
         ),
         "by clip": listing(facts["columns"], most=12),
         "by frame": listing(facts["annotations"], most=12),
@@ -47,7 +48,7 @@ def describe(data: "Dataset") -> None:
 
 
 def _counts(counts: dict[str, int]) -> str:
-    """List the classes from the largest down. Of many, the ends of that list are enough."""
+    """List the class sizes, largest first, leaving out the middle of a long list."""
     if len(sizes := set(counts.values())) == 1:
         return f"{counted(sizes.pop(), 'clip')} of each class"
     ranked = sorted(counts, key=lambda name: -counts[name])

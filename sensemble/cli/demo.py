@@ -1,4 +1,4 @@
-"""`sensemble demo`"""
+"""`sensemble demo` runs every step, from data to predictions, on simulated clips."""
 
 import shlex
 import shutil
@@ -13,10 +13,10 @@ from sensemble.cli.options import WorkspacePath, open_workspace
 
 
 def demo(
-    trials: Annotated[int | None, Option(help="The study's total of trials.")] = None,
+    trials: Annotated[int | None, Option(help="How many trials the search runs.")] = None,
     workspace: WorkspacePath = None,
 ) -> None:
-    """Run the whole loop on simulated radar clips, in a few minutes and with no download."""
+    """Try search, blending and prediction on simulated radar clips, in a few minutes."""
     from sensemble.data.simulator import RadarSimulator
     from sensemble.ensemble.selection import BEST_FEW
 

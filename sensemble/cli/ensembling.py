@@ -1,4 +1,4 @@
-"""The commands that rank, blend and use runs."""
+"""These commands rank runs, blend them, predict and export."""
 
 from pathlib import Path
 from typing import Annotated
@@ -12,7 +12,7 @@ from sensemble.core.errors import SensembleError
 from sensemble.scoring.outputs import ALL_SENSORS, LABEL
 
 _MOST_TESTED = 100
-"""For a tie with the best, which takes a read of the predictions."""
+"""Only this many runs are tested for a tie with the best, as each test reads predictions."""
 
 
 def leaderboard(
@@ -48,15 +48,22 @@ def leaderboard(
 
 def blend(
     data: DataName = None,
-    name: Annotated[str, Option(help="Using a name again adds a version.")] = "blend",
+    name: Annotated[
+        str, Option(help="What to call the blend. Reusing a name adds a version.")
+    ] = "blend",
     method: Annotated[
         str | None,
         Option(
-            help="cv, uniform, broad, greedy, optuna, or auto: the best three, unless greedy "
-            "clearly wins."
+            help="How to weight the runs. cv: by CV score. uniform: equally. broad: equally, over "
+            "as many top runs as score within noise. greedy: by forward selection. optuna: by a "
+            "search. auto: the best three, unless greedy clearly wins.",
+            show_default="auto; cv with --tree, --members, --top, --per-family or --min-score",
         ),
     ] = None,
-    tree: Annotated[Path | None, Option(help="A YAML tree of means, products and routes.")] = None,
+    tree: Annotated[
+        Path | None,
+        Option(help="A YAML file that says how to combine runs: mean, product or route."),
+    ] = None,
     members: options.Members = None,
     top: options.Top = None,
     per_family: options.PerFamily = None,
@@ -71,7 +78,7 @@ def blend(
     workspace: WorkspacePath = None,
     as_json: AsJson = False,
 ) -> None:
-    """Pick and weight runs, estimate their blend's score, and register it."""
+    """Choose and weight runs, estimate the blend's score on new data, and save it."""
     ws = open_workspace(workspace)
     pick = options.pick(members, top, per_family, min_score, match, where, study, view)
     pick |= {"max_ms": max_ms, "max_mb": max_mb}
@@ -82,14 +89,16 @@ def blend(
 
 
 def predict(
-    name: Annotated[str, Argument(help="A run, a blend, or 'champion'.")],
+    name: Annotated[str, Argument(help="A run, a blend, or 'champion' (the blend to ship).")],
     output: Output,
     inputs: Annotated[
         list[Path] | None,
         Argument(help="The clips. By default, the dataset's test clips.", metavar="[INPUT]..."),
     ] = None,
     data: DataName = None,
-    proba: Annotated[bool, Option("--proba", help="Add a column for each class.")] = False,
+    proba: Annotated[
+        bool, Option("--proba", help="Add a column with each class's probability.")
+    ] = False,
     like: Annotated[
         Path | None, Option(help="Copy this sample submission's columns and row order.")
     ] = None,
@@ -115,7 +124,7 @@ def predict(
     from sensemble.workflows.output_tables import require_table_format
 
     if quota is None and (by or by_head or online):
-        raise SensembleError("--by, --by-head and --online belong to --quota, which is missing.")
+        raise SensembleError("--by, --by-head and --online need --quota.")
     require_table_format(output)
     require_apart([output], [path for path in (*(inputs or ()), like) if path])
     rule = None if quota is None else options.quota(quota, by, by_head, online)
@@ -137,7 +146,7 @@ def predict(
 
 
 def export(
-    name: Annotated[str, Argument(help="A blend, a run, or 'champion'.")],
+    name: Annotated[str, Argument(help="A run, a blend, or 'champion' (the blend to ship).")],
     folder: Annotated[Path, Argument(help="A new folder.", metavar="DIR")],
     data: DataName = None,
     trust_plugins: options.TrustPlugins = False,

@@ -1,4 +1,4 @@
-"""The commands that take predictions in and give them out."""
+"""These commands import and export out-of-fold predictions."""
 
 from functools import partial
 from pathlib import Path
@@ -25,9 +25,10 @@ from sensemble.scoring.outputs import ALL_SENSORS, LABEL
 
 def import_oof(
     oof: Annotated[
-        Path, Argument(help="CSV, Parquet or .npz: id, optionally fold, a column a class.")
+        Path,
+        Argument(help="CSV, Parquet or .npz with id, optionally fold, and a column per class."),
     ],
-    name: Annotated[str, Option(help="What to call the run. Using a name again adds a version.")],
+    name: Annotated[str, Option(help="What to call the run. Reusing a name adds a version.")],
     params: Annotated[
         list[str] | None,
         Argument(metavar="[KEY=VALUE]...", help="The model's settings, to record."),
@@ -41,7 +42,7 @@ def import_oof(
     workspace: WorkspacePath = None,
     as_json: AsJson = False,
 ) -> None:
-    """Register out-of-fold probabilities from any model."""
+    """Import any model's out-of-fold probabilities as a run, to rank and blend."""
     ws, settings = open_workspace(workspace), parse_assignments(params or ())
     dataset = ws.data(data)
     run = ws.import_oof(

@@ -1,4 +1,4 @@
-"""How analyses read in the terminal."""
+"""This module prints the results of analyses."""
 
 from typing import TYPE_CHECKING
 
@@ -15,15 +15,17 @@ if TYPE_CHECKING:
     from sensemble.workflows.quotas import DecodingReport
 
 
-def comparison(found: "Comparison") -> None:
-    print_table(["", found.metric], zip(found.names, map(_number, found.scores), strict=True))
-    people = "" if found.subjects is None else f" of {counted(found.subjects, 'subject')}"
-    gain = _gain(found.difference.gain, found.difference.interval)
-    say(f"Gain of '{found.names[0]}' on {found.rows:,} rows{people}: {gain}")
-    say(found.verdict, "bold")
+def comparison(result: "Comparison") -> None:
+    """Print two scores, their difference and the verdict."""
+    print_table(["", result.metric], zip(result.names, map(_number, result.scores), strict=True))
+    people = "" if result.subjects is None else f" of {counted(result.subjects, 'subject')}"
+    gain = _gain(result.difference.gain, result.difference.interval)
+    say(f"Gain of '{result.names[0]}' on {result.rows:,} rows{people}: {gain}")
+    say(result.verdict, "bold")
 
 
 def scaling(data: "Dataset", curve: "Scaling") -> None:
+    """Print a scaling curve as a table."""
     runs = counted(len(curve.members), "run")
     say(f"{data.title}: {curve.subsets} random subsets a size, of {runs}", "bold")
     print_table(
@@ -37,33 +39,42 @@ def scaling(data: "Dataset", curve: "Scaling") -> None:
     _oracle(curve.oracle)
 
 
-def members(found: "MemberReport") -> None:
-    say(f"OOF {found.metric} {found.score:.4f}, on {found.rows:,} rows", "bold")
-    numbered = list(enumerate(found.members, start=1))
+def members(report: "MemberReport") -> None:
+    """Print each member's contribution, and how often each pair disagrees."""
+    say(f"OOF {report.metric} {report.score:.4f}, on {report.rows:,} rows", "bold")
+    numbered = list(enumerate(report.members, start=1))
     print_table(
         ["", "member", "weight", "alone", "contribution"],
         (
             [
-                at,
-                its.name,
-                f"{its.weight:.3f}",
-                _number(its.alone),
-                _number(its.contribution, "+.4f"),
+                number,
+                member.name,
+                f"{member.weight:.3f}",
+                _number(member.alone),
+                _number(member.contribution, "+.4f"),
             ]
-            for at, its in numbered
+            for number, member in numbered
         ),
     )
     say("\nDisagreement: the share of rows on which two members pick different classes", "bold")
     print_table(
-        ["", *(str(at) for at, _ in numbered)],
-        ([at, *(f"{share:.2f}" for share in its.disagreement)] for at, its in numbered),
+        ["", *(str(number) for number, _ in numbered)],
+        (
+            [number, *(f"{share:.2f}" for share in member.disagreement)]
+            for number, member in numbered
+        ),
     )
-    _oracle(found.oracle)
+    _oracle(report.oracle)
 
 
-def mistakes(found: "Mistakes", most: int) -> None:
-    say(f"Accuracy {found.accuracy:.4f}, on {found.rows:,} rows. The worst come first.", "bold")
-    tables = {"class": found.classes, "class group": found.class_groups, "subject": found.subjects}
+def mistakes(report: "Mistakes", most: int) -> None:
+    """Print the worst classes, class groups, subjects and pairs, up to `most` of each."""
+    say(f"Accuracy {report.accuracy:.4f}, on {report.rows:,} rows. The worst come first.", "bold")
+    tables = {
+        "class": report.classes,
+        "class group": report.class_groups,
+        "subject": report.subjects,
+    }
     for title, parts in tables.items():
         if parts:
             say()
@@ -74,7 +85,7 @@ def mistakes(found: "Mistakes", most: int) -> None:
                     for part in parts[:most]
                 ),
             )
-    if found.pairs:
+    if report.pairs:
         say()
         print_table(
             ["A", "B", "A as B", "B as A", "rate", "template distance", "silhouette"],
@@ -86,30 +97,32 @@ def mistakes(found: "Mistakes", most: int) -> None:
                     _number(pair.template_distance, ".3f"),
                     _number(pair.silhouette, ".2f"),
                 ]
-                for pair in found.pairs
+                for pair in report.pairs
             ),
         )
 
 
-def scouting(found: "Scouting") -> None:
+def scouting(report: "Scouting") -> None:
+    """Print how well fold 0 predicts the full ranking."""
     with_cv, with_others = (
         _number(value, ".2f") or "undefined"
-        for value in (found.rank_correlation, found.rank_correlation_with_other_folds)
+        for value in (report.rank_correlation, report.rank_correlation_with_other_folds)
     )
-    say(f"Fold 0 as a scout, over {found.runs} complete runs", "bold")
+    say(f"Fold 0 as a scout, over {report.runs} complete runs", "bold")
     say(f"  Rank correlation with CV: {with_cv}; with the other folds alone: {with_others}")
-    say(f"  The best run, {found.best}, came number {found.best_rank_on_fold_0} on fold 0.")
-    say(f"  Taking the winner of fold 0, {found.best_on_fold_0}, costs {found.regret:.4f} of CV.")
+    say(f"  The best run, {report.best}, came number {report.best_rank_on_fold_0} on fold 0.")
+    say(f"  Taking the winner of fold 0, {report.best_on_fold_0}, costs {report.regret:.4f} of CV.")
 
 
-def decoding(found: "DecodingReport") -> None:
-    say(f"{found.metric} of the model alone: {found.score:.4f}", "bold")
-    say(f"With the quota: {found.decoded:.4f}, a gain of {_gain(found.gain, found.interval)}")
-    if found.over_orders is not None:
-        say("Over random orders of arrival: {:.4f} to {:.4f}".format(*found.over_orders))
+def decoding(report: "DecodingReport") -> None:
+    """Print the scores with and without a quota."""
+    say(f"{report.metric} of the model alone: {report.score:.4f}", "bold")
+    say(f"With the quota: {report.decoded:.4f}, a gain of {_gain(report.gain, report.interval)}")
+    if report.over_orders is not None:
+        say("Over random orders of arrival: {:.4f} to {:.4f}".format(*report.over_orders))
     say(
-        f"Of {counted(found.buckets, 'bucket')}, {found.overflowing} overflow, and in "
-        f"{found.against_the_labels} the true labels exceed the quota."
+        f"Of {counted(report.buckets, 'bucket')}, {report.overflowing} overflow, and in "
+        f"{report.against_the_labels} the true labels exceed the quota."
     )
 
 

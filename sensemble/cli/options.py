@@ -1,4 +1,4 @@
-"""The options that commands share."""
+"""Several commands share these options."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -18,15 +18,15 @@ WorkspacePath = Annotated[
     ),
 ]
 DataName = Annotated[
-    str | None, Option("--data", help="The dataset. Not needed where there is only one.")
+    str | None, Option("--data", help="The dataset. Optional if the workspace has only one.")
 ]
-AsJson = Annotated[bool, Option("--json", help="Print one JSON document.")]
+AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Output = Annotated[
     Path,
     Option(
         "--output",
         "-o",
-        help="The file to write: CSV, or by its name .parquet or .npz.",
+        help="The file to write. It is CSV unless its name ends in .parquet or .npz.",
         dir_okay=False,
     ),
 ]
@@ -39,7 +39,7 @@ Units = Annotated[
     ),
 ]
 Insist = Annotated[
-    bool, Option("--insist", help="Take clips that are unlike the training data all the same.")
+    bool, Option("--insist", help="Accept clips even if they look unlike the training data.")
 ]
 Assignments = Annotated[
     list[str] | None,
@@ -47,45 +47,63 @@ Assignments = Annotated[
 ]
 Workers = Annotated[
     int | None,
-    Option(help="How many fits run at once.", show_default="as many as there is room for"),
+    Option(help="How many models to train at once.", show_default="as many as the hardware fits"),
 ]
 Cluster = Annotated[
-    str | None, Option(help="Run the fits on this Dask scheduler.", metavar="tcp://HOST:PORT")
+    str | None, Option(help="Train on this Dask scheduler.", metavar="tcp://HOST:PORT")
 ]
 TrustPlugins = Annotated[
     bool,
-    Option("--trust-plugins", help="Let plug-ins that came from elsewhere run here, from now on."),
+    Option("--trust-plugins", help="Let plug-in code from another workspace run, from now on."),
 ]
 IdColumn = Annotated[str | None, Option("--id", help="The array or column of ids.")]
 LabelColumn = Annotated[str | None, Option("--label", help="The array or column of labels.")]
-View = Annotated[str, Option(help="Names the sensors that the model was given, such as imu.")]
-Head = Annotated[str, Option(help="What is predicted: label, class_group, or another column.")]
+View = Annotated[
+    str, Option(help="The named subset of sensors that the model was given, such as imu.")
+]
+Head = Annotated[
+    str, Option(help="The target that the model predicts: label, class_group, or another column.")
+]
 
 
 def _limit(help: str, metavar: str) -> Any:
     return Option(help=help, metavar=metavar, rich_help_panel="Which runs")
 
 
-Members = Annotated[str | None, _limit("These runs, which may be pruned or partial.", "A,B")]
-Top = Annotated[int | None, _limit("The best K.", "K")]
-PerFamily = Annotated[int | None, _limit("The best K of each model family.", "K")]
-MinScore = Annotated[float | None, _limit("Those whose CV is at least this good.", "SCORE")]
-Match = Annotated[str | None, _limit("Those whose name fits, such as 'radar-*'.", "PATTERN")]
-Where = Annotated[list[str] | None, _limit("Those with, say, 'optimizer.lr<0.01'.", "CONDITION")]
-Study = Annotated[str | None, _limit("The trials of this study.", "NAME")]
-
-MaxMs = Annotated[
-    float | None, Option(help="The most milliseconds that all the models may take for a clip.")
+Members = Annotated[str | None, _limit("Use these runs, even if they lack some folds.", "A,B")]
+Top = Annotated[int | None, _limit("Use the best K runs.", "K")]
+PerFamily = Annotated[int | None, _limit("Use the best K runs of each kind of model.", "K")]
+MinScore = Annotated[
+    float | None, _limit("Use runs whose CV score is at least this good.", "SCORE")
 ]
-MaxMb = Annotated[float | None, Option(help="The most megabytes of weights, of all the models.")]
+Match = Annotated[str | None, _limit("Use runs whose name matches, as in 'radar-*'.", "PATTERN")]
+Where = Annotated[
+    list[str] | None,
+    _limit("Use runs whose settings match, as in 'optimizer.lr<0.01'.", "CONDITION"),
+]
+Study = Annotated[str | None, _limit("Use the trials of this study.", "NAME")]
 
-QUOTA_HELP = "Decode so that no class occurs more often than this in a bucket."
-By = Annotated[str | None, Option(help="The columns that make a quota's buckets.", metavar="A,B")]
-ByHead = Annotated[str | None, Option(help="Columns to take from predicted heads.", metavar="A,B")]
-Online = Annotated[bool, Option("--online", help="Decode each sample as it arrives.")]
+MaxMs = Annotated[float | None, Option(help="Limit the blend's latency per clip, in milliseconds.")]
+MaxMb = Annotated[float | None, Option(help="Limit the blend's weights, in megabytes.")]
+
+QUOTA_HELP = "Predict each class at most this often in each bucket of clips (see --by)."
+By = Annotated[
+    str | None,
+    Option(help="For --quota: clips that agree in these columns form a bucket.", metavar="A,B"),
+]
+ByHead = Annotated[
+    str | None,
+    Option(
+        help="Like --by, for columns that new clips lack and the model predicts.", metavar="A,B"
+    ),
+]
+Online = Annotated[
+    bool, Option("--online", help="For --quota: decide each clip without seeing later ones.")
+]
 
 
 def open_workspace(path: Path | None) -> "Workspace":
+    """Open a workspace that shows progress in the terminal, and mention any external stores."""
     from sensemble.workspace import Workspace
 
     ws = Workspace(path, TerminalProgress())
@@ -104,6 +122,7 @@ def pick(
     study: str | None,
     view: str,
 ) -> dict[str, Any]:
+    """Turn the options that choose runs into keyword arguments for the Python API."""
     return {
         "members": None if members is None else _split(members),
         "top": top,
@@ -117,6 +136,7 @@ def pick(
 
 
 def quota(limit: int, by: str | None, by_head: str | None, online: bool) -> "Quota":
+    """Turn the quota options into a `Quota`."""
     from sensemble.workflows.quotas import Quota
 
     return Quota(limit, _split(by or ""), _split(by_head or ""), online)

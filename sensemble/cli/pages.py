@@ -1,4 +1,4 @@
-"""The commands that open a web page."""
+"""These commands serve the dashboard and the MLflow UI."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,7 +10,7 @@ from sensemble.cli.options import WorkspacePath, open_workspace
 if TYPE_CHECKING:
     from sensemble.workspace import Workspace
 
-Port = Annotated[int, Option(min=1, max=65535)]
+Port = Annotated[int, Option(min=1, max=65535, help="The port to listen on, at 127.0.0.1.")]
 
 
 def dashboard(
@@ -18,7 +18,10 @@ def dashboard(
     mlflow_port: Annotated[
         int | None,
         Option(
-            min=1, max=65535, help="For the MLflow UI that runs link to.", show_default="the next"
+            min=1,
+            max=65535,
+            help="The port of the MLflow UI that the dashboard links to.",
+            show_default="--port + 1, if free",
         ),
     ] = None,
     workspace: WorkspacePath = None,

@@ -1,4 +1,4 @@
-"""How runs, studies and blends read in the terminal."""
+"""This module prints runs, studies and blends."""
 
 import shlex
 from collections.abc import Collection, Sequence
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 
 def runs(data: "Dataset", ranked: Sequence["Run"], tied: Collection["Run"] = ()) -> None:
+    """Print a leaderboard, with a key to the marks beside its scores."""
     output = ranked[0].output
     scored = data.for_head(output.head)
     say(f"{output.qualify(data.title)}: {scored.metric.name} on {data.population}", "bold")
@@ -30,7 +31,7 @@ def runs(data: "Dataset", ranked: Sequence["Run"], tied: Collection["Run"] = ())
             lambda run: run.stopped_on_validation,
         ),
         "†": (
-            "refitted on all the rows; the score is that of its cross-validated twin",
+            "refitted on all the rows; the score is that of its CV run",
             lambda run: run.cv_twin is not None,
         ),
         "∅": ("its weights were freed by gc", lambda run: run.has_recipe and not run.has_models),
@@ -66,18 +67,21 @@ def runs(data: "Dataset", ranked: Sequence["Run"], tied: Collection["Run"] = ())
         say("A run that lacks folds is ranked on the folds that it has.", "dim")
 
 
-def unranked(found: Sequence["Run"]) -> None:
+def unranked(records: Sequence["Run"]) -> None:
+    """Name the runs that have no score yet, by status."""
     for status in ("running", "interrupted", "failed"):
-        if names := [run.name for run in found if run.status == status]:
+        if names := [run.name for run in records if run.status == status]:
             say(f"Without a score, and {status}: {listing(names)}", "dim")
 
 
 def other_leaderboards(outputs: Sequence["Output"]) -> None:
+    """Point to the leaderboards of other views and heads."""
     for output in outputs:
         say(f"There are also runs for --view {output.view} --head {output.head}", "dim")
 
 
 def blends(saved: Sequence["SavedBlend"], champion: "SavedBlend | None") -> None:
+    """Print a table of saved blends."""
     rows = []
     for record in saved:
         blend = record.blend
@@ -95,20 +99,21 @@ def blends(saved: Sequence["SavedBlend"], champion: "SavedBlend | None") -> None
 
 
 def blend(data: "Dataset", record: "SavedBlend") -> None:
-    found = record.blend
-    scores = found.scores
-    method = f"auto, which took {found.method}" if found.automatic else found.method
+    """Print a blend's members and scores."""
+    blend = record.blend
+    scores = blend.scores
+    method = f"auto, which took {blend.method}" if blend.automatic else blend.method
     say(f"Blend '{record.name}', version {record.version}, on {data.title}: {method}", "bold")
-    if found.is_flat:
-        weights = ([name, f"{share:.3f}"] for name, share in found.members.items())
+    if blend.is_flat:
+        weights = ([name, f"{share:.3f}"] for name, share in blend.members.items())
         print_table(["member", "weight"], weights)
     else:
-        say(to_yaml(_outline(found.settings()["tree"])))
+        say(to_yaml(_outline(blend.settings()["tree"])))
     say(f"Estimated {scores.metric} on {scores.population}: {scores.estimate:.4f}", "bold")
     _beside_estimate(scores)
     say(f"  On the rows that chose it (OOF): {scores.oof:.4f}")
-    if found.latency_ms and found.megabytes:
-        say(f"  All its models: {found.latency_ms:,.1f} ms a clip, {found.megabytes:,.2f} MB")
+    if blend.latency_ms and blend.megabytes:
+        say(f"  All its models: {blend.latency_ms:,.1f} ms a clip, {blend.megabytes:,.2f} MB")
     if scores.rows < len(data.scored_rows):
         say(f"  Its members predict only {scores.rows:,} of the {len(data.scored_rows):,} rows.")
     if scores.uncorrected:
@@ -116,7 +121,7 @@ def blend(data: "Dataset", record: "SavedBlend") -> None:
 
 
 def limits_of(blend: "Blend", has_test: bool) -> None:
-    """On stderr, so that they are seen even beside --json."""
+    """Warn of what a blend cannot predict, on stderr so that it shows even with --json."""
     limits = {"Without models, so they cannot predict new data": blend.cannot_predict_new_data}
     if has_test or blend.cannot_predict_new_data:
         limits["Without test predictions"] = blend.without_test_predictions
@@ -126,6 +131,7 @@ def limits_of(blend: "Blend", has_test: bool) -> None:
 
 
 def study(result: "StudyResult") -> None:
+    """Print a study's trials and its best run."""
     states = [trial.state for trial in result.trials]
     say(f"Study '{result.name}'", "bold")
     keys = result.keys
@@ -157,6 +163,7 @@ def study(result: "StudyResult") -> None:
 
 
 def predicted(result: "Predicted", path: object) -> None:
+    """Say where predictions were written, and their score if the clips have labels."""
     say(f"Wrote {counted(len(result.predictions), 'prediction')} to {path}")
     if result.score is not None:
         labels = "simulated labels" if result.simulated else "labels"
@@ -174,6 +181,7 @@ def predicted(result: "Predicted", path: object) -> None:
 
 
 def exported(result: "Exported") -> None:
+    """Say where a blend was exported, and how to load it."""
     folder, lacking = result.folder, listing(result.needs_callables, most=20)
     say(f"Wrote {folder} ({result.megabytes:,.1f} MB)", "bold")
     if folder.name.isidentifier():
@@ -190,7 +198,7 @@ def _beside_estimate(scores: "Scores") -> None:
 
 
 def _outline(node: Any) -> Any:
-    """A tree without what pins it."""
+    """Strip the run ids and folds from a tree, and round its weights, for printing."""
     if isinstance(node, dict):
         return {
             key: _outline(value) for key, value in node.items() if key not in ("run_id", "folds")

@@ -1,4 +1,4 @@
-"""The commands that train."""
+"""These commands train models, and list the recipes that they can train."""
 
 import time
 from typing import Annotated
@@ -25,7 +25,9 @@ from sensemble.core.settings import parse_assignments
 
 
 def recipes(
-    name: Annotated[str | None, Argument(help="Print this one's YAML, to start your own.")] = None,
+    name: Annotated[
+        str | None, Argument(help="Print this recipe's YAML, to copy and edit.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """List the shipped recipes, plans, studies and ablations."""
@@ -37,7 +39,7 @@ def recipes(
             print(document.text, end="")
         return
     header = ["name", "kind", "description"]
-    rows = [[found.name, found.kind, found.description] for found in shipped_files.shipped()]
+    rows = [[entry.name, entry.kind, entry.description] for entry in shipped_files.shipped()]
     if as_json:
         print_json([dict(zip(header, row, strict=True)) for row in rows])
     else:
@@ -45,7 +47,7 @@ def recipes(
 
 
 def keys() -> None:
-    """Print the reference of recipe keys, in Markdown."""
+    """List every key that a recipe can set, in Markdown."""
     from sensemble.trainers.key_reference import reference
 
     print(reference(), end="")
@@ -60,7 +62,8 @@ def train(
     data: DataName = None,
     name: Annotated[str | None, Option(help="What to call the run.")] = None,
     fold: Annotated[
-        list[int] | None, Option(help="Train only this fold. A later call adds the others.")
+        list[int] | None,
+        Option(help="Train only this fold. Repeatable. A later call adds the rest."),
     ] = None,
     workers: Workers = None,
     cluster: Cluster = None,
@@ -68,7 +71,7 @@ def train(
     workspace: WorkspacePath = None,
     as_json: AsJson = False,
 ) -> None:
-    """Cross-validate a recipe, or every recipe of a plan and their blend."""
+    """Cross-validate a recipe (one model's settings) or a plan (several, and their blend)."""
     from sensemble.platform.tracking.records import Run
 
     ws, overrides = open_workspace(workspace), parse_assignments(assignments or ())
@@ -85,7 +88,7 @@ def train(
     if as_json:
         print_json(result.summary())
     elif isinstance(result, Run):
-        for output in sorted(result.outputs, key=lambda its: (its != result.output, its)):
+        for output in sorted(result.outputs, key=lambda other: (other != result.output, other)):
             if output.head == result.output.head:
                 reports.runs(ws.data(data), [result.for_output(output)])
     else:
@@ -93,13 +96,21 @@ def train(
 
 
 def search(
-    study: Annotated[str, Argument(help="A shipped name or a YAML file.")],
+    study: Annotated[
+        str, Argument(help="A study (the settings to search): a shipped name or YAML file.")
+    ],
     assignments: Assignments = None,
     data: DataName = None,
     trials: Annotated[
-        int | None, Option(help="The study's total, so repeating a command resumes it.")
+        int | None, Option(help="The total number of trials, counting those already run.")
     ] = None,
-    pruning: Annotated[str | None, Option(help="forgiving, strict or none.")] = None,
+    pruning: Annotated[
+        str | None,
+        Option(
+            help="When to stop a trial. forgiving: once it trails the best by a standard error. "
+            "strict: once it trails at all. none: never."
+        ),
+    ] = None,
     workers: Workers = None,
     cluster: Cluster = None,
     workspace: WorkspacePath = None,
@@ -124,7 +135,7 @@ def search(
 
 
 def auto(
-    budget: Annotated[float, Option(help="How long it may take, in all.", metavar="SECONDS")],
+    budget: Annotated[float, Option(help="The total time to spend.", metavar="SECONDS")],
     data: DataName = None,
     name: Annotated[str, Option(help="What to call the blend.")] = "auto",
     max_ms: MaxMs = None,
@@ -134,7 +145,7 @@ def auto(
     workspace: WorkspacePath = None,
     as_json: AsJson = False,
 ) -> None:
-    """Train what suits the data for as long as you allow, and blend it. Call it again for more."""
+    """Train and blend suitable models within a time budget. Run it again to train more."""
     started = time.monotonic()  # the imports take seconds
     ws = open_workspace(workspace)
     saved = ws.auto(

@@ -1,4 +1,4 @@
-"""The commands that look after a workspace."""
+"""These commands maintain a workspace."""
 
 import sys
 import warnings
@@ -26,7 +26,8 @@ def store(
         str | None, Option(help="A database for studies, or `local`.", metavar="ADDRESS")
     ] = None,
     leave_runs: Annotated[
-        bool, Option("--leave-runs", help="Copy no runs, as when a server has a new address.")
+        bool,
+        Option("--leave-runs", help="Switch without copying runs, as when a server has moved."),
     ] = False,
     afresh: Annotated[
         bool, Option("--afresh", help="Replace a lost or corrupt database with an empty one.")
@@ -75,15 +76,17 @@ def pull(
     """Copy another workspace's runs and blends into this one, with their weights and data."""
     pulled = open_workspace(workspace).pull(source, names or (), data, trust_plugins=trust_plugins)
     if as_json:
-        print_json([asdict(its) for its in pulled])
+        print_json([asdict(record) for record in pulled])
         return
     if new := [
-        [its.data, its.name, its.outcome] for its in pulled if its.outcome != "already here"
+        [record.data, record.name, record.outcome]
+        for record in pulled
+        if record.outcome != "already here"
     ]:
         print_table(["data", "name", ""], new)
-    counts = Counter(its.outcome for its in pulled)
+    counts = Counter(record.outcome for record in pulled)
     say(", ".join(f"{count:,} {outcome}" for outcome, count in counts.items()) or "It has no runs.")
-    if untrusted := [its.name for its in pulled if its.untrusted_plugins]:
+    if untrusted := [record.name for record in pulled if record.untrusted_plugins]:
         say(
             "These have plug-in code, so they blend, but neither train nor predict new clips "
             f"until you pull with --trust-plugins: {listing(untrusted)}"
@@ -92,9 +95,7 @@ def pull(
 
 def doctor(
     data: OnlyData = None,
-    fix: Annotated[
-        bool, Option("--fix", help="Mend what can be mended, as each finding says.")
-    ] = False,
+    fix: Annotated[bool, Option("--fix", help="Repair the problems that can be repaired.")] = False,
     workspace: WorkspacePath = None,
     as_json: AsJson = False,
 ) -> None:
@@ -106,37 +107,37 @@ def doctor(
     elif not findings:
         say(f"Nothing is wrong with {ws.folder.root}")
     else:
-        for its in findings:
-            say(" / ".join(dict.fromkeys(filter(None, [its.data, its.subject]))), "bold")
-            say(f"  {its.problem}\n  {its.remedy}{' (Done.)' if its.is_fixed else ''}")
+        for finding in findings:
+            say(" / ".join(dict.fromkeys(filter(None, [finding.data, finding.subject]))), "bold")
+            say(f"  {finding.problem}\n  {finding.remedy}{' (Done.)' if finding.is_fixed else ''}")
     raise Exit(any(not finding.is_fixed for finding in findings))
 
 
 def gc(
     data: OnlyData = None,
-    keep: Annotated[int, Option(help="Keep so many of each leaderboard's best runs.")] = 5,
-    yes: Annotated[bool, Option("--yes", "-y", help="Free them without asking.")] = False,
+    keep: Annotated[int, Option(help="How many top runs per leaderboard keep their weights.")] = 5,
+    yes: Annotated[bool, Option("--yes", "-y", help="Delete without asking.")] = False,
     workspace: WorkspacePath = None,
     as_json: AsJson = False,
 ) -> None:
-    """Free the weights of runs that lost. Their predictions stay, and so do blends' members."""
-    garbage = open_workspace(workspace).gc(data, keep=keep)
-    found, size = garbage.summary(), f"{garbage.megabytes:,.1f} MB"
+    """Delete the weights of low-ranked runs. Predictions and blends' members are kept."""
+    plan = open_workspace(workspace).gc(data, keep=keep)
+    summary, size = plan.summary(), f"{plan.megabytes:,.1f} MB"
     if not as_json:
-        if garbage.out_of_reach:
-            names = listing(garbage.out_of_reach)
+        if plan.out_of_reach:
+            names = listing(plan.out_of_reach)
             say(f"These keep their weights, which this machine cannot see: {names}")
-        if not (found["runs"] or found["leftovers"]):
+        if not (summary["runs"] or summary["leftovers"]):
             say("There is nothing to free.")
             return
-        rows = [[its["data"], its["name"], f"{its['megabytes']:,.1f}"] for its in found["runs"]]
-        rows += [["", path, f"{its:,.1f}"] for path, its in garbage.leftovers.items()]
+        rows = [[run["data"], run["name"], f"{run['megabytes']:,.1f}"] for run in summary["runs"]]
+        rows += [["", path, f"{megabytes:,.1f}"] for path, megabytes in plan.leftovers.items()]
         print_table(["data", "run or leftover", "MB"], rows)
-        say(f"{size} in all, with the weights of {counted(len(found['runs']), 'run')}.", "bold")
+        say(f"{size} in all, with the weights of {counted(len(summary['runs']), 'run')}.", "bold")
         yes = yes or (sys.stdin.isatty() and confirm("Free them?"))
     if yes:
-        garbage.free()
+        plan.free()
     if as_json:
-        print_json({**found, "freed": yes})
+        print_json({**summary, "freed": yes})
     else:
         say(f"Freed {size}." if yes else "Nothing was freed. To do it, add --yes.")

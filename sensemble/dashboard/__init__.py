@@ -1,1 +1,1 @@
-"""Streamlit pages. They call the public API and hold no logic of their own."""
+"""The dashboard's Streamlit pages call the public API. `app.py` says how to add one."""

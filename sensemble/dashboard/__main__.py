@@ -1,4 +1,4 @@
-"""Starts Streamlit on the app. `sensemble dashboard` runs this, with Streamlit's options."""
+"""This module starts Streamlit. `sensemble dashboard` runs it with Streamlit's options."""
 
 import pkgutil
 import sys
@@ -14,7 +14,7 @@ from sensemble.dashboard import views
 
 
 def keep_to_this_machine() -> None:
-    """Streamlit would ask the internet for our address whenever a foreign page connects."""
+    """Stop Streamlit from looking up this machine's address when a foreign page connects."""
     net_util.get_external_ip = net_util.get_internal_ip = lambda: None  # type: ignore[assignment]
 
 

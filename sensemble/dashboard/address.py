@@ -1,4 +1,4 @@
-"""Choices that are kept in the page's address, so that they survive a reload and can be shared."""
+"""Choices are kept in the page's URL, so that they survive a reload and can be shared."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ from streamlit.delta_generator import DeltaGenerator
 
 
 def keep(parameter: str, value: str) -> None:
-    """Streamlit clears the address on each change of page, so this is called on every draw."""
+    """Put a value in the URL. Call it on every draw, as changing page clears the URL."""
     if not value:
         st.query_params.pop(parameter, None)
     elif st.query_params.get(parameter) != value:
@@ -15,7 +15,7 @@ def keep(parameter: str, value: str) -> None:
 
 
 def choice(place: DeltaGenerator, label: str, options: Sequence[str], parameter: str) -> str:
-    """A select box, unless there is nothing to choose."""
+    """Return the option chosen in a select box, which is hidden if there is only one."""
     if len(options) == 1:
         return options[0]
     # A widget's own state does not outlast its page.

@@ -1,4 +1,13 @@
-"""The script that Streamlit runs."""
+"""Streamlit runs this script, which draws the navigation, the heading and the current page.
+
+To add a page:
+
+1. Create a module in `views/` with a function `show(page: PageContext) -> None`, and draw with
+   Streamlit. `page` has the workspace, the chosen dataset and its ranked runs.
+2. Import the module here, and add a line to `PAGES`.
+
+The page gets its heading, dataset picker, refreshing and error messages from `_page` below.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -22,6 +31,7 @@ PAGES = {
     "Errors": (errors.show, "troubleshoot"),
     "Data": (data.show, "sensors"),
 }
+"""Each title maps to its page's `show` function and Material icon, in the menu's order."""
 _STYLE = """<style>
 [data-testid=stMainBlockContainer] { padding: 4.5rem 2.5rem 3rem }
 [data-testid=stLayoutWrapper]:has(> div > .st-key-heartbeat:only-child) { position: absolute }
@@ -29,6 +39,7 @@ _STYLE = """<style>
 
 
 def main() -> None:
+    """Set up the navigation and draw the current page."""
     # An emoji, because the browser would fetch a Material page icon from Google.
     st.set_page_config(page_title="Sensemble", page_icon="📡", layout="wide")
     st.html(_STYLE)
@@ -57,7 +68,7 @@ def _page(title: str, show: Callable[[PageContext], None]) -> None:
             return
         page = _heading(ws, title)
         picks.keep_in_address(page)
-        if show is not studies.show:  # which watches where its tasks are
+        if show is not studies.show:  # that page starts its own heartbeat
             heartbeat.watch(page.is_current)
         show(page)
     except (SensembleError, OSError) as error:
@@ -78,7 +89,7 @@ def _heading(ws: Workspace, title: str) -> PageContext:
         f"folds. Scores are {literal(dataset.metric.name)} on {dataset.population}."
     )
     stamp = ws.stamp(dataset)
-    others = {its.view for its in ws.outputs(dataset) if its.head == LABEL} - {ALL_SENSORS}
+    others = {output.view for output in ws.outputs(dataset) if output.head == LABEL} - {ALL_SENSORS}
     view = address.choice(row, "Sensors", [ALL_SENSORS, *sorted(others)], "view")
     return PageContext(ws, dataset, view, stamp, names)
 

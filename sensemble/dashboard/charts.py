@@ -1,4 +1,4 @@
-"""The kinds of chart that several pages draw. Each axis is named by its column."""
+"""Several pages draw these kinds of chart. Each axis is named after its column."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -13,6 +13,7 @@ _LONGEST_LABEL = 260
 
 
 def draw(title: str, chart: Any, note: str = "") -> None:
+    """Draw a chart under a title, with an optional note below."""
     st.markdown(f"**{title}**")
     st.altair_chart(chart)
     if note:
@@ -20,19 +21,20 @@ def draw(title: str, chart: Any, note: str = "") -> None:
 
 
 def names_axis(column: str, order: Sequence[str] | None = None, **axis: Any) -> dict[str, Any]:
-    """Keeps the order that the names come in, and leaves none out."""
+    """Configure an axis of names that keeps their order and labels every one."""
     style = alt.Axis(labelLimit=_LONGEST_LABEL, labelOverlap=False, labelFlush=False, **axis)
     return {"field": column, "type": "nominal", "sort": order and list(order), "axis": style}
 
 
 def slant(names: Sequence[str]) -> int:
-    """The angle at which these labels fit under a chart."""
+    """Return the angle at which these labels fit under a chart."""
     return 0 if len(names) * (max(map(len, names)) + 1) <= 80 else -60
 
 
 def bars(
     values: Mapping[str, float], names: str, quantity: str, form: str, color: str = BLUE
 ) -> Any:
+    """Make a horizontal bar chart. `names` and `quantity` are titles, and `form` a D3 format."""
     frame = pd.DataFrame({names: list(values), quantity: list(values.values())})
     base = alt.Chart(frame, height=alt.Step(_ROW)).encode(
         y=alt.Y(**names_axis(names, title=None)),
@@ -57,7 +59,7 @@ def heatmap(
     *,
     color: str = BLUE,
 ) -> Any:
-    """`cells` has three columns: the row's name, the column's, and the value."""
+    """Make a heatmap from a table of three columns: row name, column name and value."""
     row, column, value = cells.columns
     is_roomy = max(len(rows), len(columns)) <= 30
     lines = {"grid": True, "tickBand": "extent"}
@@ -85,11 +87,13 @@ def heatmap(
 
 
 def score_axis(column: str) -> Any:
+    """Make a y axis for scores, which does not start at zero."""
     return alt.Y(
         field=column, type="quantitative", scale=alt.Scale(zero=False, nice=False, padding=16)
     )
 
 
 def legend(column: str, colors: Mapping[str, str]) -> Any:
+    """Colour marks by a column, with a legend on top."""
     scale = alt.Scale(domain=list(colors), range=list(colors.values()))
     return alt.Color(column, scale=scale, legend=alt.Legend(orient="top", title=None, labelLimit=0))

@@ -1,4 +1,4 @@
-"""A clip, drawn as its sensors need: maps as pictures, signals as traces, landmarks as poses."""
+"""This module draws a clip: maps as pictures, signals as traces and landmarks as poses."""
 
 import io
 import math
@@ -22,6 +22,7 @@ _MOMENTS, _MOST_TRACES, _MOST_MAPS, _MOST_SENSORS = 5, 8, 4, 6
 
 
 def show(data: Dataset, clip: Clip) -> None:
+    """Draw a clip, with a panel for each sensor."""
     st.image(_picture(data, data.fingerprint, dict(clip)), width="stretch")
 
 
@@ -78,14 +79,14 @@ def _maps(panel: Any, values: np.ndarray, sensor: Sensor) -> None:
 
 
 def _grids(panel: Any, values: np.ndarray, sensor: Sensor) -> None:
-    """At each of a few moments, the sensor's grids as tiles."""
+    """Draw the sensor's grids as tiles, at a few moments."""
     grids, across = sensor.shape[0], math.ceil(math.sqrt(sensor.shape[0]))
     gaps = ((0, 0), (0, -grids % across), (0, 1), (0, 1))
-    tiles = np.pad(values, gaps, constant_values=np.nan)
+    tiles = np.pad(values, gaps, constant_values=np.nan)  # (frames, grids, height, width)
     frames = _moments(np.arange(len(values)))
     for frame, axes in zip(frames, panel.subplots(1, len(frames), squeeze=False)[0], strict=True):
         sheet = np.vstack(
-            [np.hstack(its) for its in tiles[frame].reshape(-1, across, *tiles.shape[2:])]
+            [np.hstack(tile_row) for tile_row in tiles[frame].reshape(-1, across, *tiles.shape[2:])]
         )
         axes.imshow(sheet, vmin=np.nanmin(values), vmax=np.nanmax(values))
         axes.set_title(f"frame {frame}")
@@ -93,8 +94,8 @@ def _grids(panel: Any, values: np.ndarray, sensor: Sensor) -> None:
 
 
 def _skeleton(panel: Any, values: np.ndarray, sensor: Sensor, bones: np.ndarray) -> None:
-    """A few poses in x and y, side by side, each over the faint trails of the whole clip."""
-    plane = values[..., :2]
+    """Draw a few poses side by side, each over faint trails of the whole clip."""
+    plane = values[..., :2]  # (frames, points, 2)
     frames = _moments(np.flatnonzero(~np.isnan(values).all(axis=(1, 2))))
     row = panel.subplots(1, len(frames), sharex=True, sharey=True, squeeze=False)[0]
     for frame, axes in zip(frames, row, strict=True):
@@ -111,9 +112,9 @@ def _skeleton(panel: Any, values: np.ndarray, sensor: Sensor, bones: np.ndarray)
 
 
 def _bones(clips: Clips, sensor: Sensor) -> np.ndarray:
-    """No file says which points are joined, so join those that never move far apart."""
+    """Guess which points are joined, by linking those that never move far apart."""
     sample = (clips[row][sensor.name] for row in range(0, len(clips), math.ceil(len(clips) / 60)))
-    farthest = reduce(np.fmax, (cdist(*[its[len(its) // 2]] * 2) for its in sample))
+    farthest = reduce(np.fmax, (cdist(*[points[len(points) // 2]] * 2) for points in sample))
     return np.argwhere(minimum_spanning_tree(np.nan_to_num(farthest)).toarray())
 
 

@@ -1,4 +1,4 @@
-"""Keeping a page up to date."""
+"""A heartbeat keeps a page up to date by checking for changes every few seconds."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -21,7 +21,7 @@ def watch(is_current: Callable[[], bool], live_part: Callable[[], None] | None =
         live_part()
     component = st.components.v2.component("heartbeat", js=_SCRIPT)
     if component(key="heartbeat", height=1, on_beat_change=lambda: None).get("beat"):
-        with suppress(SensembleError):  # which the whole page will then show
+        with suppress(SensembleError):  # the rerun will show the error
             if is_current():
                 return
         st.rerun()

@@ -1,4 +1,4 @@
-"""The form that launches a study, and the list of what runs in the background."""
+"""This module draws the form that launches a study, and the list of background tasks."""
 
 import re
 
@@ -14,6 +14,7 @@ _MOST_ENDED = 3
 
 
 def form(page: PageContext, expanded: bool) -> None:
+    """Draw the form, and start a study in the background when it is submitted."""
     if not (kinds := {sensor.kind for sensor in page.data.clips.sensors}):
         st.info("This dataset has no sensors to train on, so it has no studies.")
         return
@@ -42,9 +43,10 @@ def form(page: PageContext, expanded: bool) -> None:
 
 
 def tasks(page: PageContext) -> None:
-    found = page.ws.background(page.data).tasks()
-    ended = [task for task in found if not task.is_active][:_MOST_ENDED]
-    for task in [task for task in found if task.is_active] + ended:
+    """Draw the active tasks with their progress, and the last few that ended."""
+    all_tasks = page.ws.background(page.data).tasks()
+    ended = [task for task in all_tasks if not task.is_active][:_MOST_ENDED]
+    for task in [task for task in all_tasks if task.is_active] + ended:
         with st.container(horizontal=True, vertical_alignment="center", border=True):
             words = f"**{literal(task.title)}**: {task.state}. {literal(task.message)}"
             key = str(task.folder)
@@ -62,5 +64,5 @@ def tasks(page: PageContext) -> None:
 
 
 def _assignments(text: str) -> list[str]:
-    """A value may hold spaces, as in `features.resize=[64, 64]`."""
+    """Split text into KEY=VALUE pairs, whose values may hold spaces, as in `[64, 64]`."""
     return [word for word in re.split(r"\s+(?=[\w.]+=)", text.strip()) if word]

@@ -1,4 +1,4 @@
-"""What every page is given."""
+"""Every page is given a `PageContext`."""
 
 import os
 from collections.abc import Callable
@@ -20,34 +20,41 @@ _Answer = TypeVar("_Answer")
 
 @dataclass(frozen=True)
 class PageContext:
+    """A page's context holds the workspace, and the dataset and view that the user chose."""
+
     ws: Workspace
     data: Dataset
     view: str
     stamp: str
+    """The hash of the dataset's runs and blends when the page was drawn."""
     datasets: list[str]
 
     def is_current(self) -> bool:
+        """Return whether the datasets, runs and blends are unchanged since the page was drawn."""
         return (self.ws.datasets(), self.ws.stamp(self.data)) == (self.datasets, self.stamp)
 
     @cached_property
     def runs(self) -> list[Run]:
-        """Best first."""
+        """These are the leaderboard's runs, best first."""
         return self.ws.leaderboard(self.data, view=self.view)
 
     @property
     def best(self) -> Run:
+        """This is the best run, preferring those that have every fold."""
         return best_complete(self.runs)
 
     @cached_property
     def analysis(self) -> Analysis:
+        """This gives access to the analyses of the chosen dataset."""
         return self.ws.analysis(self.data)
 
     def compare(self, first: Run, second: Run) -> Comparison:
+        """Compare two runs, and cache the result."""
         ask = partial(self.analysis.compare, first.name, second.name, view=self.view)
         return self.once("compare", [first, second], ask)
 
     def link(self, record: Record) -> str | None:
-        """To its page in MLflow, if that is being served."""
+        """Return the URL of a run or blend in the MLflow UI, if that is being served."""
         if not (address := os.environ.get("SENSEMBLE_MLFLOW_UI")):
             return None
         experiment = record.entry.experiment_id
@@ -55,14 +62,17 @@ class PageContext:
         return f"{address}/#/{page}"
 
     def once(self, question: object, about: list[Any], answer: Callable[[], _Answer]) -> _Answer:
-        """Ask once for as long as these runs or blends keep their names and folds."""
-        state = [(its.run_id, its.name, len(getattr(its, "fold_scores", ()))) for its in about]
+        """Cache `answer()` under `question` until the runs in `about` change names or folds."""
+        state = [
+            (record.run_id, record.name, len(getattr(record, "fold_scores", ())))
+            for record in about
+        ]
         return _remembered(
             repr((str(self.ws.folder.root), self.data.name, self.view, question, state)), answer
         )
 
     def key(self, name: str) -> str:
-        """For a widget whose value means nothing to another dataset."""
+        """Return a widget key that is specific to the chosen dataset."""
         return f"{name}/{self.data.name}"
 
 

@@ -1,4 +1,4 @@
-"""The filtered, paged table in which runs are ticked."""
+"""This module draws the filtered, paged table in which runs are ticked."""
 
 import math
 from collections.abc import Sequence
@@ -16,7 +16,9 @@ from sensemble.platform.tracking.records import Run
 
 _PAGE = 20
 _HERE = Path(__file__)
-_STYLE, _SCRIPT = (_HERE.with_suffix(its).read_text(encoding="utf-8") for its in (".css", ".js"))
+_STYLE, _SCRIPT = (
+    _HERE.with_suffix(suffix).read_text(encoding="utf-8") for suffix in (".css", ".js")
+)
 _COLUMNS = {
     "CV": ("number", "The mean of the fold scores"),
     "Spread": ("number", "Their standard deviation"),
@@ -34,7 +36,7 @@ BRIEF = ("CV", "Tied", "Folds", "Model")
 
 
 def show(page: PageContext, columns: Sequence[str] = tuple(_COLUMNS)) -> list[Run]:
-    """Returns the runs that pass the filters, on whichever page."""
+    """Draw the table, and return all the runs that pass its filters."""
     runs = _filtered(page)
     if not runs:
         st.info("No run passes these filters.")
@@ -94,7 +96,7 @@ def _table(page: PageContext, runs: list[Run], columns: Sequence[str]) -> None:
         {
             "id": picks.short_id(run),
             "name": run.name,
-            "ticked": any(run.run_id == its.run_id for its in ticked),
+            "ticked": any(run.run_id == other.run_id for other in ticked),
             "cells": _cells(page, run, run.run_id in tied_ids, min(scores), max(scores)),
         }
         for run in runs
@@ -120,7 +122,7 @@ def _cells(page: PageContext, run: Run, is_tied: bool, low: float, high: float) 
 
     caveats = {
         "stopped on validation": run.stopped_on_validation,
-        "refit, with its twin's CV": run.cv_twin is not None,
+        "refit, scored by its CV run": run.cv_twin is not None,
         "unverified folds": not run.verified,
     }
     scores, link = run.fold_scores, page.link(run)

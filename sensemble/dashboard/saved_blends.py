@@ -1,4 +1,4 @@
-"""The blends in the registry, and what can be done with one."""
+"""This module lists the saved blends, and lets the user download one or make it champion."""
 
 from functools import partial
 from pathlib import Path
@@ -12,6 +12,7 @@ from sensemble.platform.tracking.records import SavedBlend
 
 
 def show(page: PageContext) -> None:
+    """Draw the table of saved blends and its buttons, if there are any blends."""
     ws, data = page.ws, page.data
     if not (saved := {record.name: record for record in ws.blends(data)}):
         return
@@ -52,7 +53,7 @@ def show(page: PageContext) -> None:
 
 
 def _downloads(page: PageContext, record: SavedBlend) -> None:
-    """Made before the click: Streamlit forgets a file made on demand if the page is drawn anew."""
+    """Draw the download buttons. Files are made up front, as a redraw would lose lazy ones."""
     for label, is_test in {"Test predictions": True, "OOF probabilities": False}.items():
         is_lacking = is_test and bool(record.blend.without_test_predictions)
         make = partial(_as_csv, page, record, is_test)
@@ -68,7 +69,7 @@ def _downloads(page: PageContext, record: SavedBlend) -> None:
 
 
 def _as_csv(page: PageContext, record: SavedBlend, is_test: bool) -> bytes:
-    """The file that `predict --proba` or `oof` writes."""
+    """Return the file that `predict --proba` or `oof` would write."""
     with TemporaryDirectory() as scratch:
         file = Path(scratch) / "predictions.csv"
         if is_test:

@@ -1,4 +1,4 @@
-"""Users' text and our figures, as a page shows them."""
+"""This module formats text and headline figures for the pages."""
 
 import re
 import shlex
@@ -19,18 +19,19 @@ def literal(text: str) -> str:
 
 
 def interval(difference: Difference) -> str:
+    """Format a difference's confidence interval."""
     return "95% interval {:+.4f} to {:+.4f}".format(*difference.interval)
 
 
 def figure(label: str, value: str, note: str, help: str | None = None) -> None:
-    """A headline figure in a card, with a line of plain text under it."""
+    """Draw a headline figure in a card, with a line of plain text under it."""
     with st.container(border=True, height="stretch", gap=None):
         st.metric(label, value, help=help)
         st.caption(literal(note))
 
 
 def attempt(action: Callable[..., object], *arguments: object) -> None:
-    """For a button, whose action runs before the page that could show its error."""
+    """Run a button's callback, showing errors as a toast because the page is not yet drawn."""
     try:
         action(*arguments)
     except (SensembleError, OSError) as error:
@@ -38,6 +39,7 @@ def attempt(action: Callable[..., object], *arguments: object) -> None:
 
 
 def no_runs(page: PageContext) -> None:
+    """Say that there are no runs yet, and show a command that makes one."""
     st.info("No run has finished a fold yet. This page will fill as soon as one has.")
     data = shlex.quote(page.data.name)
     if page.data.clips.sensors:

@@ -23,7 +23,7 @@ def test_ablate_prints_and_writes_its_tables(cli, tmp_path):
     assert "12 fits to run" in printed.err
     assert all("SUBJ_019262" in text for text in (printed.out, Path("table.md").read_text()))
     (result,) = cli(f"{line} --json")
-    assert [(its["name"], its["against"]) for its in result["variants"]] == [
+    assert [(variant["name"], variant["against"]) for variant in result["variants"]] == [
         ("base", None),
         ("ema=0.9", "base"),
     ]

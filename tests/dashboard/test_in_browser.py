@@ -143,8 +143,8 @@ def test_a_study_outlives_its_tab_shows_its_trials_and_stops(page, served, tmp_p
     expect(page.get_by_text(re.compile(r"\d+ complete"))).to_be_visible()
     main.get_by_role("button", name="Stop").click()
     expect(page.get_by_text("stopped. Launch it again")).to_be_visible()
-    found = ws.study("mine")
-    assert (found.trials[0].state, found.is_running, found.total) == ("COMPLETE", False, 500)
+    study = ws.study("mine")
+    assert (study.trials[0].state, study.is_running, study.total) == ("COMPLETE", False, 500)
 
     open_page(page, "Leaderboard")
     log(ws, ws.data(), "newcomer", np.eye(4)[ws.data().labels])

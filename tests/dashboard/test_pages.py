@@ -30,7 +30,7 @@ def page(monkeypatch):
         app._page_hash = calc_hash(name)  # AppTest can switch only to pages that are files
         app.run()
         assert not app.exception
-        assert [error in its.value for its in app.error] == ([True] if error else [])
+        assert [error in message.value for message in app.error] == ([True] if error else [])
         return app
 
     return run
@@ -41,8 +41,10 @@ def figures(app):
 
 
 def table(app):
-    found = (json.loads(its.proto.json or "null") for its in app.get("bidi_component"))
-    return next(filter(None, found))["rows"]
+    payloads = (
+        json.loads(component.proto.json or "null") for component in app.get("bidi_component")
+    )
+    return next(filter(None, payloads))["rows"]
 
 
 def press(app, label):
@@ -149,7 +151,7 @@ def test_scaling_draws_two_charts_and_ticks_its_smallest_ensemble(page, trained)
     assert figures(app)["Oracle"] == f"{curve.oracle:.4f}"
     press(app, "Tick the smallest ensemble")
     assert app.session_state["ticked/sim"] == {
-        trained.find(its).run_id[:12] for its in curve.smallest
+        trained.find(name).run_id[:12] for name in curve.smallest
     }
 
 
@@ -177,7 +179,9 @@ def test_many_classes_without_sensors_and_with_a_loss(page, ws):
     data = ws.add_data("labels", {"label": np.arange(630) % 126}, metric="log_loss")
     runs = [guess(ws, data, name, skill=3) for name in "ab"]
     pages = {name: page(ws, name, runs) for name in PAGES}
-    assert any("The 16 most confused classes" in its.value for its in pages["errors"].caption)
+    assert any(
+        "The 16 most confused classes" in caption.value for caption in pages["errors"].caption
+    )
     assert not pages["errors"].toggle[0].set_value(True).run().exception
 
 

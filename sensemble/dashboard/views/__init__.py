@@ -1,1 +1,4 @@
-"""One module a page. Streamlit would take a folder called `pages` for an app of its own."""
+"""Each module here is one page, which `PAGES` in `../app.py` lists.
+
+The folder is not called `pages` because Streamlit would load that as a separate app.
+"""

@@ -1,4 +1,4 @@
-"""What is in the dataset, and what does augmentation do to it?"""
+"""The Data page shows what is in the dataset, and what augmentation does to a clip."""
 
 from collections import Counter
 
@@ -18,6 +18,7 @@ from sensemble.data.folds.fold import GAP, TRAIN_ONLY
 
 
 def show(page: PageContext) -> None:
+    """Draw the Data page."""
     data = page.data
     left, right = st.columns(2, gap="large")
     with left:

@@ -1,4 +1,4 @@
-"""What do I ship?"""
+"""The Ensemble page lets the user pick runs, preview their blend and save it."""
 
 from functools import partial
 from typing import Any
@@ -26,6 +26,7 @@ _ADDITIONS = 3
 
 
 def show(page: PageContext) -> None:
+    """Draw the Ensemble page."""
     if not page.runs:
         text.no_runs(page)
         saved_blends.show(page)
@@ -69,19 +70,19 @@ def _suggested(page: PageContext, label: str) -> list[Run]:
 
 
 def _pick(page: PageContext, method: str) -> dict[str, Any]:
-    """An untouched suggestion stays a rule, so that the estimate can redo it without each fold."""
+    """Describe the ticked runs, as a rule if possible so that cross-fitting can repeat it."""
     names, label = [run.name for run in picks.ticked(page)], st.session_state.get("suggestion")
     if label is not None and page.best.status == "complete":
-        own_method, limits = _SUGGESTIONS[label]
-        if (limits or method == own_method) and {
-            its.name for its in _suggested(page, label)
+        suggested_method, limits = _SUGGESTIONS[label]
+        if (limits or method == suggested_method) and {
+            run.name for run in _suggested(page, label)
         } == set(names):
             return {**limits, "view": page.view}
     return {"members": names, "view": page.view}
 
 
 def _blend(page: PageContext) -> None:
-    """The score comes first, and the slower parts follow as they are ready."""
+    """Draw the blend's score first, and the slower parts as they become ready."""
     runs = picks.ticked(page)
     st.session_state.setdefault("method", "cv")
     method = st.segmented_control(
@@ -154,12 +155,12 @@ def _members(table: DeltaGenerator, report: MemberReport) -> None:
         [
             {
                 "No.": at,
-                "Member": its.name,
-                "Weight": its.weight,
-                "Alone": its.alone,
-                "Adds": its.contribution,
+                "Member": member.name,
+                "Weight": member.weight,
+                "Alone": member.alone,
+                "Adds": member.contribution,
             }
-            for at, its in zip(numbers, report.members, strict=True)
+            for at, member in zip(numbers, report.members, strict=True)
         ],
         hide_index=True,
         placeholder="",
@@ -174,10 +175,10 @@ def _members(table: DeltaGenerator, report: MemberReport) -> None:
     )
     if len(numbers) > 1:
         cells = pd.DataFrame(
-            {"Member": own, "Other member": other, "Disagreement": share}
-            for own, member in zip(numbers, report.members, strict=True)
+            {"Member": number, "Other member": other, "Disagreement": share}
+            for number, member in zip(numbers, report.members, strict=True)
             for other, share in zip(numbers, member.disagreement, strict=True)
-            if own != other
+            if number != other
         )
         charts.draw(
             "How often do two members disagree?",

@@ -1,4 +1,4 @@
-"""Where does it fail?"""
+"""The Errors page shows where a run or blend fails."""
 
 import pandas as pd
 import streamlit as st
@@ -13,10 +13,13 @@ _MOST_CLASSES, _MOST_BARS, _MOST_PAIRS = 16, 10, 8
 
 
 def show(page: PageContext) -> None:
+    """Draw the Errors page."""
     ws, data = page.ws, page.data
     best = [page.best] if page.runs else []
     records = {
-        its.name: its for its in [ws.champion(data), *best, *page.runs, *ws.blends(data)] if its
+        record.name: record
+        for record in [ws.champion(data), *best, *page.runs, *ws.blends(data)]
+        if record
     }
     if not records:
         text.no_runs(page)
@@ -45,12 +48,12 @@ def show(page: PageContext) -> None:
     pairs = st.container()
     _clips(page, confusion)
     with pairs:  # drawn last, since it reads many clips
-        found = page.once(
+        mistakes = page.once(
             "mistakes",
             [record],
             lambda: page.analysis.mistakes(record.name, pairs=_MOST_PAIRS, view=page.view),
         )
-        _pairs(found)
+        _pairs(mistakes)
 
 
 def _matrix(page: PageContext, confusion: Confusion) -> None:
@@ -69,7 +72,7 @@ def _matrix(page: PageContext, confusion: Confusion) -> None:
     st.caption(f"{note}Right answers are left out, so that the mistakes show.")
 
 
-def _pairs(found: Mistakes) -> None:
+def _pairs(mistakes: Mistakes) -> None:
     st.markdown("**Confused pairs**")
     frame = pd.DataFrame(
         {
@@ -81,7 +84,7 @@ def _pairs(found: Mistakes) -> None:
             "Template distance": pair.template_distance,
             "Silhouette": pair.silhouette,
         }
-        for pair in found.pairs
+        for pair in mistakes.pairs
     )
     number = st.column_config.NumberColumn
     st.dataframe(
@@ -104,7 +107,7 @@ def _clips(page: PageContext, confusion: Confusion) -> None:
         label, other, _ = st.selectbox(
             "Mistake",
             confusion.commonest(),
-            format_func=lambda its: f"{its[0]} taken for {its[1]} ({counted(its[2], 'clip')})",
+            format_func=lambda cell: f"{cell[0]} taken for {cell[1]} ({counted(cell[2], 'clip')})",
         )
         wrong = confusion.examples(label, other)
         if not page.data.clips.sensors:

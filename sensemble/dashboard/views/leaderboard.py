@@ -1,4 +1,4 @@
-"""What is best, and is the difference real?"""
+"""The Leaderboard page shows which run is best, and whether its lead is more than noise."""
 
 import altair as alt
 import pandas as pd
@@ -13,6 +13,7 @@ from sensemble.platform.tracking.records import Run
 
 
 def show(page: PageContext) -> None:
+    """Draw the Leaderboard page."""
     if not page.runs:
         text.no_runs(page)
         _unranked(page, expanded=True)
@@ -36,7 +37,12 @@ def show(page: PageContext) -> None:
 def _headlines(page: PageContext) -> None:
     best, (first, second, third) = page.best, st.columns(3)
     with first:
-        text.figure("Best run", f"{best.cv:.4f}", best.name, "Its CV, which being picked flatters.")
+        text.figure(
+            "Best run",
+            f"{best.cv:.4f}",
+            best.name,
+            "Its CV score, which is optimistic because it was picked as the best.",
+        )
     with second:
         by_standing = sorted(page.runs, key=lambda run: run.status != "complete")
         rivals = (run for run in by_standing if run.oof_source != best.oof_source)
@@ -86,7 +92,7 @@ def _unranked(page: PageContext, expanded: bool) -> None:
 
 
 def _side_by_side(page: PageContext, ticked: list[Run]) -> None:
-    """At first, the best two of the ticked runs, or else of all."""
+    """Compare two runs, by default the best two of those ticked, or else of all."""
     st.markdown("**Two runs side by side**")
     runs = {run.name: run for run in [*ticked, *page.runs]}
     first_two = [run.run_id for run in ticked[:2]]
@@ -98,12 +104,12 @@ def _side_by_side(page: PageContext, ticked: list[Run]) -> None:
         st.info("Choose two different runs.")
         return
     try:
-        found = page.compare(first, second)
-        gain, (a, b) = found.difference, found.scores
+        comparison = page.compare(first, second)
+        gain, (a, b) = comparison.difference, comparison.scores
         verdict = "Within noise" if gain.is_noise else f"{'A' if gain.gain > 0 else 'B'} is better"
         st.markdown(f"**{verdict}.** A leads B by {gain.gain:+.4f}; {text.interval(gain)}.")
         st.caption(
-            f"A scores {a:.4f} and B {b:.4f} on the {found.rows:,} clips that both predicted."
+            f"A scores {a:.4f} and B {b:.4f} on the {comparison.rows:,} clips that both predicted."
         )
     except SensembleError as error:
         st.info(literal(str(error)))

@@ -1,4 +1,4 @@
-"""How many members are worth having?"""
+"""The Scaling page shows how many members are worth having."""
 
 from dataclasses import asdict
 from typing import Any
@@ -18,6 +18,7 @@ _ENOUGH = "Smallest within noise"
 
 
 def show(page: PageContext) -> None:
+    """Draw the Scaling page."""
     sources = {
         "The best complete runs": [run for run in page.runs if run.status == "complete"],
         "The ticked runs": picks.ticked(page),
@@ -70,7 +71,7 @@ def show(page: PageContext) -> None:
 
 def _score_chart(curve: Scaling) -> Any:
     colors = {_RANDOM: charts.BLUE, _GREEDY: charts.ORANGE, _ENOUGH: charts.GREEN}
-    if curve.metric == "accuracy":  # in whose unit the oracle is
+    if curve.metric == "accuracy":  # the oracle is an accuracy
         colors[_ORACLE] = charts.GREY
     color = charts.legend("Curve:N", colors)
 

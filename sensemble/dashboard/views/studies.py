@@ -1,4 +1,4 @@
-"""Launching studies, and what they found."""
+"""The Studies page launches studies and shows their results."""
 
 import re
 from statistics import fmean
@@ -20,6 +20,7 @@ _FIRST_SHOWN = re.compile(r"augment\.enabled|loss\.\w+\.weight")
 
 
 def show(page: PageContext) -> None:
+    """Draw the Studies page."""
     names = page.ws.studies(page.data)
     launching.form(page, expanded=not names)
     heartbeat.watch(page.is_current, lambda: launching.tasks(page))
@@ -65,23 +66,23 @@ def _headlines(page: PageContext, study: StudyResult) -> None:
 def _scouting(page: PageContext, study: StudyResult) -> None:
     label = "Fold 0 as a scout"
     try:
-        found = page.analysis.scouting(study=study.name)
+        scouting = page.analysis.scouting(study=study.name)
     except SensembleError:
         text.figure(label, "Too early", "It takes three complete trials.")
         return
-    agreement = found.rank_correlation_with_other_folds
+    agreement = scouting.rank_correlation_with_other_folds
     text.figure(
         label,
         "All tied" if agreement is None else f"{agreement:+.2f}",
-        f"Over {found.runs} complete trials. Trusting it costs {found.regret:.4f} of CV.",
+        f"Over {scouting.runs} complete trials. Trusting it costs {scouting.regret:.4f} of CV.",
         "The rank correlation of fold 0 with the mean of the other folds.",
     )
 
 
 def _history(page: PageContext, study: StudyResult, scored: list[Trial]) -> Any:
     frame = pd.DataFrame(
-        {"Trial": its.number, "State": _state(study, its), "Score": fmean(its.folds)}
-        for its in scored
+        {"Trial": trial.number, "State": _state(study, trial), "Score": fmean(trial.folds)}
+        for trial in scored
     )
     numbers = alt.X(
         "Trial:Q", axis=alt.Axis(format="d", tickMinStep=1), scale=alt.Scale(padding=12, nice=False)
@@ -114,12 +115,12 @@ def _against_settings(page: PageContext, study: StudyResult, scored: list[Trial]
     for key, column in zip(keys, st.columns(max(len(keys), 2), gap="large"), strict=False):
         frame = pd.DataFrame(
             {
-                "Trial": its.number,
-                "State": _state(study, its),
-                "Value": its.params[key],
-                "Score": its.folds[0],
+                "Trial": trial.number,
+                "State": _state(study, trial),
+                "Value": trial.params[key],
+                "Score": trial.folds[0],
             }
-            for its in scored
+            for trial in scored
         )
         if frame["Value"].dtype.kind in "if":
             is_log = getattr(scored[0].drawn.distributions[key], "log", False)
@@ -160,8 +161,8 @@ def _trials(page: PageContext, study: StudyResult) -> None:
             "Folds": len(trial.folds),
             "Mean": f"{fmean(trial.folds):.4f}" if trial.folds else "",
             **{
-                key: f"{its:.3g}" if isinstance(its, float) else str(its)
-                for key, its in trial.params.items()
+                key: f"{value:.3g}" if isinstance(value, float) else str(value)
+                for key, value in trial.params.items()
             },
             "Why it failed": trial.error,
             "Open": trial.run and page.link(trial.run),
@@ -174,8 +175,10 @@ def _trials(page: PageContext, study: StudyResult) -> None:
         placeholder="",
         column_config={"Open": st.column_config.LinkColumn(display_text="MLflow ↗")},
     )
-    own = {trial.run.run_id for trial in study.trials if trial.run}
-    if pruned := [run.name for run in page.runs if run.run_id in own and run.status == "pruned"]:
+    run_ids = {trial.run.run_id for trial in study.trials if trial.run}
+    if pruned := [
+        run.name for run in page.runs if run.run_id in run_ids and run.status == "pruned"
+    ]:
         with st.container(horizontal=True, vertical_alignment="bottom"):
             name = st.selectbox(
                 "Pruned trials, best first", pruned, key=page.key("pruned"), width=320
