@@ -107,6 +107,6 @@ def test_tables_replace_only_tables(tmp_path, suffix):
     ablation_tables.write(results, file)
     ablation_tables.write(results, file)
     file.write_text(text := "My own words.\n" + file.read_text())
-    with pytest.raises(SensembleError, match="--force"):
+    with pytest.raises(SensembleError, match="force=True"):
         ablation_tables.write(results, file)
     assert file.read_text() == text
