@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,20 +18,27 @@ from .runtime.transfer import padded, sent
 
 @dataclass(frozen=True)
 class Batch:
-    """Values live on the device. Lengths stay on the host, so no step waits to read one."""
+    """A padded batch of clips, as transforms, features and models see it.
+
+    Values live on the device. Lengths stay on the host, so no step waits to read one. In shapes,
+    B counts the clips, T the frames and C the channels.
+
+    While `torch.export` traces, `lengths` and `recorded` are tensors whose values are unknown.
+    Code that reads `mask` or `device_lengths` instead is the same either way.
+    """
 
     sensors: dict[str, Tensor]
-    """clips × frames × the sensor's shape."""
+    """Each sensor's (B, T, *shape) values."""
     layout: dict[str, Sensor]
     lengths: np.ndarray
     recorded: np.ndarray
-    """clips × frames. False on padding, and on frames that a transform blanked."""
+    """(B, T). False on padding, and on frames that a transform blanked."""
     spreads: dict[str, Tensor] = field(default_factory=dict)
     """Once standardised, what each clip's channels were divided by."""
     annotations: dict[str, np.ndarray] = field(default_factory=dict)
-    """clips × frames. They move with their frames."""
+    """(B, T) labels, which move with their frames."""
     names: tuple[str, ...] = ()
-    """Of all the dataset's sensors, which a recipe may mention even if it does not read them."""
+    """The names of all the dataset's sensors, which a recipe may mention without reading them."""
 
     @classmethod
     def load(
@@ -41,6 +49,7 @@ class Batch:
         sensors: Sequence[Sensor] | None = None,
         annotations: Iterable[str] = (),
     ) -> "Batch":
+        """Read these rows of stored clips onto the device."""
         layout = {sensor.name: sensor for sensor in sensors or clips.sensors}
         values = {name: padded(clips, sensor, rows, device) for name, sensor in layout.items()}
         marks = {name: clips.padded_annotation(name, rows) for name in annotations}
@@ -48,11 +57,23 @@ class Batch:
         return cls(values, layout, lengths, within(lengths), annotations=marks, names=names)
 
     @classmethod
+    def from_tensors(
+        cls, sensors: Sequence[Sensor], values: dict[str, Tensor], lengths: Tensor
+    ) -> "Batch":
+        """Make a batch of (B, T, *shape) values and of (B,) lengths that are on the CPU."""
+        layout = {sensor.name: sensor for sensor in sensors}
+        recorded = real_frames(lengths, values[sensors[0].name].shape[1])
+        return cls(
+            {name: values[name] for name in layout}, layout, on_host(lengths), on_host(recorded)
+        )
+
+    @classmethod
     def empty(cls, sensors: Sequence[Sensor], frames: int = 16) -> "Batch":
-        """One clip in which nothing was recorded, to learn what shapes come out of a step."""
-        values = {its.name: torch.full((1, frames, *its.shape), math.nan) for its in sensors}
-        lengths = np.array([frames])
-        return cls(values, {its.name: its for its in sensors}, lengths, within(lengths))
+        """Make one clip in which nothing was recorded, to learn what shapes come out of a step."""
+        values = {
+            sensor.name: torch.full((1, frames, *sensor.shape), math.nan) for sensor in sensors
+        }
+        return cls.from_tensors(sensors, values, torch.tensor([frames]))
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -63,41 +84,53 @@ class Batch:
 
     @property
     def blank(self) -> float:
-        """What stands for padding and for missing values: NaN as recorded, 0 once standardised."""
+        """Padding and missing values are NaN as recorded, and 0 once standardised."""
         return 0.0 if self.spreads else math.nan
 
     @property
     def frames(self) -> int:
-        """Of each clip, with its padding."""
+        """The number of frames of each clip, padding included."""
         return self.recorded.shape[1]
 
     @property
+    def is_traced(self) -> bool:
+        """Whether `torch.export` is tracing, so that no shortcut may depend on the lengths."""
+        return isinstance(self.lengths, Tensor)
+
+    @property
     def is_padded(self) -> bool:
-        return bool(self.lengths.min() < self.frames)
+        """Whether any clip may be shorter than the batch."""
+        return self.is_traced or bool(self.lengths.min() < self.frames)
+
+    @property
+    def host_lengths(self) -> Tensor:
+        """The (B,) lengths as a tensor on the CPU, from which positions in time are computed."""
+        return torch.as_tensor(self.lengths)
 
     @cached_property
     def device_lengths(self) -> Tensor:
-        """`lengths` as a tensor, which a replayed step reads in place of the host's."""
-        return sent(torch.tensor(self.lengths), self.device)
+        """The (B,) lengths on the device, which a replayed step reads in place of the host's."""
+        return sent(self.host_lengths.clone(), self.device)
 
     @property
     def mask(self) -> Tensor:
-        """clips × frames, false on padding."""
-        return torch.arange(self.frames, device=self.device) < self.device_lengths[:, None]
+        """The (B, T) mask is false on padding."""
+        return real_frames(self.device_lengths, self.frames)
 
     def flat(self) -> Tensor:
-        """clips × frames × every value of every sensor."""
+        """Join every value of every sensor into one (B, T, C) tensor."""
         parts = [values.flatten(2) for values in self.sensors.values()]
         return parts[0] if len(parts) == 1 else torch.cat(parts, dim=2)
 
-    def tensor(self, array: np.ndarray, like: Tensor | None = None) -> Tensor:
+    def tensor(self, array: np.ndarray | Tensor, like: Tensor | None = None) -> Tensor:
         """Move a host array to the device, with axes added at the end to broadcast over `like`."""
         if like is not None:
-            array = array.reshape(array.shape + (1,) * (like.ndim - array.ndim))
-        dtype = torch.float32 if array.dtype.kind == "f" else None
-        return sent(torch.as_tensor(array, dtype=dtype), self.device)
+            array = array.reshape(*array.shape, *[1] * (like.ndim - array.ndim))
+        values = torch.as_tensor(array)
+        return sent(values.float() if values.is_floating_point() else values, self.device)
 
     def matching(self, selectors: Sequence[str]) -> list[Sensor]:
+        """Return the sensors that these names or kinds select."""
         return select(self.layout.values(), selectors, self.names)
 
     def map(
@@ -110,14 +143,14 @@ class Batch:
 
     def with_sensor(self, sensor: Sensor, values: Tensor) -> "Batch":
         """Add or replace a sensor. It takes the shape of `values`, whose padding is blanked."""
-        if self.lengths.min() < values.shape[1]:
-            padding = ~within(self.lengths, values.shape[1])
+        if self.is_traced or self.lengths.min() < values.shape[1]:
+            padding = ~real_frames(self.host_lengths, values.shape[1])
             values = values.masked_fill(self.tensor(padding, values), self.blank)
         layout = self.layout | {sensor.name: replace(sensor, shape=tuple(values.shape[2:]))}
         return replace(self, sensors=self.sensors | {sensor.name: values}, layout=layout)
 
     def select(self, rows: np.ndarray | slice) -> "Batch":
-        """These clips, padded only as far as they need. A slice shares their values."""
+        """Return these clips, padded only as far as they need. A slice shares their values."""
         frames = int(self.lengths[rows].max())
         index = rows if isinstance(rows, slice) else self.tensor(rows)
 
@@ -133,7 +166,7 @@ class Batch:
         )
 
     def with_frames(self, frames: int) -> "Batch":
-        """Cut off after so many frames, or padded to them."""
+        """Cut the batch off after so many frames, or pad it to them."""
         if frames == self.frames:
             return self
         more = max(frames - self.frames, 0)
@@ -143,7 +176,7 @@ class Batch:
             return F.pad(values, edges, value=self.blank) if more else values[:, :frames]
 
         def of_marks(marks: np.ndarray, blank: int) -> np.ndarray:
-            return np.pad(marks[:, :frames], ((0, 0), (0, more)), constant_values=blank)
+            return on_host(F.pad(torch.as_tensor(marks[:, :frames]), (0, more), value=blank))
 
         return replace(
             self.map(of_values),
@@ -155,6 +188,10 @@ class Batch:
         )
 
     def changed_where(self, chosen: np.ndarray, change: Callable[["Batch"], "Batch"]) -> "Batch":
+        """Apply `change` to the clips for which the (B,) `chosen` is true."""
+        if self.is_traced:  # all the clips are changed, and the others then keep their old values
+            changed = change(self).sensors
+            return self.map(lambda name, old: changed[name].where(self.tensor(chosen, old), old))
         if not chosen.any():
             return self
         if chosen.all():
@@ -165,7 +202,7 @@ class Batch:
 
     @staticmethod
     def join(parts: list["Batch"]) -> "Batch":
-        """One batch of the clips of all the parts."""
+        """Make one batch of the clips of all the parts."""
         first, lengths = parts[0], np.concatenate([part.lengths for part in parts])
         size = (len(lengths), int(lengths.max()))
         joined = replace(
@@ -190,5 +227,15 @@ class Batch:
 
 
 def within(lengths: np.ndarray, frames: int | None = None) -> np.ndarray:
-    """clips × frames, true up to each clip's length."""
+    """Return a (B, T) array that is true up to each clip's length."""
     return np.arange(lengths.max() if frames is None else frames) < lengths[:, None]
+
+
+def real_frames(lengths: Tensor, frames: int) -> Tensor:
+    """Return a (B, T) tensor that is true up to each clip's length."""
+    return torch.arange(frames, device=lengths.device) < lengths[:, None]
+
+
+def on_host(values: Tensor) -> Any:
+    """View a CPU tensor as a NumPy array. One that is being traced has no values, and stays."""
+    return values if torch.compiler.is_exporting() else values.numpy()

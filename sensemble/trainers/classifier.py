@@ -2,6 +2,7 @@
 
 import timeit
 from collections import defaultdict
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,27 +23,30 @@ from .heads import Heads, HeadShape
 from .losses import AngularLoss, Outputs
 from .models import Inputs
 from .pipeline import Pipeline
+from .raw_clips import RawClips
 from .recipe import Recipe
 from .runtime.shapes import rounded_up, wants_few_shapes
-from .runtime.timing import Clock, Stopwatch
+from .runtime.timing import Clock
 from .runtime.torch_settings import default_tensors, full_precision
 
 
 @dataclass(frozen=True)
 class ClassifierOutput:
+    """What a classifier predicts for some rows."""
+
     probabilities: dict[str, np.ndarray]
-    """rows × classes, for the target and for each head that speaks of a whole clip."""
+    """(rows, classes), for the target and for each head that labels a whole clip."""
     embeddings: np.ndarray | None
 
 
 class Classifier(nn.Module):
+    """The preprocessing, the encoder and the heads of a recipe, which are saved together."""
+
     def __init__(self, recipe: Recipe, data: Dataset | Layout, fresh: bool = True) -> None:
         """`data` says which sensors and classes there are; nothing is learnt from it."""
         super().__init__()
         self.recipe = recipe
         layout = data if isinstance(data, Layout) else data.layout([recipe.target, *recipe.heads])
-        self.stopwatch = Stopwatch()
-        """Runs while the network does."""
         self.pipeline = Pipeline(recipe, layout.sensors)
         batch, features = self.pipeline.example(), recipe.features
         inputs = Inputs(tuple(batch.layout.values()), features.frames, features.resize)
@@ -67,11 +71,30 @@ class Classifier(nn.Module):
         )
 
     def forward(self, batch: Batch) -> Outputs:
-        """`batch` has been through the pipeline."""
+        """Run the network on a batch that has been through the pipeline."""
         return self.heads(self.encoder(batch), batch)
 
+    def classify(
+        self,
+        raw: RawClips,
+        view: str = ALL_SENSORS,
+        bf16: bool = False,
+        timer: AbstractContextManager[None] | None = None,
+    ) -> tuple[dict[str, Tensor], Tensor]:
+        """Compute each clip head's (B, classes) probabilities, and the (B, C) embeddings.
+
+        This is the whole way from raw clips: `predict` calls it, and `traced.trace` traces it.
+        """
+        batch = self.pipeline(raw, view)
+        autocast = torch.autocast(batch.device.type, torch.bfloat16) if bf16 else nullcontext()
+        with timer or nullcontext(), autocast:
+            outputs = self(self.in_few_shapes(batch))
+        heads = {self.recipe.target: outputs.logits, **outputs.heads}
+        by_clip = {name: logits for name, logits in heads.items() if logits.ndim == 2}
+        return {name: logits.softmax(dim=1) for name, logits in by_clip.items()}, outputs.embeddings
+
     def in_few_shapes(self, batch: Batch) -> Batch:
-        """With a padded batch's length rounded up, where that lets its kernels be used again."""
+        """Round a padded batch's length up, where that lets a GPU use its kernels again."""
         rounds = wants_few_shapes(batch.device) and self.recipe.model.can_replay(padded=True)
         if rounds and batch.is_padded:
             return batch.with_frames(rounded_up(batch.frames, per_doubling=2, least_step=16))
@@ -79,49 +102,57 @@ class Classifier(nn.Module):
 
     @torch.no_grad()
     def predict(
-        self, clips: Clips, rows: np.ndarray, view: str = ALL_SENSORS, bf16: bool = False
+        self,
+        clips: Clips,
+        rows: np.ndarray,
+        view: str = ALL_SENSORS,
+        bf16: bool = False,
+        timer: AbstractContextManager[None] | None = None,
     ) -> ClassifierOutput:
-        """In full precision, so that batch mates have no say. `bf16` is for learning curves."""
+        """Predict these rows of stored clips, with the sensors of `view`.
+
+        It runs in full precision, so that no clip's result depends on the others in its batch.
+        `bf16` is quicker, for learning curves. `timer` is entered whenever the network runs.
+        """
         self.eval()
         device = self.pipeline.device
         size = clips_without_gradients(self.recipe, device)
-        order = clips.lengths[rows].argsort(kind="stable")  # like lengths need less padding
+        order = clips.lengths[rows].argsort(kind="stable")  # similar lengths need less padding
         rows = rows[order]
         if wants_few_shapes(device):  # the last batch is filled up with its last clip
             size = min(size, rounded_up(len(rows), per_doubling=1))
             rows = np.pad(rows, (0, -len(rows) % size), mode="edge")
-        logits, embeddings = defaultdict(list), []
+        probabilities, embeddings = defaultdict(list), []
         with default_tensors(), full_precision(device):
             for start in range(0, len(rows), size):
-                batch = self.pipeline.for_predicting(clips, rows[start : start + size], view)
-                with self.stopwatch, torch.autocast(device.type, torch.bfloat16, enabled=bf16):
-                    outputs = self(self.in_few_shapes(batch))
-                for name, values in {self.recipe.target: outputs.logits, **outputs.heads}.items():
-                    if values.ndim == 2:
-                        logits[name].append(values)
+                raw = self.pipeline.load(clips, rows[start : start + size])
+                heads, embedded = self.classify(raw, view, bf16, timer)
+                for name, values in heads.items():
+                    probabilities[name].append(values)
                 if self.recipe.model.has_embedding:
-                    embeddings.append(outputs.embeddings)
+                    embeddings.append(embedded)
 
-        def in_order(values: Tensor) -> np.ndarray:
-            return values.cpu().numpy()[order.argsort()]
+        def in_order(parts: list[Tensor]) -> np.ndarray:
+            return torch.cat(parts).cpu().numpy()[order.argsort()]
 
         return ClassifierOutput(
-            {name: in_order(torch.cat(its).softmax(dim=1)) for name, its in logits.items()},
-            in_order(torch.cat(embeddings)) if embeddings else None,
+            {name: in_order(parts) for name, parts in probabilities.items()},
+            in_order(embeddings) if embeddings else None,
         )
 
     def latency_ms(self, clips: Clips, clock: Clock) -> float:
-        """The best of three predictions of one clip, whose length is the median."""
+        """Time the best of three predictions of one clip, whose length is the median."""
         row = clips.lengths.argsort()[[len(clips) // 2]]
         times = timeit.repeat(lambda: self.predict(clips, row), timer=clock, number=1, repeat=3)
         return 1000 * min(times)
 
     def weights(self) -> bytes:
-        """Every parameter and buffer, in the safetensors format."""
+        """Return every parameter and buffer, in the safetensors format."""
         return as_safetensors(self.state_dict())
 
     @classmethod
     def trained(cls, recipe: Recipe, data: Dataset | Layout, weights: Path) -> "Classifier":
+        """Build the classifier, and load its trained weights from a safetensors file."""
         # Loading must not move its caller's random numbers.
         with torch.random.fork_rng([]), default_tensors():
             classifier = cls(recipe, data, fresh=False)

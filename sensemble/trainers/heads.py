@@ -13,6 +13,7 @@ from ..core.options import Options
 from .batch import Batch
 from .losses import Outputs
 from .models import Encoded
+from .models.layers import masked_mean
 
 
 class Head(Options):
@@ -28,12 +29,16 @@ class Head(Options):
 
 @dataclass(frozen=True)
 class HeadShape:
+    """How many values a head predicts, whether for each frame, and whether it pools by them."""
+
     values: int
     by_frame: bool
     pools: bool
 
 
 class Heads(nn.Module):
+    """Pools an encoder's features over time, and turns them into the logits of every head."""
+
     def __init__(
         self,
         example: Encoded | Tensor,
@@ -81,15 +86,16 @@ class Heads(nn.Module):
     def _pool(self, encoded: Encoded | Tensor, batch: Batch) -> "_Pooled":
         if not isinstance(encoded, Encoded):
             return _Pooled(encoded, {})
-        steps = encoded.steps
+        steps = encoded.steps  # (B, T, C)
         ends = batch.device_lengths[:, None, None].double() / encoded.stride
+        # (B, T, 1)
         mask = (torch.arange(steps.shape[1], device=steps.device)[:, None] < ends).float()
-        parts = [_weighted_means(steps, mask) if encoded.pooled is None else encoded.pooled]
+        parts = [masked_mean(steps, mask) if encoded.pooled is None else encoded.pooled]
         logits = {}
         for (name, shape), head in zip(self._by_frame.items(), self.frame_heads, strict=True):
             logits[name] = head(steps).float()
             if shape.pools:
-                parts.append(_weighted_means(steps, mask * logits[name].softmax(dim=2)))
+                parts.append(masked_mean(steps, mask * logits[name].softmax(dim=2)))
         return _Pooled(torch.cat(parts, dim=1), logits)
 
 
@@ -97,12 +103,6 @@ class Heads(nn.Module):
 class _Pooled:
     embeddings: Tensor
     logits: dict[str, Tensor]
-
-
-def _weighted_means(steps: Tensor, weights: Tensor) -> Tensor:
-    """One mean over time for each column of `weights`, side by side."""
-    shares = weights / weights.sum(dim=1, keepdim=True).clamp(min=1e-6)
-    return (shares.transpose(1, 2).to(steps.dtype) @ steps).flatten(1)
 
 
 class _CosineLayer(nn.Module):

@@ -24,18 +24,19 @@ class SomePoints(Sensor):
 
     @classmethod
     def of(cls, whole: Sensor, numbers: Iterable[int]) -> "SomePoints":
+        """Describe the sensor `whole` with only the landmarks of these numbers."""
         kept = tuple(sorted(set(numbers)))
         points, shape = tuple(whole.points[at] for at in kept), (len(kept), *whole.shape[1:])
         return cls(**vars(replace(whole, points=points, shape=shape)), whole=whole, numbers=kept)
 
 
 def loaded_points(values: np.ndarray, sensor: Sensor, axis: int) -> np.ndarray:
-    """Stored values, whose landmarks lie along `axis`, without those that are not loaded."""
+    """Drop the landmarks that are not loaded from stored values, where they lie along `axis`."""
     return values.take(sensor.numbers, axis) if isinstance(sensor, SomePoints) else values
 
 
 def point_number(sensor: Sensor, point: int | str) -> int:
-    """A landmark's position, from its name or its number."""
+    """Return a landmark's position, from its name or its number."""
     if isinstance(sensor, SomePoints):
         return sensor.numbers.index(point_number(sensor.whole, point))
     if point in sensor.points:
@@ -49,7 +50,7 @@ def point_number(sensor: Sensor, point: int | str) -> int:
 
 
 def mirror_partners(sensor: Sensor, pairs: Pairs = ()) -> np.ndarray:
-    """For each landmark, the one on the other side: by `pairs`, by name, or else itself."""
+    """Return each landmark's partner on the other side: by `pairs`, by name, or else itself."""
     number = {name: index for index, name in enumerate(sensor.points)}
     opposite = [_SIDE.sub(lambda side: _OTHER_SIDE[side[0]], name) for name in sensor.points]
     partners = np.array([number.get(name, index) for index, name in enumerate(opposite)])

@@ -5,12 +5,13 @@ from typing import Annotated, Any
 
 import numpy as np
 from pydantic import BeforeValidator, PositiveInt
+from torch import Tensor
 
 from ...core.errors import SensembleError, listing
 from ...core.options import Options
 from ...data.clips import Clips
 from ...data.columns import as_text, find_column
-from ..batch import Batch
+from ..batch import Batch, on_host
 from . import geometry
 
 
@@ -19,6 +20,8 @@ def _as_names(values: Any) -> list[str]:
 
 
 class Correction(Options):
+    """A change to the clips that a per-clip column singles out."""
+
     column: str
     """The per-clip column that tells which clips to correct."""
     values: Annotated[tuple[str, ...], BeforeValidator(_as_names)]
@@ -29,15 +32,17 @@ class Correction(Options):
     """Leave the correction out where no clip of the dataset needs it."""
 
     @abstractmethod
-    def correct(self, batch: Batch) -> Batch: ...
+    def correct(self, batch: Batch) -> Batch:
+        """Correct every clip of the batch."""
 
-    def __call__(self, batch: Batch, clips: Clips, rows: np.ndarray) -> Batch:
+    def __call__(self, batch: Batch, applies: Tensor) -> Batch:
+        """Correct the clips for which the (B,) `applies` is true."""
         return batch.changed_where(
-            self.applies_to(clips, rows),
-            lambda part: geometry.swapped(self.correct(part), self.swap),
+            on_host(applies), lambda part: geometry.swapped(self.correct(part), self.swap)
         )
 
     def applies_to(self, clips: Clips, rows: np.ndarray) -> np.ndarray:
+        """Tell from the clips' column which of these rows need the correction."""
         column = find_column("The clips", clips.columns, None, [self.column])
         if column is None:
             raise SensembleError(
@@ -45,12 +50,12 @@ class Correction(Options):
                 "Give a file with that column. A dataset's test clips keep it if it describes "
                 "the subject, or if the schema lists it under test_columns."
             )
-        own = clips.columns[column][rows]
-        if (own == "").any():
+        entries = clips.columns[column][rows]
+        if (entries == "").any():
             raise SensembleError(
-                f"'{column}' is missing for the clips {listing(clips.ids[rows][own == ''])}."
+                f"'{column}' is missing for the clips {listing(clips.ids[rows][entries == ''])}."
             )
-        return np.isin(own, self.values)
+        return np.isin(entries, self.values)
 
 
 class Handedness(Correction):

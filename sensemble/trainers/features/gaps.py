@@ -1,13 +1,14 @@
-"""Reading across the gaps of clips × frames × ... values, in which NaN marks what is missing."""
+"""Reading across the gaps of (B, T, ...) values, in which NaN marks what is missing."""
 
 import math
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 
 def mean_known(values: Tensor, axes: tuple[int, ...]) -> Tensor:
-    """`nanmean` with its axes kept, and without its boolean passes, which are slow on a CPU."""
+    """Compute `nanmean` with the axes kept, without the boolean passes that are slow on a CPU."""
     total, count = values.nan_to_num(0.0), (values * 0 + 1).nan_to_num_(0.0)
     for axis in axes:
         total, count = total.sum(axis, keepdim=True), count.sum(axis, keepdim=True)
@@ -15,13 +16,10 @@ def mean_known(values: Tensor, axes: tuple[int, ...]) -> Tensor:
 
 
 def delayed(values: Tensor, frames: int) -> Tensor:
-    """What was so many frames earlier, or if negative, later."""
-    result, kept = torch.full_like(values, math.nan), max(values.shape[1] - abs(frames), 0)
-    if frames >= 0:
-        result[:, values.shape[1] - kept :] = values[:, :kept]
-    else:
-        result[:, :kept] = values[:, values.shape[1] - kept :]
-    return result
+    """Return the values of so many frames earlier, or of later ones if `frames` is negative."""
+    before, after = max(frames, 0), max(-frames, 0)
+    edges = (0, 0) * (values.ndim - 2) + (before, after)
+    return F.pad(values, edges, value=math.nan).narrow(1, after, values.shape[1])
 
 
 def bridged(values: Tensor) -> Tensor:
@@ -42,15 +40,17 @@ def bridged(values: Tensor) -> Tensor:
 
 
 def filled_forward(values: Tensor) -> Tensor:
+    """Fill each gap with the last value before it."""
     return values.gather(1, (_frames(values) * ~values.isnan()).cummax(dim=1).values)
 
 
 def filled_backward(values: Tensor) -> Tensor:
+    """Fill each gap with the first value after it."""
     return filled_forward(values.flip(1)).flip(1)
 
 
 def first_known(values: Tensor) -> Tensor:
-    """With a time axis of 1."""
+    """Return each channel's first value that is not NaN: (B, T, ...) -> (B, 1, ...)."""
     return values.gather(1, values.isnan().byte().argmin(dim=1, keepdim=True))
 
 

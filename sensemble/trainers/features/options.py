@@ -59,10 +59,10 @@ class Features(Options):
             return min(self.window.frames, self.resample)
         return self.resample
 
-    def cleaned(self, batch: Batch, with_gaps: Collection[str]) -> Batch:
-        """What must be put right before any frames are blended.
+    def cleaned(self, batch: Batch, with_gaps: Collection[str] | None) -> Batch:
+        """Repair what must be right before any frames are blended.
 
-        `with_gaps` spares the sensors that no clip lacks a reading of from being bridged.
+        `with_gaps` names the only sensors that have gaps to bridge. None means that any may.
         """
         recorded = batch.sensors
         batch = with_continuous_quaternions(batch)
@@ -70,11 +70,12 @@ class Features(Options):
             batch = feature(batch) if feature.comes_first else batch
         for name, sensor in batch.layout.items():
             may_be_invalid = self.bridge_invalid and batch.sensors[name] is not recorded.get(name)
-            if self.bridge_gaps and (name in with_gaps or may_be_invalid):
+            if self.bridge_gaps and (with_gaps is None or name in with_gaps or may_be_invalid):
                 batch = batch.with_sensor(sensor, bridged(batch.sensors[name]))
         return batch
 
     def derived(self, batch: Batch) -> Batch:
+        """Resample the clips, derive the features, and leave out the omitted sensors."""
         if self.resample is not None:
             batch = stretched(batch, self.resample)
         for feature in self.derive.values():
@@ -86,6 +87,7 @@ class Features(Options):
         return replace(batch, sensors={name: batch.sensors[name] for name in layout}, layout=layout)
 
     def sized(self, batch: Batch) -> Batch:
+        """Apply the window, and then the resize."""
         if self.window is not None:
             batch = self.window(batch)
         return batch if self.resize is None else resized(batch, *self.resize)

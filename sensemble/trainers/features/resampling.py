@@ -7,15 +7,15 @@ import torch
 from torch import Tensor
 
 from ...data.clips import UNKNOWN
-from ..batch import Batch, within
+from ..batch import Batch, on_host, real_frames, within
 
 
 @dataclass(frozen=True)
 class Timeline:
-    """A new time axis for each clip."""
+    """A new time axis for each clip, as an augmentation draws it on the host."""
 
     source: np.ndarray
-    """clips × new frames: the old position that each frame shows, or NaN for a blank frame."""
+    """(B, new T): the old position that each frame shows, or NaN for a blank frame."""
     lengths: np.ndarray
 
     @classmethod
@@ -23,49 +23,69 @@ class Timeline:
         cls, old: np.ndarray, new: np.ndarray, start: np.ndarray | None = None
     ) -> "Timeline":
         """Stretch `old` frames, from `start` on, over `new` frames, as an image resize does."""
-        centres = (np.arange(new.max()) + 0.5) * (old / new)[:, None] - 0.5
-        source = centres.clip(0, old[:, None] - 1)
+        source = _stretching(torch.as_tensor(old), torch.as_tensor(new), int(new.max())).numpy()
         return cls(source if start is None else source + start[:, None], new)
 
     def then(self, later: "Timeline", batch: Batch) -> "Timeline":
-        """The one timeline that does both to `batch`, so that its values are read only once."""
+        """Combine two timelines into one, so that the values of `batch` are read only once."""
         shown, wanted = self._shown(batch.lengths), later._shown(self.lengths)
         inside = np.fmax(wanted, 0)  # 0 for NaN
         below, above = (_at(shown, edge(inside)) for edge in (np.floor, np.ceil))
         return Timeline(below + (above - below) * (wanted - np.floor(inside)), later.lengths)
 
     def recorded(self, batch: Batch) -> np.ndarray:
-        """Which of the new frames show something that was recorded."""
-        return _nearest(batch.recorded, self._shown(batch.lengths), False)
+        """Tell which of the new frames show something that was recorded."""
+        shown = self._shown(batch.lengths)
+        return ~np.isnan(shown) & _at(batch.recorded, np.rint(np.fmax(shown, 0)))
 
     def apply(self, batch: Batch) -> Batch:
-        shown = self._shown(batch.lengths)
-        return replace(
-            batch.map(lambda _, values: interpolate(batch, values, shown, axis=1)),
-            lengths=self.lengths,
-            recorded=_nearest(batch.recorded, shown, False),
-            annotations={
-                name: _nearest(codes, shown, UNKNOWN) for name, codes in batch.annotations.items()
-            },
-        )
+        """Put the batch on this time axis."""
+        return resampled(batch, torch.as_tensor(self.source), torch.as_tensor(self.lengths))
 
     def _shown(self, old: np.ndarray) -> np.ndarray:
         inside = (self.source >= 0) & (self.source <= old[:, None] - 1)
         return np.where(inside & within(self.lengths, self.source.shape[1]), self.source, np.nan)
 
 
+def resampled(batch: Batch, source: Tensor, lengths: Tensor) -> Batch:
+    """Give the clips new (B,) `lengths`, with frames read at the (B, new T) positions `source`.
+
+    Both are on the CPU. A position that is NaN, or outside its clip, gives a blank frame.
+    """
+    inside = real_frames(lengths, source.shape[1]) & (source.clamp(min=0) == source)
+    inside = inside & (source <= batch.host_lengths[:, None] - 1)
+    source = source.double().where(inside, 0)
+    nearest = source.round().long()
+
+    def moved(marks: np.ndarray) -> Tensor:
+        return torch.as_tensor(marks).gather(1, nearest)
+
+    return replace(
+        batch,
+        sensors=_frames_at(batch, source, inside) if batch.sensors else {},
+        lengths=on_host(lengths),
+        recorded=on_host(moved(batch.recorded) & inside),
+        annotations={
+            name: on_host(moved(codes).where(inside, UNKNOWN))
+            for name, codes in batch.annotations.items()
+        },
+    )
+
+
 def stretched(batch: Batch, frames: int) -> Batch:
-    """Every clip, stretched or squeezed to one length."""
-    if (batch.lengths == frames).all():
+    """Stretch or squeeze every clip to one length."""
+    if not batch.is_traced and (batch.lengths == frames).all():
         return batch
-    return Timeline.stretching(batch.lengths, np.full(len(batch), frames)).apply(batch)
+    lengths = torch.full_like(batch.host_lengths, frames)
+    return resampled(batch, _stretching(batch.host_lengths, lengths, frames), lengths)
 
 
-def cut(batch: Batch, lengths: np.ndarray) -> Batch:
-    """The first so many frames of each clip."""
-    if (batch.lengths == lengths).all():
+def cut(batch: Batch, lengths: Tensor) -> Batch:
+    """Keep the first so many frames of each clip."""
+    if not batch.is_traced and (batch.lengths == lengths.numpy()).all():
         return batch
-    return Timeline.stretching(lengths, lengths).apply(batch)
+    frames = batch.frames if batch.is_traced else int(lengths.numpy().max())
+    return resampled(batch, torch.arange(frames).expand(lengths.shape[0], -1), lengths)
 
 
 def interpolate(batch: Batch, values: Tensor, source: np.ndarray, axis: int) -> Tensor:
@@ -83,27 +103,47 @@ def interpolate(batch: Batch, values: Tensor, source: np.ndarray, axis: int) -> 
         return batch.tensor(array.reshape(shape))
 
     def read(positions: np.ndarray) -> Tensor:
-        positions = positions.astype(np.int64)
-        if axis > 1:
-            return values.gather(axis, spread(positions).expand(size))
-        frames = positions + values.shape[1] * np.arange(len(values))[:, None]
-        return values.flatten(0, 1).index_select(0, batch.tensor(frames.ravel())).view(size)
+        return values.gather(axis, spread(positions.astype(np.int64)).expand(size))
 
     below = np.floor(source)
     result = read(below)
     if (source != below).any():
         result = torch.lerp(result, read(np.ceil(source)), spread(source - below))
-    if inside.all():
-        return result
-    # A product, because `masked_fill` is slow on a CPU.
-    return result * spread(np.where(inside, 1.0, batch.blank))
+    return result if inside.all() else result * spread(np.where(inside, 1.0, batch.blank))
 
 
-def _nearest(values: np.ndarray, shown: np.ndarray, blank: int) -> np.ndarray:
-    return np.where(np.isnan(shown), blank, _at(values, np.rint(np.fmax(shown, 0))))
+def _stretching(old: Tensor, new: Tensor, frames: int) -> Tensor:
+    """(B,), (B,) -> (B, frames): the old position of the middle of each new frame."""
+    middles = torch.arange(frames, dtype=torch.float64) + 0.5
+    centres = middles * (old.double() / new)[:, None] - 0.5
+    return centres.clamp(min=0).minimum(old[:, None] - 1)
+
+
+def _frames_at(batch: Batch, source: Tensor, inside: Tensor) -> dict[str, Tensor]:
+    """Interpolate every sensor at (B, new T) positions, and blank those that are not `inside`."""
+    starts = batch.frames * torch.arange(source.shape[0])[:, None]
+    fractions = source.frac()
+    below = batch.tensor((source.long() + starts).flatten())  # (B * new T,), as are all below
+    above = shares = blanks = None
+    if batch.is_traced or fractions.numpy().any():
+        above = batch.tensor((source.ceil().long() + starts).flatten())
+        shares = batch.tensor(fractions.flatten())
+    if batch.is_traced or not inside.numpy().all():
+        blanks = batch.tensor(torch.where(inside, 1.0, batch.blank).flatten())
+
+    def read(values: Tensor) -> Tensor:
+        rows, column = values.flatten(0, 1), (-1, *[1] * (values.ndim - 2))
+        result = rows.index_select(0, below)
+        if above is not None and shares is not None:
+            result = result.lerp_(rows.index_select(0, above), shares.view(column))
+        if blanks is not None:  # a product, because `masked_fill` is slow on a CPU
+            result = result.mul_(blanks.view(column))
+        return result.view(*source.shape, *values.shape[2:])
+
+    return {name: read(values) for name, values in batch.sensors.items()}
 
 
 def _at(values: np.ndarray, frames: np.ndarray) -> np.ndarray:
-    """Each clip's values at its own frames. `take_along_axis` is several times slower."""
+    """Read each clip's values at its own frames. `take_along_axis` is several times slower."""
     starts = values.shape[1] * np.arange(len(values))
     return values.take(frames.astype(np.int64) + starts[:, None])

@@ -1,4 +1,4 @@
-"""Standardising, after which what is missing is 0."""
+"""Standardising each channel, after which missing values are 0."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -16,7 +16,7 @@ REST = "rest"
 
 
 class Standardizer(nn.Module):
-    """Its statistics are buffers, so they are saved with the model."""
+    """Z-scores each channel. The statistics are buffers, so they are saved with the model."""
 
     def __init__(self, modes: Mode | Mapping[str, Mode], sensors: Sequence[Sensor]) -> None:
         super().__init__()
@@ -27,6 +27,7 @@ class Standardizer(nn.Module):
             self.register_buffer(f"spread_{number}", torch.ones(1, 1, sensor.shape[0], *cells))
 
     def fit(self, batches: Iterable[Batch]) -> None:
+        """Learn the statistics of the sensors whose mode is `train`."""
         fitted = [number for number, mode in enumerate(self._modes) if mode == "train"]
         sums: dict[int, Tensor] = {}
         for batch in batches if fitted else ():
@@ -45,12 +46,12 @@ class Standardizer(nn.Module):
         sensors, spreads = {}, {}
         for name, (mean, spread) in self.statistics(batch).items():
             sensors[name] = (batch.sensors[name] - mean).div_(spread).nan_to_num_(0.0)
-            spreads[name] = spread.expand(len(batch), *spread.shape[1:])
+            spreads[name] = spread.expand(batch.lengths.shape[0], *spread.shape[1:])
         return replace(batch, sensors=sensors, spreads=spreads)
 
     def statistics(self, batch: Batch) -> dict[str, tuple[Tensor, Tensor]]:
-        """Each sensor's mean and spread."""
-        found = {}
+        """Return each sensor's mean and standard deviation, which broadcast over its values."""
+        statistics = {}
         for number, (name, values) in enumerate(batch.sensors.items()):
             if self._modes[number] == "clip":
                 axes = _within_a_clip(batch.layout[name])
@@ -59,8 +60,8 @@ class Standardizer(nn.Module):
             else:
                 mean, spread = (self.get_buffer(f"{part}_{number}") for part in ("mean", "spread"))
             # A constant channel has only rounding error for a spread; do not blow that up.
-            found[name] = mean, torch.where(spread > 1e-6 * mean.abs(), spread, 1.0)
-        return found
+            statistics[name] = mean, torch.where(spread > 1e-6 * mean.abs(), spread, 1.0)
+        return statistics
 
 
 def _mode_of(sensor: Sensor, modes: Mode | Mapping[str, Mode]) -> Mode:
@@ -68,10 +69,13 @@ def _mode_of(sensor: Sensor, modes: Mode | Mapping[str, Mode]) -> Mode:
     if not isinstance(modes, Mapping):
         return modes
     selectors = [selector for selector in modes if selector != REST]
-    found = (
-        modes[key] for its in (sensor, sensor.recorded) for key in selectors if its.matches(key)
+    named = (
+        modes[key]
+        for candidate in (sensor, sensor.recorded)
+        for key in selectors
+        if candidate.matches(key)
     )
-    return next(found, modes.get(REST, "train"))
+    return next(named, modes.get(REST, "train"))
 
 
 def _is_picture(sensor: Sensor) -> bool:

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from ...data.sensors import Selectors, Sensor
 from ..batch import Batch
+from ..scan import Tensors, scan
 from .base import FEATURES, Feature
 from .gaps import delayed, filled_backward, filled_forward
 
@@ -37,17 +38,23 @@ class Kalman(Feature):
     """The variance of the walk's steps, over that of the noise."""
 
     def compute(self, values: Tensor, sensor: Sensor, batch: Batch) -> Tensor:
-        mean, variance = torch.zeros_like(values[:, 0]), torch.full_like(values[:, 0], 1e9)
-        filtered = []
-        for seen in values.unbind(dim=1):
-            variance, known = variance + self.agility, ~seen.isnan()
+        agility = self.agility
+
+        def filtered(state: Tensors, frame: Tensors) -> Tensors:
+            (mean, variance), (seen,) = state, frame
+            variance, known = variance + agility, ~seen.isnan()
             gain = variance / (variance + 1)
-            mean, variance = mean.lerp(seen, gain).where(known, mean), gain.where(known, variance)
-            filtered.append((mean, variance))
-        smoothed = [mean]
-        for mean, variance in filtered[-2::-1]:
-            smoothed.append(mean.lerp(smoothed[-1], variance / (variance + self.agility)))
-        return torch.stack(smoothed[::-1], dim=1).masked_fill(values.isnan(), math.nan)
+            return mean.lerp(seen, gain).where(known, mean), gain.where(known, variance)
+
+        def smoothed(later: Tensors, frame: Tensors) -> Tensors:
+            mean, share = frame
+            return (mean.lerp(later[0], share),)
+
+        start = torch.zeros_like(values[:, 0]), torch.full_like(values[:, 0], 1e9)
+        means, variances = scan(filtered, start, (values,))  # (B, T, ...)
+        shares = variances / (variances + agility)
+        (result,) = scan(smoothed, (means[:, -1].clone(),), (means, shares), reverse=True)
+        return result.masked_fill(values.isnan(), math.nan)
 
 
 @FEATURES.register("present")
@@ -96,6 +103,8 @@ class Spectrogram(Feature):
 
 
 def _windows(values: Tensor, frames: int) -> Tensor:
-    """clips × frames × channels × the window around each frame."""
-    edges = (0, 0, frames // 2, (frames - 1) // 2)
-    return F.pad(values.flatten(2), edges, value=math.nan).unfold(1, frames, 1)
+    """Take the window around each frame: (B, T, ...) -> (B, T, C, frames)."""
+    padded = F.pad(values.flatten(2), (0, 0, frames // 2, (frames - 1) // 2), value=math.nan)
+    if torch.compiler.is_exporting():  # a trace of `unfold` refuses clips shorter than the window
+        return padded[:, torch.arange(values.shape[1])[:, None] + torch.arange(frames)].mT
+    return padded.unfold(1, frames, 1)

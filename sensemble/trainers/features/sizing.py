@@ -2,13 +2,13 @@
 
 from typing import Literal
 
-import numpy as np
+import torch
 import torch.nn.functional as F
 from pydantic import PositiveInt
 
 from ...core.options import Options
 from ..batch import Batch
-from .resampling import Timeline, stretched
+from .resampling import resampled, stretched
 
 
 class Window(Options):
@@ -21,19 +21,22 @@ class Window(Options):
     """Shorter clips keep their length, get blank frames at the other end, or repeat frames."""
 
     def __call__(self, batch: Batch) -> Batch:
-        old = batch.lengths
-        if self.short == "keep" and (self.keep == "first" or old.max() <= self.frames):
-            return batch.with_frames(min(self.frames, int(old.max())))
-        new = old.clip(max=self.frames) if self.short == "keep" else np.full_like(old, self.frames)
-        frame = np.arange(new.max())
-        source = frame + ((old - new) * (self.keep == "last"))[:, None]
+        frames = self.frames
+        if self.short == "keep" and not batch.is_traced:
+            longest = int(batch.lengths.max())
+            if self.keep == "first" or longest <= frames:
+                return batch.with_frames(min(frames, longest))
+        old = batch.host_lengths[:, None]  # (B, 1)
+        new = old.clamp(max=frames) if self.short == "keep" else torch.full_like(old, frames)
+        frame = torch.arange(frames)
+        source = frame + (old - new) * int(self.keep == "last")  # (B, frames)
         if self.short == "repeat":
-            source = np.where((old < new)[:, None], frame * old[:, None] // self.frames, source)
-        return Timeline(source, new).apply(batch)
+            source = torch.where(old < new, frame * old // frames, source)
+        return resampled(batch, source, new[:, 0])
 
 
 def resized(batch: Batch, frames: int, bins: int) -> Batch:
-    """Bilinear. Only maps have bins."""
+    """Resize each clip bilinearly to `frames`, and each of its maps to `bins`."""
     for sensor in batch.matching(["map"]):
         if sensor.shape[1] != bins:
             # Without antialiasing, a narrow echo between the sampled bins would vanish.

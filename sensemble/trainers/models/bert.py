@@ -64,7 +64,7 @@ class _Network(nn.Module):
         x, padding = self.stem(batch)
         places = torch.arange(x.shape[1], device=x.device)
         x = x + self.positions(places.clamp(max=self.positions.num_embeddings - 1))
-        x = self.norm(torch.cat([self.summary.expand(len(x), 1, -1), x], dim=1))
+        x = self.norm(torch.cat([self.summary.expand(x.shape[0], 1, -1), x], dim=1))
         padding = padding.lengthened(1)
         for layer in self.layers:
             x = layer(x, padding)

@@ -14,6 +14,7 @@ from .layers import (
     Padding,
     Patches,
     SelfAttention,
+    ready_for_stride,
     require_whole_heads,
 )
 from .packing import Packing, packing_for
@@ -66,6 +67,7 @@ class _Network(nn.Module):
         self._drop_path = options.drop_path
 
     def forward(self, batch: Batch) -> Encoded:
+        batch = ready_for_stride(batch, self.stem.frames)
         packing = packing_for(Padding.of(batch).strided(self.stem.frames))
         x = self.norm.of_rows(F.linear(packing.packed(self.stem.cut(batch)), self.stem.weight))
         for branch in self.branches:

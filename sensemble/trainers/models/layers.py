@@ -1,4 +1,4 @@
-"""Layers on clips × steps × channels, in none of which padding reaches a real step."""
+"""Layers on (B, T, C) tensors of clips, steps and channels, where padding reaches no real step."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,9 +10,8 @@ import torch
 import torch.nn.functional as F
 from pydantic import Field
 from torch import Tensor, nn
-from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-from ..batch import Batch, within
+from ..batch import Batch, real_frames, within
 from ..runtime.shapes import wants_few_shapes
 from ..runtime.transfer import sent
 from .placement import Placement
@@ -41,11 +40,16 @@ class Padding:
         return cls(lengths, sent(torch.tensor(lengths), device), steps, lengths.min() < steps)
 
     @property
+    def is_traced(self) -> bool:
+        """Whether `torch.export` is tracing, so that no shape may depend on the lengths."""
+        return isinstance(self.lengths, Tensor)
+
+    @property
     def device(self) -> torch.device:
         return self.device_lengths.device
 
     def strided(self, stride: int) -> "Padding":
-        return self if stride == 1 else self._changed(lambda size: (size + (stride - 1)) // stride)
+        return self if stride == 1 else self._changed(lambda size: (size - 1) // stride + 1)
 
     def lengthened(self, steps: int) -> "Padding":
         return self._changed(lambda size: size + steps)
@@ -56,10 +60,10 @@ class Padding:
 
     @cached_property
     def mask(self) -> Tensor | None:
-        """clips × steps, true on real steps. None for a batch without padding."""
+        """The (B, T) mask is true on real steps. A batch without padding has none."""
         if not self.is_padded:
             return None
-        return torch.arange(self.steps, device=self.device) < self.device_lengths[:, None]
+        return real_frames(self.device_lengths, self.steps)
 
     @cached_property
     def real(self) -> Placement:
@@ -68,22 +72,39 @@ class Padding:
         return Placement(np.flatnonzero(is_real), is_real.size, self.device)
 
     def zeroed(self, x: Tensor) -> Tensor:
+        """Set the padding of (B, T, C) to 0."""
         return x if self.mask is None else x * self.mask[:, :, None]
 
     def mean(self, x: Tensor) -> Tensor:
-        if self.mask is None:
-            return x.mean(dim=1)
-        return self.zeroed(x).sum(dim=1) / self.mask.sum(dim=1, keepdim=True)
+        """Average each clip's real steps: (B, T, C) -> (B, C)."""
+        return x.mean(dim=1) if self.mask is None else masked_mean(x, self.mask[:, :, None])
+
+
+def ready_for_stride(batch: Batch, stride: int) -> Batch:
+    """Pad a batch that is being traced by one step, which changes no result.
+
+    `torch.export` refuses a length that the stride may or may not reduce to a single step.
+    """
+    return batch.with_frames(batch.frames + stride) if batch.is_traced and stride > 1 else batch
+
+
+def masked_mean(x: Tensor, weights: Tensor) -> Tensor:
+    """Average over time once for each of K masks or weightings, and join the results.
+
+    (B, T, C), (B, T, K) -> (B, K * C)
+    """
+    shares = weights / weights.sum(dim=1, keepdim=True).clamp(min=1e-6)
+    return (shares.mT.to(x.dtype) @ x).flatten(1)
 
 
 class BatchNorm(nn.BatchNorm1d):
-    """With the statistics of the real steps alone. Padding comes out as 0."""
+    """Batch norm with the statistics of the real steps alone. Padding comes out as 0."""
 
     def forward(self, x: Tensor, padding: Padding) -> Tensor:  # type: ignore[override]
         rows = x.flatten(0, 1)
         if padding.mask is None:
             return self.of_rows(rows).view_as(x)
-        if wants_few_shapes(x.device):
+        if padding.is_traced or wants_few_shapes(x.device):
             return self._masked(rows, padding.mask.view(-1, 1)).view_as(x)
         return padding.real.spread(self.of_rows(padding.real.collect(rows))).view_as(x)
 
@@ -104,13 +125,17 @@ class BatchNorm(nn.BatchNorm1d):
         return torch.addcmul(self.bias * is_real, centred, scale).to(rows.dtype)
 
     def of_rows(self, rows: Tensor) -> Tensor:
+        """Normalise (rows, C), all of which are real steps."""
         learns = self.training and len(rows) > 1  # one step has no spread
         statistics = self.running_mean, self.running_var
         return F.batch_norm(rows, *statistics, self.weight, self.bias, learns, _MOMENTUM, self.eps)
 
 
 class Conv(nn.Conv2d):
-    """Over time, as a picture one pixel wide: on a CPU, depthwise is 7 × faster than in Conv1d."""
+    """A convolution over time that treats a clip as a picture one pixel wide.
+
+    On a CPU, the depthwise form is 7 × faster that way than as a `Conv1d`.
+    """
 
     def __init__(
         self,
@@ -138,7 +163,7 @@ class Conv(nn.Conv2d):
 
 
 def over_time(conv: nn.Conv2d, x: Tensor) -> Tensor:
-    """(B, T, C) -> (B, T', C'), by a convolution whose kernel is one pixel wide."""
+    """Apply a convolution whose kernel is one pixel wide: (B, T, C) -> (B, T', C')."""
     if conv.groups > 1 and wants_few_shapes(x.device):
         # With channels first, torch's own depthwise kernel runs. cuDNN's runs once a channel.
         geometry: Any = conv.stride[0], conv.padding[0], 1, conv.groups
@@ -162,16 +187,26 @@ class Patches(nn.Linear):
         self.frames = frames
 
     def forward(self, batch: Batch) -> tuple[Tensor, Padding]:  # type: ignore[override]
+        batch = ready_for_stride(batch, self.frames)
         return super().forward(self.cut(batch)), Padding.of(batch).strided(self.frames)
 
     def cut(self, batch: Batch) -> Tensor:
+        """Join consecutive frames: (B, T, C) -> (B, ceil(T / frames), frames * C)."""
         x = batch.flat()
-        if short := -x.shape[1] % self.frames:
+        if self.frames == 1:
+            return x
+        steps = (x.shape[1] - 1) // self.frames + 1
+        if batch.is_traced:  # a trace cannot ask how many frames the last step lacks
+            frames = self.frames * torch.arange(steps)[:, None] + torch.arange(self.frames)
+            return F.pad(x, (0, 0, 0, self.frames - 1))[:, frames].flatten(2)
+        if short := steps * self.frames - x.shape[1]:
             x = F.pad(x, (0, 0, 0, short))
-        return x.reshape(len(x), -1, self.in_features)
+        return x.reshape(len(x), steps, self.in_features)
 
 
 class SelfAttention(nn.Module):
+    """Multi-head self-attention that never attends to padding."""
+
     def __init__(self, width: int, heads: int, bias: bool) -> None:
         super().__init__()
         self.qkv = nn.Linear(width, 3 * width, bias)
@@ -182,13 +217,14 @@ class SelfAttention(nn.Module):
         return self.out(self.mixed(self.qkv(x), padding.mask))
 
     def mixed(self, qkv: Tensor, mask: Tensor | None) -> Tensor:
+        """Attend with projected queries, keys and values: (B, T, 3 * C) -> (B, T, C)."""
         q, k, v = qkv.unflatten(2, (3, self._heads, -1)).permute(2, 0, 3, 1, 4)
         visible = None if mask is None else mask[:, None, None]
         return F.scaled_dot_product_attention(q, k, v, visible).transpose(1, 2).flatten(2)
 
 
 class EncoderLayer(nn.Module):
-    """BERT's: attention, then a feed-forward layer, each added and then normalised."""
+    """BERT's encoder layer: attention, then a feed-forward layer, each added and then normalised."""
 
     def __init__(self, width: int, heads: int, expand: int, dropout: float) -> None:
         super().__init__()
@@ -204,17 +240,7 @@ class EncoderLayer(nn.Module):
         return self.norms[1](x + self.dropout(self.feed(x)))
 
 
-def run_recurrent(network: nn.RNNBase, x: Tensor, padding: Padding) -> Tensor:
-    """The backward direction starts at each clip's own last step."""
-    # Autocast would run cuDNN's RNNs in fp16 whatever it is asked for, and nothing scales the loss.
-    with torch.autocast(x.device.type, enabled=False):
-        if not padding.is_padded:
-            return network(x.float())[0]
-        lengths = torch.from_numpy(padding.lengths)
-        packed = pack_padded_sequence(x.float(), lengths, batch_first=True, enforce_sorted=False)
-        return pad_packed_sequence(network(packed)[0], batch_first=True, total_length=x.shape[1])[0]
-
-
 def require_whole_heads(width: int, heads: int) -> None:
+    """Refuse a width that the attention heads do not divide."""
     if width % heads:
         raise ValueError(f"A width of {width} cannot be shared among {heads} heads.")

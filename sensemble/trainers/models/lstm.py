@@ -6,7 +6,8 @@ from torch import nn
 
 from ..batch import Batch
 from .base import MODELS, Encoded, Inputs, Model
-from .layers import BatchNorm, Patches, run_recurrent
+from .layers import BatchNorm, Patches
+from .recurrent import run_recurrent
 
 
 @MODELS.register("lstm")

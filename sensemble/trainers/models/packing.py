@@ -18,13 +18,14 @@ _PIECE = 128
 """Lengths are rounded up to this, since oneDNN builds a kernel for each length that it meets."""
 
 
-def packing_for(padding: Padding) -> "Packing | EqualLengths":
+def packing_for(padding: Padding) -> "Packing | Unpacked":
+    """Pack the real steps, unless a replay or a trace needs shapes that ignore the lengths."""
     is_replayed = wants_few_shapes(padding.device) and not padding.is_padded
-    return EqualLengths(padding) if is_replayed else Packing(padding)
+    return Unpacked(padding) if is_replayed or padding.is_traced else Packing(padding)
 
 
 class Packing:
-    """Between clips × steps × channels, and rows × channels."""
+    """Converts between padded (B, T, C) steps and the (rows, C) real ones, and works on those."""
 
     def __init__(self, padding: Padding) -> None:
         self._padding, self._lengths = padding, padding.lengths
@@ -49,7 +50,7 @@ class Packing:
         return torch.add(rows, some.spread(change), alpha=1 / (1 - drop_path))
 
     def mean(self, rows: Tensor) -> Tensor:
-        """clips × channels."""
+        """Average each clip's steps: (rows, C) -> (B, C)."""
         return self._clips.sum(rows) / self._padding.device_lengths[:, None]
 
     def scaled(self, rows: Tensor, by_clip: Tensor) -> Tensor:
@@ -75,8 +76,11 @@ class Packing:
         return layer.out(torch.cat([layer.mixed(clip[None], None).flatten(0, 1) for clip in clips]))
 
 
-class EqualLengths:
-    """The same for a batch without padding, in shapes that never change, so that it replays."""
+class Unpacked:
+    """The operations of `Packing` on all B * T steps, in shapes that ignore the lengths.
+
+    A padded batch may only be predicted this way, since batch norm would learn from the padding.
+    """
 
     def __init__(self, padding: Padding) -> None:
         self._padding = padding
@@ -92,7 +96,7 @@ class EqualLengths:
         return rows + self.packed(F.dropout2d(change[:, None], drop_path)[:, 0])
 
     def mean(self, rows: Tensor) -> Tensor:
-        return self.padded(rows).mean(dim=1)
+        return self._padding.mean(self.padded(rows))
 
     def scaled(self, rows: Tensor, by_clip: Tensor) -> Tensor:
         return self.packed(self.padded(rows) * by_clip[:, None])

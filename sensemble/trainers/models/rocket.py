@@ -6,7 +6,7 @@ import torch.nn.functional as F
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from ..batch import Batch, within
+from ..batch import Batch
 from .base import MODELS, Inputs, Model
 from .layers import Padding
 
@@ -41,7 +41,7 @@ class RandomKernels(nn.Module):
         )
 
     def draw_thresholds(self, batch: Batch) -> None:
-        """Each kernel's is its own response somewhere in these clips: a random quantile."""
+        """Set each kernel's threshold to a random quantile of its responses to these clips."""
         real = Padding.of(batch).real
         for bank in self.banks:
             assert isinstance(bank, _Bank)
@@ -50,10 +50,11 @@ class RandomKernels(nn.Module):
             bank.thresholds.copy_(responses.gather(0, places).view_as(bank.thresholds))
 
     def forward(self, batch: Batch) -> Tensor:
-        x, lengths = batch.flat(), batch.lengths[:, None, None]
-        phase = np.pi * (np.arange(x.shape[1]) + 0.5) / lengths
-        real = within(batch.lengths, x.shape[1])[:, None]
-        pooling = batch.tensor(np.cos(np.arange(self._moments)[:, None] * phase) * real / lengths)
+        x, lengths = batch.flat(), batch.device_lengths[:, None, None].double()
+        middles = torch.arange(x.shape[1], dtype=lengths.dtype, device=x.device) + 0.5
+        moments = torch.arange(self._moments, device=x.device)[:, None]
+        cosines = (moments * (torch.pi * middles / lengths)).cos()  # (B, moments, T)
+        pooling = (cosines * batch.mask[:, None] / lengths).float()
         return torch.cat([bank(x, pooling) for bank in self.banks], dim=1)
 
 
@@ -75,7 +76,7 @@ class _Bank(nn.Module):
         self.register_buffer("thresholds", torch.zeros(_RIVALS, groups))
 
     def respond(self, x: Tensor) -> Tensor:
-        """clips × frames × rivals × groups."""
+        """Apply every kernel: (B, T, C) -> (B, T, rivals, groups)."""
         picture = (x @ self.mix).repeat(1, 1, _RIVALS)[:, :, None].permute(0, 3, 1, 2)
         responses = F.conv2d(
             picture,
@@ -94,4 +95,4 @@ class _Bank(nn.Module):
         responses = self.respond(x)
         above = (responses - self.thresholds).mul_(10).clamp_(-1, 1)
         wins = (responses - responses.amax(dim=2, keepdim=True)).mul_(10).clamp_(min=-1)
-        return torch.cat([(pooling @ its.flatten(2)).flatten(1) for its in (above, wins)], dim=1)
+        return torch.cat([(pooling @ ramp.flatten(2)).flatten(1) for ramp in (above, wins)], dim=1)

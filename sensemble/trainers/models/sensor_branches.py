@@ -18,9 +18,10 @@ from .layers import (
     DropRate,
     EncoderLayer,
     Padding,
+    ready_for_stride,
     require_whole_heads,
-    run_recurrent,
 )
+from .recurrent import run_recurrent
 
 
 @MODELS.register("sensor-branches")
@@ -85,6 +86,7 @@ class _Network(nn.Module):
             )
 
     def forward(self, batch: Batch) -> Encoded:
+        batch = ready_for_stride(batch, self._stride)
         frames = Padding.of(batch)
         steps = frames.strided(self._stride)
         x = self.join(torch.cat([branch(batch, frames, steps) for branch in self.branches], dim=2))

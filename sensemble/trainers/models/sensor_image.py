@@ -96,7 +96,8 @@ def _stretched(x: Tensor, lengths: Tensor, frames: int) -> Tensor:
         (_middles(frames, lengths) * (lengths / frames) - 0.5).clamp(min=0).minimum(lengths - 1)
     )
     below, above = (
-        x.take_along_dim(edge.long()[:, :, None], 1) for edge in (source, source.ceil())
+        x.gather(1, edge.long()[:, :, None].expand(-1, -1, x.shape[2]))
+        for edge in (source, source.ceil())
     )
     return below.lerp(above, source.frac().to(x.dtype)[:, :, None])
 

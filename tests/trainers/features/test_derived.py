@@ -137,23 +137,27 @@ def wearers(tmp_path):
 
 def test_only_the_named_wearers_are_corrected(wearers):
     batch, rows = raw_batch([4, 6]), np.array([1, 0])
-    result = Handedness(values=1, swap=[(3, 5)], flip_grids=True)(batch, wearers, rows)
+
+    def corrected(correction):
+        return correction(batch, torch.from_numpy(correction.applies_to(wearers, rows)))
+
+    result = corrected(Handedness(values=1, swap=[(3, 5)], flip_grids=True))
     torch.testing.assert_close(result.flat()[0], batch.flat()[0], equal_nan=True)
     before, after = ({name: its[1] for name, its in b.sensors.items()} for b in (batch, result))
     assert torch.equal(after["acc"], before["acc"] * torch.tensor([-1, 1, 1]))
     assert torch.equal(after["thm"], before["thm"][:, [0, 1, 4, 3, 2]])
     assert torch.equal(after["tof"], before["tof"][:, [0, 1, 4, 3, 2]].flip(-1))
 
-    turned = UpsideDown(values=["s1"])(batch, wearers, rows)
+    turned = corrected(UpsideDown(values=["s1"]))
     torch.testing.assert_close(turned.sensors["acc"][1], before["acc"] * torch.tensor([-1, -1, 1]))
     assert torch.equal(turned.sensors["tof"][1], before["tof"].rot90(2, (-2, -1)))
 
 
 def test_an_unknown_hand_is_never_guessed(wearers):
     with pytest.raises(SensembleError, match="'handedness' is missing for the clips c"):
-        Handedness(values=1)(raw_batch([2]), wearers, np.array([2]))
+        Handedness(values=1).applies_to(wearers, np.array([2]))
     with pytest.raises(SensembleError, match="by its 'hand', which these clips lack"):
-        Handedness(column="hand", values=1)(raw_batch([2]), wearers, np.array([0]))
+        Handedness(column="hand", values=1).applies_to(wearers, np.array([0]))
 
 
 @pytest.mark.parametrize(
