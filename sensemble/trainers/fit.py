@@ -13,7 +13,7 @@ from .loop import descend
 from .models.rocket import Rocket
 from .optim import ridge
 from .recipe import Recipe
-from .runtime.timing import clock_for
+from .runtime.timing import Stopwatch, clock_for
 
 
 def fit(job: Job, data: Dataset, sink: Sink) -> Fit:
@@ -24,22 +24,23 @@ def fit(job: Job, data: Dataset, sink: Sink) -> Fit:
     with job.hardware.deterministic() as device:
         job.randomness("start")
         model = Classifier(recipe, data, fresh=not checkpoints.restored).to(device)
-        model.stopwatch = checkpoints.stopwatch
         model.pipeline.fit(data.clips, data.clips.rows(job.train_ids))
         if isinstance(recipe.model, Rocket):
             ridge.solve(model, job, data, sink, checkpoints)
             validated = None
         else:
             model, validated = descend(model, job, data, sink, checkpoints)
-        oof, embeddings = _every_output(model, data.clips, job.valid_ids, validated)
-        test, _ = _every_output(model, data.test, job.test_ids)
-        seconds, in_network = checkpoints.seconds, model.stopwatch.seconds
+        stopwatch = checkpoints.stopwatch
+        oof, embeddings = _every_output(model, stopwatch, data.clips, job.valid_ids, validated)
+        test, _ = _every_output(model, stopwatch, data.test, job.test_ids)
+        seconds, in_network = checkpoints.seconds, stopwatch.seconds
         latency = model.latency_ms(data.clips, clock)
     return Fit(oof, embeddings, test, (model.weights(),), seconds, in_network, latency)
 
 
 def _every_output(
     model: Classifier,
+    stopwatch: Stopwatch,
     clips: Clips | None,
     ids: tuple[str, ...],
     known: ClassifierOutput | None = None,
@@ -48,9 +49,11 @@ def _every_output(
     if clips is None or not ids:
         return {}, None
     rows = clips.rows(ids)
-    whole = known or model.predict(clips, rows)
+    whole = known or model.predict(clips, rows, timer=stopwatch)
     answers = {
-        view: model.predict(clips, rows, view) if model.pipeline.hides_sensors(view) else whole
+        view: model.predict(clips, rows, view, timer=stopwatch)
+        if model.pipeline.hides_sensors(view)
+        else whole
         for view in model.recipe.views
     }
     probabilities = {

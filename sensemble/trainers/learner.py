@@ -20,7 +20,6 @@ class Learner:
         self._average = MovingAverage(model, model.recipe.ema)
         self.result = self._average.network
         """The model to validate and to keep."""
-        self.result.stopwatch = model.stopwatch
         self.epoch_loss = self._parameters[0].new_zeros(())
         """Summed on the device, so that no step waits to read it."""
 

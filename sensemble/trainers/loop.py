@@ -64,7 +64,7 @@ def descend(
         for index, rows, batch in batches:
             step = epoch * steps + index
             batch, share = recipe.mixing(batch, job.randomness(epoch, index))
-            with model.stopwatch:
+            with checkpoints.stopwatch:
                 learner.set_rate(recipe.optimizer.rate(step, steps, recipe.epochs))
                 train_step(batch, rows, share, epoch, step / all_steps)
                 learner.update_averages(step)
@@ -87,7 +87,9 @@ def descend(
             continue
         if len(valid):
             is_rough = job.hardware.precision == "bf16" and epoch < recipe.epochs - 1
-            answers = learner.result.predict(clips, valid, bf16=is_rough)
+            answers = learner.result.predict(
+                clips, valid, bf16=is_rough, timer=checkpoints.stopwatch
+            )
             found = answers.probabilities[recipe.target]
             require_finite(found, epoch)
             score = target.metric(target.labels[valid], found)

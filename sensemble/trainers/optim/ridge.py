@@ -41,7 +41,7 @@ def solve(model: Classifier, job: Job, data: Dataset, sink: Sink, checkpoints: C
         else:
             batch = model.pipeline.for_predicting(clips, rows)
         sink.step(epoch, next(steps), checkpoints.seconds)
-        with model.stopwatch:
+        with checkpoints.stopwatch:
             return kernels(batch)
 
     count = min(
@@ -70,7 +70,7 @@ def solve(model: Classifier, job: Job, data: Dataset, sink: Sink, checkpoints: C
             sent(torch.from_numpy(np.flatnonzero(block_of[rows] == block)), x.device)
             for block in blocks
         ]
-        with model.stopwatch:
+        with checkpoints.stopwatch:
             layers += _ridge(x, labels, layer.out_features, held_out) / count
     # The last part's rows calibrate the mean of all the parts.
     best = layers[0] * _calibration(layers, x, labels, held_out)[1]
