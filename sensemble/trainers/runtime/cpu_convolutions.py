@@ -54,6 +54,8 @@ class ThreeByThree(nn.Conv2d):
     """With a padding of 1, and no bias."""
 
     def forward(self, x: Tensor) -> Tensor:
+        if torch.compiler.is_exporting():  # the choices below depend on the number of clips
+            return super().forward(x)
         _, channels, height, width = x.shape
         rows, columns = -(-height // self.stride[0]), -(-width // self.stride[1])
         has_tiles = self.stride == (1, 1) and height % 4 == width % 4 == 0

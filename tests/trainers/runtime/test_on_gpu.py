@@ -13,7 +13,8 @@ from sensemble.trainers.classifier import Classifier
 from sensemble.trainers.compatibility import suited
 from sensemble.trainers.fit import fit
 from sensemble.trainers.job import Job, Sink
-from sensemble.trainers.models.layers import Padding, run_recurrent
+from sensemble.trainers.models.layers import Padding
+from sensemble.trainers.models.recurrent import run_recurrent
 from sensemble.trainers.recipe import Recipe
 from sensemble.trainers.runtime import replay
 from sensemble.trainers.runtime.hardware import GpuMemoryError, Hardware
