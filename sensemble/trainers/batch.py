@@ -1,7 +1,7 @@
-"""A padded batch of clips."""
+"""A `Batch` holds padded clips for transforms, features and models."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -11,9 +11,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..data.clips import UNKNOWN, Clips
+from ..data.clips import UNKNOWN
 from ..data.sensors import Sensor, select
-from .runtime.transfer import padded, sent
+from .runtime.transfer import sent
 
 
 @dataclass(frozen=True)
@@ -39,22 +39,6 @@ class Batch:
     """(B, T) labels, which move with their frames."""
     names: tuple[str, ...] = ()
     """The names of all the dataset's sensors, which a recipe may mention without reading them."""
-
-    @classmethod
-    def load(
-        cls,
-        clips: Clips,
-        rows: np.ndarray,
-        device: torch.device,
-        sensors: Sequence[Sensor] | None = None,
-        annotations: Iterable[str] = (),
-    ) -> "Batch":
-        """Read these rows of stored clips onto the device."""
-        layout = {sensor.name: sensor for sensor in sensors or clips.sensors}
-        values = {name: padded(clips, sensor, rows, device) for name, sensor in layout.items()}
-        marks = {name: clips.padded_annotation(name, rows) for name in annotations}
-        lengths, names = clips.lengths[rows], tuple(sensor.name for sensor in clips.sensors)
-        return cls(values, layout, lengths, within(lengths), annotations=marks, names=names)
 
     @classmethod
     def from_tensors(
@@ -105,12 +89,12 @@ class Batch:
     @property
     def host_lengths(self) -> Tensor:
         """The (B,) lengths as a tensor on the CPU, from which positions in time are computed."""
-        return torch.as_tensor(self.lengths)
+        return host_tensor(self.lengths)
 
     @cached_property
     def device_lengths(self) -> Tensor:
         """The (B,) lengths on the device, which a replayed step reads in place of the host's."""
-        return sent(self.host_lengths.clone(), self.device)
+        return sent(self.host_lengths, self.device)
 
     @property
     def mask(self) -> Tensor:
@@ -176,7 +160,7 @@ class Batch:
             return F.pad(values, edges, value=self.blank) if more else values[:, :frames]
 
         def of_marks(marks: np.ndarray, blank: int) -> np.ndarray:
-            return on_host(F.pad(torch.as_tensor(marks[:, :frames]), (0, more), value=blank))
+            return on_host(F.pad(host_tensor(marks[:, :frames]), (0, more), value=blank))
 
         return replace(
             self.map(of_values),
@@ -234,6 +218,11 @@ def within(lengths: np.ndarray, frames: int | None = None) -> np.ndarray:
 def real_frames(lengths: Tensor, frames: int) -> Tensor:
     """Return a (B, T) tensor that is true up to each clip's length."""
     return torch.arange(frames, device=lengths.device) < lengths[:, None]
+
+
+def host_tensor(array: np.ndarray | Tensor) -> Tensor:
+    """Make a CPU tensor of an array. It copies, since torch cannot view a reversed array."""
+    return array if isinstance(array, Tensor) else torch.from_numpy(np.array(array, order="C"))
 
 
 def on_host(values: Tensor) -> Any:

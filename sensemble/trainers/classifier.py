@@ -1,4 +1,4 @@
-"""The whole model of a recipe, from raw clips to probabilities."""
+"""A `Classifier` is the whole model of a recipe, from raw clips to probabilities."""
 
 import timeit
 from collections import defaultdict

@@ -1,4 +1,4 @@
-"""The layers from a model's features to logits: the classifier, and the auxiliary heads."""
+"""The heads turn a model's features into logits, for the target and for auxiliary columns."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

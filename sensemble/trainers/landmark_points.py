@@ -1,4 +1,4 @@
-"""Landmarks by name and number, their mirror partners, and sensors loaded with only some."""
+"""These functions look landmarks up by name or number, and find their mirror partners."""
 
 import re
 from collections.abc import Iterable, Sequence

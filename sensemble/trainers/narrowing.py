@@ -1,4 +1,4 @@
-"""Loading only the landmarks that a recipe keeps, so that no transform works on the others."""
+"""Only the landmarks that a recipe keeps are loaded, so that no transform works on the others."""
 
 import torch
 from torch import Tensor

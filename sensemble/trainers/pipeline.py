@@ -1,4 +1,4 @@
-"""The preprocessing from raw clips to a model's input, which is saved with the model."""
+"""The pipeline turns raw clips into a model's input, and is saved with the model."""
 
 import math
 from collections.abc import Iterable, Sequence

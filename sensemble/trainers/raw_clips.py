@@ -1,4 +1,4 @@
-"""Clips as recorded, in tensors: the input of the one function that ends in probabilities."""
+"""`RawClips` holds clips as recorded, in tensors, and is where every prediction starts."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field

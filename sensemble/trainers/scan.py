@@ -1,4 +1,4 @@
-"""A loop over time that `torch.export` can trace at any length."""
+"""`scan` is a loop over time that `torch.export` can trace at any length."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,4 @@
-"""Tracing a classifier with `torch.export`, from raw clips of any length to probabilities."""
+"""`torch.export` traces a classifier here, from raw clips of any length to probabilities."""
 
 import torch
 from torch import Tensor, nn

@@ -50,9 +50,7 @@ def test_padding_reaches_no_statistic_in_training(awkward, kind, rows):
     recipe = recipe_with({}, base_for(kind))
     model = Classifier(recipe, awkward).train()
     tight = model.pipeline.for_predicting(awkward.clips, np.array(rows))
-    loose = tight.map(
-        lambda _, its: torch.cat([its, its.new_zeros(len(its), 7, *its.shape[2:])], 1)
-    )
+    loose = tight.map(lambda _, x: torch.cat([x, x.new_zeros(len(x), 7, *x.shape[2:])], 1))
     loose = replace(loose, recorded=within(tight.lengths, tight.lengths.max() + 7))
     logits = []
     for batch in (tight, loose):
@@ -103,8 +101,8 @@ def test_a_transform_changes_clips_without_regard_to_their_batch_mates(name):
     transform = TRANSFORMS.available()[name](chance=1)
     for batch in stages(transform, raw_batch([12, *[30] * 15])):
         first = np.arange(16) == 0
-        louder = batch.map(lambda _, its, b=batch, f=first: its.where(b.tensor(f, its), 9 * its))
-        one, other = (transform(its, np.random.default_rng(0)) for its in (batch, louder))
+        louder = batch.map(lambda _, x, b=batch, f=first: x.where(b.tensor(f, x), 9 * x))
+        one, other = (transform(clips, np.random.default_rng(0)) for clips in (batch, louder))
         torch.testing.assert_close(one.flat()[0], other.flat()[0], equal_nan=True)
         assert not torch.equal(one.flat().nan_to_num(), batch.flat().nan_to_num())
 
@@ -151,6 +149,27 @@ def test_feature(derive, lengths, missing):
             np.testing.assert_allclose(
                 clip_of(together, row, sensor.name), clip_of(alone, 0, sensor.name), 1e-4, 1e-3
             )
+
+
+PLUG_IN = """
+import numpy as np
+from sensemble.trainers import FEATURES, Feature
+
+@FEATURES.register("frames_left")
+class FramesLeft(Feature):
+    def compute(self, values, sensor, batch):
+        assert type(batch.lengths) is type(batch.recorded) is np.ndarray
+        left = batch.lengths[:, None] - batch.recorded.cumsum(axis=1)
+        return batch.tensor(left.astype(float), values)
+"""
+
+
+def test_a_plug_in_still_reads_the_lengths_as_numpy_arrays():
+    features = {"derive": {"frames_left": {"of": "thm"}}, "standardize": "none", "resample": 3}
+    changes = {"plugins": [{"file": "left.py", "source": PLUG_IN}], "features": features}
+    pipeline = Pipeline(recipe_with(changes, {"model.kind": "lstm"}), EVERY_KIND)
+    batch = model_input(pipeline, with_invalid_readings([9, 5], "acc"))
+    assert batch.sensors["thm_frames_left"][..., 0].tolist() == [[2, 1, 0]] * 2
 
 
 def test_a_quaternion_of_zeros_is_bridged_but_not_for_a_model_stored_without_that():

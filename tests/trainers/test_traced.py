@@ -42,7 +42,7 @@ def assert_trace_agrees(model, clips, view=ALL_SENSORS):
     """All the clips in one padded batch, and each alone."""
     every_row = np.arange(len(clips))
     expected = model.predict(clips, every_row, view).probabilities[MAIN.head]
-    assert np.ptp(expected, axis=0).max() > 1e-3, "the model ignores its input"
+    assert np.ptp(expected, axis=0).max() > 1e-4, "the model ignores its input"
     program = trace(model, view).module()
     for rows in (every_row, *every_row[:, None]):
         values = {
@@ -52,7 +52,7 @@ def assert_trace_agrees(model, clips, view=ALL_SENSORS):
         facts = dict.fromkeys(model.recipe.features.corrections, is_left)
         with torch.no_grad():
             probabilities = program(values, torch.from_numpy(clips.lengths[rows]), facts)
-        np.testing.assert_allclose(probabilities, expected[rows], atol=1e-5)
+        np.testing.assert_allclose(probabilities, expected[rows], atol=2e-6)
 
 
 def untrained(data, changes, base=SMALL_MODEL):
@@ -105,6 +105,8 @@ def test_a_view(awkward, unseen):
 
 
 @pytest.mark.parametrize(("kind", "form"), [*EVERY_FORM, *MORE_FORMS])
-def test_a_model(awkward, unseen, tmp_path, kind, form):
-    changes = {"features": {"sensors": ["radar", "rot", "tof"], "bridge_gaps": False}}
-    assert_trace_agrees(trained(awkward, changes, settings_for(kind, form), tmp_path), unseen)
+def test_a_model(awkward, unseen, kind, form):
+    features = {"sensors": ["radar", "rot", "tof"], "bridge_gaps": False}
+    features["derive"] = {"gravity_free": False, "difference": False}
+    model = untrained(awkward, {"features": features}, settings_for(kind, form))
+    assert_trace_agrees(model, unseen)

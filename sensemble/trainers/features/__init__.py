@@ -1,4 +1,4 @@
-"""From recorded values to a model's input: corrections, derived features, scaling and sizing."""
+"""This package corrects recorded values, derives features from them, and scales and sizes them."""
 
 from . import arrays, imu, landmarks, signals
 from .base import FEATURES, Feature

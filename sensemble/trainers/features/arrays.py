@@ -1,4 +1,4 @@
-"""Features across the cells of a grid, or across the channels of a plain sensor."""
+"""These features work across the cells of a grid, or across the channels of a plain sensor."""
 
 import math
 
@@ -13,7 +13,7 @@ from .base import FEATURES, Feature
 
 @FEATURES.register("no_echo")
 class NoEcho(Feature):
-    """A range sensor's `marker` for no reflection means far away, and not very near."""
+    """Replace a range sensor's `marker` for no reflection, which means far away and not near."""
 
     in_place = comes_first = True
     of: Selectors = ("grid",)
@@ -28,7 +28,7 @@ class NoEcho(Feature):
 
 @FEATURES.register("statistics")
 class Statistics(Feature):
-    """Mean, spread, minimum and maximum: of each grid, or across a plain sensor's channels."""
+    """Compute the mean, spread, minimum and maximum of each grid, or of a plain sensor's frame."""
 
     of: Selectors = ("grid", "plain")
 
@@ -42,7 +42,7 @@ class Statistics(Feature):
 
 @FEATURES.register("regions")
 class Regions(Feature):
-    """The means of each grid's `parts` × `parts` regions."""
+    """Compute the means of each grid's `parts` × `parts` regions."""
 
     reads = ("grid",)
     of: Selectors = ("grid",)

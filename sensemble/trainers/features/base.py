@@ -1,3 +1,5 @@
+"""Every derived feature is a subclass of `Feature` that is registered in `FEATURES`."""
+
 from abc import abstractmethod
 from dataclasses import replace
 from typing import ClassVar, Literal
@@ -14,7 +16,8 @@ class Feature(Component):
     """Derives new channels from each sensor that `of` selects, as the sensor `NAME_FEATURE`.
 
     It sees values as recorded and augmented, with NaN for padding and for what is missing. A clip's
-    result must depend on that clip alone.
+    result must depend on that clip alone. To be traceable, it must use tensor operations only, and
+    no Python branch or loop that depends on the lengths.
     """
 
     reads: ClassVar[tuple[str, ...]] = ()
@@ -29,9 +32,10 @@ class Feature(Component):
 
     @abstractmethod
     def compute(self, values: Tensor, sensor: Sensor, batch: Batch) -> Tensor:
-        """clips × frames × ..."""
+        """Compute the feature from one sensor's values: (B, T, *shape) -> (B, T, ...)."""
 
     def sources(self, batch: Batch) -> list[Sensor]:
+        """Return the sensors that `of` selects, and refuse any that the feature cannot read."""
         sensors = batch.matching(self.of)
         for sensor in sensors:
             if self.reads and sensor.kind not in self.reads:

@@ -1,4 +1,4 @@
-"""Making every clip look as if the device had been worn in one and the same way."""
+"""Corrections make every clip look as if the device had been worn in the same way."""
 
 from abc import abstractmethod
 from typing import Annotated, Any

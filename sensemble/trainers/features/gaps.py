@@ -1,4 +1,4 @@
-"""Reading across the gaps of (B, T, ...) values, in which NaN marks what is missing."""
+"""These functions read across the gaps of (B, T, ...) values, where NaN marks what is missing."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""What a clip's sensors would have read, had the device been worn or the body moved otherwise."""
+"""These functions give what the sensors would have read on a turned or mirrored device or body."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,7 @@ from .gaps import delayed, filled_forward, first_known
 
 
 def with_continuous_quaternions(batch: Batch) -> Batch:
-    """q and −q are one rotation. Start at w ≥ 0 and never jump, so that frames can be blended."""
+    """Choose between q and −q, which are one rotation, so that w starts ≥ 0 and q never jumps."""
 
     def continuous(_: str, values: Tensor) -> Tensor:
         q = quaternions.unit(values)
@@ -25,7 +25,7 @@ def with_continuous_quaternions(batch: Batch) -> Batch:
 
 
 def turned(batch: Batch, degrees: np.ndarray) -> Batch:
-    """Turn each clip's device about its own axes, by clips × 3 rotation vectors."""
+    """Turn each clip's device about its own axes, by (B, 3) rotation vectors."""
     turn = _rotations(batch, degrees)
     back = quaternions.inverse(turn)
     batch = batch.map(lambda _, q: quaternions.multiply(q, turn), of=["quaternion"])

@@ -1,4 +1,4 @@
-"""Features of vectors and quaternions. Rates are per second where the dataset has a rate."""
+"""These features read vectors and quaternions. Rates are per second if the dataset has a rate."""
 
 import re
 
@@ -18,7 +18,7 @@ _INSTRUMENT = re.compile(r"(acc|rot|quat|ori)[a-z]*|[\W_]")
 
 @FEATURES.register("magnitude")
 class Magnitude(Feature):
-    """A vector's length."""
+    """Compute each vector's length."""
 
     of: Selectors = ("vector",)
 
@@ -28,7 +28,7 @@ class Magnitude(Feature):
 
 @FEATURES.register("jerk")
 class Jerk(Feature):
-    """The rate at which acceleration changes."""
+    """Compute the rate at which acceleration changes."""
 
     of: Selectors = ("acceleration",)
 
@@ -38,7 +38,7 @@ class Jerk(Feature):
 
 @FEATURES.register("snap")
 class Snap(Jerk):
-    """The rate at which jerk changes."""
+    """Compute the rate at which jerk changes."""
 
     def compute(self, values: Tensor, sensor: Sensor, batch: Batch) -> Tensor:
         return super().compute(super().compute(values, sensor, batch), sensor, batch)
@@ -46,7 +46,7 @@ class Snap(Jerk):
 
 @FEATURES.register("gravity_free")
 class GravityFree(Feature):
-    """Acceleration less gravity, in the device's frame. It needs a quaternion and a known g."""
+    """Subtract gravity from acceleration, in the device's frame. It needs a quaternion and g."""
 
     reads, yields = ("vector",), "vector"
     of: Selectors = ("acceleration",)
@@ -62,13 +62,15 @@ class GravityFree(Feature):
 
 
 class QuaternionFeature(Feature):
+    """Subclasses of this read only quaternions."""
+
     reads = ("quaternion",)
     of: Selectors = ("quaternion",)
 
 
 @FEATURES.register("angular_velocity")
 class AngularVelocity(QuaternionFeature):
-    """In radians, about the device's own axes."""
+    """Compute the angular velocity in radians, about the device's own axes."""
 
     yields = "vector"
 
@@ -78,7 +80,7 @@ class AngularVelocity(QuaternionFeature):
 
 @FEATURES.register("angular_distance")
 class AngularDistance(QuaternionFeature):
-    """The angle to the next frame's attitude."""
+    """Compute the angle to the next frame's attitude."""
 
     def compute(self, values: Tensor, sensor: Sensor, batch: Batch) -> Tensor:
         return quaternions.angle(_step(values))
@@ -86,7 +88,7 @@ class AngularDistance(QuaternionFeature):
 
 @FEATURES.register("rotation_angle")
 class RotationAngle(QuaternionFeature):
-    """The angle to the world's frame."""
+    """Compute the angle between the device's frame and the world's."""
 
     def compute(self, values: Tensor, sensor: Sensor, batch: Batch) -> Tensor:
         return quaternions.angle(values)
@@ -94,7 +96,7 @@ class RotationAngle(QuaternionFeature):
 
 @FEATURES.register("euler")
 class Euler(QuaternionFeature):
-    """Roll, pitch and yaw."""
+    """Compute roll, pitch and yaw."""
 
     def compute(self, values: Tensor, sensor: Sensor, batch: Batch) -> Tensor:
         return quaternions.roll_pitch_yaw(quaternions.unit(values))
@@ -102,7 +104,7 @@ class Euler(QuaternionFeature):
 
 @FEATURES.register("relative_quaternion")
 class RelativeQuaternion(QuaternionFeature):
-    """The attitude as seen from the clip's first, which no heading changes."""
+    """Express each attitude relative to the clip's first, so that the heading does not matter."""
 
     def compute(self, values: Tensor, sensor: Sensor, batch: Batch) -> Tensor:
         q = quaternions.unit(values)
@@ -121,10 +123,11 @@ def _attitudes(batch: Batch) -> list[Sensor]:
 def _on_same_device(sensor: Sensor, attitudes: list[Sensor]) -> Sensor:
     """`wrist_rot` goes with `wrist_acc`."""
     place = _INSTRUMENT.sub("", sensor.name)
-    near = [its for its in attitudes if _INSTRUMENT.sub("", its.name) == place]
+    near = [attitude for attitude in attitudes if _INSTRUMENT.sub("", attitude.name) == place]
     if len(near or attitudes) > 1:
+        names = listing(attitude.name for attitude in attitudes)
         raise SensembleError(
-            f"'{sensor.name}' could go with any of {listing(its.name for its in attitudes)}. In "
+            f"'{sensor.name}' could go with any of {names}. In "
             f"a file for {option('schema')}, name each device's sensors alike, as "
             f"wrist_acc and wrist_rot."
         )

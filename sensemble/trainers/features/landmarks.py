@@ -1,4 +1,4 @@
-"""Features of landmarks."""
+"""These features read landmarks, which have the shape (B, T, points, axes)."""
 
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -15,6 +15,8 @@ from .gaps import mean_known
 
 
 class LandmarkFeature(Feature):
+    """Subclasses of this read only landmarks."""
+
     reads = ("landmarks",)
     of: Selectors = ("landmarks",)
 
@@ -52,6 +54,7 @@ class Centre(LandmarkFeature):
         return _unit_spread(kept - centre)
 
     def points_read(self, sensor: Sensor) -> list[int]:
+        """Return the numbers of the landmarks that are kept or serve as the reference."""
         reference = [] if self.reference is None else [point_number(sensor, self.reference)]
         return [*self._kept(sensor), *reference]
 
@@ -67,7 +70,7 @@ class Centre(LandmarkFeature):
 
 @FEATURES.register("posture")
 class Posture(LandmarkFeature):
-    """The points around each frame's own centre: the shape, wherever it has moved to."""
+    """Centre the points of each frame, which leaves their shape wherever it has moved to."""
 
     yields = "landmarks"
 

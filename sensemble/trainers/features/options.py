@@ -1,4 +1,4 @@
-"""The `features` of a recipe, in the order in which they are applied."""
+"""`Features` holds a recipe's preprocessing options, in the order in which they are applied."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -21,6 +21,8 @@ from .sizing import Window, resized
 
 
 class Features(Options):
+    """These options say how raw clips are preprocessed for the model."""
+
     sensors: Selectors = (ALL,)
     """Those that the model reads."""
     trim: bool = False
@@ -45,6 +47,7 @@ class Features(Options):
 
     @property
     def corrections(self) -> dict[str, Correction]:
+        """The corrections that are switched on, by name and in the order of application."""
         both = {"upside_down": self.upside_down, "handedness": self.handedness}
         return {name: correction for name, correction in both.items() if correction is not None}
 

@@ -1,4 +1,4 @@
-"""Linear interpolation at different positions for each clip of a batch."""
+"""Resampling interpolates linearly, at different positions for each clip of a batch."""
 
 from dataclasses import dataclass, replace
 
@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ...data.clips import UNKNOWN
-from ..batch import Batch, on_host, real_frames, within
+from ..batch import Batch, host_tensor, on_host, real_frames, within
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Timeline:
         cls, old: np.ndarray, new: np.ndarray, start: np.ndarray | None = None
     ) -> "Timeline":
         """Stretch `old` frames, from `start` on, over `new` frames, as an image resize does."""
-        source = _stretching(torch.as_tensor(old), torch.as_tensor(new), int(new.max())).numpy()
+        source = _stretching(host_tensor(old), host_tensor(new), int(new.max())).numpy()
         return cls(source if start is None else source + start[:, None], new)
 
     def then(self, later: "Timeline", batch: Batch) -> "Timeline":
@@ -40,7 +40,7 @@ class Timeline:
 
     def apply(self, batch: Batch) -> Batch:
         """Put the batch on this time axis."""
-        return resampled(batch, torch.as_tensor(self.source), torch.as_tensor(self.lengths))
+        return resampled(batch, host_tensor(self.source), host_tensor(self.lengths))
 
     def _shown(self, old: np.ndarray) -> np.ndarray:
         inside = (self.source >= 0) & (self.source <= old[:, None] - 1)
@@ -52,13 +52,13 @@ def resampled(batch: Batch, source: Tensor, lengths: Tensor) -> Batch:
 
     Both are on the CPU. A position that is NaN, or outside its clip, gives a blank frame.
     """
-    inside = real_frames(lengths, source.shape[1]) & (source.clamp(min=0) == source)
+    inside = real_frames(lengths, source.shape[1]) & (source >= 0)
     inside = inside & (source <= batch.host_lengths[:, None] - 1)
     source = source.double().where(inside, 0)
     nearest = source.round().long()
 
     def moved(marks: np.ndarray) -> Tensor:
-        return torch.as_tensor(marks).gather(1, nearest)
+        return host_tensor(marks).gather(1, nearest)
 
     return replace(
         batch,

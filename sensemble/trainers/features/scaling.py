@@ -1,4 +1,4 @@
-"""Standardising each channel, after which missing values are 0."""
+"""Each channel is standardised here, after which missing values are 0."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace

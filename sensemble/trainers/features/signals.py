@@ -1,4 +1,4 @@
-"""Features of any signal over time."""
+"""These features read any signal over time."""
 
 import math
 from typing import Annotated
@@ -59,7 +59,7 @@ class Kalman(Feature):
 
 @FEATURES.register("present")
 class Present(Feature):
-    """1 in the frames where the sensor recorded anything, so that a gap differs from a mean."""
+    """Mark the frames where the sensor recorded anything, so that a gap differs from a mean."""
 
     def compute(self, values: Tensor, sensor: Sensor, batch: Batch) -> Tensor:
         return (~values.isnan()).flatten(2).any(dim=2, keepdim=True).float()
@@ -67,7 +67,7 @@ class Present(Feature):
 
 @FEATURES.register("difference")
 class Difference(Feature):
-    """The change over the next so many frames."""
+    """Compute the change over the next so many frames."""
 
     lags: Annotated[tuple[PositiveInt, ...], Field(min_length=1)] = (1,)
     """One difference for each of these numbers of frames."""
@@ -78,7 +78,7 @@ class Difference(Feature):
 
 @FEATURES.register("high_pass")
 class HighPass(Feature):
-    """What is left after taking away the mean of the `frames` to either side."""
+    """Subtract the mean of the `frames` to either side."""
 
     of: Selectors = ("vector",)
     frames: PositiveInt = 5
@@ -89,7 +89,7 @@ class HighPass(Feature):
 
 @FEATURES.register("spectrogram")
 class Spectrogram(Feature):
-    """Each channel's log amplitude at `frames` / 2 frequencies, in a window around each frame."""
+    """Compute each channel's log amplitude at `frames` / 2 frequencies, around each frame."""
 
     of: Selectors = ("acceleration",)
     frames: Annotated[int, Field(ge=2)] = 8

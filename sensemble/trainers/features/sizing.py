@@ -1,4 +1,4 @@
-"""Bringing clips to the size that a model wants."""
+"""Windows and resizing bring clips to the size that a model wants."""
 
 from typing import Literal
 
@@ -12,7 +12,7 @@ from .resampling import resampled, stretched
 
 
 class Window(Options):
-    """At most `frames` frames of each clip."""
+    """Keep at most `frames` frames of each clip."""
 
     frames: PositiveInt
     keep: Literal["first", "last"] = "last"

@@ -1,4 +1,4 @@
-"""Networks that turn a batch into features, one family a module."""
+"""Each model family has a module here, with a network that turns a batch into features."""
 
 from . import (
     bert,

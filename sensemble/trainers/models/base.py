@@ -1,3 +1,5 @@
+"""Every model family is a subclass of `Model` that is registered in `MODELS`."""
+
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,7 +14,7 @@ from ..components import ComponentRegistry, StepComponent
 
 @dataclass(frozen=True)
 class Inputs:
-    """What a network will be fed."""
+    """This describes what a network will be fed."""
 
     sensors: tuple[Sensor, ...]
     """Those that the recipe reads, and the features derived from them."""
@@ -23,15 +25,16 @@ class Inputs:
 
     @property
     def channels(self) -> int:
+        """The number of values in one frame of all the sensors."""
         return values_a_frame(self.sensors)
 
 
 @dataclass(frozen=True)
 class Encoded:
-    """Features for each step of time, which the classifier pools and per-frame heads read."""
+    """This holds features for each step of time, which the heads pool or read step by step."""
 
     steps: Tensor
-    """clips × steps × features."""
+    """The features have the shape (B, steps, C)."""
     stride: float = 1
     """How many of the batch's frames make one step."""
     pooled: Tensor | None = None
@@ -39,6 +42,8 @@ class Encoded:
 
 
 class Model(StepComponent):
+    """A model family declares its options as fields, and builds its network in `build`."""
+
     has_embedding: ClassVar[bool] = True
     """Whether its features are worth storing with the predictions."""
     pads: ClassVar[bool] = True
@@ -50,7 +55,7 @@ class Model(StepComponent):
 
     @abstractmethod
     def build(self, inputs: Inputs, fresh: bool) -> nn.Module:
-        """A module from a `Batch` to `Encoded`, or to clips × features.
+        """Build a module that maps a `Batch` to `Encoded`, or to (B, C) features.
 
         `fresh` is false when trained weights are about to be loaded, so nothing may be downloaded.
         """

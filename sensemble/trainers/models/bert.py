@@ -1,4 +1,4 @@
-"""A transformer encoder in the manner of BERT, with frames for words."""
+"""`bert` is a transformer encoder in the manner of BERT, with frames in place of words."""
 
 from typing import Self
 
@@ -18,7 +18,7 @@ from .layers import (
 
 @MODELS.register("bert")
 class Bert(Model):
-    """Learnt positions, and a first token that sums the clip up."""
+    """A transformer encoder with learnt positions sums the clip up in its first token."""
 
     replayable = True
     width: PositiveInt = 64

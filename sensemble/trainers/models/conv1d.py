@@ -1,4 +1,4 @@
-"""A small convolutional network over time: the first model to try on any sequence."""
+"""`conv1d` is a small convolutional network over time, and the first model to try."""
 
 import torch
 import torch.nn.functional as F
@@ -14,7 +14,7 @@ _COSINES = 4
 
 @MODELS.register("conv1d")
 class Conv1d(Model):
-    """Residual blocks of a long depthwise convolution and a mix of the channels."""
+    """Each residual block applies a long depthwise convolution and mixes the channels."""
 
     replayable = True
     width: PositiveInt = 64

@@ -1,4 +1,4 @@
-"""Causal convolution blocks with a transformer block after every few: the landmark model."""
+"""`conv-transformer` alternates causal convolutions and transformer blocks, and suits landmarks."""
 
 from typing import Self
 
@@ -22,7 +22,7 @@ from .packing import Packing, packing_for
 
 @MODELS.register("conv-transformer")
 class ConvTransformer(Model):
-    """It has no position encoding: the convolutions carry the order."""
+    """Causal convolutions alternate with attention, and stand in for a position encoding."""
 
     replayable = True
     pads = False

@@ -1,4 +1,4 @@
-"""Layers on (B, T, C) tensors of clips, steps and channels, where padding reaches no real step."""
+"""These layers work on (B, T, C) tensors, and keep padding from reaching any real step."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ _MOMENTUM = 0.1
 
 @dataclass(frozen=True)
 class Padding:
-    """Where the clips of a batch end. Where none is padded, masking costs nothing."""
+    """This says where the clips of a batch end. If none is padded, masking costs nothing."""
 
     lengths: np.ndarray
     """On the host. A layer that reads these cannot be replayed."""
@@ -33,10 +33,12 @@ class Padding:
 
     @classmethod
     def of(cls, batch: Batch) -> "Padding":
+        """Describe the padding of a batch."""
         return cls(batch.lengths, batch.device_lengths, batch.frames, batch.is_padded)
 
     @classmethod
     def from_lengths(cls, lengths: np.ndarray, steps: int, device: torch.device) -> "Padding":
+        """Describe clips of these lengths, padded to `steps`."""
         return cls(lengths, sent(torch.tensor(lengths), device), steps, lengths.min() < steps)
 
     @property
@@ -49,9 +51,11 @@ class Padding:
         return self.device_lengths.device
 
     def strided(self, stride: int) -> "Padding":
+        """Describe the padding after a layer that makes one step of `stride`."""
         return self if stride == 1 else self._changed(lambda size: (size - 1) // stride + 1)
 
     def lengthened(self, steps: int) -> "Padding":
+        """Describe the padding after every clip has gained so many steps."""
         return self._changed(lambda size: size + steps)
 
     def _changed(self, change: Callable[[Any], Any]) -> "Padding":
@@ -224,7 +228,7 @@ class SelfAttention(nn.Module):
 
 
 class EncoderLayer(nn.Module):
-    """BERT's encoder layer: attention, then a feed-forward layer, each added and then normalised."""
+    """As in BERT, attention and then a feed-forward layer are each added and then normalised."""
 
     def __init__(self, width: int, heads: int, expand: int, dropout: float) -> None:
         super().__init__()

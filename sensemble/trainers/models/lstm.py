@@ -1,4 +1,4 @@
-"""A recurrent network that reads each clip in both directions."""
+"""`lstm` is a recurrent network that reads each clip in both directions."""
 
 import torch.nn.functional as F
 from pydantic import PositiveInt
@@ -12,7 +12,7 @@ from .recurrent import run_recurrent
 
 @MODELS.register("lstm")
 class Lstm(Model):
-    """It reads each clip forwards and backwards."""
+    """An LSTM reads each clip forwards and backwards."""
 
     replayable = True
     width: PositiveInt = 64

@@ -1,4 +1,4 @@
-"""The real steps of a batch, end to end, so that no layer works on padding."""
+"""Packing lays the real steps of a batch end to end, so that no layer works on padding."""
 
 from collections.abc import Callable
 from typing import Any
@@ -32,13 +32,15 @@ class Packing:
         self._clips = Segments(padding.lengths, padding.device)
 
     def packed(self, x: Tensor) -> Tensor:
+        """Lay the steps end to end: (B, T, C) -> (rows, C)."""
         return self._padding.real.collect(x.flatten(0, 1))
 
     def padded(self, rows: Tensor) -> Tensor:
+        """Undo `packed`: (rows, C) -> (B, T, C)."""
         return self._padding.real.spread(rows).unflatten(0, (len(self._lengths), -1))
 
     def residual(self, rows: Tensor, branch: Branch, drop_path: float) -> Tensor:
-        """The clips that drop the branch never enter it, which saves their share of its work."""
+        """Add the branch to the rows. Clips that drop it never enter it, which saves work."""
         if not drop_path:
             return rows + branch(rows, self)
         kept, device = torch.rand(len(self._lengths)).numpy() >= drop_path, rows.device
@@ -54,10 +56,11 @@ class Packing:
         return self._clips.sum(rows) / self._padding.device_lengths[:, None]
 
     def scaled(self, rows: Tensor, by_clip: Tensor) -> Tensor:
+        """Multiply (rows, C) by each clip's (B, C) factors."""
         return rows * self._clips.repeat(by_clip)
 
     def causal(self, conv: nn.Conv2d, rows: Tensor) -> Tensor:
-        """One pass over all the clips, with enough zeros before each to hide the one before."""
+        """Convolve all the clips in one pass, with enough zeros between them to part them."""
         gap, on_gpu = conv.kernel_size[0] - 1, wants_few_shapes(rows.device)
         gaps_before = gap * np.repeat(np.arange(len(self._lengths)), self._lengths)
         slots = np.arange(len(rows)) + gaps_before
@@ -68,7 +71,7 @@ class Packing:
         return Placement(slots, length, rows.device).collect(over_time(conv, pieces).flatten(0, 1))
 
     def attended(self, layer: SelfAttention, rows: Tensor) -> Tensor:
-        """On a CPU clip by clip. A GPU would rather pad than be called so often."""
+        """Apply attention: clip by clip on a CPU, and padded on a GPU, where calls cost more."""
         qkv = layer.qkv(rows)
         if wants_few_shapes(rows.device):
             return layer.out(self.packed(layer.mixed(self.padded(qkv), self._padding.mask)))
@@ -86,9 +89,11 @@ class Unpacked:
         self._padding = padding
 
     def packed(self, x: Tensor) -> Tensor:
+        """Lay the steps end to end: (B, T, C) -> (rows, C)."""
         return x.flatten(0, 1)
 
     def padded(self, rows: Tensor) -> Tensor:
+        """Undo `packed`: (rows, C) -> (B, T, C)."""
         return rows.unflatten(0, (-1, self._padding.steps))
 
     def residual(self, rows: Tensor, branch: Branch, drop_path: float) -> Tensor:
@@ -99,6 +104,7 @@ class Unpacked:
         return self._padding.mean(self.padded(rows))
 
     def scaled(self, rows: Tensor, by_clip: Tensor) -> Tensor:
+        """Multiply (rows, C) by each clip's (B, C) factors."""
         return self.packed(self.padded(rows) * by_clip[:, None])
 
     def causal(self, conv: nn.Conv2d, rows: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""Moving rows about by gathers alone, in the backward pass too.
+"""These classes move rows by gathers alone, in the backward pass too.
 
 Autograd answers a gather with a scatter, for which a deterministic GPU first sorts the indices.
 """
@@ -17,7 +17,7 @@ LinearMap = Callable[[Tensor], Tensor]
 
 
 class Placement:
-    """Where some rows lie, in their order, among a larger number of slots."""
+    """A placement says where some rows lie, in their order, among a larger number of slots."""
 
     def __init__(self, taken: np.ndarray, slots: int, device: torch.device) -> None:
         row_of_slot = np.full(slots, -1)
@@ -26,11 +26,11 @@ class Placement:
         self._taken, self._row_of_slot, self._empty = _sent(device, taken, row_of_slot, empty)
 
     def collect(self, slots: Tensor) -> Tensor:
-        """(slots, C) -> (rows, C)"""
+        """Take the rows out of their slots: (slots, C) -> (rows, C)."""
         return _WithAdjoint.apply(slots, self._collect, self._spread)
 
     def spread(self, rows: Tensor) -> Tensor:
-        """(rows, C) -> (slots, C), with zeros in the empty slots."""
+        """Put the rows into their slots, and zeros into the others: (rows, C) -> (slots, C)."""
         return _WithAdjoint.apply(rows, self._spread, self._collect)
 
     def _collect(self, slots: Tensor) -> Tensor:
@@ -41,7 +41,7 @@ class Placement:
 
 
 class Segments:
-    """Runs of rows that lie end to end, such as the steps of each clip."""
+    """Segments are runs of rows that lie end to end, such as the steps of each clip."""
 
     def __init__(self, lengths: np.ndarray, device: torch.device) -> None:
         segment_of_row = np.repeat(np.arange(len(lengths)), lengths)
@@ -50,11 +50,11 @@ class Segments:
         )
 
     def sum(self, rows: Tensor) -> Tensor:
-        """(rows, C) -> (segments, C)"""
+        """Add up the rows of each segment: (rows, C) -> (segments, C)."""
         return _WithAdjoint.apply(rows, self._sum, self._repeat)
 
     def repeat(self, segments: Tensor) -> Tensor:
-        """(segments, C) -> (rows, C)"""
+        """Give each row its segment's values: (segments, C) -> (rows, C)."""
         return _WithAdjoint.apply(segments, self._repeat, self._sum)
 
     def _sum(self, rows: Tensor) -> Tensor:
@@ -79,5 +79,5 @@ class _WithAdjoint(torch.autograd.Function):
 
 
 def _sent(device: torch.device, *indices: np.ndarray) -> tuple[Tensor, ...]:
-    """In one transfer, which costs the host more than its size does."""
+    """Send the indices in one transfer, since the host pays for each transfer and not its size."""
     return sent(torch.from_numpy(np.concatenate(indices)), device).split([*map(len, indices)])

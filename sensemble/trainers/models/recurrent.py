@@ -1,4 +1,4 @@
-"""Running a bidirectional LSTM or GRU over padded clips."""
+"""`run_recurrent` runs a bidirectional LSTM or GRU over padded clips."""
 
 import torch
 from torch import Tensor, nn

@@ -1,4 +1,4 @@
-"""Random convolution kernels, after MiniRocket and Hydra (Dempster, Schmidt and Webb)."""
+"""`rocket` uses random convolutions, after MiniRocket and Hydra (Dempster, Schmidt and Webb)."""
 
 import numpy as np
 import torch
@@ -32,6 +32,8 @@ class Rocket(Model):
 
 
 class RandomKernels(nn.Module):
+    """This network pools the responses of fixed random kernels over time."""
+
     def __init__(self, options: Rocket, channels: int, frames: int) -> None:
         super().__init__()
         self._moments = options.moments

@@ -1,4 +1,4 @@
-"""A convolutional branch for each sensor, then a GRU or a transformer over them all."""
+"""`sensor-branches` has a convolutional branch for each sensor, then a GRU or a transformer."""
 
 import math
 from typing import Annotated, Literal, Self

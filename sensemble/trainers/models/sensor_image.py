@@ -1,4 +1,4 @@
-"""An image network of timm, looking at a clip as a picture of features × time."""
+"""`sensor-image` shows a clip to a timm image network as a picture of features × time."""
 
 import math
 from collections.abc import Sequence
@@ -36,7 +36,7 @@ class SensorImage(Backbone):
     """Pool over time only. Otherwise a shallow CNN cannot tell which feature a pattern was in."""
 
     def rows(self, sensors: Sequence[Sensor]) -> np.ndarray:
-        """For each row of the picture, the channel that it shows, or BLANK_ROW."""
+        """Return the channel that each row of the picture shows, or BLANK_ROW."""
         bands: dict[str, list[int]] = {}
         start = 0
         for sensor in sensors:
@@ -91,7 +91,7 @@ class _Network(nn.Module):
 
 
 def _stretched(x: Tensor, lengths: Tensor, frames: int) -> Tensor:
-    """(B, T, C) -> (B, frames, C), as `resampling.stretched` does, but from tensors alone."""
+    """(B, T, C) -> (B, frames, C), as `resampling.stretched` does, but on the device alone."""
     source = (
         (_middles(frames, lengths) * (lengths / frames) - 0.5).clamp(min=0).minimum(lengths - 1)
     )

@@ -1,4 +1,4 @@
-"""Any image network of timm, looking at a clip as a picture of time × bins."""
+"""`timm` shows a clip to any timm image network as a picture of time × bins."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ from .base import MODELS, Inputs, Model
 
 
 class Backbone(Model):
-    """The options of a timm image network."""
+    """These options choose and configure a timm image network."""
 
     backbone: str
     """A timm name, such as `resnet18.a1_in1k`."""
@@ -41,13 +41,14 @@ class Backbone(Model):
         return self.backbone.partition(".")[0]
 
     def can_replay(self, padded: bool) -> bool:
-        """Not a backbone that a plug-in has registered with timm."""
+        """Only timm's own backbones replay, and none that a plug-in has registered with it."""
         from timm.models import model_entrypoint
 
         is_timms = model_entrypoint(self.backbone).__module__.startswith("timm.")
         return super().can_replay(padded) and is_timms
 
     def create(self, channels: int, size: tuple[int, int], fresh: bool) -> "PictureNetwork":
+        """Create the timm network, with its pretrained weights only if it is `fresh`."""
         import timm
 
         options = {"in_chans": channels, "num_classes": 0, **self.options}
@@ -96,6 +97,8 @@ class _MapEncoder(nn.Module):
 
 
 class PictureNetwork(nn.Module):
+    """This wraps a timm network, which may have lost its last stages."""
+
     def __init__(self, network: Any, drop_stages: int) -> None:
         super().__init__()
         self._last_stage = None
@@ -116,7 +119,7 @@ class PictureNetwork(nn.Module):
         return self.with_map(picture)[0]
 
     def with_map(self, picture: Tensor) -> tuple[Tensor, Tensor]:
-        """clips × features, and the last stage's clips × features × height × width."""
+        """Return the (B, C) features, and the last stage's (B, C, height, width) map."""
         picture = picture.contiguous(memory_format=self._layout)
         if not hasattr(self.network, "forward_intermediates"):
             raise SensembleError("This backbone does not show its stages. Choose another.")

@@ -84,16 +84,18 @@ def test_no_echo_is_far_even_between_frames(tmp_path):
 def test_a_slower_sensor_survives_resampling(tmp_path, every):
     frame = np.arange(100.0)
     values = np.where(frame % every == 1, 1000 + frame, NAN)[:, None]
-    found = through_the_pipeline(tmp_path, Sensor("slow", "plain", (1,)), values, resample=64)[:, 0]
+    resampled = through_the_pipeline(tmp_path, Sensor("slow", "plain", (1,)), values, resample=64)[
+        :, 0
+    ]
     expected = np.clip(1000 + (np.arange(64) + 0.5) * 100 / 64 - 0.5, 1001, np.nanmax(values))
-    np.testing.assert_allclose(found, expected, atol=0.3)
+    np.testing.assert_allclose(resampled, expected, atol=0.3)
 
 
 def test_a_dropout_stays_missing_whatever_the_padding():
     values = [*range(10), *[NAN] * 6, *range(10), NAN, 11]
     for padding in (0, 30):
-        found = bridged(torch.tensor([[*values, *[NAN] * padding]])[:, :, None])[0, :28, 0]
-        np.testing.assert_array_equal(found, [*values[:-2], 10, 11])
+        filled = bridged(torch.tensor([[*values, *[NAN] * padding]])[:, :, None])[0, :28, 0]
+        np.testing.assert_array_equal(filled, [*values[:-2], 10, 11])
 
 
 def test_landmarks_are_centred_on_their_reference_and_scaled():
@@ -123,8 +125,8 @@ def test_a_rotation_and_a_scale_keep_the_shape():
     batch = raw_batch([2])
     affine = TRANSFORMS.available()["affine"](scale=(2, 2), shear=0, out_of_plane=30)
     before, after = (
-        torch.pdist(its.sensors["body"].view(-1, 3))
-        for its in (batch, affine(batch, np.random.default_rng(0)))
+        torch.pdist(stage.sensors["body"].view(-1, 3))
+        for stage in (batch, affine(batch, np.random.default_rng(0)))
     )
     torch.testing.assert_close(after, 2 * before)
 
@@ -143,7 +145,9 @@ def test_only_the_named_wearers_are_corrected(wearers):
 
     result = corrected(Handedness(values=1, swap=[(3, 5)], flip_grids=True))
     torch.testing.assert_close(result.flat()[0], batch.flat()[0], equal_nan=True)
-    before, after = ({name: its[1] for name, its in b.sensors.items()} for b in (batch, result))
+    before, after = (
+        {name: values[1] for name, values in b.sensors.items()} for b in (batch, result)
+    )
     assert torch.equal(after["acc"], before["acc"] * torch.tensor([-1, 1, 1]))
     assert torch.equal(after["thm"], before["thm"][:, [0, 1, 4, 3, 2]])
     assert torch.equal(after["tof"], before["tof"][:, [0, 1, 4, 3, 2]].flip(-1))

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -24,9 +26,13 @@ def clips(tmp_path):
 
 
 def standardized(clips, mode):
-    standardizer, cpu = Standardizer(mode, clips.sensors), torch.device("cpu")
-    standardizer.fit(Batch.load(clips, np.array([row]), cpu) for row in (0, 1))
-    return standardizer(Batch.load(clips, np.arange(3), cpu))
+    def batch(*rows):
+        values = {"radar": torch.from_numpy(clips.padded("radar", np.array(rows)))}
+        return Batch.from_tensors(clips.sensors, values, torch.tensor(clips.lengths[list(rows)]))
+
+    standardizer = Standardizer(mode, clips.sensors)
+    standardizer.fit([batch(0), batch(1)])
+    return standardizer(batch(0, 1, 2))
 
 
 def z_score(values, reference):
@@ -64,11 +70,21 @@ def test_a_one_bin_echo_survives_shrinking(position):
     assert clip_of(Features(resize=(1, 8)).sized(batch), 0).max() > 0.05
 
 
+def test_the_arrays_that_a_plug_in_has_reversed_can_be_resampled():
+    batch = random_batch([4, 4])
+    batch.recorded[:, 0] = False
+    backwards = replace(batch, lengths=batch.lengths[::-1], recorded=batch.recorded[:, ::-1])
+    result = Features(resample=8).derived(backwards)
+    assert result.recorded.tolist() == [[True] * 6 + [False] * 2] * 2
+
+
 def test_each_sensor_has_its_own_way_which_its_features_follow():
     batch = Features(derive={"magnitude": {}}).derived(raw_batch([30, 30]))
     modes = {"gyro_magnitude": "clip", "imu": "none", "rest": "clip"}
     result = Standardizer(modes, list(batch.layout.values()))(batch)
-    same = [name for name, its in result.sensors.items() if torch.equal(its, batch.sensors[name])]
+    same = [
+        name for name, values in result.sensors.items() if torch.equal(values, batch.sensors[name])
+    ]
     assert same == ["acc", "gyro", "rot", "acc_magnitude"]
 
 

@@ -113,7 +113,7 @@ MOVES = {
 def test_no_move_changes_the_size_of_the_gravity_free_acceleration(move, seed):
     batch = raw_batch([9], seed)
     moved = MOVES[move](batch)
-    before, after = (derived(its, "gravity_free", "acc") for its in (batch, moved))
+    before, after = (derived(stage, "gravity_free", "acc") for stage in (batch, moved))
     assert not torch.allclose(moved.sensors["rot"], batch.sensors["rot"])
     np.testing.assert_allclose(*np.linalg.norm([before, after], axis=2), atol=1e-5)
 
@@ -132,14 +132,18 @@ def test_signs_are_made_continuous_across_gaps():
     batch = raw_batch([4])
     q = torch.tensor([0.6, 0.8, 0, 0])
     batch.sensors["rot"][0] = torch.stack([-q, 2 * q, 0 * q, -q])
-    found = clip_of(geometry.with_continuous_quaternions(batch), 0, "rot")
-    np.testing.assert_allclose(found, [q, q, q * np.nan, q], atol=1e-6)
+    continuous = clip_of(geometry.with_continuous_quaternions(batch), 0, "rot")
+    np.testing.assert_allclose(continuous, [q, q, q * np.nan, q], atol=1e-6)
 
 
 @pytest.mark.skipif(not SHARED_DATA.exists(), reason="the real recordings are not here")
 def test_removing_gravity_from_a_real_armband_leaves_little(tmp_path):
     clips = store(tmp_path, readers.read(SHARED_DATA / "myo_lis")).clips
-    batch = Batch.load(clips, np.arange(len(clips)), torch.device("cpu"))
+    rows = np.arange(len(clips))
+    values = {
+        sensor.name: torch.tensor(clips.padded(sensor.name, rows)) for sensor in clips.sensors
+    }
+    batch = Batch.from_tensors(clips.sensors, values, torch.tensor(clips.lengths))
     left = Features(derive={"gravity_free": None}).derived(batch).sensors["acc_gravity_free"]
     print(f"median {left.norm(dim=2).median():.3f} g")
     assert left.norm(dim=2).median() < 0.1
