@@ -12,7 +12,7 @@ from .classifier import Classifier, ClassifierOutput
 from .job import Fit, Job, Sink
 from .loop import train_loop
 from .recipe import Recipe
-from .runtime.timing import clock_for
+from .runtime.timing import Stopwatch, clock_for
 from .solver import SolverContext, run_solver
 
 
@@ -28,7 +28,6 @@ def fit(job: Job, data: Dataset, sink: Sink) -> Fit:
     with job.hardware.deterministic() as device:
         job.randomness("start")
         model = Classifier(recipe, data, fresh=not checkpoints.restored).to(device)
-        model.stopwatch = checkpoints.stopwatch
         model.pipeline.fit(data.clips, data.clips.rows(job.train_ids))
         if (solver := recipe.model.build_solver()) is not None:
             batch_size = clips_without_gradients(recipe, device)
@@ -37,15 +36,17 @@ def fit(job: Job, data: Dataset, sink: Sink) -> Fit:
             validated = None
         else:
             model, validated = train_loop(model, job, data, sink, checkpoints)
-        oof, embeddings = _every_output(model, data.clips, job.valid_ids, validated)
-        test, _ = _every_output(model, data.test, job.test_ids)
-        seconds, in_network = checkpoints.seconds, model.stopwatch.seconds
+        stopwatch = checkpoints.stopwatch
+        oof, embeddings = _every_output(model, stopwatch, data.clips, job.valid_ids, validated)
+        test, _ = _every_output(model, stopwatch, data.test, job.test_ids)
+        seconds, in_network = checkpoints.seconds, stopwatch.seconds
         latency = model.latency_ms(data.clips, clock)
     return Fit(oof, embeddings, test, (model.weights(),), seconds, in_network, latency)
 
 
 def _every_output(
     model: Classifier,
+    stopwatch: Stopwatch,
     clips: Clips | None,
     ids: tuple[str, ...],
     known: ClassifierOutput | None = None,
@@ -54,9 +55,9 @@ def _every_output(
     if clips is None or not ids:
         return {}, None
     rows = clips.rows(ids)
-    with_all_sensors = known or model.predict(clips, rows)
+    with_all_sensors = known or model.predict(clips, rows, timer=stopwatch)
     by_view = {
-        view: model.predict(clips, rows, view)
+        view: model.predict(clips, rows, view, timer=stopwatch)
         if model.pipeline.hides_sensors(view)
         else with_all_sensors
         for view in model.recipe.views

@@ -68,7 +68,7 @@ def train_loop(
         for index, rows, batch in batches:
             step = epoch * steps + index
             batch, share = recipe.mixing(batch, job.randomness(epoch, index))
-            with model.stopwatch:
+            with checkpoints.stopwatch:
                 learner.set_rate(recipe.optimizer.rate(step, steps, recipe.epochs))
                 train_step(batch, rows, share, epoch, step / all_steps)
                 learner.update_averages(step)
@@ -91,7 +91,9 @@ def train_loop(
             continue
         if len(valid):
             in_bf16 = job.hardware.precision == "bf16" and epoch < recipe.epochs - 1
-            predictions = learner.result.predict(clips, valid, bf16=in_bf16)
+            predictions = learner.result.predict(
+                clips, valid, bf16=in_bf16, timer=checkpoints.stopwatch
+            )
             probabilities = predictions.probabilities[recipe.target]
             require_finite(probabilities, epoch)
             score = target.metric(target.labels[valid], probabilities)

@@ -1,4 +1,4 @@
-"""Causal convolution blocks with a transformer block after every few: the landmark model."""
+"""`conv-transformer` alternates causal convolutions and transformer blocks, and suits landmarks."""
 
 from typing import Self
 
@@ -14,6 +14,7 @@ from .layers import (
     Padding,
     Patches,
     SelfAttention,
+    ready_for_stride,
     require_whole_heads,
 )
 from .packing import Packing, packing_for
@@ -21,7 +22,7 @@ from .packing import Packing, packing_for
 
 @MODELS.register("conv-transformer")
 class ConvTransformer(Model):
-    """It has no position encoding: the convolutions carry the order."""
+    """Causal convolutions alternate with attention, and stand in for a position encoding."""
 
     replayable = True
     pads = False
@@ -66,6 +67,7 @@ class _Network(nn.Module):
         self._drop_path = options.drop_path
 
     def forward(self, batch: Batch) -> Encoded:
+        batch = ready_for_stride(batch, self.stem.frames)
         packing = packing_for(Padding.of(batch).strided(self.stem.frames))
         x = self.norm.of_rows(F.linear(packing.packed(self.stem.cut(batch)), self.stem.weight))
         for branch in self.branches:

@@ -1,4 +1,4 @@
-"""A recurrent network that reads each clip in both directions."""
+"""`lstm` is a recurrent network that reads each clip in both directions."""
 
 import torch.nn.functional as F
 from pydantic import PositiveInt
@@ -6,12 +6,13 @@ from torch import nn
 
 from ..batch import Batch
 from .base import MODELS, Encoded, Inputs, Model
-from .layers import BatchNorm, Patches, run_recurrent
+from .layers import BatchNorm, Patches
+from .recurrent import run_recurrent
 
 
 @MODELS.register("lstm")
 class Lstm(Model):
-    """It reads each clip forwards and backwards."""
+    """An LSTM reads each clip forwards and backwards."""
 
     replayable = True
     width: PositiveInt = 64

@@ -1,4 +1,4 @@
-"""The real steps of a batch, end to end, so that no layer works on padding."""
+"""Packing lays the real steps of a batch end to end, so that no layer works on padding."""
 
 from collections.abc import Callable
 from typing import Any
@@ -18,26 +18,29 @@ _PIECE = 128
 """Lengths are rounded up to this, since oneDNN builds a kernel for each length that it meets."""
 
 
-def packing_for(padding: Padding) -> "Packing | EqualLengths":
+def packing_for(padding: Padding) -> "Packing | Unpacked":
+    """Pack the real steps, unless a replay or a trace needs shapes that ignore the lengths."""
     is_replayed = prefers_static_shapes(padding.device) and not padding.is_padded
-    return EqualLengths(padding) if is_replayed else Packing(padding)
+    return Unpacked(padding) if is_replayed or padding.is_traced else Packing(padding)
 
 
 class Packing:
-    """Between clips × steps × channels, and rows × channels."""
+    """Converts between padded (B, T, C) steps and the (rows, C) real ones, and works on those."""
 
     def __init__(self, padding: Padding) -> None:
         self._padding, self._lengths = padding, padding.lengths
         self._clips = Segments(padding.lengths, padding.device)
 
     def packed(self, x: Tensor) -> Tensor:
+        """Lay the steps end to end: (B, T, C) -> (rows, C)."""
         return self._padding.real.collect(x.flatten(0, 1))
 
     def padded(self, rows: Tensor) -> Tensor:
+        """Undo `packed`: (rows, C) -> (B, T, C)."""
         return self._padding.real.spread(rows).unflatten(0, (len(self._lengths), -1))
 
     def residual(self, rows: Tensor, branch: Branch, drop_path: float) -> Tensor:
-        """The clips that drop the branch never enter it, which saves their share of its work."""
+        """Add the branch to the rows. Clips that drop it never enter it, which saves work."""
         if not drop_path:
             return rows + branch(rows, self)
         kept, device = torch.rand(len(self._lengths)).numpy() >= drop_path, rows.device
@@ -49,14 +52,15 @@ class Packing:
         return torch.add(rows, some.spread(change), alpha=1 / (1 - drop_path))
 
     def mean(self, rows: Tensor) -> Tensor:
-        """clips × channels."""
+        """Average each clip's steps: (rows, C) -> (B, C)."""
         return self._clips.sum(rows) / self._padding.device_lengths[:, None]
 
     def scaled(self, rows: Tensor, by_clip: Tensor) -> Tensor:
+        """Multiply (rows, C) by each clip's (B, C) factors."""
         return rows * self._clips.repeat(by_clip)
 
     def causal(self, conv: nn.Conv2d, rows: Tensor) -> Tensor:
-        """One pass over all the clips, with enough zeros before each to hide the one before."""
+        """Convolve all the clips in one pass, with enough zeros between them to part them."""
         gap, on_gpu = conv.kernel_size[0] - 1, prefers_static_shapes(rows.device)
         gaps_before = gap * np.repeat(np.arange(len(self._lengths)), self._lengths)
         slots = np.arange(len(rows)) + gaps_before
@@ -67,7 +71,7 @@ class Packing:
         return Placement(slots, length, rows.device).collect(over_time(conv, pieces).flatten(0, 1))
 
     def attended(self, layer: SelfAttention, rows: Tensor) -> Tensor:
-        """On a CPU clip by clip. A GPU would rather pad than be called so often."""
+        """Apply attention: clip by clip on a CPU, and padded on a GPU, where calls cost more."""
         qkv = layer.qkv(rows)
         if prefers_static_shapes(rows.device):
             return layer.out(self.packed(layer.mixed(self.padded(qkv), self._padding.mask)))
@@ -75,16 +79,21 @@ class Packing:
         return layer.out(torch.cat([layer.mixed(clip[None], None).flatten(0, 1) for clip in clips]))
 
 
-class EqualLengths:
-    """The same for a batch without padding, in shapes that never change, so that it replays."""
+class Unpacked:
+    """The operations of `Packing` on all B * T steps, in shapes that ignore the lengths.
+
+    A padded batch may only be predicted this way, since batch norm would learn from the padding.
+    """
 
     def __init__(self, padding: Padding) -> None:
         self._padding = padding
 
     def packed(self, x: Tensor) -> Tensor:
+        """Lay the steps end to end: (B, T, C) -> (rows, C)."""
         return x.flatten(0, 1)
 
     def padded(self, rows: Tensor) -> Tensor:
+        """Undo `packed`: (rows, C) -> (B, T, C)."""
         return rows.unflatten(0, (-1, self._padding.steps))
 
     def residual(self, rows: Tensor, branch: Branch, drop_path: float) -> Tensor:
@@ -92,9 +101,10 @@ class EqualLengths:
         return rows + self.packed(F.dropout2d(change[:, None], drop_path)[:, 0])
 
     def mean(self, rows: Tensor) -> Tensor:
-        return self.padded(rows).mean(dim=1)
+        return self._padding.mean(self.padded(rows))
 
     def scaled(self, rows: Tensor, by_clip: Tensor) -> Tensor:
+        """Multiply (rows, C) by each clip's (B, C) factors."""
         return self.packed(self.padded(rows) * by_clip[:, None])
 
     def causal(self, conv: nn.Conv2d, rows: Tensor) -> Tensor:

@@ -58,6 +58,8 @@ class ThreeByThree(nn.Conv2d):
     """This 3 × 3 convolution has a padding of 1 and no bias, and picks its method by input size."""
 
     def forward(self, x: Tensor) -> Tensor:
+        if torch.compiler.is_exporting():  # the choices below depend on the number of clips
+            return super().forward(x)
         _, channels, height, width = x.shape
         rows, columns = -(-height // self.stride[0]), -(-width // self.stride[1])
         has_tiles = self.stride == (1, 1) and height % 4 == width % 4 == 0
