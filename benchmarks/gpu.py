@@ -32,9 +32,9 @@ from sensemble.data.simulator import RadarSimulator
 from sensemble.data.validation import Validation
 from sensemble.platform.execution.process_pool import ProcessPool
 from sensemble.trainers.batching import steps_per_epoch
-from sensemble.trainers.compatibility import suited
+from sensemble.trainers.compatibility import adapted_to_data
 from sensemble.trainers.fit import fit
-from sensemble.trainers.job import Job, Sink
+from sensemble.trainers.job import FitCallbacks, Job
 from sensemble.trainers.recipe import Recipe
 from sensemble.trainers.runtime.hardware import Hardware
 from sensemble.trainers.runtime.machine import Machine, ResourceEstimate
@@ -91,7 +91,7 @@ WORKLOADS = {
 
 
 @dataclass
-class Timer(Sink):
+class Timer(FitCallbacks):
     """An epoch's time runs from the report of the one before to its own, with its validation."""
 
     reports: list[float] = field(default_factory=list)
@@ -128,7 +128,7 @@ def measured(name: str, data: Dataset, smoke: bool) -> dict[str, float]:
     changes = {"epochs": epochs, "validations": epochs}
     changes |= {**workload.small, "batch_size": 8} if smoke else {}
     settings = recipes.resolve(changes, base=recipes.resolve(workload.recipe))
-    recipe, _ = suited(Recipe.from_settings(settings), data)
+    recipe, _ = adapted_to_data(Recipe.from_settings(settings), data)
     hardware = (
         Hardware("cpu", 1) if smoke else machine.hardware_for(ResourceEstimate.of(recipe, data), 5)
     )

@@ -21,7 +21,7 @@ from sensemble.data.ingest import write_dataset
 from sensemble.data.simulator import RadarSimulator
 from sensemble.data.validation import Validation
 from sensemble.trainers.fit import fit
-from sensemble.trainers.job import Job, Sink
+from sensemble.trainers.job import FitCallbacks, Job
 from sensemble.trainers.recipe import Recipe
 from sensemble.trainers.runtime.hardware import Hardware
 
@@ -29,7 +29,7 @@ ROWS = (2_500, 25_000)
 RECIPES = ("conv1d-muon", "rocket")
 
 
-class Watch(Sink):
+class Watch(FitCallbacks):
     """Times from the first step, so that imports do not flatter the ratio."""
 
     def __init__(self) -> None:

@@ -97,7 +97,7 @@ def ms_a_step(job: Job, data: Dataset, use_autocast: bool, steps: int) -> float:
         optimizer.zero_grad()
         backward()
         if recipe.awp:
-            with recipe.awp.uphill(model):
+            with recipe.awp.perturbed(model):
                 backward()
         if recipe.optimizer.clip:
             nn.utils.clip_grad_norm_(model.parameters(), recipe.optimizer.clip)

@@ -43,7 +43,7 @@ from sensemble.workflows.analyze import Analysis
 from sensemble.workflows.background import Background
 from sensemble.workflows.blend import Tree, draft_blend
 from sensemble.workflows.leaderboard import Leaderboard
-from sensemble.workflows.output_tables import Outputs
+from sensemble.workflows.output_tables import OutputFiles
 from sensemble.workflows.picking import Pick, find_usable, searched
 from sensemble.workflows.predicted import Predicted
 from sensemble.workflows.quotas import Quota
@@ -536,7 +536,7 @@ class Workspace:
         """
         experiment = self.experiment(data)
         record = find_usable(experiment, name, Output(view, head))
-        outputs = Outputs(self.folder, self.progress)
+        outputs = OutputFiles(self.folder, self.progress)
         return import_predictions.export(outputs, experiment.data, record, split, path, force)
 
     # --- Looking up runs and blends ---
@@ -749,7 +749,7 @@ class Workspace:
         experiment = self.experiment(data)
         if not isinstance(blend := experiment.find(name), SavedBlend):
             raise SensembleError(f"'{name}' is a run. Save it as a blend of one to ship it.")
-        experiment.registry.crown(blend.registered_name, blend.version)
+        experiment.registry.set_champion(blend.registered_name, blend.version)
 
     def analysis(self, data: Data = None) -> Analysis:
         """Analyse a dataset's stored predictions.

@@ -63,9 +63,9 @@ def shrunk(monkeypatch, tmp_path):
         if hasattr(recipe.model, "backbone"):
             changes["model"] = {"backbone": "test_resnet", "pretrained": False, "drop_stages": 0}
             changes["features.resize"] = [16, 16]
-        return suited(Recipe.from_settings(merge(recipe.settings(), changes)), data)
+        return adapted_to_data(Recipe.from_settings(merge(recipe.settings(), changes)), data)
 
-    suited, portfolio = recipe_training.suited, tmp_path / "portfolio.yaml"
+    adapted_to_data, portfolio = recipe_training.adapted_to_data, tmp_path / "portfolio.yaml"
     portfolio.write_text(
         to_yaml(
             {
@@ -74,7 +74,7 @@ def shrunk(monkeypatch, tmp_path):
             }
         )
     )
-    monkeypatch.setattr(recipe_training, "suited", small)
+    monkeypatch.setattr(recipe_training, "adapted_to_data", small)
     monkeypatch.setattr(recipes, "PORTFOLIO", portfolio)
 
 

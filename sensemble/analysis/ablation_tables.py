@@ -11,7 +11,7 @@ from sensemble.analysis.ablation_effects import Effect, Effects
 from sensemble.core.errors import SensembleError, counted
 from sensemble.core.output_files import holds_something, output_file, would_replace
 from sensemble.core.spreadsheet_text import guarded
-from sensemble.scoring.metrics import METRICS, GroupedF1, LogLoss
+from sensemble.scoring.metrics import METRICS, DecisionMetric, GroupedF1
 
 _CSV_HEADER = (
     "data",
@@ -30,7 +30,7 @@ _FORMS = {
     ".tex": r"(\\begin\{table\}\n\\centering\n\\caption.*seed.*\n([\\{].*\n)+?\\end\{table\}\n+)+",
     ".csv": ",".join(_CSV_HEADER) + r"\n(?s:.*)",
 }
-_SHARES = {*METRICS, GroupedF1.name} - {LogLoss.name}
+_SHARES = {GroupedF1.name, *(name for name in METRICS if isinstance(METRICS[name], DecisionMetric))}
 _LATEX = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",

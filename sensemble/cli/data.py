@@ -168,13 +168,13 @@ def folds(
 ) -> None:
     """Write each clip's fold, as id,fold. Clips of fold -1 are only for training."""
     from sensemble.data.folds.fold import GAP
-    from sensemble.workflows.output_tables import Outputs, write_table
+    from sensemble.workflows.output_tables import OutputFiles, write_table
 
     ws = open_workspace(workspace)
     data = ws.data(name)
     is_used = data.fold_of != GAP  # whoever trains on "all other folds" must not get these
     columns = {"id": data.ids[is_used], "fold": data.fold_of[is_used]}
-    write_table(Outputs(ws.folder, ws.progress), output, columns, force=force)
+    write_table(OutputFiles(ws.folder, ws.progress), output, columns, force=force)
     rows = int(is_used.sum())
     if as_json:
         print_json({"output": str(output), "rows": rows})

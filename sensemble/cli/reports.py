@@ -32,7 +32,7 @@ def runs(data: "Dataset", ranked: Sequence["Run"], tied: Collection["Run"] = ())
         ),
         "†": (
             "refitted on all the rows; the score is that of its CV run",
-            lambda run: run.cv_twin is not None,
+            lambda run: run.cv_run_id is not None,
         ),
         "∅": ("its weights were freed by gc", lambda run: run.has_recipe and not run.has_models),
         "?": (

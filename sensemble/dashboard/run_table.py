@@ -122,7 +122,7 @@ def _cells(page: PageContext, run: Run, is_tied: bool, low: float, high: float) 
 
     caveats = {
         "stopped on validation": run.stopped_on_validation,
-        "refit, scored by its CV run": run.cv_twin is not None,
+        "refit, scored by its CV run": run.cv_run_id is not None,
         "unverified folds": not run.verified,
     }
     scores, link = run.fold_scores, page.link(run)

@@ -200,7 +200,7 @@ class Clips:
         digests = [_digest(self[row].values()) if self.sensors else _NO_VALUES for row in rows]
         return _fingerprint(self.sensors, self.ids.tolist(), digests) == self.fingerprint
 
-    def side_facts(self) -> str:
+    def metadata_fingerprint(self) -> str:
         """Return a hash of what `fingerprint` leaves out: units, columns and annotations."""
         order = self.by_id
         columns = {

@@ -390,6 +390,6 @@ def fingerprints(facts: Mapping[str, Any], train: Clips, test: Clips | None) -> 
     groups = np.full(len(train), "") if group is None else train.columns[group]
     columns = [train.ids, np.array(facts["labels"], dtype=object), groups, np.array(facts["folds"])]
     training = table_fingerprint(train.fingerprint, columns, train.by_id)
-    held_out = test and (test.fingerprint, test.side_facts())
-    rest = held_out, facts["metric"], facts["class_groups"], train.side_facts()
+    held_out = test and (test.fingerprint, test.metadata_fingerprint())
+    rest = held_out, facts["metric"], facts["class_groups"], train.metadata_fingerprint()
     return {"fingerprint": training, "identity": fingerprint(training, *rest)}

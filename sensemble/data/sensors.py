@@ -75,7 +75,7 @@ class Sensor:
         return self.source is None and selector in (ALL, family)
 
 
-def values_a_frame(sensors: Iterable[Sensor]) -> int:
+def values_per_frame(sensors: Iterable[Sensor]) -> int:
     """Count the values in one frame of all these sensors together."""
     return sum(math.prod(sensor.shape) for sensor in sensors)
 

@@ -8,7 +8,7 @@ import numpy as np
 from ..core import limits
 from ..core.errors import SensembleError, counted, option
 from .clips import UNKNOWN, Annotation, Clip
-from .sensors import values_a_frame
+from .sensors import values_per_frame
 from .source import Source
 
 RECORDING = "from_recording"
@@ -77,7 +77,7 @@ class Windowing:
         origin, total = f"{source.origin}, cut into windows,", int(counts.sum())
         limits.CLIPS.check(total, origin)
         frames = min(self.frames, int(lengths.max()))
-        limits.BYTES.check(4 * total * frames * values_a_frame(source.sensors), origin)
+        limits.BYTES.check(4 * total * frames * values_per_frame(source.sensors), origin)
         recordings = np.repeat(np.arange(len(lengths)), counts)
         return recordings, (np.arange(total) - (counts.cumsum() - counts)[recordings]) * self.stride
 

@@ -16,7 +16,7 @@ from sensemble.platform.storage.store_choice import is_in_a_workspace
 from sensemble.platform.storage.tags import RECIPE_FILE, WEIGHTS, Tag
 from sensemble.platform.tracking.experiment import Experiment
 from sensemble.platform.tracking.records import Run
-from sensemble.serving.spec import Committee, Spec, committee_key
+from sensemble.serving.spec import FoldModels, Spec, fold_models_key
 
 if TYPE_CHECKING:
     from sensemble.serving.pyfunc import Served
@@ -30,14 +30,14 @@ def spec_of(experiment: Experiment, tree: Node) -> Spec:
         heads |= {output.head for output in run.outputs}
         if run.has_models:
             weights = run.weight_files(member.folds)
-            committees[committee_key(member)] = Committee(f"{run.run_id}/{RECIPE_FILE}", weights)
+            committees[fold_models_key(member)] = FoldModels(f"{run.run_id}/{RECIPE_FILE}", weights)
             checksums |= _checksums(run, member.folds)
     return Spec(experiment.data.layout(heads), tree, committees, experiment.profile, checksums)
 
 
 def _checksums(run: Run, folds: Sequence[int]) -> dict[str, str]:
     """Return the recorded checksums of the run's recipe and of these folds' weights."""
-    owners = [run.entry, *(() if run.cv_twin else map(run.ranked.fold_entry, folds))]
+    owners = [run.entry, *(() if run.cv_run_id else map(run.ranked.fold_entry, folds))]
     return {
         f"{owner.run_id}/{name}": checksum
         for owner in owners

@@ -27,7 +27,7 @@ from sensemble.search.pruning import in_flight, last_known, should_prune
 from sensemble.search.results import StudyResult
 from sensemble.search.storage import ERROR, RUN_ID, TOTAL, Studies, driver_lock, read_study
 from sensemble.search.study import Study
-from sensemble.trainers.compatibility import suited
+from sensemble.trainers.compatibility import adapted_to_data
 from sensemble.trainers.job import TRAINER_VERSION
 from sensemble.trainers.runtime.machine import SMALLEST, ResourceEstimate
 
@@ -78,7 +78,9 @@ class Search:
         """Estimate a trial's needs on a GPU, since needless trials in flight delay pruning."""
         if self._workers.has_gpus:
             try:
-                return ResourceEstimate.of(suited(self._study.lowest, self._data)[0], self._data)
+                return ResourceEstimate.of(
+                    adapted_to_data(self._study.lowest, self._data)[0], self._data
+                )
             except Exception as error:  # other values of the space may still work
                 if is_outage(error):
                     raise

@@ -20,7 +20,7 @@ from ..data.source import Source
 from ..ensemble.tree import Context, Member
 from ..scoring import checks
 from ..scoring.predictions import Predictions, average
-from .spec import Spec, committee_key
+from .spec import Spec, fold_models_key
 
 if TYPE_CHECKING:
     from ..trainers.classifier import Classifier
@@ -202,7 +202,7 @@ class Predictor:
         """Return the names of the sensors that members read, and of those that a clip may lack."""
         read, required = set[str](), set[str]()
         for member, _ in self.spec.tree.shares():
-            if networks := self._networks.get(committee_key(member)):
+            if networks := self._networks.get(fold_models_key(member)):
                 read |= (shown := networks[0].pipeline.sensors_read(member.view))
                 required |= shown - networks[0].pipeline.sensors_spared()
             else:  # an imported member may read any of them, and may do without any
@@ -224,7 +224,7 @@ class Predictor:
             return {head: np.mean([fold[head] for fold in folds], axis=0) for head in folds[0]}
 
         def predictions(member: Member) -> Predictions:
-            if (key := committee_key(member)) in self._networks:
+            if (key := fold_models_key(member)) in self._networks:
                 values = every_head(key, member.view)[member.head]
             else:
                 values = self.imported(member, clips, given or _records(clips))

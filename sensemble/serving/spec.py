@@ -17,7 +17,7 @@ _CHECKSUM_KEY = "checksum"
 
 
 @dataclass(frozen=True)
-class Committee:
+class FoldModels:
     """The files of one member's fold models, whose probabilities are averaged.
 
     Each file is named `RUN_ID/NAME`.
@@ -33,8 +33,8 @@ class Spec:
 
     layout: Layout
     tree: Node
-    committees: dict[str, Committee]
-    """Maps `committee_key` to a member's models. An imported member has no entry."""
+    committees: dict[str, FoldModels]
+    """Maps `fold_models_key` to a member's models. An imported member has no entry."""
     profile: Profile
     """Statistics of the training clips, against which new clips are checked."""
     checksums: dict[str, str] = field(default_factory=dict)
@@ -46,7 +46,7 @@ class Spec:
         members = (
             member
             for member, _ in self.tree.shares()
-            if committee_key(member) not in self.committees
+            if fold_models_key(member) not in self.committees
         )
         return sorted({member.output.qualify(member.run) for member in members})
 
@@ -81,7 +81,7 @@ class Spec:
         if _CHECKSUM_KEY in fields and fields.pop(_CHECKSUM_KEY) != fingerprint(fields):
             raise _damaged(folder / SPEC_FILE)
         tree = TreeFile.parse({"tree": fields["tree"]}, SPEC_FILE).tree
-        committees = {key: Committee(**files) for key, files in fields["committees"].items()}
+        committees = {key: FoldModels(**files) for key, files in fields["committees"].items()}
         profile = {
             name: SensorProfile(**sensor) for name, sensor in fields.get("profile", {}).items()
         }
@@ -101,6 +101,6 @@ def _damaged(file: Path) -> DamagedFileError:
     )
 
 
-def committee_key(member: Member) -> str:
+def fold_models_key(member: Member) -> str:
     """Return the key of a member's models, which all their views and heads share."""
     return "-".join(map(str, [member.run_id, *member.folds]))

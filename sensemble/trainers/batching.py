@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from ..data.clips import Clips
-from ..data.sensors import values_a_frame
+from ..data.sensors import values_per_frame
 from .recipe import Recipe
 from .runtime.shapes import prefers_static_shapes
 
@@ -38,14 +38,14 @@ def draw_batches(
     return [rng.permutation(batches[index]) for index in rng.permutation(steps)]
 
 
-def batches_at_once(recipe: Recipe, clips: Clips, values_a_clip: int, device: Device) -> int:
+def batches_at_once(recipe: Recipe, clips: Clips, values_per_clip: int, device: Device) -> int:
     """Return how many batches to augment together, to spread each transform's call overhead."""
     if prefers_static_shapes(device):
-        fitting = _GPU_VALUES_AT_ONCE // (recipe.batch_size * values_a_clip)
+        fitting = _GPU_VALUES_AT_ONCE // (recipe.batch_size * values_per_clip)
         return min(max(fitting, 1), _GPU_BATCHES_AT_ONCE)
     if keeps_several_lengths(recipe, clips):
         return 1  # together, all would be padded to the longest
-    values = recipe.batch_size * int(clips.lengths.max()) * values_a_frame(clips.sensors)
+    values = recipe.batch_size * int(clips.lengths.max()) * values_per_frame(clips.sensors)
     return min(max(_CPU_VALUES_AT_ONCE // values, 1), _CPU_BATCHES_AT_ONCE)
 
 

@@ -9,7 +9,7 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from .job import Job, Sink
+from .job import FitCallbacks, Job
 from .runtime.timing import Clock, Stopwatch
 
 _MOST_OF_THE_TIME = 0.015
@@ -28,13 +28,13 @@ class Position:
 
 
 class Checkpoints:
-    """This restores one fit's checkpoint and saves new ones, as safetensors, through its sink."""
+    """This restores one fit's checkpoint and saves new ones, as safetensors, through its callbacks."""
 
-    def __init__(self, job: Job, sink: Sink, clock: Clock) -> None:
-        self._sink, self._clock, self._every = sink, clock, job.checkpoint_seconds
+    def __init__(self, job: Job, callbacks: FitCallbacks, clock: Clock) -> None:
+        self._sink, self._clock, self._every = callbacks, clock, job.checkpoint_seconds
         self.restored: dict[str, Tensor] = {}
         self.position, self._costs = Position(), list[float]()
-        if content := sink.last_checkpoint():
+        if content := callbacks.last_checkpoint():
             self.restored = safetensors.torch.load(content)
             self.position = Position(**json.loads(self.restored.pop(_POSITION).numpy().tobytes()))
         self.stopwatch = Stopwatch(clock, self.position.network_seconds)

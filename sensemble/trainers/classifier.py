@@ -88,12 +88,12 @@ class Classifier(nn.Module):
         batch = self.pipeline(raw, view)
         autocast = torch.autocast(batch.device.type, torch.bfloat16) if bf16 else nullcontext()
         with timer or nullcontext(), autocast:
-            outputs = self(self.in_few_shapes(batch))
+            outputs = self(self.with_static_shapes(batch))
         heads = {self.recipe.target: outputs.logits, **outputs.heads}
         by_clip = {name: logits for name, logits in heads.items() if logits.ndim == 2}
         return {name: logits.softmax(dim=1) for name, logits in by_clip.items()}, outputs.embeddings
 
-    def in_few_shapes(self, batch: Batch) -> Batch:
+    def with_static_shapes(self, batch: Batch) -> Batch:
         """Round a padded batch's length up, where that lets a GPU use its kernels again."""
         rounds = prefers_static_shapes(batch.device) and self.recipe.model.can_replay(padded=True)
         if rounds and batch.is_padded:

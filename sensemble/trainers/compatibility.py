@@ -13,7 +13,7 @@ from .pipeline import Pipeline
 from .recipe import Recipe
 
 
-def suited(recipe: Recipe, data: Dataset) -> tuple[Recipe, list[str]]:
+def adapted_to_data(recipe: Recipe, data: Dataset) -> tuple[Recipe, list[str]]:
     """Return the recipe without the optional parts that the data cannot support, and their keys.
 
     Raise a SensembleError if the data cannot support a part that is not optional.

@@ -9,33 +9,33 @@ from ..scoring.outputs import ALL_SENSORS, Output
 from .batching import clips_without_gradients
 from .checkpoints import Checkpoints
 from .classifier import Classifier, ClassifierOutput
-from .job import Fit, Job, Sink
+from .job import Fit, FitCallbacks, Job
 from .loop import train_loop
 from .recipe import Recipe
 from .runtime.timing import Stopwatch, clock_for
 from .solver import SolverContext, run_solver
 
 
-def fit(job: Job, data: Dataset, sink: Sink) -> Fit:
+def fit(job: Job, data: Dataset, callbacks: FitCallbacks) -> Fit:
     """Train one model on the job's training clips, and predict its validation and test clips.
 
-    `sink` receives the progress and the checkpoints, and may supply a checkpoint to resume from.
+    `callbacks` receives the progress and the checkpoints, and may supply a checkpoint to resume from.
     """
     if job.fingerprint != data.fingerprint:
         raise SensembleError(f"This job was made for other data than '{data.name}'.")
     recipe, clock = Recipe.from_settings(job.recipe), clock_for(job.hardware.device)
-    checkpoints = Checkpoints(job, sink, clock)
+    checkpoints = Checkpoints(job, callbacks, clock)
     with job.hardware.deterministic() as device:
         job.randomness("start")
         model = Classifier(recipe, data, fresh=not checkpoints.restored).to(device)
         model.pipeline.fit(data.clips, data.clips.rows(job.train_ids))
         if (solver := recipe.model.build_solver()) is not None:
             batch_size = clips_without_gradients(recipe, device)
-            context = SolverContext(model, job, data, sink, checkpoints, batch_size)
+            context = SolverContext(model, job, data, callbacks, checkpoints, batch_size)
             run_solver(solver, context, job.name)
             validated = None
         else:
-            model, validated = train_loop(model, job, data, sink, checkpoints)
+            model, validated = train_loop(model, job, data, callbacks, checkpoints)
         stopwatch = checkpoints.stopwatch
         oof, embeddings = _every_output(model, stopwatch, data.clips, job.valid_ids, validated)
         test, _ = _every_output(model, stopwatch, data.test, job.test_ids)

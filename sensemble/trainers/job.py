@@ -88,8 +88,8 @@ class Fit:
         )
 
 
-class Sink:
-    """A sink's callbacks receive a fit's progress and checkpoints. The base class discards them."""
+class FitCallbacks:
+    """A callbacks's callbacks receive a fit's progress and checkpoints. The base class discards them."""
 
     def last_checkpoint(self) -> bytes | None:
         """Return the last checkpoint of an earlier attempt at the job, if there is one."""

@@ -13,14 +13,14 @@ from .batch import Batch
 from .batching import batches_at_once, draw_batches, steps_per_epoch
 from .checkpoints import Checkpoints
 from .classifier import Classifier, ClassifierOutput
-from .job import Job, Sink
+from .job import FitCallbacks, Job
 from .learner import Learner
 from .objective import Objective
 from .step import TrainStep, will_replay
 
 
 def train_loop(
-    model: Classifier, job: Job, data: Dataset, sink: Sink, checkpoints: Checkpoints
+    model: Classifier, job: Job, data: Dataset, callbacks: FitCallbacks, checkpoints: Checkpoints
 ) -> tuple[Classifier, ClassifierOutput | None]:
     """Train the model by gradient descent, from the restored checkpoint if there is one.
 
@@ -30,7 +30,7 @@ def train_loop(
     recipe, clips, device = model.recipe, data.clips, job.hardware.device
     train, valid = clips.rows(job.train_ids), clips.rows(job.valid_ids)
     steps = steps_per_epoch(len(train), recipe.batch_size)
-    at_once = batches_at_once(recipe, clips, model.pipeline.values_a_clip(clips), device)
+    at_once = batches_at_once(recipe, clips, model.pipeline.values_per_clip(clips), device)
     objective, target = Objective(recipe, data, job), data.for_head(recipe.target)
     report_every = 1 if recipe.early_stopping else math.ceil(recipe.epochs / recipe.validations)
     learner = Learner(model, recordable=will_replay(recipe, clips, device))
@@ -75,7 +75,7 @@ def train_loop(
             is_last = step + 1 == all_steps
             # A finished seed is stored only once the other seeds finish, which may take hours.
             checkpoints.offer(step + 1, learner.state, now=is_last and recipe.seeds > 1)
-            sink.step(epoch, step + 1, checkpoints.seconds)
+            callbacks.step(epoch, step + 1, checkpoints.seconds)
 
         if epoch + 1 in epochs:
             # Prefetch before reading the loss, so that the host augments while a GPU trains.
@@ -100,7 +100,7 @@ def train_loop(
             curves["valid_log_loss"] = LogLoss()(target.labels[valid], probabilities)
             curves[f"valid_{target.metric.name}"] = score
             scores.append(target.metric.oriented(score))
-        sink.epoch(epoch, curves)
+        callbacks.epoch(epoch, curves)
         if recipe.early_stopping and recipe.early_stopping.should_stop(scores):
             return learner.result, None
     return learner.result, predictions

@@ -11,7 +11,7 @@ from torch import nn
 
 from ..core.errors import SensembleError, listing
 from ..data.clips import Clip, Clips
-from ..data.sensors import Sensor, select, values_a_frame
+from ..data.sensors import Sensor, select, values_per_frame
 from ..scoring.outputs import ALL_SENSORS
 from .batch import Batch
 from .batching import clips_without_gradients
@@ -118,11 +118,11 @@ class Pipeline(nn.Module):
         """Load and preprocess these rows."""
         return self(self.load(clips, rows), view)
 
-    def values_a_clip(self, clips: Clips) -> int:
+    def values_per_clip(self, clips: Clips) -> int:
         """Return the most values that a clip has, as it is loaded or as the model is fed it."""
         longest, fed = int(clips.lengths.max()), self.example().layout.values()
         frames = self._features.frames or longest
-        return max(longest * values_a_frame(self._loaded), frames * values_a_frame(fed))
+        return max(longest * values_per_frame(self._loaded), frames * values_per_frame(fed))
 
     def stored_bytes(self, clips: Clips) -> int:
         """Return the size in bytes of all that the recipe loads from these clips."""

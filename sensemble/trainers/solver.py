@@ -16,7 +16,7 @@ from .runtime.transfer import sent
 if TYPE_CHECKING:  # these import the models, which import this module
     from .checkpoints import Checkpoints
     from .classifier import Classifier
-    from .job import Job, Sink
+    from .job import FitCallbacks, Job
 
 _MODEL, _SOLVER = "model.", "solver."
 _FOLDS_WITHIN_ONE = 4
@@ -58,11 +58,16 @@ class SolverContext:
         model: "Classifier",
         job: "Job",
         data: Dataset,
-        sink: "Sink",
+        callbacks: "FitCallbacks",
         checkpoints: "Checkpoints",
         batch_size: int,
     ) -> None:
-        self._model, self._job, self._sink, self._checkpoints = model.eval(), job, sink, checkpoints
+        self._model, self._job, self._sink, self._checkpoints = (
+            model.eval(),
+            job,
+            callbacks,
+            checkpoints,
+        )
         self._clips, self._rows = data.clips, data.clips.rows(job.train_ids)
         self._batch_size = batch_size
         assert isinstance(model.heads.classify, nn.Linear)  # a recipe refuses angular losses here

@@ -73,7 +73,7 @@ class TrainStep:
         self, batch: Batch, rows: np.ndarray, share: np.ndarray, epoch: int, progress: float
     ) -> None:
         """Train on one batch. `share` is each clip's (B,) MixUp or CutMix weight, and 1 without."""
-        recipe, batch = self._model.recipe, self._model.in_few_shapes(batch)
+        recipe, batch = self._model.recipe, self._model.with_static_shapes(batch)
         inputs = StepInputs(
             batch,
             self._objective.targets(batch, rows, share),
@@ -103,6 +103,6 @@ def _train_step(
 
     loss = loss_with_gradients()
     if model.recipe.awp is not None and inputs.perturbs:
-        with model.recipe.awp.uphill(model):
+        with model.recipe.awp.perturbed(model):
             loss_with_gradients()
     learner.apply_gradients(loss)

@@ -53,7 +53,9 @@ class Analysis:
         comparison = compare(
             self._data, (a.name, b.name), a.unbiased_predictions(), b.unbiased_predictions()
         )
-        return replace(comparison, flattered=tuple(x.name for x in (a, b) if self._may_flatter(x)))
+        return replace(
+            comparison, flattered=tuple(x.name for x in (a, b) if self._may_be_optimistic(x))
+        )
 
     def differences(self, first: Run, second: Run) -> dict[str, tuple[str | None, str | None]]:
         """List the parameters in which two runs differ.
@@ -317,9 +319,9 @@ class Analysis:
         """
         return quotas.report(self._experiment, self._find(name, view), quota)
 
-    def _may_flatter(self, record: Run | SavedBlend) -> bool:
+    def _may_be_optimistic(self, record: Run | SavedBlend) -> bool:
         return any(
-            self._experiment.member(member).may_flatter for member, _ in record.tree.shares()
+            self._experiment.member(member).may_be_optimistic for member, _ in record.tree.shares()
         )
 
     def _find(self, name: str, view: str = ALL_SENSORS) -> Run | SavedBlend:

@@ -9,7 +9,7 @@ from sensemble.core.errors import SensembleError
 from sensemble.data.clips import Clip
 from sensemble.platform.storage import integrity
 from sensemble.platform.tracking.experiment import Experiment
-from sensemble.trainers.compatibility import suited
+from sensemble.trainers.compatibility import adapted_to_data
 from sensemble.trainers.pipeline import Pipeline
 from sensemble.trainers.recipe import Recipe
 from sensemble.workflows.train import find_recipe
@@ -26,7 +26,7 @@ def augmented(
     if clip not in data.ids:
         raise SensembleError(f"'{data.name}' has no clip '{clip}'.")
     settings = recipes.resolve(document.settings, document.folder)
-    recipe, _ = suited(Recipe.from_settings(settings, document.name), data)
+    recipe, _ = adapted_to_data(Recipe.from_settings(settings, document.name), data)
     (row,) = data.clips.rows([clip])
     return Pipeline(recipe, data.clips.sensors).preview(
         data.clips, row, np.random.default_rng(seed)

@@ -194,7 +194,7 @@ class Auto:
         return any(
             run.status == "complete"
             and run.cost.within(self.limit)
-            and (run.cv_twin or not candidate.recipe.refit)
+            and (run.cv_run_id or not candidate.recipe.refit)
             and int(run.params["epochs"]) * _RETRAIN_FACTOR > epochs
             for run in self._earlier(candidate)
         )
@@ -220,7 +220,7 @@ class Auto:
 
     def _search(self, portfolio: Portfolio) -> None:
         data = self.experiment.data
-        networks = [run for run in self._members() if run.family == "conv1d" and not run.cv_twin]
+        networks = [run for run in self._members() if run.family == "conv1d" and not run.cv_run_id]
         if not networks:
             return
         best = max(networks, key=lambda run: data.metric.oriented(run.cv))
@@ -237,7 +237,7 @@ class Auto:
         runs = [run for run in self._runs() if run.version]
         complete = [run for run in runs if run.status == "complete"]
         if self.limit != NO_LIMIT:
-            cv_run_ids = {run.cv_twin for run in complete}
+            cv_run_ids = {run.cv_run_id for run in complete}
             complete = [run for run in complete if run.run_id not in cv_run_ids]
         usable = complete or [run for run in runs if run.is_usable]
         newest = {run.registered_name: run for run in usable if run.cost.within(self.limit)}

@@ -143,6 +143,6 @@ def _cost_of(experiment: Experiment, tree: Node) -> Cost:
         runs[member.run_id] = experiment.member(member)
         folds[member.run_id].update(member.folds)
     return Cost.total(
-        run.cost if run.cv_twin else run.cost.times(len(folds[key]) / len(run.fold_scores))
+        run.cost if run.cv_run_id else run.cost.times(len(folds[key]) / len(run.fold_scores))
         for key, run in runs.items()
     )

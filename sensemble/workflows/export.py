@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from sensemble.core.atomic import put_in_place
 from sensemble.core.errors import SensembleError
 from sensemble.core.hashing import fingerprint
 from sensemble.platform.registered import locate, spec_of
@@ -103,7 +104,7 @@ def export(experiment: Experiment, record: Run | SavedBlend, folder: Path) -> Ex
         (draft / "__init__.py").write_text(_ENTRANCE.format(package=package), encoding="utf-8")
         if folder.exists():
             folder.rmdir()
-        draft.rename(folder)
+        put_in_place(draft, folder)
     size = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
     return Exported(folder, size / 1e6, spec.without_models)
 

@@ -12,7 +12,7 @@ from sensemble.platform.tracking.experiment import Experiment
 from sensemble.platform.tracking.logger import RunLogger
 from sensemble.platform.tracking.records import Run, SavedBlend, Split
 from sensemble.scoring.outputs import Output
-from sensemble.workflows.output_tables import Form, Outputs, write_table
+from sensemble.workflows.output_tables import Form, OutputFiles, write_table
 from sensemble.workflows.picking import require_usable
 
 
@@ -55,7 +55,7 @@ def import_files(
 
 
 def export(
-    outputs: Outputs,
+    outputs: OutputFiles,
     data: Dataset,
     record: Run | SavedBlend,
     split: Split,

@@ -33,7 +33,7 @@ class Form:
 
 
 @dataclass(frozen=True)
-class Outputs:
+class OutputFiles:
     """Keeps a copy of a replaced file that we did not write, such as a user's own `id,label`."""
 
     folder: Folder
@@ -62,7 +62,7 @@ def require_table_format(path: str | Path) -> None:
 
 
 def write_table(
-    outputs: Outputs,
+    outputs: OutputFiles,
     path: str | Path,
     columns: Mapping[str, np.ndarray],
     classes: Sequence[str] = (),

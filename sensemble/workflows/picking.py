@@ -115,7 +115,7 @@ class Pick:
 
 def believable(runs: Sequence[Run]) -> list[Run]:
     """Keep the runs whose OOF rows cannot have affected training, or all if there are none."""
-    return [run for run in runs if not run.may_flatter] or list(runs)
+    return [run for run in runs if not run.may_be_optimistic] or list(runs)
 
 
 def searched(runs: Sequence[Run], text: str) -> list[Run]:
@@ -156,7 +156,7 @@ def _complete(experiment: Experiment, output: Output) -> list[Run]:
             f"`sensemble train` or `sensemble import`, or name partial runs with "
             f"{option('members')}."
         )
-    cv_runs = {run.cv_twin for run in runs}  # a refit has its CV run's OOF rows, and replaces it
+    cv_runs = {run.cv_run_id for run in runs}  # a refit has its CV run's OOF rows, and replaces it
     replaced = cv_runs | _trained_again(runs)
     return [
         run

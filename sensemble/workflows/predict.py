@@ -22,7 +22,7 @@ from sensemble.scoring.metrics import baseline
 from sensemble.scoring.outputs import LABEL
 from sensemble.scoring.predictions import Predictions, average
 from sensemble.workflows.live_blend import LiveBlend
-from sensemble.workflows.output_tables import Outputs
+from sensemble.workflows.output_tables import OutputFiles
 from sensemble.workflows.predicted import Predicted
 from sensemble.workflows.quotas import Bucket, Quota, decision_metric
 
@@ -130,7 +130,7 @@ def _finished(
 ) -> Predicted:
     """Score the predictions if the input has labels, and decode them if there is a quota."""
     head = record.output.head if isinstance(record, Run) else LABEL
-    data, outputs = experiment.data.for_head(head), Outputs(experiment.folder, progress)
+    data, outputs = experiment.data.for_head(head), OutputFiles(experiment.folder, progress)
     metric = data.metric if quota is None else decision_metric(data)
     simulated = bool(source and source.simulated)
     result = Predicted(predictions, predictions.labels, metric.name, outputs, simulated=simulated)

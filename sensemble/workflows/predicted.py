@@ -9,7 +9,7 @@ import numpy as np
 from sensemble.core.errors import counted
 from sensemble.core.notebook import MOST_ROWS, html_card, html_table
 from sensemble.data.quality.screening import FLAG, FlaggedPredictions
-from sensemble.workflows.output_tables import Form, Outputs, write_table
+from sensemble.workflows.output_tables import Form, OutputFiles, write_table
 from sensemble.workflows.submissions import like_sample
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ class Predicted:
     """Each row's likeliest class, or the one that quota decoding gave it."""
     metric: str
     """The name of the metric behind the scores."""
-    outputs: Outputs = field(repr=False)
+    outputs: OutputFiles = field(repr=False)
     score: float | None = None
     """The score without quota decoding, or None if the input has no labels."""
     baseline: float | None = None

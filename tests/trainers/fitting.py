@@ -1,6 +1,6 @@
 from sensemble import recipes
 from sensemble.trainers.fit import fit
-from sensemble.trainers.job import Job, Sink
+from sensemble.trainers.job import FitCallbacks, Job
 from sensemble.trainers.recipe import Recipe
 from sensemble.trainers.runtime.hardware import Hardware
 from tests.helpers import QUICK
@@ -8,7 +8,7 @@ from tests.helpers import QUICK
 ONE_THREAD = Hardware("cpu", 1)
 
 
-class Curves(list, Sink):
+class Curves(list, FitCallbacks):
     def epoch(self, epoch, metrics):
         self.append(metrics)
 

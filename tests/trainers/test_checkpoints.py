@@ -60,15 +60,15 @@ def test_checkpoints_come_every_50_seconds_unless_that_would_take_too_much_time(
 
     def intervals(cost, first=0):
         monkeypatch.setattr(checkpoints, "time", clock := Clock())
-        sink, moments = Keeper(), []
+        callbacks, moments = Keeper(), []
 
         def save(content):
             moments.append(clock.now)
             clock.now += cost + first * (len(moments) == 1)
 
-        sink.checkpoint = save
+        callbacks.checkpoint = save
         offered = checkpoints.Checkpoints(
-            Job("", {}, "", (), (), (), ONE_THREAD), sink, clock.monotonic
+            Job("", {}, "", (), (), (), ONE_THREAD), callbacks, clock.monotonic
         )
         for step in range(1000):
             clock.now += 1
@@ -82,5 +82,5 @@ def test_checkpoints_come_every_50_seconds_unless_that_would_take_too_much_time(
 
 def test_a_finished_seed_is_kept_until_the_others_are_done(clips):
     for seeds, saved in ((1, 0), (2, 1)):
-        fit(job_for(clips, TINY, {"seeds": seeds}, every=99), clips, sink := Keeper())
-        assert len(sink.saved) == saved
+        fit(job_for(clips, TINY, {"seeds": seeds}, every=99), clips, callbacks := Keeper())
+        assert len(callbacks.saved) == saved

@@ -88,7 +88,7 @@ def test_it_keeps_to_its_budget_and_a_second_call_builds_on_the_first(ws, data, 
     with pytest.warns(SensembleWarning, match="Left out auto-offline"):
         first, taken = auto(ws, clock, 300)
     assert 0.7 * 300 < taken <= 300
-    assert ws.find("auto-first").cv_twin, "few rows call for a refit"
+    assert ws.find("auto-first").cv_run_id, "few rows call for a refit"
     rocket, epochs = ws.find("auto-rocket").run_id, int(ws.find("auto-first").params["epochs"])
 
     second, taken = auto(ws, clock, 1500)
@@ -148,7 +148,7 @@ def test_the_deadline_stops_a_fit_and_blends_the_folds_there_are(ws, data, clock
 def test_limits_count_one_refit_for_each_member(ws, data, clock):
     blend, _ = auto(ws, clock, 800, max_mb=0.012)
     assert blend.blend.megabytes == sum(ws.find(name).megabytes for name in blend.members) <= 0.012
-    assert all(ws.find(name).cv_twin for name in blend.members)
+    assert all(ws.find(name).cv_run_id for name in blend.members)
     with pytest.raises(SensembleError, match=r"auto-rocket: One model .* above 0\.0001 MB"):
         auto(ws, clock, 800, max_mb=0.0001)
 

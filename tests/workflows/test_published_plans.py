@@ -7,7 +7,7 @@ import pytest
 from sensemble import Quota, SensembleError, recipes
 from sensemble.scoring.outputs import Output
 from sensemble.trainers.classifier import Classifier
-from sensemble.trainers.compatibility import suited
+from sensemble.trainers.compatibility import adapted_to_data
 from sensemble.workflows.plans import Plan
 from tests.helpers import Notes
 from tests.layouts import GESTURES, THM, TOF, wrist_table, write_asl, write_cmi
@@ -34,7 +34,8 @@ def cmi(new_workspace, cmi_folder):
 def build(plan, data, overrides):
     members = Plan.load(recipes.find(plan), overrides).members
     return {
-        its.name: lambda its=its: Classifier(suited(its.recipe, data)[0], data) for its in members
+        its.name: lambda its=its: Classifier(adapted_to_data(its.recipe, data)[0], data)
+        for its in members
     }
 
 

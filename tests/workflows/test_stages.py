@@ -45,7 +45,7 @@ def test_a_refit_shows_its_twins_score_and_predicts_with_its_own_model(ws, jobs,
     twin = ws.train(QUICK, name="twin")
     refit = ws.train(QUICK, name="refit", refit=True)
     assert [(job.name, len(job.train_ids)) for job in jobs[3:]] == [("refit", 24)]
-    assert (refit.cv, refit.cv_twin, refit.summary()["refit"]) == (twin.cv, twin.run_id, True)
+    assert (refit.cv, refit.cv_run_id, refit.summary()["refit"]) == (twin.cv, twin.run_id, True)
     assert not np.allclose(*(run.predictions("test").probabilities for run in (twin, refit)))
     assert_live_equals_stored(ws, refit, clips)
     assert ws.blend().members == {"refit": 1}

@@ -81,7 +81,7 @@ def draw_folds(
     return folds
 
 
-def merged_by_twins(groups: Sequence[str], twins: Sequence[Sequence[int]]) -> list[str]:
+def merged_by_duplicates(groups: Sequence[str], twins: Sequence[Sequence[int]]) -> list[str]:
     """Merge the subjects whose clips share frames, under the first of their names."""
     from scipy.cluster.hierarchy import DisjointSet
 

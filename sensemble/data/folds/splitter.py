@@ -14,7 +14,7 @@ from ..source import Source
 from ..validation import Validation
 from ..windows import RECORDING, window_starts
 from .blocks import Timeline, blocks_of_time
-from .fold import GAP, TRAIN_ONLY, draw_folds, keeps_apart, merged_by_twins
+from .fold import GAP, TRAIN_ONLY, draw_folds, keeps_apart, merged_by_duplicates
 from .grouping import most_classes_in_one_group, single_group_classes
 from .subjects import group_kind
 
@@ -192,7 +192,7 @@ class Splitter:
     def _units(self, ties: Ties) -> Sequence[str]:
         """Name each row's group, or else its clip, with those that share frames as one."""
         names = self._source.ids if self._groups is None else self._groups
-        return merged_by_twins(names, ties.sets) if ties.sets else names
+        return merged_by_duplicates(names, ties.sets) if ties.sets else names
 
     def _count(self) -> int:
         if not str(folds := self._validation.folds).isdecimal():

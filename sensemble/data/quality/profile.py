@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..clips import Clips
-from ..sensors import Sensor, values_a_frame
+from ..sensors import Sensor, values_per_frame
 
 SIZE, MOTION = 0, 1
 FRAMES, STALL, ZEROS, STRENGTH = range(4)
@@ -121,8 +121,8 @@ Profile = dict[str, SensorProfile]
 
 def profile_of(clips: Clips, labels: np.ndarray) -> Profile:
     """Profile a sample of the clips that has every class and does not depend on the rows' order."""
-    values_a_clip = clips.lengths.mean() * values_a_frame(clips.sensors)
-    wanted = min(_MOST_CLIPS, max(_MOST_VALUES / values_a_clip, 200))
+    values_per_clip = clips.lengths.mean() * values_per_frame(clips.sensors)
+    wanted = min(_MOST_CLIPS, max(_MOST_VALUES / values_per_clip, 200))
     by_class = clips.by_id[labels[clips.by_id].argsort(kind="stable")]
     classes = np.split(by_class, np.flatnonzero(np.diff(labels[by_class])) + 1)
     share = int(wanted / len(classes)) + 1

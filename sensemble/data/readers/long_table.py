@@ -8,7 +8,7 @@ from ...core import limits
 from ...core.errors import SensembleError, counted, listing, option
 from ..columns import Keys, find_column, plain_name
 from ..folds.subjects import group_kind
-from ..sensors import values_a_frame
+from ..sensors import values_per_frame
 from ..source import Source
 from .npz import X
 from .reading import Reading
@@ -60,7 +60,7 @@ def read_long_table(table: Table, reading: Reading) -> Source:
     else:
         sensors, roles = match_training_sensors(frames, rest, reading.sensors)
     limits.VALUES_PER_CLIP.check(
-        int(np.diff(frames.bounds).max()) * values_a_frame(sensors), table.origin
+        int(np.diff(frames.bounds).max()) * values_per_frame(sensors), table.origin
     )
     signals = Signals(frames, sensors)
     if reading.sensors is None:

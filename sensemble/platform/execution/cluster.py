@@ -26,7 +26,7 @@ from sensemble.platform.execution import cluster_task
 from sensemble.platform.execution.cluster_gpus import GPU, claimed_gpus
 from sensemble.platform.execution.workers import Workers
 from sensemble.platform.storage.outages import outage, outages
-from sensemble.trainers.job import Fit, Job, Sink
+from sensemble.trainers.job import Fit, FitCallbacks, Job
 from sensemble.trainers.runtime.hardware import Hardware
 from sensemble.trainers.runtime.machine import Machine, ResourceEstimate
 
@@ -108,17 +108,19 @@ class Cluster(Workers):
             for names in names_by_host.values()
         ]
 
-    def _fit(self, job: Job, data: Dataset, sink: Sink, gpu_share: Fraction) -> Fit:
+    def _fit(self, job: Job, data: Dataset, callbacks: FitCallbacks, gpu_share: Fraction) -> Fit:
         """Submit the job, and again if Dask gives up on it after it saved a new checkpoint."""
         while True:
-            before = sink.last_checkpoint()
+            before = callbacks.last_checkpoint()
             with self._submitted(gpu_share) as (future, messages):
-                result = self._outcome(future, messages, _TaskHandler(job, data, sink, gpu_share))
+                result = self._outcome(
+                    future, messages, _TaskHandler(job, data, callbacks, gpu_share)
+                )
             if isinstance(result, Exception):
                 raise result
             if result is not None:
                 return result
-            if sink.last_checkpoint() == before:
+            if callbacks.last_checkpoint() == before:
                 raise SensembleError(f"{job.name} killed every worker that ran it.")
 
     def _outcome(
@@ -200,10 +202,12 @@ def _adopt_dask_log() -> None:
 
 
 class _TaskHandler:
-    """Answers a task's calls: for its job, for the dataset's files, and to the job's sink."""
+    """Answers a task's calls: for its job, for the dataset's files, and to the job's callbacks."""
 
-    def __init__(self, job: Job, data: Dataset, sink: Sink, gpu_share: Fraction) -> None:
-        self._job, self._data, self._sink, self._gpu_share = job, data, sink, gpu_share
+    def __init__(
+        self, job: Job, data: Dataset, callbacks: FitCallbacks, gpu_share: Fraction
+    ) -> None:
+        self._job, self._data, self._sink, self._gpu_share = job, data, callbacks, gpu_share
 
     def answer(self, call: str, *arguments: Any) -> object:
         return getattr(self if hasattr(self, call) else self._sink, call)(*arguments)

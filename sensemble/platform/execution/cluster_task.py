@@ -23,7 +23,7 @@ from sensemble.data.dataset import Dataset
 from sensemble.platform.execution.cluster_gpus import claimed_gpus
 from sensemble.platform.execution.process_pool import ProcessPool
 from sensemble.platform.storage.outages import outages
-from sensemble.trainers.job import TRAINER_VERSION, Fit, Job, Sink
+from sensemble.trainers.job import TRAINER_VERSION, Fit, FitCallbacks, Job
 
 _SECONDS_BETWEEN_REPORTS = 2.0
 _pools: dict[str, ProcessPool] = {}
@@ -62,7 +62,7 @@ def run(name: bytes) -> Fit | Exception:
             return portable(error, f"the Dask worker {get_worker().address}")
 
 
-class _Driver(Sink):
+class _Driver(FitCallbacks):
     """Sends the task's progress and requests to the driver, through Dask's queues."""
 
     def __init__(self, name: str) -> None:

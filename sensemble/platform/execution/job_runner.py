@@ -20,7 +20,7 @@ from sensemble.platform.storage.folder import Folder
 from sensemble.platform.storage.locks import Waiting
 from sensemble.platform.storage.outages import outages
 from sensemble.trainers.batching import steps_per_epoch
-from sensemble.trainers.job import Fit, Job, Sink
+from sensemble.trainers.job import Fit, FitCallbacks, Job
 from sensemble.trainers.runtime.hardware import GpuMemoryError
 from sensemble.trainers.runtime.machine import ResourceEstimate
 
@@ -135,7 +135,7 @@ def _checkpoint_seconds() -> float:
 
 
 @dataclass
-class _Sink(Sink):
+class _Sink(FitCallbacks):
     """Receives a fit's reports: it saves checkpoints, logs epochs and moves the progress bar."""
 
     runner: JobRunner

@@ -17,7 +17,7 @@ from sensemble.data.dataset import Dataset
 from sensemble.platform.execution.process_pool import ProcessPool
 from sensemble.platform.execution.workers import Submit, Workers
 from sensemble.trainers.fit import fit
-from sensemble.trainers.job import Fit, Job, Sink
+from sensemble.trainers.job import Fit, FitCallbacks, Job
 from sensemble.trainers.runtime.hardware import Hardware
 from sensemble.trainers.runtime.machine import Machine, ResourceEstimate
 
@@ -86,10 +86,10 @@ class LocalWorkers(Workers):
             return self._machine.fits_on_a_gpu(estimate)
         return math.ceil(self._requested / self._gpus)
 
-    def _fit(self, job: Job, data: Dataset, sink: Sink, gpu_share: Fraction) -> Fit:
+    def _fit(self, job: Job, data: Dataset, callbacks: FitCallbacks, gpu_share: Fraction) -> Fit:
         if self._in_process:
-            return fit(job, data, sink)
-        return self._pool.fit(job, data, sink, gpu_share)
+            return fit(job, data, callbacks)
+        return self._pool.fit(job, data, callbacks, gpu_share)
 
     def _has_room(self, estimate: ResourceEstimate, hardware: Hardware) -> bool:
         if super()._has_room(estimate, hardware):

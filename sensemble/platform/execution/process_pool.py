@@ -7,7 +7,7 @@ from threading import Condition, Lock
 
 from sensemble.data.dataset import Dataset
 from sensemble.platform.execution.worker_process import WorkerProcess
-from sensemble.trainers.job import Fit, Job, Sink
+from sensemble.trainers.job import Fit, FitCallbacks, Job
 from sensemble.trainers.runtime.hardware import GpuMemoryError
 
 
@@ -33,11 +33,11 @@ class ProcessPool:
             self._idle.append(process := self._new(gpus[number % len(gpus)]))
             process.start()
 
-    def fit(self, job: Job, data: Dataset, sink: Sink, gpu_share: Fraction) -> Fit:
+    def fit(self, job: Job, data: Dataset, callbacks: FitCallbacks, gpu_share: Fraction) -> Fit:
         """Run a job in a process. `gpu_share` is the part of a GPU that it takes, or 0."""
         with self._process(gpu_share) as process:
             try:
-                return process.fit(job, data, sink)
+                return process.fit(job, data, callbacks)
             except GpuMemoryError:
                 process.close()  # which frees all that it holds
                 raise

@@ -23,7 +23,7 @@ from sensemble.platform.storage.trust import trust
 from sensemble.platform.tracking.experiment import Experiment
 from sensemble.platform.tracking.logger import RunLogger
 from sensemble.platform.tracking.records import Run
-from sensemble.trainers.compatibility import suited
+from sensemble.trainers.compatibility import adapted_to_data
 from sensemble.trainers.job import TRAINER_VERSION, Fit, Job
 from sensemble.trainers.recipe import Recipe
 from sensemble.trainers.runtime.hardware import Hardware
@@ -56,7 +56,7 @@ class RecipeTraining(ABC):
         self._client = experiment.client  # now, so that no two threads import MLflow at once
         self._experiment, self._data, self._progress = experiment, experiment.data, progress
         self._workers, self._needs_weights = workers, needs_weights
-        self._recipe, self.left_out = suited(recipe, self._data)
+        self._recipe, self.left_out = adapted_to_data(recipe, self._data)
         self._settings, self._output = self._recipe.settings(), self._recipe.output
         self.key = fingerprint(identity(self._recipe), self._data.fingerprint, TRAINER_VERSION)
         self.estimate = estimate or ResourceEstimate.of(self._recipe, self._data)

@@ -50,7 +50,7 @@ class Refit(RecipeTraining):
         cv_run = self._cv.reserve(f"{name}-cv", folds)
         if not self._is_every_fold(folds):
             return cv_run
-        return self._find_or_create_run(name, {Tag.CV_TWIN: cv_run.run_id})
+        return self._find_or_create_run(name, {Tag.CV_RUN: cv_run.run_id})
 
     def complete(self, name: str, folds: Sequence[Fold], rename: bool = False) -> Run:
         cross_validate = partial(self._cv.complete, f"{name}-cv", folds)

@@ -19,7 +19,7 @@ from sensemble.core.failures import portable
 from sensemble.data.dataset import Dataset
 from sensemble.platform.execution.processes import detached
 from sensemble.trainers.fit import fit
-from sensemble.trainers.job import Fit, Job, Sink
+from sensemble.trainers.job import Fit, FitCallbacks, Job
 
 # By default glibc gives each large tensor back to the kernel, and faults it in again next step.
 _KEEP_MEMORY = (
@@ -59,17 +59,17 @@ class WorkerProcess:
             )
         return self._process
 
-    def fit(self, job: Job, data: Dataset, sink: Sink) -> Fit:
+    def fit(self, job: Job, data: Dataset, callbacks: FitCallbacks) -> Fit:
         """Run a job. If the process dies, retry, until it dies again without a new checkpoint."""
-        checkpoint, is_retry = sink.last_checkpoint(), False
+        checkpoint, is_retry = callbacks.last_checkpoint(), False
         while True:
             process = self.start()
-            result = self._attempt(process, (job, data.folder, checkpoint), sink)
+            result = self._attempt(process, (job, data.folder, checkpoint), callbacks)
             if isinstance(result, Exception):
                 raise result
             if result is not None:
                 return result
-            status, latest = process.wait(), sink.last_checkpoint()
+            status, latest = process.wait(), callbacks.last_checkpoint()
             if is_retry and latest == checkpoint:
                 raise SensembleError(
                     f"The worker of {job.name} died with status {status}. If memory ran out, "
@@ -91,15 +91,15 @@ class WorkerProcess:
         self._process = None
 
     def _attempt(
-        self, process: subprocess.Popen[bytes], request: object, sink: Sink
+        self, process: subprocess.Popen[bytes], request: object, callbacks: FitCallbacks
     ) -> Fit | Exception | None:
-        """Send a job and pass its reports to `sink`. Return None if the process dies."""
+        """Send a job and pass its reports to `callbacks`. Return None if the process dies."""
         assert process.stdin is not None
         assert process.stdout is not None
         try:
             _send(process.stdin, request)
             while isinstance(message := pickle.load(process.stdout), tuple):
-                getattr(sink, message[0])(*message[1:])
+                getattr(callbacks, message[0])(*message[1:])
         except (EOFError, BrokenPipeError, pickle.UnpicklingError):
             process.kill()
             return None
@@ -110,7 +110,7 @@ class WorkerProcess:
 
 
 @dataclass
-class _PipeSink(Sink):
+class _PipeSink(FitCallbacks):
     """Sends a fit's progress and checkpoints from the child process to the driver."""
 
     pipe: IO[bytes]

@@ -18,11 +18,11 @@ from typing import Any, Self, TypeVar
 
 from sensemble.core.errors import Outage, SensembleError, option
 from sensemble.data.dataset import Dataset
-from sensemble.trainers.job import Fit, Job, Sink
+from sensemble.trainers.job import Fit, FitCallbacks, Job
 from sensemble.trainers.runtime.hardware import Hardware
 from sensemble.trainers.runtime.machine import SMALLEST, ResourceEstimate
 
-FitFunction = Callable[[Job, Dataset, Sink], Fit]
+FitFunction = Callable[[Job, Dataset, FitCallbacks], Fit]
 Submit = Callable[[Callable[[], Any]], Future[Any]]
 _Result = TypeVar("_Result")
 
@@ -82,7 +82,7 @@ class Workers(ABC):
         """Count how many such fits share a GPU, as long as none has run out of memory."""
 
     @abstractmethod
-    def _fit(self, job: Job, data: Dataset, sink: Sink, gpu_share: Fraction) -> Fit:
+    def _fit(self, job: Job, data: Dataset, callbacks: FitCallbacks, gpu_share: Fraction) -> Fit:
         """Run a job that has been given a slot."""
 
     @property

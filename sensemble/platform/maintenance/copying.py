@@ -71,7 +71,7 @@ class Copier:
         return self._copies[record.run_id]
 
     def _run(self, theirs: Run) -> tuple[str, Outcome]:
-        cv_run_id = theirs.cv_twin and self.copy(self._their_run(theirs.cv_twin))
+        cv_run_id = theirs.cv_run_id and self.copy(self._their_run(theirs.cv_run_id))
         local = self._counterpart(theirs)
         if local is not None:
             self._trust(theirs)
@@ -97,7 +97,7 @@ class Copier:
     def _create_run(self, theirs: Run, cv_run_id: str | None) -> RunLogger:
         tags, files = _carried(theirs, _DESCRIPTION), {}
         if cv_run_id:
-            tags[Tag.CV_TWIN] = cv_run_id
+            tags[Tag.CV_RUN] = cv_run_id
         if theirs.has_recipe:
             files[RECIPE_FILE] = theirs.path(RECIPE_FILE).read_bytes()
             self._trust(theirs)

@@ -172,7 +172,7 @@ def _in_run(experiment: Experiment, run: Run) -> _Findings:
     can_redo = run.has_models and not run.entry.is_deleted and RECIPE_FILE not in damage
     remedy = f"{option('fix', True)} drops it, and `sensemble train {run.name}` makes it again."
     if damage:
-        if can_redo and not run.cv_twin:  # these files can be rebuilt from the folds
+        if can_redo and not run.cv_run_id:  # these files can be rebuilt from the folds
             yield about(_described(damage), remedy), partial(_reopen, experiment, run.run_id, None)
         else:
             yield about(_described(damage), _RESTORE), None
@@ -198,7 +198,7 @@ def _reopen(experiment: Experiment, run_id: str, fold: int | None) -> None:
             stale += [Tag.FILE + name for name in run.entry.files if name != RECIPE_FILE]
         elif fold in run.ranked.fold_scores:
             stale += [fold_tag(fold, output) for output in run.outputs]
-            if not run.cv_twin:
+            if not run.cv_run_id:
                 left = 1 - 1 / len(run.ranked.fold_scores)
                 totals = totals | {name: totals[name] * left for name in COSTS if name in totals}
         experiment.log(run_id, tags={Tag.STATUS: "interrupted", Tag.TOTALS: json.dumps(totals)})

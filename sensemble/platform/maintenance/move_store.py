@@ -12,7 +12,11 @@ from sensemble.platform.storage.catalog import Catalog
 from sensemble.platform.storage.databases import backup_path, has_content, is_sound
 from sensemble.platform.storage.folder import Folder, publish
 from sensemble.platform.storage.store import Store, run_lock, shared_revision
-from sensemble.platform.storage.store_choice import StoreChoice, is_in_a_workspace, require_answer
+from sensemble.platform.storage.store_choice import (
+    StoreChoice,
+    is_in_a_workspace,
+    require_reachable,
+)
 from sensemble.platform.tracking.experiment import Experiment, experiments_of
 from sensemble.platform.tracking.records import Run
 
@@ -35,7 +39,7 @@ def move(
         # At a first opening, the variable may have named the new store a moment ago.
         old = Addresses() if choice.had_local_runs else choice.addresses
         if is_same_store(old.runs, new.runs):
-            choice.open().require_answer()
+            choice.open().require_reachable()
         elif copy_runs:
             copied = _copy_all(folder, old, new, progress)
         else:
@@ -78,7 +82,7 @@ def _checked(choice: StoreChoice, kind: str, given: str) -> str | None:
                 f"{uri} is another workspace's database. Copy its runs with `sensemble pull`."
             )
         if kind == "studies":
-            require_answer(choice.folder, kind, uri)
+            require_reachable(choice.folder, kind, uri)
     return uri
 
 
@@ -87,7 +91,7 @@ def _begin(folder: Folder, addresses: Addresses) -> Store:
     if addresses.runs is None:
         _set_aside(folder, folder.mlflow_db)
     store, catalog = Store(folder, addresses, afresh=True), Catalog(folder)
-    store.require_answer()
+    store.require_reachable()
     list(experiments_of(store, map(catalog.get, catalog.names())))
     return store
 
@@ -123,7 +127,7 @@ def _copy(source: Experiment, target: Experiment, progress: Progress) -> list[Pu
     champion = source.champion()
     if champion and target.store.addresses.runs is None:  # a shared store keeps its champion
         copy = target.find(copies[champion.run_id])
-        target.registry.crown(copy.registered_name, copy.version)
+        target.registry.set_champion(copy.registered_name, copy.version)
     return copier.pulled
 
 

@@ -75,7 +75,7 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Heading:
+class ExperimentEntry:
     """A heading is a snapshot of one MLflow experiment, without its runs."""
 
     id: str
@@ -97,7 +97,7 @@ class Version:
 class Reader(Protocol):
     """A reader queries MLflow. Lists come oldest first, and leave out deleted runs."""
 
-    def experiment(self, name: str) -> Heading | None:
+    def experiment(self, name: str) -> ExperimentEntry | None:
         """Return the experiment of this name, if there is one."""
 
     def entry(self, run_id: str) -> Entry | None:

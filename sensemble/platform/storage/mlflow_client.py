@@ -59,7 +59,7 @@ def require_revision(revision: str, where: str) -> None:
 
 
 @cache
-def require_answer(server: str) -> None:
+def require_reachable(server: str) -> None:
     """Fail at once if a server is down. Later requests retry for four minutes instead."""
     with outages(server, MlflowException, OSError):
         http_request(get_default_host_creds(server), "/health", "GET", max_retries=0, timeout=10)

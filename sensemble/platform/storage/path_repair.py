@@ -29,7 +29,7 @@ _PATHS = {
 }
 
 
-def mend_paths(engine: Engine, folder: Folder) -> None:
+def repair_paths(engine: Engine, folder: Folder) -> None:
     """Point the paths at this folder, after a backup and in one transaction, if any need it."""
     here = f"{folder.artifacts.as_uri()}/"
     with engine.connect() as connection:

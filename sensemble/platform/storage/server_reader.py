@@ -9,7 +9,7 @@ from mlflow.entities import Run
 from mlflow.exceptions import MlflowException
 
 from sensemble.core.hashing import fingerprint
-from sensemble.platform.storage.entries import CHAMPION, Entry, Heading, Version
+from sensemble.platform.storage.entries import CHAMPION, Entry, ExperimentEntry, Version
 from sensemble.platform.storage.tags import Kind, Tag
 
 
@@ -19,11 +19,11 @@ class ServerReader:
     def __init__(self, client: MlflowClient) -> None:
         self._client = client
 
-    def experiment(self, name: str) -> Heading | None:
+    def experiment(self, name: str) -> ExperimentEntry | None:
         if (experiment := self._client.get_experiment_by_name(name)) is None:
             return None
         is_deleted = experiment.lifecycle_stage != "active"
-        return Heading(
+        return ExperimentEntry(
             experiment.experiment_id,
             experiment.creation_time,
             is_deleted,

@@ -15,7 +15,7 @@ from sensemble.platform.storage.entries import Entry, Reader
 from sensemble.platform.storage.folder import Folder
 from sensemble.platform.storage.locks import locks_for
 from sensemble.platform.storage.outages import outages
-from sensemble.platform.storage.path_repair import mend_paths
+from sensemble.platform.storage.path_repair import repair_paths
 from sensemble.platform.storage.table_reader import REVISIONS, TableReader
 
 if TYPE_CHECKING:
@@ -65,12 +65,12 @@ class Store:
         if self.addresses.runs is None:
             mlflow_client.prepare_own(self.folder)
         elif self.addresses.server:
-            mlflow_client.require_answer(self.uri)
+            mlflow_client.require_reachable(self.uri)
         elif revision := shared_revision(self.uri):
             mlflow_client.require_revision(revision, self.where)
         return mlflow_client.open_client(self.uri, self.where, bool(self.addresses.server))
 
-    def require_answer(self) -> None:
+    def require_reachable(self) -> None:
         """Check that the address leads to an MLflow store that accepts the credentials."""
         self.reader.experiment("any name")
 
@@ -116,7 +116,7 @@ class Store:
         if not (is_known := is_there and revision_of(engine) in REVISIONS):
             self.open_client()  # it refuses a schema that the installed MLflow does not know
             is_known = revision_of(engine) in REVISIONS
-        mend_paths(engine, self.folder)
+        repair_paths(engine, self.folder)
         database_checks.remember(self.folder, file)
         return TableReader(engine, self.where) if is_known else self._client_reader()
 

@@ -109,7 +109,7 @@ class StoreChoice:
     def _settle(self, kind: str, uri: str | None) -> None:
         file = self._files[kind]
         if uri is not None:
-            require_answer(self.folder, kind, uri)
+            require_reachable(self.folder, kind, uri)
         elif (state := database_checks.state(self.folder, file)) == "lost":
             return  # they may be in a database whose variable was forgotten
         elif state == "ours":
@@ -168,10 +168,10 @@ class StoreChoice:
         )
 
 
-def require_answer(folder: Folder, kind: str, uri: str) -> None:
+def require_reachable(folder: Folder, kind: str, uri: str) -> None:
     """Check that an address leads to a store for `runs` or `studies`."""
     if kind == "runs":
-        Store(folder, Addresses(uri), afresh=True).require_answer()
+        Store(folder, Addresses(uri), afresh=True).require_reachable()
         return
     engine = connect(uri)
     with outages(uri):

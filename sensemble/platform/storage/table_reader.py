@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import Engine, bindparam, text
 
-from sensemble.platform.storage.entries import CHAMPION, Entry, Heading, Version
+from sensemble.platform.storage.entries import CHAMPION, Entry, ExperimentEntry, Version
 from sensemble.platform.storage.outages import outages
 from sensemble.platform.storage.tags import Kind, Tag
 
@@ -61,9 +61,9 @@ class TableReader:
     def __init__(self, engine: Engine, where: str) -> None:
         self._engine, self._where = engine, where
 
-    def experiment(self, name: str) -> Heading | None:
+    def experiment(self, name: str) -> ExperimentEntry | None:
         for id, created, stage, identity in self._rows(_EXPERIMENT, name=name):
-            return Heading(str(id), created, stage != "active", identity)
+            return ExperimentEntry(str(id), created, stage != "active", identity)
         return None
 
     def entry(self, run_id: str) -> Entry | None:

@@ -41,7 +41,7 @@ class Tag:
     ERROR, TRACEBACK = "sensemble.error", "sensemble.traceback"
     SIMULATED = "sensemble.simulated_data"
     STOPPED_ON_VALIDATION = "sensemble.stopped_on_validation"
-    CV_TWIN = "sensemble.cv_twin"
+    CV_RUN = "sensemble.cv_twin"
     """On a refit, this is the id of the CV run that its score comes from."""
     REFITTED = "sensemble.refitted"
     """This is set once the refit's weights and test predictions are stored."""

@@ -51,7 +51,7 @@ def save_blend(
         run_id = _store(experiment, draft, name, tags or {})
     blends = {saved.run_id: saved for saved in experiment.blends()}
     if champion or experiment.champion() is None:
-        experiment.registry.crown(name, blends[run_id].version)
+        experiment.registry.set_champion(name, blends[run_id].version)
     return blends[run_id]
 
 

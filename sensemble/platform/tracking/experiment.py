@@ -15,7 +15,7 @@ from sensemble.data.dataset import Dataset
 from sensemble.data.quality.profile import Profile, profile_of
 from sensemble.ensemble.tree import Member
 from sensemble.platform.storage import artifact_roots, integrity, lengths, trust
-from sensemble.platform.storage.entries import CHAMPION, Entry, Heading
+from sensemble.platform.storage.entries import CHAMPION, Entry, ExperimentEntry
 from sensemble.platform.storage.outages import outages
 from sensemble.platform.storage.store import Store
 from sensemble.platform.storage.tags import Kind, Tag, keyed
@@ -198,7 +198,7 @@ class Experiment:
             checksums = self.store.artifacts.store(self.entry(run_id), draft)
         self.log(run_id, tags={Tag.FILE + name: checksum for name, checksum in checksums.items()})
 
-    def _find_or_create(self) -> Heading:
+    def _find_or_create(self) -> ExperimentEntry:
         store, data = self.store, self.data
         heading = store.reader.experiment(data.title)
         if heading is not None and heading.identity == data.identity:
@@ -218,7 +218,7 @@ class Experiment:
                 )
         return self._find_or_create()
 
-    def _renamed(self) -> Heading | None:
+    def _renamed(self) -> ExperimentEntry | None:
         """Find the dataset's experiment if it was renamed in MLflow."""
         from mlflow.entities import ViewType
 
@@ -246,7 +246,7 @@ class Experiment:
     def _artifact_root(self) -> str:
         return self.client.get_experiment(self.id).artifact_location
 
-    def _require_usable(self, heading: Heading) -> None:
+    def _require_usable(self, heading: ExperimentEntry) -> None:
         if heading.identity != self.data.identity:
             raise SensembleError(
                 f"{self.store.where} has an experiment '{self.data.title}' about other clips, "

@@ -198,14 +198,14 @@ class Run(Record):
         return Tag.STOPPED_ON_VALIDATION in self.tags
 
     @property
-    def cv_twin(self) -> str | None:
+    def cv_run_id(self) -> str | None:
         """For a refit, the id of the CV run whose score and OOF predictions it shows."""
-        return self.tags.get(Tag.CV_TWIN)
+        return self.tags.get(Tag.CV_RUN)
 
     @property
     def oof_source(self) -> str:
         """The id of the run that made its OOF predictions: for a refit, that of its CV run."""
-        return self.cv_twin or self.run_id
+        return self.cv_run_id or self.run_id
 
     @property
     def verified(self) -> bool:
@@ -213,7 +213,7 @@ class Run(Record):
         return not self._output_tag(Tag.UNVERIFIED)
 
     @property
-    def may_flatter(self) -> bool:
+    def may_be_optimistic(self) -> bool:
         """Whether its score may be optimistic, because its OOF rows may have affected training."""
         return self.stopped_on_validation or not self.verified
 
@@ -312,7 +312,7 @@ class Run(Record):
         """List the weights that predict, as `RUN_ID/NAME`: a refit's, or else these folds'."""
         owners = (
             [self.run_id]
-            if self.cv_twin
+            if self.cv_run_id
             else [self.ranked.fold_entry(fold).run_id for fold in folds]
         )
         seeds = range(int(self.params["seeds"]))
@@ -379,7 +379,7 @@ class Run(Record):
             "latency_ms": self.latency_ms,
             "megabytes": self.megabytes,
             "stopped_on_validation": self.stopped_on_validation,
-            "refit": self.cv_twin is not None,
+            "refit": self.cv_run_id is not None,
             "verified": self.verified,
             "trials": self.trials,
         }

@@ -39,7 +39,7 @@ class ModelRegistry:
         model = self._model_of(self._version(name, version))
         self._store.client.delete_model_version(model, str(version))
 
-    def crown(self, name: str, version: int | None) -> None:
+    def set_champion(self, name: str, version: int | None) -> None:
         """Give a version the `champion` alias, and remove the alias from any other."""
         client = self._store.client
         with self._store.locks.holding(f"champion {self._experiment}"):

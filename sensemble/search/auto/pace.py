@@ -8,7 +8,7 @@ from sensemble.data.dataset import Dataset
 from sensemble.ensemble.costs import Cost
 from sensemble.platform.execution.workers import Workers
 from sensemble.trainers.batching import batches_at_once
-from sensemble.trainers.job import Job, Sink
+from sensemble.trainers.job import FitCallbacks, Job
 from sensemble.trainers.pipeline import Pipeline
 from sensemble.trainers.recipe import Recipe
 from sensemble.trainers.runtime.hardware import Hardware
@@ -38,7 +38,7 @@ class Pace:
         estimate = ResourceEstimate.of(recipe, data)
         hardware, ends = workers.hardware_for(estimate, data), _EpochEnds()
         job = Job.without([0], recipe.settings() | {"epochs": 2}, data, hardware)
-        values = Pipeline(recipe, data.clips.sensors).values_a_clip(data.clips)
+        values = Pipeline(recipe, data.clips.sensors).values_per_clip(data.clips)
         batches = max(batches_at_once(recipe, data.clips, values, hardware.device), 3)
         if hardware.device == "cpu":  # on a GPU, the batches that share a call cost as one
             batches = min(batches, 8)
@@ -71,7 +71,7 @@ class Pace:
 
 
 @dataclass
-class _EpochEnds(Sink):
+class _EpochEnds(FitCallbacks):
     """Records when each epoch's last step ended."""
 
     at: dict[int, float] = field(default_factory=dict)

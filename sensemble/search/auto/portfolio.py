@@ -12,7 +12,7 @@ from sensemble.core.options import Options
 from sensemble.core.settings import Settings, merge
 from sensemble.data.clips import Clips
 from sensemble.data.dataset import Dataset
-from sensemble.data.sensors import SensorKind, values_a_frame
+from sensemble.data.sensors import SensorKind, values_per_frame
 from sensemble.trainers.batching import steps_per_epoch
 from sensemble.trainers.recipe import Recipe
 
@@ -83,7 +83,7 @@ def _adapted(entry: _Entry, data: Dataset, changes: Settings) -> Recipe:
 
 def _for_channels(entry: _Entry, clips: Clips, settings: Settings) -> Settings:
     """Save time on wide data: use fewer frames, and drop `channel_leak`, which is quadratic."""
-    if values_a_frame(clips.sensors) <= _MANY_CHANNELS:
+    if values_per_frame(clips.sensors) <= _MANY_CHANNELS:
         return {}
     changes: Settings = {"augment.raw.channel_leak": False}
     if entry.own_frames is None:

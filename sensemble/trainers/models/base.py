@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar
 from pydantic import Field, NonNegativeFloat, model_serializer
 from torch import Tensor, nn
 
-from ...data.sensors import Sensor, values_a_frame
+from ...data.sensors import Sensor, values_per_frame
 from ..components import ComponentRegistry, StepComponent
 from ..solver import Solver
 
@@ -27,7 +27,7 @@ class Inputs:
     @property
     def channels(self) -> int:
         """The number of values in one frame of all the sensors."""
-        return values_a_frame(self.sensors)
+        return values_per_frame(self.sensors)
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,7 @@ class Perturbation(Options):
     """The perturbation starts after this many epochs."""
 
     @contextmanager
-    def uphill(self, network: nn.Module) -> Iterator[None]:
+    def perturbed(self, network: nn.Module) -> Iterator[None]:
         """Perturb the weights along their gradients, and clear the gradients.
 
         On exit, restore the weights and buffers but keep the gradients computed meanwhile.

@@ -69,7 +69,7 @@ class ResourceEstimate:
         for_two = sum(size for address, size in saved.items() if address not in weights)
         activations = for_two * recipe.batch_size
         network = 6 * sum(weights.values()) + activations
-        values = model.pipeline.values_a_clip(data.clips)
+        values = model.pipeline.values_per_clip(data.clips)
         at_once = batches_at_once(recipe, data.clips, values, "cuda") * recipe.batch_size
         augmentation = _COPIES_IN_AUGMENTATION * 4 * values * min(at_once, len(data))
         splits = [data.clips] if data.test is None else [data.clips, data.test]

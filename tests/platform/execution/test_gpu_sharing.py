@@ -77,16 +77,16 @@ def stand_in(monkeypatch):
         def __init__(self, gpu):
             self.gpu = gpu
 
-        def fit(self, job, data, sink):
+        def fit(self, job, data, callbacks):
             with self.lock:
                 self.running.append(entry := (self.gpu, job))
                 self.seen.append(company := [job for gpu, job in self.running if gpu == self.gpu])
             time.sleep(0.3)
             with self.lock:
                 self.running.remove(entry)
-            return self.result(job, data, sink, company)
+            return self.result(job, data, callbacks, company)
 
-        def result(self, job, data, sink, company):
+        def result(self, job, data, callbacks, company):
             return self.gpu
 
         start = close = kill = lambda self: None
@@ -112,11 +112,11 @@ def test_small_fits_spread_over_the_gpus_and_a_large_one_has_its_own(stand_in):
 def test_running_out_of_memory_tries_again_with_fewer_at_once(
     ws, data, stand_in, monkeypatch, room
 ):
-    def result(self, job, data, sink, company):
+    def result(self, job, data, callbacks, company):
         if len(company) > room:
             raise GpuMemoryError("The GPU ran out of memory.")
         with self.lock:
-            return fit(replace(job, hardware=Hardware("cpu", 1)), data, sink)
+            return fit(replace(job, hardware=Hardware("cpu", 1)), data, callbacks)
 
     stand_in.result, ws.progress = result, Notes()
     monkeypatch.setattr(Machine, "detect", machine)
@@ -143,10 +143,10 @@ def test_dask_workers_on_one_machine_claim_different_gpus(tmp_path):
 def test_a_cluster_shares_each_workers_own_gpu(ws, data, stand_in, monkeypatch, tmp_path):
     """Two real Dask workers offer `GPU=1` each, and both see the same two."""
 
-    def result(self, job, data, sink, company):
+    def result(self, job, data, callbacks, company):
         with self.lock:
             gpus.append(self.gpu)
-            return fit(replace(job, hardware=Hardware("cpu", 1)), data, sink)
+            return fit(replace(job, hardware=Hardware("cpu", 1)), data, callbacks)
 
     stand_in.result, gpus, ws.progress = result, [], Notes()
     monkeypatch.setattr(Machine, "detect", lambda: machine(gpus=2, cores=1))

@@ -18,7 +18,7 @@ from sensemble.core.errors import is_outage
 from sensemble.platform.execution import processes, worker_process
 from sensemble.platform.execution.local_workers import LocalWorkers
 from sensemble.platform.storage.folder import Folder, publish
-from sensemble.trainers.job import Sink
+from sensemble.trainers.job import FitCallbacks
 from sensemble.trainers.runtime.machine import Machine
 from sensemble.workflows import background
 from tests.helpers import wait_until
@@ -85,7 +85,7 @@ def test_a_dead_workers_pipe_says_einval(monkeypatch):
     process = worker.start()
     process.stdin.close()
     process.stdin = io.BufferedWriter(DeadPipe())
-    assert worker._attempt(process, "an order", Sink()) is None
+    assert worker._attempt(process, "an order", FitCallbacks()) is None
     worker.close()
     monkeypatch.setattr(sys, "platform", "win32")
     assert is_outage(OSError(errno.EINVAL, "Invalid argument"))

@@ -48,7 +48,7 @@ def test_perturbation_takes_the_gradient_uphill_and_restores_weights_and_statist
     weight = network[0].weight
     weight.data = torch.tensor([[3.0, 4.0]])
     weight.square().sum().backward()
-    with Perturbation(step=0.5).uphill(network):
+    with Perturbation(step=0.5).perturbed(network):
         network[1](torch.tensor([[1.0], [5.0]]))
         weight.square().sum().backward()
     assert weight.tolist() == [[3, 4]]

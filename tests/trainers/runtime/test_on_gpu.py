@@ -10,9 +10,9 @@ from benchmarks import simulated
 from sensemble.scoring.outputs import MAIN
 from sensemble.trainers import checkpoints
 from sensemble.trainers.classifier import Classifier
-from sensemble.trainers.compatibility import suited
+from sensemble.trainers.compatibility import adapted_to_data
 from sensemble.trainers.fit import fit
-from sensemble.trainers.job import Job, Sink
+from sensemble.trainers.job import FitCallbacks, Job
 from sensemble.trainers.models.layers import Padding
 from sensemble.trainers.models.recurrent import run_recurrent
 from sensemble.trainers.recipe import Recipe
@@ -68,11 +68,11 @@ def replays(monkeypatch):
 
 def job_for(recipe, data):
     hardware = Hardware("cuda", 1, "bf16" if Machine.detect().native_bf16 else "fp32")
-    return Job.without([0], suited(recipe, data)[0].settings(), data, hardware)
+    return Job.without([0], adapted_to_data(recipe, data)[0].settings(), data, hardware)
 
 
-def outcome(job, data, sink=None):
-    result = fit(job, data, Sink() if sink is None else sink)
+def outcome(job, data, callbacks=None):
+    result = fit(job, data, FitCallbacks() if callbacks is None else callbacks)
     return result.weights[0], result.valid[MAIN].tobytes()
 
 

@@ -141,7 +141,7 @@ def test_nor_any_gradient_or_running_statistic(awkward, kind, lengths):
     def after_a_pass():
         torch.manual_seed(0)
         model = Classifier(recipe, awkward).train()
-        batch = model.in_few_shapes(model.pipeline.for_predicting(awkward.clips, np.arange(9)))
+        batch = model.with_static_shapes(model.pipeline.for_predicting(awkward.clips, np.arange(9)))
         model(batch).logits.sin().sum().backward()
         return [weights.grad for weights in model.encoder.parameters()], model.state_dict()
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ...clips import Clip
-from ...sensors import Sensor, values_a_frame
+from ...sensors import Sensor, values_per_frame
 from .column_store import ScratchFile
 from .frames import Frames
 
@@ -40,7 +40,7 @@ class Signals:
     def clips(self) -> Iterator[Clip]:
         """Yield the clips in order, reading a block of them at a time."""
         bounds, first = self._bounds.tolist(), 0
-        frames = _VALUES_AT_ONCE // values_a_frame(self._sensors)
+        frames = _VALUES_AT_ONCE // values_per_frame(self._sensors)
         while first < len(bounds) - 1:
             last = max(first + 1, int(self._bounds.searchsorted(bounds[first] + frames)) - 1)
             start = bounds[first]
