@@ -28,7 +28,7 @@ class Position:
 
 
 class Checkpoints:
-    """This restores one fit's checkpoint and saves new ones, as safetensors, through its callbacks."""
+    """This restores one fit's checkpoint and saves new ones as safetensors, through callbacks."""
 
     def __init__(self, job: Job, callbacks: FitCallbacks, clock: Clock) -> None:
         self._sink, self._clock, self._every = callbacks, clock, job.checkpoint_seconds

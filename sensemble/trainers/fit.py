@@ -19,7 +19,7 @@ from .solver import SolverContext, run_solver
 def fit(job: Job, data: Dataset, callbacks: FitCallbacks) -> Fit:
     """Train one model on the job's training clips, and predict its validation and test clips.
 
-    `callbacks` receives the progress and the checkpoints, and may supply a checkpoint to resume from.
+    `callbacks` receives the progress and the checkpoints, and may supply one to resume from.
     """
     if job.fingerprint != data.fingerprint:
         raise SensembleError(f"This job was made for other data than '{data.name}'.")

@@ -89,7 +89,7 @@ class Fit:
 
 
 class FitCallbacks:
-    """A callbacks's callbacks receive a fit's progress and checkpoints. The base class discards them."""
+    """These receive a fit's progress and checkpoints. The base class discards them."""
 
     def last_checkpoint(self) -> bytes | None:
         """Return the last checkpoint of an earlier attempt at the job, if there is one."""

@@ -148,7 +148,7 @@ class Analysis:
         for member in range(len(pool)):
             pool.answers(member)
 
-    def preview_blend(
+    def rehearse(
         self,
         method: str,
         *,

@@ -27,7 +27,7 @@ _last_pool: dict[str, tuple[tuple[Member, ...], Pool]] = {}
 
 
 class BlendPreview:
-    """Explores a blend that is not saved. Get it from `Analysis.preview_blend`.
+    """Explores a blend that is not saved. Get it from `Analysis.rehearse`.
 
     The blend is scored at once, and everything else is computed on first use.
 

@@ -83,7 +83,7 @@ assert not {"pandas", "torch", "IPython"} & set(sys.modules)
         lambda ws, **options: ws.blend(**options),
         lambda ws, **options: ws.try_blend(**options),
         lambda ws, **options: ws.analysis().suggest("cv", **options),
-        lambda ws, **options: ws.analysis().preview_blend("cv", **options),
+        lambda ws, **options: ws.analysis().rehearse("cv", **options),
         lambda ws, **options: ws.analysis().scaling(**options),
         lambda ws, **options: ws.analysis().scouting(**options),
     ],

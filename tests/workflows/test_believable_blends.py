@@ -21,7 +21,7 @@ def test_unverified_imports_are_taken_only_when_named_or_alone(ws, table, model,
     blend = ws.try_blend(**pick)
     assert (list(blend.members), blend.scores.estimate) == (["sound"], pytest.approx(sound.oof))
     assert "leaky" in ws.progress.lines[0]
-    assert ws.analysis().preview_blend("cv", members=["sound"]).additions == []
+    assert ws.analysis().rehearse("cv", members=["sound"]).additions == []
     assert "unverified folds" in ws.analysis().compare("sound", "leaky").verdict
     assert set(ws.try_blend(members=["sound", "leaky"]).members) == {"sound", "leaky"}
 

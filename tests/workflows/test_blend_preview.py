@@ -26,7 +26,7 @@ def test_additions_and_contributions_equal_a_plain_recount(ws, metric):
     for name, its in values.items():
         log(ws, data, name, its)
         assert ws.analysis().suggest("greedy")  # so that each pool takes over from a smaller one
-    preview = ws.analysis().preview_blend("cv", members=["a", "d"])
+    preview = ws.analysis().rehearse("cv", members=["a", "d"])
     weights = preview.blend.members
 
     def score(weights):

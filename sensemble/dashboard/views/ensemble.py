@@ -96,7 +96,7 @@ def _blend(page: PageContext) -> None:
     )
     pick = _pick(page, str(method))
     with st.spinner("Scoring the blend"):
-        ask = partial(page.analysis.preview_blend, str(method), **pick)
+        ask = partial(page.analysis.rehearse, str(method), **pick)
         preview = page.once(("preview", method, pick), page.runs, ask)
     scores, (first, second) = preview.blend.scores, st.columns(2)
     with first:

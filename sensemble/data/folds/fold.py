@@ -81,12 +81,12 @@ def draw_folds(
     return folds
 
 
-def merged_by_duplicates(groups: Sequence[str], twins: Sequence[Sequence[int]]) -> list[str]:
+def merged_by_duplicates(groups: Sequence[str], duplicates: Sequence[Sequence[int]]) -> list[str]:
     """Merge the subjects whose clips share frames, under the first of their names."""
     from scipy.cluster.hierarchy import DisjointSet
 
     together = DisjointSet(groups)
-    for first, *others in twins:
+    for first, *others in duplicates:
         for row in others:
             together.merge(groups[first], groups[row])
     leader = {name: min(names) for names in together.subsets() for name in names}
