@@ -27,6 +27,10 @@ ONLY_PARSED = re.compile(
     r"demo|dashboard|ui$|--cluster|cmi|what-helps|ankle|--full-size|pull mlruns"
 )
 START_EMPTY = ("README.md", "data.md", "own-models.md", "clusters.md")
+# The API reference shows signatures and fragments, which are no program.
+PAGES_WITH_EXAMPLES = [
+    page for page in PAGES if "```" in page.read_text() and page.name != "api.md"
+]
 
 
 @pytest.fixture(scope="module")
@@ -89,9 +93,7 @@ def run_command(line):
     command.make_context("sensemble", words)
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if "```" in page.read_text()], ids=lambda page: page.name
-)
+@pytest.mark.parametrize("page", PAGES_WITH_EXAMPLES, ids=lambda page: page.name)
 def test_the_examples_run(page, files, shrunk, tmp_path, monkeypatch, new_workspace):
     here = shutil.copytree(files, tmp_path / "me")
     shutil.copytree(files / "mlruns", tmp_path / "ann" / "mlruns")
