@@ -29,7 +29,7 @@ from sensemble.core.progress import Progress
 from sensemble.data.dataset import Dataset
 from sensemble.data.ingest import write_dataset
 from sensemble.data.simulator import RadarSimulator
-from sensemble.data.validation import Validation
+from sensemble.data.validation import DatasetOptions
 from sensemble.platform.execution.process_pool import ProcessPool
 from sensemble.trainers.batching import steps_per_epoch
 from sensemble.trainers.compatibility import adapted_to_data
@@ -160,7 +160,9 @@ def main() -> dict:
         def dataset(name: str) -> Dataset:
             make, clips = SOURCES[name]
             source = make(30 if options.smoke else clips)
-            return write_dataset(Path(scratch, name), name, source, None, Validation(), Progress())
+            return write_dataset(
+                Path(scratch, name), name, source, None, DatasetOptions(), Progress()
+            )
 
         for name in options.workloads or WORKLOADS:
             figures = measured(name, dataset(WORKLOADS[name].source), options.smoke)

@@ -19,7 +19,7 @@ from sensemble.core.progress import Progress
 from sensemble.data.dataset import Dataset
 from sensemble.data.ingest import write_dataset
 from sensemble.data.simulator import RadarSimulator
-from sensemble.data.validation import Validation
+from sensemble.data.validation import DatasetOptions
 from sensemble.trainers.fit import fit
 from sensemble.trainers.job import FitCallbacks, Job
 from sensemble.trainers.recipe import Recipe
@@ -58,7 +58,9 @@ def main() -> dict:
     for rows in ROWS:
         with TemporaryDirectory() as scratch:
             source = RadarSimulator(rows, 0).source()
-            data = write_dataset(Path(scratch) / "d", "d", source, None, Validation(), Progress())
+            data = write_dataset(
+                Path(scratch) / "d", "d", source, None, DatasetOptions(), Progress()
+            )
             for name in RECIPES:
                 output = subprocess.check_output([sys.executable, __file__, name, data.folder])
                 results[name][rows] = json.loads(output)

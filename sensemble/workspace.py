@@ -20,7 +20,7 @@ from sensemble.data.dataset import Dataset
 from sensemble.data.readers import Readable, Reading
 from sensemble.data.schema import Schema
 from sensemble.data.source import Source
-from sensemble.data.validation import Validation
+from sensemble.data.validation import DatasetOptions
 from sensemble.data.windows import Windowing
 from sensemble.ensemble.blend import Blend
 from sensemble.ensemble.costs import Cost
@@ -162,8 +162,8 @@ class Workspace:
         declared, windowing = Schema.load(schema), Windowing.asked(window, stride)
         facts = tuple(filter(None, [group, fold_column, *stratify]))
 
-        def read(original: bool) -> tuple[Source, Source | None]:
-            keys = Keys(id, label, time, original=original)
+        def read(legacy_rules: bool) -> tuple[Source, Source | None]:
+            keys = Keys(id, label, time, legacy_rules=legacy_rules)
             reading = Reading(keys, declared, facts, windowing=windowing)
             train = readers.read(path, reading)
             given = train.test if test is None else test
@@ -172,7 +172,9 @@ class Workspace:
             return windowing.for_training(train) if windowing else train, held_out
 
         options = group, folds, fold_column, stratify, metric, higher_is_better
-        validation = Validation(*options, declared, windowing, exact_labels, units or {}, insist)
+        validation = DatasetOptions(
+            *options, declared, windowing, exact_labels, units or {}, insist
+        )
         on_record = partial(self._identity_on_record, name)
         dataset = self._catalog.add(name, read, validation, self.progress, on_record)
         self._stores.settle()
@@ -805,6 +807,8 @@ class Workspace:
         record = find_usable(experiment, name, Output(view, head))
         if trust_plugins:
             experiment.trust_plugins(record)
+        if isinstance(input, Dataset):
+            raise SensembleError("To predict a dataset's test clips, pass it as data=.")
         like = Reading.like(experiment.data.layout(), id, label)
         source = None if input is None else readers.read_held_out(input, like)
         return predict.predict(

@@ -16,8 +16,8 @@ from sensemble.data.ingest import write_dataset
 from sensemble.data.sensors import Sensor
 from sensemble.data.simulator import RadarSimulator
 from sensemble.data.source import Source
-from sensemble.data.validation import Validation
-from sensemble.ensemble.evaluation import among, evaluate
+from sensemble.data.validation import DatasetOptions
+from sensemble.ensemble.evaluation import choice_from_pool, evaluate
 from sensemble.ensemble.tree import Context, Member
 from sensemble.scoring.predictions import Predictions
 
@@ -51,7 +51,9 @@ def misbehaving(how, **keys):
 
 
 def store(folder, source, **validation):
-    return write_dataset(folder, "data", source, source.test, Validation(**validation), Progress())
+    return write_dataset(
+        folder, "data", source, source.test, DatasetOptions(**validation), Progress()
+    )
 
 
 def labelled(labels, **columns):
@@ -119,7 +121,7 @@ def log(ws, data, name, probabilities, *, folds=None, test=None, run=(), **outpu
 def blend_of(pool, selection):
     """The evaluation of a selection from a pool of `Stored` members."""
     by_name = {member.name: member.predictions() for member in pool.candidates}
-    choice = among(pool, [Member(run=name) for name in pool.names], selection)
+    choice = choice_from_pool(pool, [Member(run=name) for name in pool.names], selection)
     return evaluate(
         choice, Context(pool.data, None, lambda member: by_name[member.run]), Progress()
     )

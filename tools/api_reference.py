@@ -22,7 +22,7 @@ CONSTRUCTED = ("Workspace", "Quota")
 INTERNAL = {
     "Workspace": "addresses experiment folder progress stamp store",
     "Dataset": "by_row close facts folder folds_keep_groups_apart group_of_class "
-    "has_original_rules identity is_intact keys layout rows_in subject_names subjects subjects_of "
+    "has_legacy_rules identity is_intact keys layout rows_in subject_names subjects subjects_of "
     "test_id_problems title units_of unused_columns unused_groups windowing with_shared_ids",
     "Record": "entry is_renamed names registered_name store",
     "Run": "cost cv_run_id fold_entry for_output has_recipe is_usable may_be_optimistic "

@@ -1,6 +1,7 @@
 """This module draws the form that launches a study, and the list of background tasks."""
 
 import re
+from typing import get_args
 
 import streamlit as st
 
@@ -8,8 +9,9 @@ from sensemble import SensembleError, recipes
 from sensemble.core.settings import parse_assignments
 from sensemble.dashboard.page_context import PageContext
 from sensemble.dashboard.text import literal
+from sensemble.search.pruning import Rule
 
-_PRUNING = ["forgiving", "strict", "none"]
+_PRUNING = get_args(Rule)
 _MOST_ENDED = 3
 
 

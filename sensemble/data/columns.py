@@ -37,23 +37,23 @@ class Keys:
     """The training data's keys, which later files probably share."""
     within: tuple[str, ...] = ()
     """The columns, such as the subject, for each of whose values the ids start again."""
-    original: bool = False
+    legacy_rules: bool = False
     """Whether to use the first release's rules, which reproduce the datasets that it stored."""
 
     @property
-    def is_original(self) -> bool:
+    def has_legacy_rules(self) -> bool:
         """Return whether these keys, or the training data's, use the first release's rules."""
-        return self.original or (self.like is not None and self.like.original)
+        return self.legacy_rules or (self.like is not None and self.like.legacy_rules)
 
     def find(self, origin: str, columns: Collection[str]) -> "Keys":
         """Resolve the id and label columns: those that were named, or else the usual ones."""
         like = self.like or Keys()
-        is_axis = not self.is_original and not {"x", "z"}.isdisjoint(map(plain_name, columns))
+        is_axis = not self.has_legacy_rules and not {"x", "z"}.isdisjoint(map(plain_name, columns))
         labels = [*_LABEL_NAMES, "y"] if is_axis else ["y", *_LABEL_NAMES]
         return Keys(
             find_column(origin, columns, self.id, [*filter(None, [like.id]), *ID_NAMES]),
             find_column(origin, columns, self.label, [like.label] if like.label else labels),
-            original=self.is_original,
+            legacy_rules=self.has_legacy_rules,
         )
 
 

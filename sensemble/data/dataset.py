@@ -192,7 +192,7 @@ class Dataset:
         return possible_groups(unused, self.facts["labels"])
 
     @property
-    def has_original_rules(self) -> bool:
+    def has_legacy_rules(self) -> bool:
         """Whether it was stored by the first release, which knew fewer ways for data to leak."""
         return "population" not in self.facts
 
@@ -211,7 +211,7 @@ class Dataset:
     @property
     def population(self) -> str:
         """What the cross-validated scores generalise to, such as `new people`."""
-        if not self.has_original_rules:
+        if not self.has_legacy_rules:
             return self.facts["population"]
         if self.folds_keep_groups_apart and self.group_column == RECORDING:
             return "new recordings from the same people"

@@ -27,7 +27,7 @@ from .schema import Schema
 from .sensors import require_same_sensors
 from .source import Source
 from .spelling import group_name
-from .validation import Validation
+from .validation import DatasetOptions
 from .windows import RECORDING
 
 
@@ -36,17 +36,17 @@ def write_dataset(
     name: str,
     train: Source,
     test: Source | None,
-    validation: Validation,
+    validation: DatasetOptions,
     progress: Progress,
 ) -> Dataset:
     """Check the training and test clips, draw the folds, and store everything in `folder`."""
     schema = validation.schema
-    labels, notes = class_labels(train, validation.exact_labels or validation.original)
+    labels, notes = class_labels(train, validation.exact_labels or validation.legacy_rules)
     column = choose_group(train, labels, validation, progress)
-    if column is not None and not validation.original:
+    if column is not None and not validation.legacy_rules:
         train, respellings = with_one_spelling(train, column)
         notes += respellings
-    if not validation.original:
+    if not validation.legacy_rules:
         train, conversions = in_one_unit(train, column)
         notes += conversions
     splitter = Splitter(train, labels, column, validation)
@@ -63,7 +63,7 @@ def write_dataset(
     inspection, test_clips = Inspection(train, labels), None
     clips = inspection.watched.store(folder / "train", progress)
     ties = inspection.ties(clips)
-    ties = replace(ties, overlaps=()) if validation.original else ties
+    ties = replace(ties, overlaps=()) if validation.legacy_rules else ties
     folding = splitter.split(ties, clips.lengths)
     notes += folding.notes
     notes += inspection.notes_on_ties(ties, folding.folds, is_windowed=bool(validation.windowing))
@@ -72,7 +72,7 @@ def write_dataset(
         subject_columns = [*_about_the_subject(train, labels, groups), *filter(None, [column])]
         kept = [find_column(test.origin, test.columns, None, [name]) for name in subject_columns]
         kept += [find_column(test.origin, test.columns, name) for name in schema.test_columns]
-        if train.sensors and not validation.original:
+        if train.sensors and not validation.legacy_rules:
             screened = _screening(clips, labels, validation)(test)
             test, notes = screened.source, [*notes, *screened.conversions, *screened.warnings]
         test = inspection.watching_test(test)
@@ -100,7 +100,7 @@ def write_dataset(
         "notes": [*train.notes, *notes],
         "unused_columns": list(train.unused),
     }
-    if validation.original:  # the first release's datasets are recognised by lacking this key
+    if validation.legacy_rules:  # the first release's datasets are recognised by lacking this key
         del facts["population"]
     facts |= fingerprints(facts, clips, test_clips)
     (folder / "dataset.json").write_text(json.dumps(facts), encoding="utf-8")
@@ -109,7 +109,7 @@ def write_dataset(
     return data
 
 
-def _screening(train: Clips, labels: Sequence[str], validation: Validation) -> Screening:
+def _screening(train: Clips, labels: Sequence[str], validation: DatasetOptions) -> Screening:
     """Build the check for test clips. It lets any sensor be absent, as no model is chosen yet."""
     names, profile = [sensor.name for sensor in train.sensors], profile_of(train, encode(labels))
     return Screening(train.sensors, profile, names, names, validation.units, validation.insist)

@@ -9,7 +9,7 @@ from .windows import Windowing
 
 
 @dataclass(frozen=True)
-class Validation:
+class DatasetOptions:
     """The options of `add_data` that decide a dataset's classes, folds and metric."""
 
     group: str | None = None
@@ -29,5 +29,5 @@ class Validation:
     """The test clips' unit for each sensor named."""
     insist: bool = False
     """Whether to accept test clips that are unlike the training clips."""
-    original: bool = False
+    legacy_rules: bool = False
     """Whether to use the first release's rules, which reproduce the datasets that it stored."""

@@ -80,7 +80,7 @@ def _only(context: Context, rows: np.ndarray, ids: np.ndarray) -> Context:
     return replace(context, predictions=predictions)
 
 
-def among(pool: Pool, nodes: Sequence[Node], selection: Selection) -> Choice:
+def choice_from_pool(pool: Pool, nodes: Sequence[Node], selection: Selection) -> Choice:
     """Make a choice of a weighted mean from a pool. `nodes` has a node for each member."""
 
     def choose(folds: Sequence[int]) -> Node:
@@ -91,7 +91,7 @@ def among(pool: Pool, nodes: Sequence[Node], selection: Selection) -> Choice:
     return choose
 
 
-def within(tree: Node, context: Context, selection: Selection) -> Choice:
+def choice_of_open_weights(tree: Node, context: Context, selection: Selection) -> Choice:
     """Make a choice of the weights that a tree leaves open, innermost means first."""
 
     def choose(folds: Sequence[int]) -> Node:
@@ -100,7 +100,7 @@ def within(tree: Node, context: Context, selection: Selection) -> Choice:
                 return node
             data = context.data.for_head(head)
             pool = Pool(data, [_Part(data, child.evaluate(context)) for child in node.mean])
-            return among(pool, node.mean, selection)(folds).weighted(node.weight)
+            return choice_from_pool(pool, node.mean, selection)(folds).weighted(node.weight)
 
         return tree.transformed(weigh)
 

@@ -53,6 +53,8 @@ def find(reference: str | Path, folder: Path = Path()) -> Document:
     if reference in names:
         return _read(_SHIPPED / f"{reference}.yaml")
     path = folder / Path(reference).expanduser()
+    if path.suffix == ".py":
+        raise SensembleError(f"'{path}' is no recipe. List it under `plugins` in a YAML recipe.")
     if path.is_file():
         return _read(path)
     if path.suffix.lower() in (".yaml", ".yml"):

@@ -13,7 +13,7 @@ from sqlalchemy import inspect
 
 from sensemble.core.errors import SensembleError, unknown
 from sensemble.core.progress import Progress
-from sensemble.ensemble.evaluation import among, evaluate
+from sensemble.ensemble.evaluation import choice_from_pool, evaluate
 from sensemble.ensemble.pool import Pool
 from sensemble.ensemble.selection import Selection
 from sensemble.ensemble.tree import Context
@@ -130,7 +130,7 @@ def read_study(
     best = scores_of_best = None
     if complete:
         pool = Pool(data, list(complete.values()))
-        choice = among(pool, [run.tree for run in complete.values()], Selection(top=1))
+        choice = choice_from_pool(pool, [run.tree for run in complete.values()], Selection(top=1))
         context = Context(data, None, lambda member: complete[str(member.run_id)].predictions())
         picked = evaluate(choice, context, Progress())
         ((member, _),) = picked.tree.shares()

@@ -58,8 +58,14 @@ class Classifier(nn.Module):
             shapes = ", ".join(str(tuple(values.shape[1:])) for values in batch.sensors.values())
             raise SensembleError(
                 f"The model '{recipe.model.family}' cannot read clips of shape {shapes}: "
-                f"{error}. Try another size."
+                f"{error}. Try another size or, in a model of your own, size the first layer "
+                "by `inputs.channels`."
             ) from error
+        if isinstance(example, Tensor) and example.ndim != 2:
+            raise SensembleError(
+                f"The model '{recipe.model.family}' returned a tensor of {example.ndim} axes. "
+                "Return (B, features), or wrap (B, steps, features) in `Encoded`."
+            )
         scales = [term.scale for term in recipe.terms if isinstance(term, AngularLoss)]
         self.heads = Heads(
             example,

@@ -12,7 +12,12 @@ from sensemble.core.progress import Progress
 from sensemble.core.settings import read_yaml
 from sensemble.ensemble.blend import Blend
 from sensemble.ensemble.costs import Cost
-from sensemble.ensemble.evaluation import Evaluation, among, evaluate, within
+from sensemble.ensemble.evaluation import (
+    Evaluation,
+    choice_from_pool,
+    choice_of_open_weights,
+    evaluate,
+)
 from sensemble.ensemble.pool import Pool
 from sensemble.ensemble.selection import Selection
 from sensemble.ensemble.tree import Context, Member, Node, TreeFile
@@ -59,7 +64,7 @@ def draft_from_runs(
 ) -> BlendDraft:
     """Choose and weight members among these runs. `by_hand` names a choice that a user made."""
     pool = Pool(experiment.data, runs)
-    choice = among(pool, [run.tree for run in runs], selection)
+    choice = choice_from_pool(pool, [run.tree for run in runs], selection)
     position = {run.run_id: number for number, run in enumerate(runs)}
 
     def oof(member: Member) -> Predictions:
@@ -103,7 +108,9 @@ def draft_from_tree(
         )
 
     context = stored_context(experiment, "oof")
-    evaluation = evaluate(within(tree.transformed(pin), context, selection), context, progress)
+    evaluation = evaluate(
+        choice_of_open_weights(tree.transformed(pin), context, selection), context, progress
+    )
     return _described(experiment, evaluation, selection.method, by_hand)
 
 

@@ -187,7 +187,8 @@ def _trained_again(runs: Sequence[Run]) -> set[str]:
 def _named(experiment: Experiment, names: Sequence[str], output: Output) -> list[Run]:
     if not names:
         raise SensembleError("Name at least one member.")
-    runs = {run.run_id: require_usable(run) for run in experiment.find_all(list(names), output)}
+    names = [names] if isinstance(names, str) else names
+    runs = {run.run_id: require_usable(run) for run in experiment.find_all(names, output)}
     return sorted(runs.values(), key=lambda run: run.entry.started)
 
 

@@ -76,8 +76,8 @@ class Predicted:
         """Copy the labels and probabilities into a DataFrame.
 
         Returns:
-            A row for each clip, indexed by `id`, with `label`, a column for each class, and `flag`
-            if any clip is unlike the training data.
+            A row for each clip, indexed by `id`, with the predicted `label`, a column for each
+            class, and `flag` if any clip is unlike the training data.
         """
         frame = self.predictions.to_frame()
         frame.insert(0, "label", self.labels, allow_duplicates=True)  # a class may have this name

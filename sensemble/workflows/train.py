@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -76,6 +77,8 @@ def train(
     """Train a recipe into a run, or a plan into a blend. `Workspace.train` has the options."""
     experiment.require_ready_to_train()
     document, data = find_recipe(experiment, reference, trust_plugins), experiment.data
+    if isinstance(folds, Integral):
+        raise SensembleError(f"`folds` lists the folds to train, such as folds=[{folds}].")
     wanted = [data.fold(index) for index in sorted(set(folds))] if folds else list(data.folds)
     title = name if name is not None else _name_with(document.name, overrides)
     if command := _OTHER_COMMANDS.get(document.kind):

@@ -9,7 +9,7 @@ from ...core.progress import Progress
 from ..columns import find_column
 from ..source import Source
 from ..spelling import commonest_spellings, group_name
-from ..validation import Validation
+from ..validation import DatasetOptions
 from ..windows import RECORDING
 from .subjects import (
     could_be_groups,
@@ -24,7 +24,7 @@ NO_GROUP = "none"
 
 
 def choose_group(
-    source: Source, labels: Sequence[str], validation: Validation, progress: Progress
+    source: Source, labels: Sequence[str], validation: DatasetOptions, progress: Progress
 ) -> str | None:
     """Return the column that was asked for, or else one of people, sessions or recordings.
 
@@ -36,7 +36,7 @@ def choose_group(
             candidates.append(column)
         else:
             progress.note(f"'{column}' has a single value, so the folds cannot be grouped by it.")
-    if validation.folds == "subject" and not validation.original:
+    if validation.folds == "subject" and not validation.legacy_rules:
         candidates = [name for name in candidates if group_kind(name) == "person"] or (
             candidates if validation.group else []
         )
@@ -51,7 +51,7 @@ def choose_group(
             f"{option('group')}{f' ({listing(others)}?)' if others else ''}, "
             f"or give {option('folds')} a number."
         )
-    is_settled = validation.original or validation.fold_column or validation.folds == "subject"
+    is_settled = validation.legacy_rules or validation.fold_column or validation.folds == "subject"
     for column in candidates:
         groups = source.require_filled(f"'{column}'", source.columns[column])
         if is_settled or column == candidates[-1] or not most_classes_in_one_group(labels, groups):
@@ -81,13 +81,13 @@ def most_classes_in_one_group(labels: Sequence[str], groups: Sequence[str]) -> b
     return 2 * confined > classes or classes - confined < 2
 
 
-def _named_columns(source: Source, validation: Validation) -> list[str]:
+def _named_columns(source: Source, validation: DatasetOptions) -> list[str]:
     columns = source.columns
     if validation.group is not None:
         if validation.group.lower() == NO_GROUP and validation.group not in columns:
             return []
         return [str(find_column(source.origin, columns, validation.group))]
-    if validation.original:
+    if validation.legacy_rules:
         return group_columns(columns, only_sure=True)[:1]
     recordings = len(set(columns.get(RECORDING, source.ids)))
 

@@ -11,7 +11,7 @@ from ...core.ordering import encode, natural_order
 from ..columns import as_number, find_column
 from ..quality.overlaps import Overlap
 from ..source import Source
-from ..validation import Validation
+from ..validation import DatasetOptions
 from ..windows import RECORDING, window_starts
 from .blocks import Timeline, blocks_of_time
 from .fold import GAP, TRAIN_ONLY, draw_folds, keeps_apart, merged_by_duplicates
@@ -56,7 +56,7 @@ class Splitter:
     """Draws the folds of one source. Faulty options are refused before any clip is read."""
 
     def __init__(
-        self, source: Source, labels: Sequence[str], column: str | None, validation: Validation
+        self, source: Source, labels: Sequence[str], column: str | None, validation: DatasetOptions
     ) -> None:
         self._source, self._labels, self._validation = source, labels, validation
         self._column, self._groups = column, None if column is None else source.columns[column]
@@ -107,7 +107,7 @@ class Splitter:
     def _given(self, column: str) -> np.ndarray:
         names = self._filled(column)
         unscored = {name for name in set(names) if as_number(name) == TRAIN_ONLY}
-        if self._validation.original:
+        if self._validation.legacy_rules:
             unscored.clear()
         if len(set(names) - unscored) < 2:
             raise SensembleError(
@@ -159,7 +159,7 @@ class Splitter:
 
     def _may_cut(self, ties: Ties) -> bool:
         validation = self._validation
-        if validation.original or validation.fold_column or validation.folds == "subject":
+        if validation.legacy_rules or validation.fold_column or validation.folds == "subject":
             return False
         if self._groups is None:
             return bool(ties.overlaps)

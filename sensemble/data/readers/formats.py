@@ -56,8 +56,11 @@ def read_paths(paths: Sequence[Path], reading: Reading) -> Source:
 
 def read_path(path: Path, reading: Reading) -> Source:
     """Read an existing file or folder in the first format that recognises it."""
-    # The table reader's error names the kinds of file that can be read.
-    return (format_of(path) or table_layouts).read(path, reading)
+    if (module := format_of(path)) is None:
+        raise SensembleError(
+            f"Cannot read '{path}'. Give a .csv, .parquet, .npz, .ts or .tsv file, or a folder."
+        )
+    return module.read(path, reading)
 
 
 def format_of(path: Path) -> Format | None:

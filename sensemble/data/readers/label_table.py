@@ -30,7 +30,7 @@ def read_labels(table: Table, asked: Keys) -> Source:
 
 def without_repeated_headers(table: Table, asked: Keys) -> Table:
     """Drop the rows that spell the header again, as where files were pasted together."""
-    is_header = np.full(len(table), not asked.is_original)
+    is_header = np.full(len(table), not asked.has_legacy_rules)
     keys = replace(asked, label=None).find(table.origin, table.columns)
     columns = dict.fromkeys(filter(None, [keys.label, keys.id, *table.columns]))
     for column in list(columns)[:2]:

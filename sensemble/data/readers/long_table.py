@@ -71,7 +71,7 @@ def read_long_table(table: Table, reading: Reading) -> Source:
         return [column for column in rest if roles.get(column) == role]
 
     declared = set(map(plain_name, reading.schema.annotations))
-    for column in () if keys.original else having("by frame"):
+    for column in () if keys.legacy_rules else having("by frame"):
         if group_kind(column) == "person" and plain_name(column) not in declared:
             frames.require_by_clip(column)  # or one mistyped cell would cost the grouping
 
@@ -125,7 +125,7 @@ def _find_keys(table: Table, reading: Reading) -> Keys:
         )
     time = find_column(origin, columns, asked.time, [*filter(None, [like.time])])
     time = time or certain_time_column(_could_be_time(table, reading))
-    return Keys(id, label_column(table, asked), time, original=asked.is_original)
+    return Keys(id, label_column(table, asked), time, legacy_rules=asked.has_legacy_rules)
 
 
 def label_column(table: Table, asked: Keys) -> str | None:

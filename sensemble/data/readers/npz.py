@@ -54,7 +54,7 @@ def read(path: Path, reading: Reading) -> Source:
         keys = reading.keys.find(str(path), headers)
         columns = {}
         for key, header in headers.items():
-            kind = None if keys.original else group_kind(key)
+            kind = None if keys.legacy_rules else group_kind(key)
             if header.shape in ((count,), (count, 1)):
                 columns[key] = as_text(_read_array(path, archive, key, header).ravel())
             elif kind and math.prod(header.shape) == 1:  # a file for each subject or session

@@ -88,7 +88,7 @@ class RecipeTraining(ABC):
         run = self.reserve(name, self._data.folds)
         note = f"Waiting for another command, which trains '{run.name}'."
         with RunLogger(self._experiment, run.run_id, self._runner.while_waiting(note)) as logger:
-            trust(self._experiment.folder, self._recipe.plugins)  # they have just run on request
+            trust(self._experiment.folder, self._recipe.plugins)  # the user chose to train them
             yield logger
 
     def _fit(

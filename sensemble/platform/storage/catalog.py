@@ -13,7 +13,7 @@ from sensemble.core.progress import Progress
 from sensemble.data.dataset import Dataset
 from sensemble.data.ingest import write_dataset
 from sensemble.data.source import Source
-from sensemble.data.validation import Validation
+from sensemble.data.validation import DatasetOptions
 from sensemble.platform.storage import integrity
 from sensemble.platform.storage.folder import Folder, publish
 
@@ -58,7 +58,7 @@ class Catalog:
         self,
         name: str,
         read: Read,
-        validation: Validation,
+        validation: DatasetOptions,
         progress: Progress,
         identity_on_record: Callable[[], str | None] = lambda: None,
     ) -> Dataset:
@@ -72,11 +72,11 @@ class Catalog:
         try:
             return self._add(name, read, validation, progress, expected)
         except SensembleError as error:
-            if expected is None or not (stored is None or stored.has_original_rules):
+            if expected is None or not (stored is None or stored.has_legacy_rules):
                 raise
             try:
-                original = replace(validation, original=True)
-                dataset = self._add(name, read, original, Progress(), expected)
+                legacy_rules = replace(validation, legacy_rules=True)
+                dataset = self._add(name, read, legacy_rules, Progress(), expected)
             except SensembleError:
                 raise error from None
             progress.warn(
@@ -104,12 +104,12 @@ class Catalog:
         self,
         name: str,
         read: Read,
-        validation: Validation,
+        validation: DatasetOptions,
         progress: Progress,
         expected: str | None,
     ) -> Dataset:
         with self._folder.scratch() as scratch:
-            sources = read(validation.original)
+            sources = read(validation.legacy_rules)
             draft = write_dataset(scratch / "data", name, *sources, validation, progress)
             if expected not in (None, draft.identity):
                 draft.close()

@@ -3,7 +3,7 @@
 import re
 import shlex
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -73,12 +73,15 @@ class Experiment:
         """List the saved blends, oldest first."""
         return [record for record in self._records(None) if isinstance(record, SavedBlend)]
 
-    def find(self, name: str, output: Output = MAIN) -> Run | SavedBlend:
-        """Find a run or blend by `name`, `name@version`, run id or `champion`."""
+    def find(self, name: str | Record, output: Output = MAIN) -> Run | SavedBlend:
+        """Find a run or blend by `name`, `name@version`, run id or `champion`, or find it anew."""
         return self.find_all([name], output)[0]
 
-    def find_all(self, names: list[str], output: Output = MAIN) -> list[Run | SavedBlend]:
+    def find_all(
+        self, wanted: Sequence[str | Record], output: Output = MAIN
+    ) -> list[Run | SavedBlend]:
         """Find several runs or blends, each named as for `find`."""
+        names = [entry.run_id if isinstance(entry, Record) else entry for entry in wanted]
         known = self._by_name(output)
         for name in names:
             if name in known:

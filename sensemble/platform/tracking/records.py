@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from statistics import fmean
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
 
 from sensemble.analysis.separation import FoldEmbeddings
-from sensemble.core.errors import SensembleError, counted, duration, option
+from sensemble.core.errors import SensembleError, counted, duration, option, unknown
 from sensemble.core.notebook import MOST_ROWS, html_card, html_table
 from sensemble.core.plugins import Plugin
 from sensemble.core.settings import Settings, read_yaml
@@ -329,6 +329,7 @@ class Run(Record):
         Returns:
             The probabilities, with their ids and classes.
         """
+        _require_split(split)
         if split == "test" and self.test_source is None:
             raise SensembleError(
                 f"'{self.output.qualify(self.name)}' has no stored test predictions."
@@ -467,6 +468,7 @@ class SavedBlend(Record):
         Returns:
             The probabilities, with their ids and classes.
         """
+        _require_split(split)
         if split == "test" and (lacking := self.blend.without_test_predictions):
             raise SensembleError(
                 f"'{self.name}' has no stored test predictions, because these members have none: "
@@ -508,3 +510,8 @@ class SavedBlend(Record):
 
     def _repr_html_(self) -> str:
         return self.blend._repr_html_(f"Blend {self.name}")
+
+
+def _require_split(split: str) -> None:
+    if split not in get_args(Split):
+        raise SensembleError(unknown("split", str(split), get_args(Split)))

@@ -60,7 +60,7 @@ def test_the_same_files_and_options_still_match_what_was_released(ws, monkeypatc
     add = catalog.Catalog.add
 
     def as_released(self, name, read, validation, *others):
-        return add(self, name, read, replace(validation, original=True), *others)
+        return add(self, name, read, replace(validation, legacy_rules=True), *others)
 
     with monkeypatch.context() as patch:
         patch.setattr(catalog.Catalog, "add", as_released)

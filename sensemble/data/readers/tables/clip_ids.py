@@ -28,18 +28,18 @@ _FEW_PHASES = 3
 
 def clip_column(table: Table, reading: Reading) -> str | None:
     """Return the column of clip ids, if any. For continuous recordings it may be the subject."""
-    like, is_original = reading.keys.like or Keys(), reading.keys.is_original
+    like, has_legacy_rules = reading.keys.like or Keys(), reading.keys.has_legacy_rules
     usual = [*filter(None, [like.id]), *CLIP_NAMES]
     column = find_column(table.origin, table.columns, reading.keys.id, usual)
     if reading.keys.id is not None or (column is not None and column == like.id):
         return column
     if column is not None and not _counts_rows(table, column, reading):
         return column
-    if reading.sensors and not is_original:
+    if reading.sensors and not has_legacy_rules:
         likely = [name for name in _spare(table, reading) if is_likely_clip(name)]
         if len(likely := [name for name in likely if _holds_groups(table, name)]) == 1:
             return likely[0]
-    groups = group_columns(table.columns, is_original) if reading.windowing else []
+    groups = group_columns(table.columns, has_legacy_rules) if reading.windowing else []
     return next((name for name in groups if is_sure_subject(name) or _is_mark(table, name)), None)
 
 
@@ -51,13 +51,13 @@ def is_likely_clip(name: str) -> bool:
 def names_a_group(id: str, reading: Reading) -> bool:
     """Return whether the column of clip ids also names subjects or sessions, and so is kept."""
     is_group = group_kind(id) in ("person", "session") and reading.windowing is not None
-    return is_sure_subject(id) or (is_group and not reading.keys.is_original)
+    return is_sure_subject(id) or (is_group and not reading.keys.has_legacy_rules)
 
 
 def require_one_clip(table: Table, reading: Reading) -> None:
     """Refuse a table that is to be predicted as one clip, but looks like several."""
     has_channels = reading.sensors and all(sensor.channels for sensor in reading.sensors)
-    if not has_channels or reading.windowing or reading.keys.is_original:
+    if not has_channels or reading.windowing or reading.keys.has_legacy_rules:
         return
     spare = _spare(table, reading)
     time = certain_time_column(table.columns) or next(iter(likely_time_columns(spare)), None)
@@ -114,7 +114,7 @@ def _is_mark(table: Table, column: str) -> bool:
 def _counts_rows(table: Table, column: str, reading: Reading) -> bool:
     """Return whether a column with the name of an id only numbers the frames."""
     if reading.windowing is None:
-        is_later_file = reading.sensors and not reading.keys.is_original
+        is_later_file = reading.sensors and not reading.keys.has_legacy_rules
         return bool(is_later_file) and len(table.columns[column].unique()) == len(table) > 1
     names, codes = table.coded(column)
     return bool(np.diff(codes).all()) and len(names) * reading.windowing.frames > len(table) > 1

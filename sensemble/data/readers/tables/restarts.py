@@ -22,7 +22,7 @@ CLIP = "whole clip id"
 
 def with_unique_clip_ids(table: Table, keys: Keys, reading: Reading) -> tuple[Table, Keys]:
     """If ids start again, add a column of unique ids such as `s1/7`, and set `keys.within`."""
-    if keys.original:
+    if keys.legacy_rules:
         return table, keys
     ids, clip_of = table.coded(str(keys.id))
     if "" in ids:  # which is refused with its place later
