@@ -1,6 +1,7 @@
 """Resampling interpolates linearly, at different positions for each clip of a batch."""
 
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -8,6 +9,8 @@ from torch import Tensor
 
 from ...data.clips import UNKNOWN
 from ..batch import Batch, host_tensor, on_host, real_frames, within
+
+_Array = TypeVar("_Array", np.ndarray, Tensor)
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,7 @@ class Timeline:
         cls, old: np.ndarray, new: np.ndarray, start: np.ndarray | None = None
     ) -> "Timeline":
         """Stretch `old` frames, from `start` on, over `new` frames, as an image resize does."""
-        source = _stretching(host_tensor(old), host_tensor(new), int(new.max())).numpy()
+        source = _stretching(old, old / new, np.arange(new.max()))
         return cls(source if start is None else source + start[:, None], new)
 
     def then(self, later: "Timeline", batch: Batch) -> "Timeline":
@@ -35,12 +38,24 @@ class Timeline:
 
     def recorded(self, batch: Batch) -> np.ndarray:
         """Tell which of the new frames show something that was recorded."""
-        shown = self._shown(batch.lengths)
-        return ~np.isnan(shown) & _at(batch.recorded, np.rint(np.fmax(shown, 0)))
+        return _nearest(batch.recorded, self._shown(batch.lengths), False)
 
     def apply(self, batch: Batch) -> Batch:
-        """Put the batch on this time axis."""
-        return resampled(batch, host_tensor(self.source), host_tensor(self.lengths))
+        """Put the batch on this time axis, as `resampled` does.
+
+        Augmentation calls this many times a step, and NumPy is quicker on such small arrays.
+        """
+        shown = self._shown(batch.lengths)
+        source, inside = host_tensor(np.fmax(shown, 0)), host_tensor(~np.isnan(shown))
+        return replace(
+            batch,
+            sensors=_frames_at(batch, source, inside) if batch.sensors else {},
+            lengths=self.lengths,
+            recorded=_nearest(batch.recorded, shown, False),
+            annotations={
+                name: _nearest(codes, shown, UNKNOWN) for name, codes in batch.annotations.items()
+            },
+        )
 
     def _shown(self, old: np.ndarray) -> np.ndarray:
         inside = (self.source >= 0) & (self.source <= old[:, None] - 1)
@@ -62,7 +77,7 @@ def resampled(batch: Batch, source: Tensor, lengths: Tensor) -> Batch:
 
     return replace(
         batch,
-        sensors=_frames_at(batch, source, inside) if batch.sensors else {},
+        sensors=_frames_at(batch, source, inside),
         lengths=on_host(lengths),
         recorded=on_host(moved(batch.recorded) & inside),
         annotations={
@@ -76,8 +91,9 @@ def stretched(batch: Batch, frames: int) -> Batch:
     """Stretch or squeeze every clip to one length."""
     if not batch.is_traced and (batch.lengths == frames).all():
         return batch
-    lengths = torch.full_like(batch.host_lengths, frames)
-    return resampled(batch, _stretching(batch.host_lengths, lengths, frames), lengths)
+    old, lengths = batch.host_lengths, torch.full_like(batch.host_lengths, frames)
+    source = _stretching(old, old.double() / lengths, torch.arange(frames, dtype=torch.float64))
+    return resampled(batch, source, lengths)
 
 
 def cut(batch: Batch, lengths: Tensor) -> Batch:
@@ -112,11 +128,10 @@ def interpolate(batch: Batch, values: Tensor, source: np.ndarray, axis: int) -> 
     return result if inside.all() else result * spread(np.where(inside, 1.0, batch.blank))
 
 
-def _stretching(old: Tensor, new: Tensor, frames: int) -> Tensor:
-    """(B,), (B,) -> (B, frames): the old position of the middle of each new frame."""
-    middles = torch.arange(frames, dtype=torch.float64) + 0.5
-    centres = middles * (old.double() / new)[:, None] - 0.5
-    return centres.clamp(min=0).minimum(old[:, None] - 1)
+def _stretching(old: _Array, scale: _Array, frames: _Array) -> _Array:
+    """(B,), (B,), (new T,) -> (B, new T): the old position of the middle of each new frame."""
+    centres = (frames + 0.5) * scale[:, None] - 0.5
+    return centres.clip(min=0).clip(max=old[:, None] - 1)
 
 
 def _frames_at(batch: Batch, source: Tensor, inside: Tensor) -> dict[str, Tensor]:
@@ -141,6 +156,11 @@ def _frames_at(batch: Batch, source: Tensor, inside: Tensor) -> dict[str, Tensor
         return result.view(*source.shape, *values.shape[2:])
 
     return {name: read(values) for name, values in batch.sensors.items()}
+
+
+def _nearest(marks: np.ndarray, shown: np.ndarray, blank: int) -> np.ndarray:
+    """Read each clip's marks at the frames nearest to `shown`, and `blank` where that is NaN."""
+    return np.where(np.isnan(shown), blank, _at(marks, np.rint(np.fmax(shown, 0))))
 
 
 def _at(values: np.ndarray, frames: np.ndarray) -> np.ndarray:
