@@ -201,7 +201,15 @@ def at_scale(scale: int) -> Iterator[tuple[float, int, float | None]]:
 
 
 def every() -> Iterator[list[object]]:
-    yield ["Command", "Input", "Usual", "Ten times", "Its peak MB", "Python: usual", "Ten times"]
+    yield [
+        "Command",
+        "Input",
+        "Usual",
+        "Ten times",
+        "Peak MB at ten times",
+        "Python: usual",
+        "Python: ten times",
+    ]
     steps = [*ON_PREDICTIONS, *ON_CLIPS]
     for step, usual, large in zip(steps, [*at_scale(1)], [*at_scale(10)], strict=True):
         if step.is_listed:

@@ -20,7 +20,7 @@ from sensemble.platform.tracking.experiment import Experiment
 from sensemble.platform.tracking.records import Run, SavedBlend
 from sensemble.search.auto.budget import Budget
 from sensemble.search.auto.pace import Pace
-from sensemble.search.auto.portfolio import Candidate, Portfolio
+from sensemble.search.auto.portfolio import Portfolio, PortfolioRecipe
 from sensemble.search.driver import Search
 from sensemble.search.study import Study
 from sensemble.trainers.compatibility import require_sensors
@@ -100,7 +100,7 @@ class Auto:
         finally:
             timer.cancel()
 
-    def _train(self, candidates: Sequence[Candidate]) -> None:
+    def _train(self, candidates: Sequence[PortfolioRecipe]) -> None:
         """Train in waves that fill the slots, and divide the remaining time before each wave."""
         data = self.experiment.data
         waiting = [
@@ -119,7 +119,7 @@ class Auto:
             ]:
                 self._train_wave(timed, math.ceil(len(waiting) / at_once))
 
-    def _train_wave(self, wave: list[tuple[Candidate, Pace]], later_waves: int) -> None:
+    def _train_wave(self, wave: list[tuple[PortfolioRecipe, Pace]], later_waves: int) -> None:
         budget, first = self.budget, wave[0][1]
         rounds = partial(self.workers.rounds, estimate=first.estimate, hardware=first.hardware)
         seconds_left = budget.left / budget.slowness / rounds(sum(pace.fits for _, pace in wave))
@@ -149,7 +149,7 @@ class Auto:
                 budget.record(rounds(fits) * longest, budget.spent - began)
             self._blend()
 
-    def _pace(self, candidate: Candidate) -> Pace | None:
+    def _pace(self, candidate: PortfolioRecipe) -> Pace | None:
         try:
             pace = Pace.measured(candidate.recipe, self.experiment.data, self.workers)
             self._require_within_limit(pace.model)
@@ -158,7 +158,7 @@ class Auto:
             return None
         return pace
 
-    def _epochs(self, candidate: Candidate, pace: Pace, affordable: int) -> int:
+    def _epochs(self, candidate: PortfolioRecipe, pace: Pace, affordable: int) -> int:
         """Choose how many epochs to train a candidate for, or 0 to skip it."""
         if affordable < _MIN_EPOCH_SHARE * candidate.recipe.epochs and self._members():
             return 0
@@ -175,7 +175,7 @@ class Auto:
                 return before
         return epochs
 
-    def _earlier(self, candidate: Candidate) -> list[Run]:
+    def _earlier(self, candidate: PortfolioRecipe) -> list[Run]:
         """List the candidate's runs from earlier calls, oldest first."""
         return [run for run in self._runs() if run.registered_name == PREFIX + candidate.name]
 
@@ -189,7 +189,7 @@ class Auto:
             and not run.untrusted_plugins()
         ]
 
-    def _is_trained(self, candidate: Candidate, epochs: int) -> bool:
+    def _is_trained(self, candidate: PortfolioRecipe, epochs: int) -> bool:
         """Tell whether an earlier call's run is about as good as one of `epochs` would be."""
         return any(
             run.status == "complete"
@@ -199,7 +199,7 @@ class Auto:
             for run in self._earlier(candidate)
         )
 
-    def _request(self, candidate: Candidate, epochs: int) -> TrainingRequest:
+    def _request(self, candidate: PortfolioRecipe, epochs: int) -> TrainingRequest:
         recipe = candidate.recipe.model_copy(update={"epochs": epochs})
         training = training_for(self.experiment, recipe, self.workers, self.progress)
         return TrainingRequest(PREFIX + candidate.name, training, self.experiment.data.folds)

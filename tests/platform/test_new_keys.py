@@ -13,13 +13,13 @@ from sensemble.core.identity import Originally, identity
 from sensemble.core.settings import to_yaml
 from sensemble.platform.execution import recipe_training
 from sensemble.trainers import FEATURES, MODELS
-from sensemble.trainers.features.signals import Difference
+from sensemble.trainers.features.signals import FrameDifference
 from sensemble.trainers.models.conv1d import Conv1d
 from sensemble.trainers.recipe import Recipe
 from tests.helpers import SMALL, TINY, Notes
 
 
-class Doubled(Difference):
+class Doubled(FrameDifference):
     doubled: Annotated[bool, Originally(False)] = True
 
     def compute(self, values, sensor, batch):

@@ -12,14 +12,14 @@ from .fold import GAP
 
 
 @dataclass(frozen=True)
-class Timeline:
+class ClipSpans:
     """Each clip's first and last frame, with the recordings laid end to end in order of name."""
 
     starts: np.ndarray
     ends: np.ndarray
 
     @classmethod
-    def of(cls, recordings: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> "Timeline":
+    def of(cls, recordings: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> "ClipSpans":
         """Build a timeline from each clip's recording number, first frame in it, and length."""
         starts, lengths = starts - starts.min(), np.maximum(lengths, 1)
         starts = starts + recordings * (starts + lengths).max()
@@ -28,7 +28,7 @@ class Timeline:
     @classmethod
     def from_overlaps(
         cls, ids: Sequence[str], lengths: np.ndarray, overlaps: Sequence[Overlap]
-    ) -> "Timeline":
+    ) -> "ClipSpans":
         """Chain overlapping clips into recordings. Other clips are placed in order of id."""
         neighbours = defaultdict(list)
         for earlier, later, offset in overlaps:
@@ -44,12 +44,12 @@ class Timeline:
                     waiting += [(other, start + offset) for other, offset in neighbours[row]]
         return cls.of(recordings, starts, lengths)
 
-    def __getitem__(self, rows: np.ndarray) -> "Timeline":
-        return Timeline(self.starts[rows], self.ends[rows])
+    def __getitem__(self, rows: np.ndarray) -> "ClipSpans":
+        return ClipSpans(self.starts[rows], self.ends[rows])
 
 
 def blocks_of_time(
-    timeline: Timeline, labels: np.ndarray, groups: np.ndarray, count: int
+    timeline: ClipSpans, labels: np.ndarray, groups: np.ndarray, count: int
 ) -> np.ndarray:
     """Return each clip's fold, or GAP where it would share frames with another fold.
 
@@ -65,7 +65,7 @@ def blocks_of_time(
     return max((_with_gaps(timeline, order, folds) for folds in plans), key=merit)
 
 
-def _cut(timeline: Timeline, order: np.ndarray, parts: np.ndarray, count: int) -> np.ndarray:
+def _cut(timeline: ClipSpans, order: np.ndarray, parts: np.ndarray, count: int) -> np.ndarray:
     """Cut each part into blocks that are equally long once the gaps are taken out."""
     folds, order = np.empty(len(order), dtype=np.int64), order[parts[order].argsort(kind="stable")]
     for rows in np.split(order, np.flatnonzero(np.diff(parts[order])) + 1):
@@ -77,7 +77,7 @@ def _cut(timeline: Timeline, order: np.ndarray, parts: np.ndarray, count: int) -
     return folds
 
 
-def _with_gaps(timeline: Timeline, order: np.ndarray, folds: np.ndarray) -> np.ndarray:
+def _with_gaps(timeline: ClipSpans, order: np.ndarray, folds: np.ndarray) -> np.ndarray:
     current, reach = GAP, 0
     columns = (order, folds[order], timeline.starts[order], timeline.ends[order])
     for row, fold, start, end in zip(*(column.tolist() for column in columns), strict=True):

@@ -13,7 +13,7 @@ from ..quality.overlaps import Overlap
 from ..source import Source
 from ..validation import DatasetOptions
 from ..windows import RECORDING, window_starts
-from .blocks import Timeline, blocks_of_time
+from .blocks import ClipSpans, blocks_of_time
 from .fold import GAP, TRAIN_ONLY, draw_folds, keeps_apart, merged_by_duplicates
 from .grouping import most_classes_in_one_group, single_group_classes
 from .subjects import group_kind
@@ -176,12 +176,12 @@ class Splitter:
             f"recognising the {unit}, so record each class again to learn how it does on new ones."
         )
 
-    def _timeline(self, ties: Ties, lengths: np.ndarray) -> Timeline:
+    def _timeline(self, ties: Ties, lengths: np.ndarray) -> ClipSpans:
         source = self._source
         if self._validation.windowing:
             recordings = encode(source.columns[RECORDING])
-            return Timeline.of(recordings, window_starts(source.ids), lengths)
-        return Timeline.from_overlaps(source.ids, lengths, ties.overlaps)
+            return ClipSpans.of(recordings, window_starts(source.ids), lengths)
+        return ClipSpans.from_overlaps(source.ids, lengths, ties.overlaps)
 
     @property
     def _is_by_people(self) -> bool:

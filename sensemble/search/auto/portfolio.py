@@ -41,7 +41,7 @@ class _File(Options):
 
 
 @dataclass(frozen=True)
-class Candidate:
+class PortfolioRecipe:
     """Names a recipe that `auto` may train, whose `epochs` are the most that are of use."""
 
     name: str
@@ -52,7 +52,7 @@ class Candidate:
 class Portfolio:
     """Holds the recipes to try, in order, and the space to search with any time that is left."""
 
-    candidates: list[Candidate]
+    candidates: list[PortfolioRecipe]
     space: Settings
 
     @classmethod
@@ -62,7 +62,9 @@ class Portfolio:
         kinds = {None, *(sensor.kind for sensor in data.clips.sensors)}
         refit = one_model_each or len(data) < _FEW_ROWS_A_CLASS * len(data.classes)
         candidates = [
-            Candidate(name, _adapted(entry, data, {"seed": seed, "refit": refit, "validations": 2}))
+            PortfolioRecipe(
+                name, _adapted(entry, data, {"seed": seed, "refit": refit, "validations": 2})
+            )
             for seed, (name, entry) in enumerate(file.members.items())
             if entry.needs in kinds and np.median(data.clips.lengths) > entry.longer_than
         ]

@@ -66,7 +66,7 @@ class Present(Feature):
 
 
 @FEATURES.register("difference")
-class Difference(Feature):
+class FrameDifference(Feature):
     """Compute the change over the next so many frames."""
 
     lags: Annotated[tuple[PositiveInt, ...], Field(min_length=1)] = (1,)

@@ -28,7 +28,7 @@ class Tilt(Transform):
 
 
 @TRANSFORMS.register("heading")
-class ExperimentEntry(Transform):
+class Heading(Transform):
     """Rotate the wearer by up to `degrees` about the world's vertical axis."""
 
     needs_raw = True
