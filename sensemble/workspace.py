@@ -17,6 +17,8 @@ from sensemble.data import readers
 from sensemble.data.clips import Clip
 from sensemble.data.columns import Keys
 from sensemble.data.dataset import Dataset
+from sensemble.data.file_options import FileOptions
+from sensemble.data.ingest import preview_dataset
 from sensemble.data.readers import Readable, Reading
 from sensemble.data.schema import Schema
 from sensemble.data.source import Source
@@ -126,6 +128,13 @@ class Workspace:
         exact_labels: bool = False,
         units: Mapping[str, str] | None = None,
         insist: bool = False,
+        pattern: str | None = None,
+        columns: str | Sequence[str] | None = None,
+        channels_last: bool = False,
+        channels_first: bool = False,
+        spans: Readable | None = None,
+        span_columns: str | Sequence[str] | None = None,
+        dry_run: bool = False,
     ) -> Dataset:
         """Copy clips, or a table of labels, into the workspace and draw their folds.
 
@@ -138,7 +147,7 @@ class Workspace:
             label: The column or array of labels. By default, it is recognised by its name.
             group: The column or array of subjects, each of whom stays within one fold. By default,
                 it is recognised by its name. `"none"` turns grouping off.
-            time: The column that orders a clip's frames.
+            time: The column that orders a clip's frames. `"none"` keeps the order of the rows.
             folds: The number of folds, or `"subject"` for one fold for each subject.
             fold_column: Take the folds from this column. Rows of fold -1 are never scored.
             stratify: Columns to balance across the folds, besides the label.
@@ -151,6 +160,14 @@ class Workspace:
             exact_labels: Make every distinct label a class, exactly as it is spelled.
             units: The unit of a sensor in the test clips, such as `{"gyro": "rad/s"}`.
             insist: Accept test clips that are unlike the training clips.
+            pattern: Where each file's path holds its facts, such as `"{subject}/{label}_{}.csv"`.
+            columns: The names of the columns, for files without a header.
+            channels_last: Arrays have time before channels, as in Keras.
+            channels_first: Arrays have channels before time, whatever their values suggest.
+            spans: A file, a list of files or a DataFrame with `recording`, `start`, `end` and
+                `label`. Each span becomes a clip.
+            span_columns: The names of the columns, for a spans file without a header.
+            dry_run: Return the dataset to look at, and store nothing in the workspace.
 
         Returns:
             The stored dataset.
@@ -161,10 +178,12 @@ class Workspace:
         check_dataset_name(name)
         declared, windowing = Schema.load(schema), Windowing.asked(window, stride)
         facts = tuple(filter(None, [group, fold_column, *stratify]))
+        files = FileOptions.asked(pattern, columns, channels_first, channels_last)
 
         def read(legacy_rules: bool) -> tuple[Source, Source | None]:
             keys = Keys(id, label, time, legacy_rules=legacy_rules)
-            reading = Reading(keys, declared, facts, windowing=windowing)
+            reading = Reading(keys, declared, facts, windowing=windowing, files=files)
+            reading = reading.with_spans(spans, span_columns)
             train = readers.read(path, reading)
             given = train.test if test is None else test
             like = reading.for_test(train)
@@ -175,6 +194,8 @@ class Workspace:
         validation = DatasetOptions(
             *options, declared, windowing, exact_labels, units or {}, insist
         )
+        if dry_run:
+            return preview_dataset(name, *read(False), validation, self.progress)
         on_record = partial(self._identity_on_record, name)
         dataset = self._catalog.add(name, read, validation, self.progress, on_record)
         self._stores.settle()
@@ -233,6 +254,8 @@ class Workspace:
     def experiment(self, data: Data = None) -> Experiment:
         """Open the MLflow experiment that holds a dataset's runs."""
         dataset = self.data(data)  # first, so that a mistyped workspace creates nothing
+        if dataset.is_preview:
+            raise SensembleError(f"'{dataset.name}' is from a dry run. Add it without dry_run=.")
         integrity.require_intact_labels(dataset, self.folder.cache)
         return Experiment(self.store(), dataset)
 
@@ -777,6 +800,9 @@ class Workspace:
         quota: Quota | None = None,
         id: str | None = None,
         label: str | None = None,
+        pattern: str | None = None,
+        spans: Readable | None = None,
+        span_columns: str | Sequence[str] | None = None,
         units: Mapping[str, str] | None = None,
         insist: bool = False,
         trust_plugins: bool = False,
@@ -793,6 +819,9 @@ class Workspace:
             quota: Choose the labels so that no class occurs more often than this rule allows.
             id: The input's column or array of ids, if it differs from the training data's.
             label: The input's column or array of labels, if it differs from the training data's.
+            pattern: Where the input's paths hold their facts, if not as the training data's did.
+            spans: The labelled spans of the input's recordings, as for `add_data`.
+            span_columns: The names of the columns, for a spans file without a header.
             units: The unit of a sensor in the input, such as `{"gyro": "rad/s"}`.
             insist: Accept input that is unlike the training data, which is otherwise refused.
             trust_plugins: Allow a saved run's plug-in code from elsewhere to run here, from now on.
@@ -809,7 +838,8 @@ class Workspace:
             experiment.trust_plugins(record)
         if isinstance(input, Dataset):
             raise SensembleError("To predict a dataset's test clips, pass it as data=.")
-        like = Reading.like(experiment.data.layout(), id, label)
+        like = Reading.like(experiment.data.layout(), id, label, pattern)
+        like = like.with_spans(spans, span_columns)
         source = None if input is None else readers.read_held_out(input, like)
         return predict.predict(
             experiment, record, source, quota, units or {}, insist, self.progress

@@ -15,6 +15,9 @@ from sensemble.cli.options import (
     Insist,
     LabelColumn,
     Output,
+    Pattern,
+    SpanColumns,
+    Spans,
     Units,
     WorkspacePath,
     open_workspace,
@@ -34,11 +37,26 @@ def add(
     name: Annotated[str, Argument(help="What to call the dataset.")],
     paths: Annotated[
         list[Path],
-        Argument(help="Tables, .npz, .ts or .tsv files, or folders.", metavar="PATH..."),
+        Argument(help="Files of tables or arrays, folders, or zips.", metavar="PATH..."),
     ],
     test: Annotated[
         list[Path] | None, Option(help="Test clips, whose labels are not stored. Repeatable.")
     ] = None,
+    pattern: Pattern = None,
+    columns: Annotated[
+        str | None, Option(help="The columns of files without a header.", metavar="A,B,C")
+    ] = None,
+    channels_last: Annotated[
+        bool, Option("--channels-last", help="Arrays have time before channels, as in Keras.")
+    ] = False,
+    channels_first: Annotated[
+        bool, Option("--channels-first", help="Arrays have channels before time.")
+    ] = False,
+    spans: Spans = None,
+    span_columns: SpanColumns = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Show how the files are read, and store nothing.")
+    ] = False,
     units: Units = None,
     insist: Insist = False,
     id: IdColumn = None,
@@ -47,7 +65,9 @@ def add(
         str | None,
         Option(help="The column or array of subjects, each kept in one fold, or 'none'."),
     ] = None,
-    time: Annotated[str | None, Option(help="The column that orders a clip's frames.")] = None,
+    time: Annotated[
+        str | None, Option(help="The column that orders a clip's frames, or 'none'.")
+    ] = None,
     window: Annotated[
         int | None, Option(help="Cut long recordings into windows of this many frames.")
     ] = None,
@@ -105,8 +125,20 @@ def add(
         exact_labels=exact_labels,
         units=parse_units(units or ()),
         insist=insist,
+        pattern=pattern,
+        columns=columns,
+        channels_last=channels_last,
+        channels_first=channels_first,
+        spans=spans,
+        span_columns=span_columns,
+        dry_run=dry_run,
     )
-    _show(data, as_json)
+    if not dry_run:
+        _show(data, as_json)
+    elif as_json:
+        print_json(data.summary() | {"examples": dataset_report.examples(data)})
+    else:
+        dataset_report.preview(data)
 
 
 @app.command()

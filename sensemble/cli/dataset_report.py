@@ -8,6 +8,8 @@ from sensemble.core.errors import counted, listing
 if TYPE_CHECKING:
     from sensemble.data.dataset import Dataset
 
+_EXAMPLES = 6
+
 
 def describe(data: "Dataset") -> None:
     """Print a dataset's size, sensors, classes, folds and warnings."""
@@ -19,14 +21,17 @@ def describe(data: "Dataset") -> None:
         for sensor, count in zip(data.clips.sensors, missing, strict=True)
     ]
     within = "".join(f", within each '{column}'" for column in data.keys.within)
+    origin = data.facts.get("label_origin")
     lines = {
         "clips": f"{len(data):,} to train on, {facts['test_samples']:,} to test",
         "frames": longest and (shortest if shortest == longest else f"{shortest} to {longest}"),
         "windows": data.windowing and f"one every {counted(data.windowing.stride, 'frame')}",
         "sensors": f"\n{'':11}".join(sensors) or "none: it serves imported predictions",
         "ids": f"from '{data.keys.id}'{within}" if data.keys.id else "",
-        "labels": f"from '{data.keys.label}'" if data.keys.label else "",
+        "pattern": facts["pattern"],
+        "labels": f"from {origin}" if origin else data.keys.label and f"from '{data.keys.label}'",
         "time": f"from '{data.keys.time}'" if data.keys.time else "",
+        "rate": facts["rate"] and f"{facts['rate']:g} frames a second",
         "classes": f"{len(data.classes)}: {listing(data.classes, most=8)}",
         "counts": _counts(facts["class_counts"]),
         "groups": listing(
@@ -45,6 +50,35 @@ def describe(data: "Dataset") -> None:
             say(f"  {title:<8} {text}")
     for note in data.notes:
         say(note, "yellow")
+
+
+def examples(data: "Dataset") -> list[dict[str, Any]]:
+    """Describe a few clips from all over the dataset."""
+    from sensemble.data.windows import RECORDING
+
+    rows = sorted({round(step * (len(data) - 1) / (_EXAMPLES - 1)) for step in range(_EXAMPLES)})
+    subjects = None if data.group_column == RECORDING else data.groups
+    return [
+        {
+            "id": str(data.ids[row]),
+            "label": data.classes[data.labels[row]],
+            "subject": None if subjects is None else str(subjects[row]),
+            "frames": int(data.clips.lengths[row]),
+        }
+        for row in rows
+    ]
+
+
+def preview(data: "Dataset") -> None:
+    """Print what a dry run found."""
+    describe(data)
+    clips = examples(data)
+    cells = [[str(cell if cell is not None else "-") for cell in clip.values()] for clip in clips]
+    widths = [max(map(len, column)) for column in zip(clips[0], *cells, strict=True)]
+    say()
+    for row in (list(clips[0]), *cells):
+        say("  " + "  ".join(map(str.ljust, row, widths)).rstrip())
+    say("\nNothing was stored. To add the dataset, run this again without --dry-run.")
 
 
 def _counts(counts: dict[str, int]) -> str:

@@ -111,6 +111,9 @@ def predict(
     online: options.Online = False,
     id: options.IdColumn = None,
     label: options.LabelColumn = None,
+    pattern: options.Pattern = None,
+    spans: options.Spans = None,
+    span_columns: options.SpanColumns = None,
     units: options.Units = None,
     insist: options.Insist = False,
     force: options.Force = False,
@@ -126,7 +129,7 @@ def predict(
     if quota is None and (by or by_head or online):
         raise SensembleError("--by, --by-head and --online need --quota.")
     require_table_format(output)
-    require_apart([output], [path for path in (*(inputs or ()), like) if path])
+    require_apart([output], [path for path in (*(inputs or ()), *(spans or ()), like) if path])
     rule = None if quota is None else options.quota(quota, by, by_head, online)
     result = open_workspace(workspace).predict(
         name,
@@ -137,6 +140,9 @@ def predict(
         quota=rule,
         id=id,
         label=label,
+        pattern=pattern,
+        spans=spans,
+        span_columns=span_columns,
         units=parse_units(units or ()),
         insist=insist,
         trust_plugins=trust_plugins,

@@ -56,6 +56,17 @@ TrustPlugins = Annotated[
     bool,
     Option("--trust-plugins", help="Let plug-in code from another workspace run, from now on."),
 ]
+Pattern = Annotated[
+    str | None,
+    Option(help="Where each file's path holds its facts, such as '{subject}/{label}_{take}.csv'."),
+]
+Spans = Annotated[
+    list[Path] | None,
+    Option(help="A table of recording,start,end,label. Each span becomes a clip. Repeatable."),
+]
+SpanColumns = Annotated[
+    str | None, Option(help="The columns of a spans file without a header.", metavar="A,B,C")
+]
 IdColumn = Annotated[str | None, Option("--id", help="The array or column of ids.")]
 LabelColumn = Annotated[str | None, Option("--label", help="The array or column of labels.")]
 View = Annotated[

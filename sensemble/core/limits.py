@@ -21,6 +21,8 @@ class Limit:
 
 
 BYTES = Limit(10**12, "bytes")
+FILES = Limit(5_000_000, "files")
+NESTING = Limit(3, "levels of zips inside zips")
 COLUMNS = Limit(20_000, "columns")
 CLIPS = Limit(5_000_000, "clips")
 VALUES_PER_CLIP = Limit(10**9, "values in one clip")

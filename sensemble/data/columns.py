@@ -12,7 +12,7 @@ import numpy as np
 from ..core.errors import SensembleError, listing, unknown
 
 ID_NAMES = ("id", "ids", "sequence_id", "sample_id", "clip_id")
-_LABEL_NAMES = (
+LABEL_NAMES = (
     "label",
     "labels",
     "target",
@@ -49,7 +49,7 @@ class Keys:
         """Resolve the id and label columns: those that were named, or else the usual ones."""
         like = self.like or Keys()
         is_axis = not self.has_legacy_rules and not {"x", "z"}.isdisjoint(map(plain_name, columns))
-        labels = [*_LABEL_NAMES, "y"] if is_axis else ["y", *_LABEL_NAMES]
+        labels = [*LABEL_NAMES, "y"] if is_axis else ["y", *LABEL_NAMES]
         return Keys(
             find_column(origin, columns, self.id, [*filter(None, [like.id]), *ID_NAMES]),
             find_column(origin, columns, self.label, [like.label] if like.label else labels),

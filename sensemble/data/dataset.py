@@ -22,9 +22,11 @@ from ..scoring.outputs import CLASS_GROUP, LABEL
 from ..scoring.predictions import Predictions, locate, same_names
 from .clips import Clips
 from .columns import Keys
+from .file_options import FileOptions
 from .folds.fold import GAP, TRAIN_ONLY, Fold, keeps_apart
 from .folds.subjects import group_columns, group_kind, possible_groups
 from .layout import Layout, group_numbers
+from .sensors import values_per_frame
 from .windows import RECORDING, Windowing
 
 if TYPE_CHECKING:
@@ -54,7 +56,7 @@ class Dataset:
     """
 
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
+        self.folder, self.is_preview = folder, False
         self.facts = facts = from_json((folder / "dataset.json").read_bytes())
         self.name: str = facts["name"]
         self.fingerprint: str = facts["fingerprint"]
@@ -76,6 +78,7 @@ class Dataset:
         self.group_column: str | None = facts["group_column"]
         self.fold_of = np.array(facts["folds"], dtype=np.int64)
         self.windowing = facts["windowing"] and Windowing(**facts["windowing"])
+        self.file_options = FileOptions.from_json(facts.get("file_options"))
         self.notes: list[str] = facts["notes"]
         self.metric = self._metric(**facts["metric"])
 
@@ -239,6 +242,7 @@ class Dataset:
             self.keys,
             self.unused_columns,
             self.windowing,
+            self.file_options,
         )
 
     def for_head(self, head: str) -> "Dataset":
@@ -371,6 +375,10 @@ class Dataset:
                 for sensor in self.clips.sensors
             ],
             "frames": {"min": int(lengths.min()), "max": int(lengths.max())},
+            "channels": values_per_frame(self.clips.sensors),
+            "rate": next((sensor.rate for sensor in self.clips.sensors), None),
+            "labels_from": self.facts.get("label_origin") or self.keys.label,
+            "pattern": self.file_options.pattern,
             "metric": self.metric.name,
             "baseline": self.baseline,
             "fingerprint": self.fingerprint,

@@ -2,9 +2,12 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
+from weakref import finalize
 
 import numpy as np
 
@@ -16,6 +19,7 @@ from .classes import class_labels
 from .clips import Clips
 from .columns import find_column
 from .dataset import Dataset, fingerprints
+from .file_options import FileOptions
 from .folds.grouping import choose_group, with_one_spelling
 from .folds.splitter import Splitter
 from .folds.subjects import group_kind
@@ -97,7 +101,14 @@ def write_dataset(
         "units": None if folding.units is None else folding.units.tolist(),
         "fold_column": find_column(train.origin, train.columns, validation.fold_column),
         "windowing": validation.windowing and asdict(validation.windowing),
-        "notes": [*train.notes, *notes],
+        "notes": [
+            *train.notes,
+            *(test.notes if test else ()),
+            *notes,
+            *_notes_on_names(train, column),
+        ],
+        "label_origin": train.label_origin,
+        "file_options": asdict(train.file_options or FileOptions()),
         "unused_columns": list(train.unused),
     }
     if validation.legacy_rules:  # the first release's datasets are recognised by lacking this key
@@ -107,6 +118,29 @@ def write_dataset(
     data = Dataset(folder)
     _try_metric(data)
     return data
+
+
+def preview_dataset(
+    name: str, train: Source, test: Source | None, validation: DatasetOptions, progress: Progress
+) -> Dataset:
+    """Write a dataset into a temporary folder, which lasts as long as the result."""
+    with ExitStack() as stack:
+        folder = stack.enter_context(
+            TemporaryDirectory("", "sensemble-", ignore_cleanup_errors=True)
+        )
+        data = write_dataset(Path(folder, "data"), name, train, test, validation, progress)
+        finalize(data, stack.pop_all().close)
+    data.is_preview = True
+    return data
+
+
+def _notes_on_names(train: Source, group_column: str | None) -> list[str]:
+    """Pass on a proposed pattern, unless the labels and the subjects are both beyond doubt."""
+    has_subjects = group_column not in (None, RECORDING)
+    if not train.proposal or (has_subjects and train.label_origin is None):
+        return []
+    origin = f"The classes are {train.label_origin}." if train.label_origin else ""
+    return [f"{origin}{train.proposal}".strip()]
 
 
 def _screening(train: Clips, labels: Sequence[str], validation: DatasetOptions) -> Screening:

@@ -1,12 +1,13 @@
 """Describes a dataset's sensors and classes, which is all that a model needs to know of it."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
 import numpy as np
 
 from ..scoring.outputs import LABEL
 from .columns import Keys
+from .file_options import FileOptions
 from .sensors import Sensor
 from .windows import Windowing
 
@@ -25,6 +26,7 @@ class Layout:
     keys: Keys
     unused_columns: list[str]
     windowing: Windowing | None
+    file_options: FileOptions = field(default_factory=FileOptions)
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -48,6 +50,7 @@ class Layout:
             "heads": {head: tuple(classes) for head, classes in fields["heads"].items()},
             "keys": Keys(**fields["keys"] | {"within": tuple(fields["keys"].get("within", ()))}),
             "windowing": fields["windowing"] and Windowing(**fields["windowing"]),
+            "file_options": FileOptions.from_json(fields.get("file_options")),
         }
         return cls(**fields | typed)
 

@@ -10,7 +10,9 @@ from ..core import limits
 from ..core.errors import SensembleError, listing, repeats
 from ..core.progress import Progress
 from .clips import Annotation, Clip, Clips
+from .clock import Clock
 from .columns import Keys
+from .file_options import FileOptions
 from .folds.subjects import group_columns
 from .sensors import Sensor
 
@@ -48,6 +50,16 @@ class Source:
     """Sentences for the user about what was left out."""
     files: Sequence[str] = ()
     """The file of each clip, where there are several."""
+    clock: Clock | None = None
+    """The time of every frame, clip after clip. It is kept only until spans are cut."""
+    file_options: FileOptions | None = None
+    """How to read later files, where the reader learned more than the user said."""
+    label_origin: str | None = None
+    """Where the labels came from if not from a column, as in "the folders' names"."""
+    proposal: str = ""
+    """A sentence that proposes a pattern, if the files' names seem to hold unused facts."""
+    is_cut: bool = False
+    """Whether the clips are pieces of recordings, with ids such as `r1@8`."""
 
     def __post_init__(self) -> None:
         limits.CLIPS.check(len(self.ids), self.origin)

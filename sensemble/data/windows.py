@@ -51,16 +51,19 @@ class Windowing:
             f"Dropped {counted(count, 'window')} {why}." for why, count in dropped.items() if count
         ]
         if short := int((lengths < self.frames).sum()):
-            notes.append(f"Dropped {counted(short, 'recording')} shorter than the window.")
+            notes.append(
+                f"Dropped {counted(short, 'span' if source.is_cut else 'recording')} shorter than the window."
+            )
         if not (kept := labels.codes >= 0).any():
             raise SensembleError(
                 f"{source.origin} has no window of {self.frames} frames with one label. "
                 f"{' '.join(notes)} Lower {option('window')}, or name the labels with "
-                f"{option('label')}."
+                f"{option('label')}.{source.proposal}"
             )
         labels = replace(labels, codes=labels.codes[kept])
         return replace(
-            self._cut(source, lengths, recordings[kept], starts[kept], labels), notes=notes
+            self._cut(source, lengths, recordings[kept], starts[kept], labels),
+            notes=[*source.notes, *notes],
         )
 
     def for_predicting(self, source: Source) -> Source:
@@ -105,39 +108,47 @@ class Windowing:
         starts: np.ndarray,
         labels: Annotation,
     ) -> Source:
-        def clips() -> Iterator[Clip]:
-            bounds = np.searchsorted(recordings, np.arange(len(lengths) + 1))
-            for number, recording in enumerate(source.clips()):
-                for start in starts[bounds[number] : bounds[number + 1]]:
-                    yield {
-                        name: values[start : start + self.frames]
-                        for name, values in recording.items()
-                    }
+        ends = np.minimum(starts + self.frames, lengths[recordings])
+        names = [labels.values[code] if code >= 0 else "" for code in labels.codes]
+        return replace(pieces(source, lengths, recordings, starts, ends), labels=names)
 
-        def in_windows(annotation: Annotation) -> Annotation:
-            first = (lengths.cumsum() - lengths)[recordings] + starts
-            ends = first + np.minimum(self.frames, lengths[recordings])
-            parts = [annotation.codes[start:end] for start, end in zip(first, ends, strict=True)]
-            return replace(annotation, codes=np.concatenate(parts))
 
-        columns = {**source.columns, RECORDING: source.ids}
-        return replace(
-            source,
-            ids=[
-                f"{source.ids[number]}@{start}"
-                for number, start in zip(recordings, starts, strict=True)
-            ],
-            clips=clips,
-            labels=[labels.values[code] if code >= 0 else "" for code in labels.codes],
-            frame_labels=None,
-            files=source.files and [source.files[number] for number in recordings],
-            columns={
-                name: [values[number] for number in recordings] for name, values in columns.items()
-            },
-            annotations={
-                name: in_windows(annotation) for name, annotation in source.annotations.items()
-            },
-        )
+def pieces(
+    source: Source, lengths: np.ndarray, rows: np.ndarray, starts: np.ndarray, ends: np.ndarray
+) -> Source:
+    """Cut pieces out of the clips of these rising rows. The result has no labels yet."""
+
+    def clips() -> Iterator[Clip]:
+        bounds = np.searchsorted(rows, np.arange(len(lengths) + 1))
+        for number, recording in enumerate(source.clips()):
+            for piece in range(bounds[number], bounds[number + 1]):
+                frames = slice(starts[piece], ends[piece])
+                yield {name: values[frames] for name, values in recording.items()}
+
+    def in_pieces(annotation: Annotation) -> Annotation:
+        firsts = (lengths.cumsum() - lengths)[rows]
+        bounds = zip(firsts + starts, firsts + ends, strict=True)
+        parts = [annotation.codes[start:end] for start, end in bounds]
+        return replace(annotation, codes=np.concatenate(parts))
+
+    recordings, offsets = source.ids, starts
+    if source.is_cut:  # windows of spans keep their place in the whole recording
+        recordings, offsets = source.columns[RECORDING], starts + window_starts(source.ids)[rows]
+    columns = {**source.columns, RECORDING: recordings}
+    return replace(
+        source,
+        ids=[f"{recordings[row]}@{start}" for row, start in zip(rows, offsets, strict=True)],
+        clips=clips,
+        labels=None,
+        frame_labels=None,
+        files=source.files and [source.files[row] for row in rows],
+        columns={name: [values[row] for row in rows] for name, values in columns.items()},
+        annotations={
+            name: in_pieces(annotation) for name, annotation in source.annotations.items()
+        },
+        clock=None,
+        is_cut=True,
+    )
 
 
 def window_starts(ids: Sequence[str]) -> np.ndarray:

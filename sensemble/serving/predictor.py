@@ -14,7 +14,7 @@ from ..data import readers
 from ..data.clips import Clips
 from ..data.columns import as_text
 from ..data.quality.screening import FlaggedPredictions, Screening
-from ..data.readers.arrays import as_given
+from ..data.readers.arrays.nested import as_given
 from ..data.readers.reading import Reading
 from ..data.source import Source
 from ..ensemble.tree import Context, Member
@@ -192,7 +192,10 @@ class Predictor:
     def _predict(
         self, clips: readers.Readable, screening: Screening, is_one_clip: bool = False
     ) -> FlaggedPredictions:
-        screened = screening(readers.read_held_out(clips, Reading.like(self.layout)), is_one_clip)
+        source = readers.read_held_out(clips, Reading.like(self.layout))
+        for note in source.notes:
+            Progress().warn(note)
+        screened = screening(source, is_one_clip)
         screened.report(Progress())
         parts = [self.spec.tree.evaluate(context) for context in self.contexts(screened.source)]
         return screened.flagged(average(parts))
@@ -227,7 +230,9 @@ class Predictor:
             if (key := fold_models_key(member)) in self._networks:
                 values = every_head(key, member.view)[member.head]
             else:
-                values = self.imported(member, clips, given or _records(clips))
+                values = self.imported(
+                    member, clips, given or _records(clips, self.layout.file_options.channels)
+                )
             classes = self.layout.heads[member.head]
             return Predictions(clips.ids, classes, values, self.layout.fingerprint, member.folds)
 
@@ -276,8 +281,8 @@ class Predictor:
         ]
 
 
-def _records(clips: Clips) -> Iterator[Record]:
+def _records(clips: Clips, channels: str | None) -> Iterator[Record]:
     for row in range(len(clips)):
         yield {name: str(values[row]) for name, values in clips.columns.items()} | as_given(
-            clips[row]
+            clips[row], channels
         )

@@ -26,12 +26,18 @@ _CARRIED = (
 )
 """These import each other by relative names, so that they work under any package name."""
 _REQUIRED = (
+    "beautifulsoup4",
+    "cbor2",
     "numpy",
     "pandas",
+    "parse",
     "pyarrow",
     "pydantic",
+    "pymatreader",
+    "python-calamine",
     "ruamel.yaml",
     "safetensors",
+    "scipy",
     "timm",
     "torch",
 )

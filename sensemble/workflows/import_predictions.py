@@ -34,8 +34,8 @@ def import_files(
     id: str | None,
 ) -> Run:
     """Store files of OOF and test probabilities as a run. Both are checked first."""
+    from sensemble.data.readers.formats import read_table
     from sensemble.data.readers.probabilities import read_oof, read_test
-    from sensemble.data.readers.tables.table_files import read_table
 
     data = experiment.data.for_head(output.head)
     oof, verified = read_oof(read_table(oof_path), data, id)

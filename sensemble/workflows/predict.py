@@ -39,6 +39,8 @@ def predict(
     """Run the models if `source` has sensors, and otherwise read the stored test predictions."""
     data = experiment.data
     if source is not None and source.sensors:
+        for note in source.notes:
+            progress.warn(note)
         model = LiveBlend(experiment, record.tree, source.origin)
         screened = model.screening(units, insist)(source)
         screened.report(progress)

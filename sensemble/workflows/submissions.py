@@ -13,7 +13,7 @@ def like_sample(
     sample: str | Path, predictions: Predictions, labels: np.ndarray
 ) -> dict[str, np.ndarray]:
     """Fill the sample's columns with labels or probabilities, in the order of its rows."""
-    from sensemble.data.readers.tables.table_files import read_table
+    from sensemble.data.readers.formats import read_table
 
     table = read_table(sample)
     key = Keys().find(table.origin, table.columns).id or next(iter(table.columns))

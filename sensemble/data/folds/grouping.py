@@ -40,7 +40,7 @@ def choose_group(
         candidates = [name for name in candidates if group_kind(name) == "person"] or (
             candidates if validation.group else []
         )
-    elif validation.windowing:  # neighbouring windows are nearly the same clip
+    elif source.is_cut:  # neighbouring windows are nearly the same clip
         candidates.append(RECORDING)
     if validation.folds == "subject" and validation.fold_column is None and not candidates:
         columns = {name: values for name, values in source.columns.items() if name != RECORDING}
@@ -49,7 +49,7 @@ def choose_group(
             f"One fold a subject needs subjects, and {source.origin} names none that Sensemble "
             f"knows. Name their column with "
             f"{option('group')}{f' ({listing(others)}?)' if others else ''}, "
-            f"or give {option('folds')} a number."
+            f"or give {option('folds')} a number.{source.proposal}"
         )
     is_settled = validation.legacy_rules or validation.fold_column or validation.folds == "subject"
     for column in candidates:

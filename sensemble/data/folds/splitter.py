@@ -153,7 +153,7 @@ class Splitter:
         if keeps_apart(folds[is_confined], labels[is_confined]):
             return None
         blocks = np.unique(units * count + folds.clip(min=0), return_inverse=True)[1]
-        is_continuous = ties.overlaps or self._validation.windowing or not self._is_by_people
+        is_continuous = ties.overlaps or self._source.is_cut or not self._is_by_people
         population = SAME_RECORDINGS if is_continuous else SAME_PEOPLE
         return Folding(folds, None, population, [self._note_on_blocks(confined, folds)], blocks)
 
@@ -178,7 +178,7 @@ class Splitter:
 
     def _timeline(self, ties: Ties, lengths: np.ndarray) -> ClipSpans:
         source = self._source
-        if self._validation.windowing:
+        if self._source.is_cut:
             recordings = encode(source.columns[RECORDING])
             return ClipSpans.of(recordings, window_starts(source.ids), lengths)
         return ClipSpans.from_overlaps(source.ids, lengths, ties.overlaps)

@@ -1,9 +1,14 @@
-"""Reads users' files and objects as a `Source`. `formats.py` lists the file formats."""
+"""Reads users' files and objects as a `Source`.
 
+`formats/` turns a file into a table or arrays, and `layouts.py` lists how those hold a dataset.
+"""
+
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from ..file_options import FileOptions
 from ..source import Source
 from .memory import read_in_memory
 from .reading import Reading
@@ -13,7 +18,7 @@ Readable = Any
 
 
 def read(what: Readable, reading: Reading | None = None) -> Source:
-    """Read clips from files or from memory.
+    """Read clips from files or from memory, and cut them at their spans if there are any.
 
     If the input holds both training and test clips, the test clips are the result's `test`.
     """
@@ -21,10 +26,19 @@ def read(what: Readable, reading: Reading | None = None) -> Source:
     if isinstance(what, Source):
         return what
     if (paths := as_paths(what)) is None:
-        return read_in_memory(what, reading)
-    from .formats import read_paths  # imported late, because arrays in memory need no Arrow
+        source = read_in_memory(what, reading)
+    else:
+        from .layouts import read_paths  # imported late, because arrays in memory need no Arrow
 
-    return read_paths(paths, reading)
+        source = read_paths(paths, reading)
+    if source.file_options is None and reading.files != FileOptions():
+        source = replace(source, file_options=reading.files)
+    if not reading.spans:
+        return source
+    from .spans import cut_at_spans
+
+    test = source.test and cut_at_spans(source.test, reading.for_test(source))
+    return replace(cut_at_spans(source, reading), test=test)
 
 
 def read_held_out(what: Readable, reading: Reading) -> Source:
@@ -32,10 +46,6 @@ def read_held_out(what: Readable, reading: Reading) -> Source:
 
     If the input holds both training and test clips, only the test clips are returned.
     """
-    if (paths := as_paths(what)) is not None:
-        from .train_test_folder import test_part
-
-        what = list(map(test_part, paths))
     source = read(what, reading)
     source = source.test or source
     return (

@@ -15,10 +15,10 @@ from ..clips import Clip
 from ..columns import find_column, plain_name
 from ..sensors import Sensor
 from ..source import Source
+from .formats import read_table
 from .label_table import read_labels, without_repeated_headers
 from .reading import Reading
 from .tables.table import Table
-from .tables.table_files import read_table
 
 PARTS = {"face": 468, "left_hand": 21, "pose": 33, "right_hand": 21}
 _POINTS = tuple(f"{part}_{index}" for part, count in PARTS.items() for index in range(count))
@@ -41,6 +41,7 @@ def read_asl_index(table: Table, paths: Sequence[Path], reading: Reading) -> Sou
     index = read_labels(without_repeated_headers(table, reading.keys), reading.keys)
     columns = dict(index.columns)
     files = index.require_filled("path", columns.pop(str(find_column("", columns, "path"))))
+    reading.inventory.use(paths[0].parent / file for file in files)
 
     def clips() -> Iterator[Clip]:
         return (_clip(read_table(paths[0].parent / file)) for file in files)

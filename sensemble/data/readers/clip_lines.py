@@ -10,18 +10,17 @@ from ..clips import Clip
 from ..columns import as_text
 from ..sensors import Sensor
 from ..source import Source
-from .npz import X, without_padding
+from .arrays.axes import X, without_padding
+from .formats.text_file import TextFile
+from .refusals import damage_explained
 
 
 def numbered_lines(path: Path) -> Iterator[tuple[str, str]]:
     """Yield each line that is not blank, after a phrase that locates it for error messages."""
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            for number, line in enumerate(file, start=1):
-                if line.strip():
-                    yield f"{path}, line {number}", line.strip()
-    except UnicodeDecodeError as error:
-        raise SensembleError(f"{path} could not be read as UTF-8: {error}") from error
+    with damage_explained(path, "text"):
+        for number, line in enumerate(TextFile(path).lines(longest=-1), start=1):
+            if line.strip():
+                yield f"{path}, line {number}", line.strip()
 
 
 def parse_numbers(cells: Sequence[str], place: str) -> np.ndarray:

@@ -12,11 +12,11 @@ from ...core.errors import SensembleError, listing, repeats
 from ...scoring.metrics import GroupedF1
 from ..columns import find_column, plain_name
 from ..source import Source
+from .formats import read_table
 from .long_table import read_long_table
 from .reading import Reading
 from .tables.joining import concat_tables
 from .tables.table import Table
-from .tables.table_files import read_table
 
 _SIGNATURE = {"sequence_id", "sequence_counter", "subject", "acc_x", "rot_w"}
 _RATE = 10.0
@@ -44,6 +44,7 @@ def read_cmi(table: Table, paths: Sequence[Path], reading: Reading) -> Source:
     source = read_long_table(table, replace(reading, schema=schema.model_copy(update=units)))
     beside = (path.with_stem(f"{path.stem}_demographics") for path in paths)
     if files := list(filter(Path.exists, beside)):
+        reading.inventory.use(files)
         source = _with_subjects(source, concat_tables(listing(files), map(read_table, files)))
     classes = set(source.labels or ())
     targets, others = sorted(classes.intersection(TARGETS)), sorted(classes.difference(TARGETS))

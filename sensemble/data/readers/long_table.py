@@ -10,12 +10,13 @@ from ..columns import Keys, find_column, plain_name
 from ..folds.subjects import group_kind
 from ..sensors import values_per_frame
 from ..source import Source
-from .npz import X
+from .arrays.axes import X
 from .reading import Reading
-from .tables.channels import classify_columns, match_training_sensors, with_units
+from .tables.channels import classify_columns, match_training_sensors, with_gravity
 from .tables.clip_ids import CLIP_NAMES, clip_column, names_a_group
-from .tables.clocks import certain_time_column, likely_time_columns
-from .tables.frames import Frames
+from .tables.clocks import certain_time_column, likely_time_columns, named_clock
+from .tables.ordering import in_order
+from .tables.rates import learned_rate
 from .tables.restarts import CLIP, with_unique_clip_ids
 from .tables.roles import Role
 from .tables.sensor_names import infer_sensors
@@ -31,7 +32,7 @@ def is_long(table: Table, reading: Reading) -> bool:
             return bool(reading.sensors) and not _lists_ids(table, reading)
         if not needed.isdisjoint(map(plain_name, table.columns)):
             return True
-    if reading.keys.time is not None or reading.schema.sensors or reading.windowing:
+    if reading.keys.time is not None or reading.schema.sensors or reading.is_continuous:
         return True
     time = certain_time_column(table.columns) or next(
         iter(likely_time_columns(table.columns)), None
@@ -46,12 +47,16 @@ def is_long(table: Table, reading: Reading) -> bool:
     return 2 * len(table.columns[id].unique()) <= len(table)
 
 
-def read_long_table(table: Table, reading: Reading) -> Source:
-    """Sort the rows into clips, and the columns into sensors, annotations and metadata."""
+def read_long_table(table: Table, reading: Reading, are_files: bool = False) -> Source:
+    """Sort the rows into clips, and the columns into sensors, annotations and metadata.
+
+    `are_files` says that the column of ids names whole files.
+    """
     _require_columns(table, reading)
     keys = _find_keys(table, reading)
     table, keys = with_unique_clip_ids(table, keys, reading)
-    keys, frames = _in_order(table, keys, reading)
+    keys, frames, notes = in_order(table, keys, reading, are_files)
+    rate, notes_on_rate = learned_rate(frames, keys.time, reading)
     is_group = names_a_group(str(keys.id), reading) or (keys.within and group_kind(str(keys.id)))
     key_columns = {None if is_group else keys.id, CLIP, keys.label, keys.time}
     rest = [column for column in table.columns if column not in key_columns]
@@ -64,8 +69,11 @@ def read_long_table(table: Table, reading: Reading) -> Source:
     )
     signals = Signals(frames, sensors)
     if reading.sensors is None:
-        sensors = [with_units(sensor, signals, reading.schema) for sensor in sensors]
-    by_frame = keys.label if reading.windowing else None
+        sensors = [
+            replace(with_gravity(sensor, signals.values, reading.schema), rate=rate)
+            for sensor in sensors
+        ]
+    by_frame = keys.label if reading.is_continuous else None
 
     def having(role: Role) -> list[str]:
         return [column for column in rest if roles.get(column) == role]
@@ -86,7 +94,10 @@ def read_long_table(table: Table, reading: Reading) -> Source:
         keys=keys,
         annotations={column: frames.annotation(column) for column in having("by frame")},
         unused=having("counter"),
+        notes=[*notes, *notes_on_rate],
         files=frames.files,
+        clock=frames.clock if reading.spans else None,
+        file_options=replace(reading.files, empty_lines_end_takes=frames.is_split_at_empty_lines),
     )
 
 
@@ -115,7 +126,7 @@ def _require_columns(table: Table, reading: Reading) -> None:
 
 def _find_keys(table: Table, reading: Reading) -> Keys:
     asked = reading.keys
-    origin, columns, like = table.origin, table.columns, asked.like or Keys()
+    origin, columns = table.origin, table.columns
     if (id := clip_column(table, reading)) is None:
         raise SensembleError(
             f"{origin} has one row a frame, but no column 'sequence_id' says whose. "
@@ -123,8 +134,7 @@ def _find_keys(table: Table, reading: Reading) -> Keys:
             f"recording with {option('window')}. "
             f"It has {listing(columns, most=8)}."
         )
-    time = find_column(origin, columns, asked.time, [*filter(None, [like.time])])
-    time = time or certain_time_column(_could_be_time(table, reading))
+    time = named_clock(table, reading)
     return Keys(id, label_column(table, asked), time, legacy_rules=asked.has_legacy_rules)
 
 
@@ -133,23 +143,3 @@ def label_column(table: Table, asked: Keys) -> str | None:
     has_axes = asked.label is None and "x" in map(plain_name, table.columns)  # so `y` is no label
     names = [column for column in table.columns if not (has_axes and plain_name(column) == "y")]
     return replace(asked, id=None).find(table.origin, names).label
-
-
-def _could_be_time(table: Table, reading: Reading) -> list[str]:
-    had_none = not (reading.keys.like or Keys()).time
-    ignored = {*reading.schema.ignore, *(reading.unused if had_none else ())}
-    ignored |= {channel for sensor in reading.sensors or () for channel in sensor.channels}
-    plain = set(map(plain_name, ignored))
-    return [column for column in table.columns if plain_name(column) not in plain]
-
-
-def _in_order(table: Table, keys: Keys, reading: Reading) -> tuple[Keys, Frames]:
-    id, frames = CLIP if keys.within else str(keys.id), None
-    for time in () if keys.time else likely_time_columns(_could_be_time(table, reading)):
-        if frames := Frames.by_likely_time(table, id, time):
-            keys = replace(keys, time=time)
-            break
-    frames = frames or Frames.of(table, id, keys.time)
-    if keys.time and names_a_group(str(keys.id), reading):
-        frames.refuse_interleaving(str(keys.id), keys.time)
-    return keys, frames

@@ -8,13 +8,18 @@ import numpy as np
 from ...core.errors import SensembleError, listing, repeats
 from ..columns import as_text
 from ..source import Source
-from .arrays import ORIGIN, is_array, read_nested
+from .arrays.nested import ORIGIN, is_array, read_nested
+from .arrays.stacks import is_one_hot
 from .reading import Reading
+
+_LEVELS = ("sequence_id", "frame")
 
 
 def read_in_memory(what: Any, reading: Reading) -> Source:
     """Read arrays of clips, a table, a list of tables, or a pair of clips and labels."""
     columns = _as_columns(what)
+    if "X" in columns and (labels := _from_one_hot(columns["X"], columns.get("y"))) is not None:
+        columns["y"] = labels
     nested = [name for name, cells in columns.items() if is_array(next(iter(cells), None))]
     if nested and not _is_table(next(iter(columns[nested[0]]))):
         return read_nested({name: list(cells) for name, cells in columns.items()}, reading)
@@ -42,7 +47,24 @@ def read_in_memory(what: Any, reading: Reading) -> Source:
 
 
 def _as_columns(what: Any) -> dict[str, Any]:
+    if isinstance(what, tuple) and len(what) == 2 and (labels := _from_one_hot(*what)) is not None:
+        what = what[0], labels
+    if (
+        isinstance(what, tuple | list)
+        and len(what) == 2
+        and _is_data_frame(what[0])
+        and _are_labels(what[1])
+    ):
+        return _with_labels(what[0], np.ravel(what[1]))
     if _is_data_frame(what):
+        if (
+            len(what)
+            and is_array(what.iloc[0, 0])
+            and all(hasattr(cell, "index") and hasattr(cell, "dtype") for cell in what.iloc[0])
+        ):
+            return {"X": [np.stack(list(row)) for row in what.to_numpy()]}  # sktime's nested frame
+        if tuple(what.index.names) in ((None, None), ("instances", "timepoints")):
+            what = what.rename_axis(_LEVELS)
         if repeated := repeats(as_text(what.columns)):
             raise SensembleError(f"The table has more than one column named {listing(repeated)}.")
         if levels := [name for name in what.index.names if name not in (None, *what.columns)]:
@@ -67,6 +89,25 @@ def _as_columns(what: Any) -> dict[str, Any]:
                 f"{ORIGIN}: '{name}' must be an array or a list, not {cells!r:.40}."
             )
     return columns
+
+
+def _with_labels(frame: Any, labels: np.ndarray) -> dict[str, Any]:
+    """Add labels to a DataFrame: one for each row, or for each clip of sktime's two-level index."""
+    if frame.index.nlevels == 2:
+        clip_of, clips = frame.index.get_level_values(0).factorize()
+        frame = frame.rename_axis(_LEVELS)
+        labels = labels[clip_of] if len(labels) == len(clips) else labels
+    if len(labels) != len(frame):
+        raise SensembleError(f"{ORIGIN} needs one label for each clip, and has {len(labels)}.")
+    return _as_columns(frame) | {"label": labels}
+
+
+def _from_one_hot(clips: Any, labels: Any) -> np.ndarray | None:
+    """Return the classes that a one-hot matrix marks: its columns' names, or else their numbers."""
+    shape: tuple[int, ...] = getattr(labels, "shape", ())
+    if len(shape) != 2 or not is_array(clips) or not is_one_hot(marks := np.asarray(labels)):
+        return None
+    return np.asarray(getattr(labels, "columns", range(shape[1])))[marks.argmax(axis=1)]
 
 
 def _are_labels(what: Any) -> bool:

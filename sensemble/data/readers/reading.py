@@ -1,14 +1,17 @@
 """Defines `Reading`, the options that every reader is given."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from ..columns import Keys
+from ..file_options import FileOptions, split_names
 from ..layout import Layout
 from ..schema import Schema
 from ..sensors import Sensor
 from ..source import Source
 from ..windows import Windowing
+from .paths.inventory import Inventory
 
 
 @dataclass(frozen=True)
@@ -26,26 +29,55 @@ class Reading:
     windowing: Windowing | None = None
     hides_labels: bool = False
     """Whether ids must not reveal classes, as for test clips that will be stored."""
+    files: FileOptions = field(default_factory=FileOptions)
+    spans: Sequence[Any] = ()
+    """The files or DataFrames that list the labelled spans of the recordings."""
+    span_columns: Sequence[str] = ()
+    """The names of their columns, if they have no header."""
+    inventory: Inventory = field(default_factory=Inventory)
+    """Keeps account of the files that were read and passed over."""
 
     @classmethod
-    def like(cls, layout: Layout, id: str | None = None, label: str | None = None) -> "Reading":
+    def like(
+        cls,
+        layout: Layout,
+        id: str | None = None,
+        label: str | None = None,
+        pattern: str | None = None,
+    ) -> "Reading":
         """Build the options for reading clips to predict with a model of this layout."""
-        keys = Keys(id, label, like=layout.keys)
-        unused = [*layout.unused_columns, *layout.annotations]
-        return cls(keys, sensors=layout.sensors, unused=unused, windowing=layout.windowing)
+        return cls(
+            Keys(id, label, like=layout.keys),
+            sensors=layout.sensors,
+            unused=[*layout.unused_columns, *layout.annotations],
+            windowing=layout.windowing,
+            files=replace(layout.file_options, pattern=pattern or layout.file_options.pattern),
+        )
+
+    def with_spans(self, spans: Any, columns: str | Sequence[str] | None) -> "Reading":
+        """Add the user's spans: one table, a list of them, or None."""
+        tables = spans if isinstance(spans, list | tuple) else [] if spans is None else [spans]
+        return replace(self, spans=tables, span_columns=split_names(columns, "span_columns"))
 
     def for_test(self, train: Source) -> "Reading":
         """Build the options for reading the test clips that belong to these training clips."""
-        keys = Keys(like=train.keys)
-        return Reading(
-            keys,
+        return replace(
+            self,
+            keys=Keys(like=train.keys),
+            schema=Schema(),
+            facts=(),
             sensors=train.sensors,
             unused=[*train.unused, *train.annotations],
-            windowing=self.windowing,
             hides_labels=True,
+            files=train.file_options or self.files,
         )
+
+    @property
+    def is_continuous(self) -> bool:
+        """Return whether the files hold long recordings, which windows or spans will cut."""
+        return self.windowing is not None or bool(self.spans)
 
     @property
     def takes_one_recording(self) -> bool:
         """Return whether a table without a column of clip ids may be read as one recording."""
-        return self.sensors is not None or self.windowing is not None
+        return self.sensors is not None or self.is_continuous

@@ -1,128 +1,23 @@
-"""Reads one table for each recording, from folders named after classes or from an index table."""
+"""Reads many tables, each a recording or a long table, as one source."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
+
+import numpy as np
 
 from ...core import limits
 from ...core.errors import SensembleError, listing, option
-from ...core.ordering import natural_order
-from ..columns import Keys, find_column
+from ..columns import Keys
 from ..source import Source
 from ..spelling import respelled
-from .label_table import read_labels, without_repeated_headers
+from . import wide_table
 from .long_table import label_column, read_long_table
 from .reading import Reading
-from .tables.clip_ids import require_one_clip
-from .tables.joining import (
-    concat_tables,
-    part_of_row,
-    short_names,
-    with_columns,
-    without_columns,
-)
+from .tables.clip_ids import clip_column, names_a_group, require_one_clip
+from .tables.joining import concat_tables, part_of_row, with_columns, without_columns
 from .tables.table import Table
-from .tables.table_files import SUFFIXES, read_table
 
-_FILE_COLUMNS = ("path", "file", "filename", "file_name", "filepath", "file_path")
-_INDEX_NAMES = ("index", "labels", "metadata", "meta", "recordings", "manifest")
 ID = "recording id"
-
-
-def tables_in(folder: Path) -> list[Path]:
-    """List the table files at any depth, skipping hidden ones, and .txt files if others exist."""
-    files = [
-        file
-        for file in folder.rglob("*")
-        if file.suffix.lower() in SUFFIXES
-        and not any(part.startswith((".", "__", "~$")) for part in file.relative_to(folder).parts)
-    ]
-    files = [file for file in files if file.suffix.lower() != ".txt"] or files
-    return list(map(Path, natural_order(map(str, files))))
-
-
-def file_column(table: Table) -> str | None:
-    """Return the column that names a table file in each row, if there is one."""
-    column = find_column(table.origin, table.columns, None, _FILE_COLUMNS)
-    if column is None or 2 * len(names := table.coded(column)[0]) <= len(table):
-        return None
-    return column if any(name.lower().endswith(SUFFIXES) for name in names) else None
-
-
-def recognises(path: Path) -> bool:
-    """Accept any folder, so this format comes after the other formats of folders."""
-    return path.is_dir()
-
-
-def read(path: Path, reading: Reading) -> Source:
-    """Read a folder by its index table if it has one, and otherwise by its subfolders."""
-    if not (files := tables_in(path)):
-        raise SensembleError(
-            f"Found no clips in {path}. Name a file in it. A folder needs one CSV a recording, "
-            "a train.csv, train.parquet or train.npz, or the SignEval layout: "
-            "train/<label>_<NAME>/SAMPLE_<id>/SAMPLE_<id>_RTM1.npy, RTM2 and RTM3."
-        )
-    return _read_folder(path, files, reading)
-
-
-def _read_folder(folder: Path, files: list[Path], reading: Reading) -> Source:
-    on_top = [file for file in files if file.parent == folder]
-    for file in on_top:
-        could_be_index = file.stem.lower() in _INDEX_NAMES or len(on_top) < min(3, len(files))
-        if could_be_index and file_column(table := read_table(file)):
-            return read_index(table, [file], reading)
-    depths = {len(file.relative_to(folder).parts): file for file in files}
-    if len(depths) > 1 or max(depths) > 2:
-        raise SensembleError(
-            f"{folder} needs one subfolder a class, or an index table with the columns 'file' and "
-            f"'label'. Without that, it is unclear what these are: {listing(depths.values())}."
-        )
-    asked = reading.keys.label or (reading.keys.like or Keys()).label
-    in_files = asked and find_column("", read_table(files[0]).columns, None, [asked])
-    labels = None if on_top or in_files else [file.parent.name for file in files]
-    ids = short_names(files, reading.hides_labels)
-    if reading.hides_labels and labels:  # or the order of the clips would reveal their classes
-        ids, files, labels = map(
-            list, zip(*sorted(zip(ids, files, labels, strict=True)), strict=True)
-        )
-    return read_recordings(str(folder), map(read_table, files), ids, labels, {}, reading)
-
-
-def is_index(table: Table) -> bool:
-    """Return whether each row of the table names the file of a recording."""
-    return file_column(table) is not None
-
-
-def read_index(table: Table, paths: Sequence[Path], reading: Reading) -> Source:
-    """Read the recordings that an index table lists, relative to the index file, `paths[0]`."""
-    folder, column = paths[0].parent, str(file_column(table))
-    asked = reading.keys
-    table = without_repeated_headers(table, asked)
-    in_files = asked.label and not find_column(table.origin, table.columns, None, [asked.label])
-    index = read_labels(table, replace(asked, label=None) if in_files else asked)
-    names = index.require_filled(f"'{column}'", table.text(column))
-    files = [folder / name.replace("\\", "/") for name in names]
-    if not files[0].exists():  # then the index names them without their folder
-        present = tables_in(folder)
-        by_name = Counter(file.name for file in present)
-        only = {file.name: file for file in present if by_name[file.name] == 1}
-        files = [only.get(name, file) for name, file in zip(names, files, strict=True)]
-    for row, file in enumerate(files):
-        if not file.is_file():
-            raise SensembleError(
-                f"{table.origin} names '{file}' in data row {row + 1}, and there is no such file."
-            )
-    ids = short_names(files, reading.hides_labels)
-    facts = {name: values for name, values in index.columns.items() if name != column}
-    return read_recordings(
-        table.origin,
-        map(read_table, files),
-        index.ids if index.keys.id else ids,
-        index.labels,
-        facts,
-        reading,
-    )
 
 
 def read_recordings(
@@ -136,7 +31,6 @@ def read_recordings(
     """Read the tables as one long table, so that each column's role is judged on all of them."""
     limits.CLIPS.check(len(ids), origin)
     label = reading.keys.label or (reading.keys.like or Keys()).label or "label"
-
     added_columns = {**facts, ID: ids}
     if labels is not None:
         added_columns.setdefault(label, labels)
@@ -146,14 +40,68 @@ def read_recordings(
             if labels is not None:
                 _require_same_label(table, added_columns[label][number])
             table = without_columns(table, added_columns)
-            require_one_clip(table, reading)
+            if reading.sensors and clip_column(table, reading) is None:
+                require_one_clip(table, reading)
             yield table
 
     joined = concat_tables(origin, signals())
-    keys = replace(reading.keys, id=ID, label=reading.keys.label if labels is None else label)
-    with_keys = replace(reading, keys=keys, facts=[*reading.facts, *facts])
-    source = read_long_table(with_columns(joined, added_columns, part_of_row(joined)), with_keys)
-    return replace(source, keys=replace(source.keys, id=None))
+    column = _clips_within_files(joined, reading)
+    joined = with_columns(joined, added_columns, file_of := part_of_row(joined))
+    keys = replace(reading.keys, label=reading.keys.label if labels is None else label)
+    reading = replace(reading, keys=keys, facts=[*reading.facts, *facts])
+    if wide_table.is_stated(joined):
+        starts = np.array([start for start, _ in joined.parts])[file_of]
+        rows = [f"{ids[file]}/{row - starts[row]}" for row, file in enumerate(file_of)]
+        joined = with_columns(
+            joined, {ID: rows if len(rows) > len(ids) else ids}, np.arange(len(rows))
+        )
+        by_id = replace(reading, keys=replace(keys, id=ID))
+        source = wide_table.read_wide_table(joined, wide_table.channels_of(joined, by_id), by_id)
+    elif column is None:
+        source = read_long_table(joined, replace(reading, keys=replace(keys, id=ID)), True)
+    else:
+        joined, is_renamed = with_distinct_ids(without_columns(joined, [ID]), column, ids, reading)
+        source = read_long_table(
+            joined, replace(reading, keys=replace(keys, id=ID if is_renamed else column))
+        )
+    return replace(source, keys=replace(source.keys, id=column))
+
+
+def with_distinct_ids(
+    joined: Table, column: str, names: Sequence[str], reading: Reading
+) -> tuple[Table, bool]:
+    """Put each file's name before its ids, if some id is in two files.
+
+    A subject in two files is still one person, so such ids go into a new column, `ID`. The second
+    result says whether they did.
+    """
+    values, codes = joined.coded(column)
+    pairs, pair_of_row = np.unique(part_of_row(joined) * len(values) + codes, return_inverse=True)
+    if len(pairs) == len(values):
+        return joined, False
+    ids = [
+        values[code] and f"{names[file]}/{values[code]}"
+        for file, code in zip(*np.divmod(pairs, len(values)), strict=True)
+    ]
+    is_group = names_a_group(column, reading)
+    return with_columns(joined, {ID if is_group else column: ids}, pair_of_row), is_group
+
+
+def _clips_within_files(joined: Table, reading: Reading) -> str | None:
+    """Return the column of clip ids, if it shows that the files hold several clips each."""
+    if reading.keys.has_legacy_rules:
+        return None
+    try:
+        column = clip_column(joined, reading)
+    except SensembleError:  # the column that was named may be an index's
+        return None
+    if column is None or 2 * len(joined.columns[column].unique()) > len(joined):
+        return None
+    values, codes = joined.coded(column)
+    clips = len(np.unique(part_of_row(joined) * len(values) + codes))
+    changes = np.count_nonzero(np.diff(codes))
+    is_plain = reading.keys.id is not None or 2 * changes <= len(joined)
+    return column if is_plain and "" not in values and len(joined.parts) < clips else None
 
 
 def _require_same_label(table: Table, label: str) -> None:
@@ -161,5 +109,5 @@ def _require_same_label(table: Table, label: str) -> None:
     if column and (others := set(respelled(table.coded(column)[0], [label])) - {label, ""}):
         raise SensembleError(
             f"{table.origin} is filed as '{label}', but its '{column}' says "
-            f"{listing(sorted(others))}. To go by that column, name it with {option('label')}."
+            f"{listing(sorted(others))}. To go by that column, add {option('label', column)}."
         )

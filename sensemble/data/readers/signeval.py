@@ -5,6 +5,7 @@ val/SAMPLE_<id>/...    test/SAMPLE_<id>/...
 """
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -23,7 +24,7 @@ SIMULATED_MARKER = "simulated.json"
 """Marks a simulated folder as such, and says which simulated subject made each clip."""
 
 
-def recognises(path: Path) -> bool:
+def recognises(path: Path, reading: Reading) -> bool:
     """Return whether `path` is a folder with `SAMPLE_*` folders, at most two levels down."""
     patterns = ("*/" * depth + "SAMPLE_*/*.npy" for depth in range(3))
     return path.is_dir() and any(any(path.glob(pattern)) for pattern in patterns)
@@ -31,6 +32,11 @@ def recognises(path: Path) -> bool:
 
 def read(path: Path, reading: Reading) -> Source:
     """Read the root of the layout, whose `val` and `test` become one test set, or one split."""
+    names = re.compile(
+        rf"(.*/)?SAMPLE_[^/]+/SAMPLE_[^/]+_RTM[1-{ANTENNAS}]\.npy|{SIMULATED_MARKER}"
+    )
+    files = reading.inventory.files(path)
+    reading.inventory.use(file.path for file in files if names.fullmatch(file.name))
     held_out = [path / split for split in ("val", "test") if (path / split).is_dir()]
     test = _read_splits(path, held_out) if any(map(_clip_folders, held_out)) else None
     if (path / "train").is_dir():

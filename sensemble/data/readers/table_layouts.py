@@ -1,28 +1,25 @@
-"""Reads CSV and Parquet tables, choosing a reader by the columns that they have."""
+"""Reads a table, choosing a reader by the columns that it has."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from ...core.errors import SensembleError, option
 from ..source import Source
-from . import asl, cmi, recordings
+from . import asl, cmi, index_table
+from .formats import stem
 from .label_table import read_labels, without_repeated_headers
 from .long_table import is_long, read_long_table
 from .reading import Reading
-from .tables.clip_ids import clip_column, names_a_group
-from .tables.joining import (
-    concat_sources,
-    concat_tables,
-    part_of_row,
-    short_names,
-    with_columns,
-)
+from .recordings import read_recordings
+from .tables import clocks, takes
+from .tables.clip_ids import clip_column
+from .tables.sensor_names import infer_sensors
 from .tables.table import Table
-from .tables.table_files import SUFFIXES, read_table
+from .wide_table import channels_of, is_stated, read_wide_table
 
 
 class TableLayout(NamedTuple):
@@ -41,19 +38,9 @@ LAYOUTS = (
     TableLayout(asl.is_asl_index, asl.read_asl_index, opens_files=True),
     TableLayout(asl.is_asl_clip, asl.read_asl_clip),
     TableLayout(cmi.is_cmi, cmi.read_cmi, can_be_concatenated=True),
-    TableLayout(recordings.is_index, recordings.read_index, opens_files=True),
+    TableLayout(index_table.is_index, index_table.read_index, opens_files=True),
 )
 """These are tried in order. Any other table has one row for each frame, or for each sample."""
-
-
-def recognises(path: Path) -> bool:
-    """Return whether `path` is named like a CSV or Parquet file."""
-    return path.is_file() and path.suffix.lower() in SUFFIXES
-
-
-def read(path: Path, reading: Reading) -> Source:
-    """Read one table file, in whichever layout it has."""
-    return read_any_table(read_table(path), [path], reading)
 
 
 def read_any_table(table: Table, paths: Sequence[Path], reading: Reading) -> Source:
@@ -61,40 +48,59 @@ def read_any_table(table: Table, paths: Sequence[Path], reading: Reading) -> Sou
     for layout in LAYOUTS:
         if (paths or not layout.opens_files) and layout.recognises(table):
             return layout.read(table, paths, reading)
-    if not is_long(table, reading):
-        return read_labels(without_repeated_headers(table, reading.keys), reading.keys)
-    if reading.takes_one_recording and clip_column(table, reading) is None:
-        name = paths[0].stem if paths else "0"
-        return recordings.read_recordings(table.origin, [table], [name], None, {}, reading)
-    return read_long_table(table, reading)
+    has_frames = is_long(table, reading)
+    if (is_stated(table) or not has_frames or reading.sensors) and (
+        channels := channels_of(table, reading)
+    ):
+        return read_wide_table(table, channels, reading)
+    if has_frames and clip_column(table, reading):
+        return read_long_table(table, reading)
+    if (has_frames and reading.takes_one_recording) or _has_takes(table, reading):
+        name = stem(paths[0].name) if paths else "0"
+        return read_recordings(table.origin, [table], [name], None, {}, reading)
+    if has_frames:
+        return read_long_table(table, reading)  # which says what it lacks
+    if table.is_numbered:
+        raise SensembleError(
+            f"{table.origin} has no header, and {len(table):,} rows of {len(table.columns)} "
+            f"columns. If a row is a clip, name its label and one frame's channels in their order, "
+            f"as in {option('columns', 'label,x,y')}. If a row is a frame, name all the columns "
+            f"or only the labels ({option('label', [*table.columns][-1])}), and add "
+            f"{option('window')}."
+        )
+    source = read_labels(without_repeated_headers(table, reading.keys), reading.keys)
+    if reading.sensors is None and may_be_frames(table, reading):
+        note = (
+            "No column was read as a signal, so nothing can be trained. If a row is a frame, name "
+            f"the column of clips with {option('id')}, or cut clips with {option('window')}. If a "
+            f"row is a clip, name its label and one frame's channels with {option('columns')}."
+        )
+        return replace(source, notes=[note])
+    return source
 
 
-def read_several_tables(origin: str, paths: Sequence[Path], reading: Reading) -> Source:
-    """Read several table files as one source, prefixing ids that occur in more than one."""
-    names, first = short_names(paths, reading.hides_labels), read_table(paths[0])
-    is_read_alone = any(
-        layout.recognises(first) for layout in LAYOUTS if not layout.can_be_concatenated
+def is_read_alone(table: Table, reading: Reading) -> bool:
+    """Return whether several files like this one are each a dataset, and no parts of a table."""
+    is_special = any(
+        layout.recognises(table) for layout in LAYOUTS if not layout.can_be_concatenated
     )
-    column = clip_column(first, reading)
-    if is_read_alone or not is_long(first, reading):
-        sources = [read(path, reading) for path in paths]
-        return concat_sources(origin, sources, names)
-    tables = chain([first], map(read_table, paths[1:]))
-    if column is None:
-        return recordings.read_recordings(origin, tables, names, None, {}, reading)
-    joined = concat_tables(origin, tables)
-    values, codes = joined.coded(column)
-    pairs, pair_of_row = np.unique(part_of_row(joined) * len(values) + codes, return_inverse=True)
-    if len(pairs) > len(values):  # some id is in two files
-        ids = [
-            values[code] and f"{names[file]}/{values[code]}"
-            for file, code in zip(*np.divmod(pairs, len(values)), strict=True)
-        ]
-        if names_a_group(column, reading):  # a subject in two files is still one person
-            with_keys = replace(reading, keys=replace(reading.keys, id=recordings.ID))
-            source = read_long_table(
-                with_columns(joined, {recordings.ID: ids}, pair_of_row), with_keys
-            )
-            return replace(source, keys=replace(source.keys, id=column))
-        joined = with_columns(joined, {column: ids}, pair_of_row)
-    return read_any_table(joined, paths, reading)
+    return is_special or (not is_long(table, reading) and bool(channels_of(table, reading)))
+
+
+def may_be_frames(table: Table, reading: Reading) -> bool:
+    """Return whether a table without ids for its rows has columns that are named like signals."""
+    has_ids = reading.keys.find(table.origin, table.columns).id is not None
+    return not (has_ids or reading.keys.has_legacy_rules) and bool(infer_sensors(table.columns))
+
+
+def _has_takes(table: Table, reading: Reading) -> bool:
+    """Return whether empty lines or a clock that starts again divide the rows into clips."""
+    if not may_be_frames(table, reading):
+        return False
+    one_clip = np.zeros(len(table), np.int64)
+    time = clocks.named_clock(table, reading) or clocks.likely_clock(
+        table, clocks.candidates(table, reading), one_clip
+    )
+    times = None if time is None else clocks.parse_times(table, time, one_clip)
+    has_restarts = times is not None and len(takes.restarts(times, one_clip)) > 0
+    return has_restarts or takes.are_takes(takes.pauses(table, times), one_clip)

@@ -1,40 +1,68 @@
 """Reads a folder that holds `train` and perhaps `test`, each a file or a subfolder."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
 from ..source import Source
 from . import signeval
-from .formats import read_path
+from .formats import ending, format_of, stem
+from .layouts import read_path
+from .paths.inventory import visible_entries
 from .reading import Reading
 
-_SUFFIXES = (".csv", ".parquet", ".npz", "")
+_NAMES = {
+    "train": re.compile(r"(?i:train(ing)?(_?(data|set))?)|.+_TRAIN"),
+    "test": re.compile(r"(?i:test(ing)?(_?(data|set))?)|.+_TEST"),
+}
+_BEST_FIRST = (".csv", ".parquet", ".npz", ".ts", ".tsv", "", ".arff")
+"""An archive ships each split in several formats."""
 
 
-def recognises(path: Path) -> bool:
+def recognises(path: Path, reading: Reading) -> bool:
     """Return whether `path` is a folder that keeps its training clips under the name `train`."""
-    if (train := _split(path, "train")) is None:
+    if not path.is_dir() or signeval.recognises(path, reading):
+        return False
+    train, test = _split(path, "train"), _split(path, "test")
+    pattern, folders = reading.files.pattern or "", sum(e.is_dir() for e in visible_entries(path))
+    if train is None:
+        return bool(test and reading.sensors is not None and len(visible_entries(path)) == 1)
+    if pattern and (train.is_file() or pattern.startswith(train.name)):
         return False
     # A folder `train` with no `test` beside it, but with other folders, is one of the classes.
-    return train.is_file() or bool(_split(path, "test")) or len(list(path.glob("[!.]*/"))) == 1
+    return train.is_file() or bool(test) or folders == 1
 
 
 def read(path: Path, reading: Reading) -> Source:
-    """Read the training clips, with the test clips as their `test`."""
+    """Read the training clips, with the test clips as their `test`. A model reads only those."""
     train, test = _split(path, "train"), _split(path, "test")
+    inventory = reading.inventory
+    inventory.use(filter(None, [train, test, path / "info.labels"]))  # which repeats the splits'
+    if test and reading.sensors is not None:
+        inventory.use(
+            file.path for file in inventory.files(path) if not file.name.startswith(test.name)
+        )
+        return read_path(test, reading)
     assert train is not None
     source = read_path(train, reading)
     return replace(source, test=read_path(test, reading.for_test(source)) if test else None)
 
 
-def test_part(path: Path) -> Path:
-    """Return the path of the test clips if `path` is such a folder, and otherwise `path` itself."""
-    test = _split(path, "test")
-    return test if test and (_split(path, "train") or list(path.glob("[!.]*")) == [test]) else path
-
-
 def _split(folder: Path, name: str) -> Path | None:
-    """Find the file or subfolder that is called `train` or `test`."""
-    if not folder.is_dir() or signeval.recognises(folder):
-        return None
-    return next(filter(Path.exists, (folder / f"{name}{suffix}" for suffix in _SUFFIXES)), None)
+    """Find the file or subfolder of the training or the test clips."""
+
+    def rank(entry: str) -> tuple[int, int, str]:
+        kind = ending(entry).lower()
+        return (
+            _BEST_FIRST.index(kind) if kind in _BEST_FIRST else len(_BEST_FIRST),
+            len(entry),
+            entry,
+        )
+
+    names = [
+        entry.name
+        for entry in visible_entries(folder)
+        if _NAMES[name].fullmatch(stem(entry.name))
+        and (entry.is_dir() or format_of(entry.name) or ending(entry.name) in (".ts", ".zip"))
+    ]
+    return folder / min(names, key=rank) if names else None

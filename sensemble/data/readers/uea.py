@@ -16,7 +16,7 @@ _STAMPED = re.compile(r"\(([^()]*),([^(),]*)\)")
 _BETWEEN_CHANNELS = re.compile(r":(?![^()]*\))")  # a time stamp has colons of its own
 
 
-def recognises(path: Path) -> bool:
+def recognises(path: Path, reading: Reading) -> bool:
     """Return whether `path` is named like a file of the UEA archive."""
     return path.suffix.lower() == ".ts"
 

@@ -81,7 +81,7 @@ class Catalog:
                 raise error from None
             progress.warn(
                 f"'{name}' holds these files as an earlier release read and folded them, and stays "
-                "as it is. Adding them under a new name would fold them better"
+                "as it is. Adding them under a new name would read or fold them better"
                 + ("." if isinstance(error, NameTakenError) else f", once this is mended: {error}")
             )
             return dataset

@@ -11,8 +11,7 @@ from hypothesis import strategies as st
 
 from sensemble import SensembleError
 from sensemble.data import readers
-from sensemble.data.readers.tables import csv_file
-from sensemble.data.readers.tables.table_files import read_table
+from sensemble.data.readers.formats import csv_file, read_table
 from sensemble.workflows.csv_output import write_csv
 from tests.helpers import store
 

@@ -10,9 +10,9 @@ from sensemble import SensembleError
 from sensemble.core import limits
 from sensemble.core.settings import from_yaml
 from sensemble.data import readers, source
+from sensemble.data.readers.formats import csv_file, read_table
 from sensemble.data.readers.probabilities import read_oof
-from sensemble.data.readers.tables import column_store, csv_file, signals
-from sensemble.data.readers.tables.table_files import read_table
+from sensemble.data.readers.tables import column_store, signals
 from sensemble.workflows.csv_output import write_csv
 from tests.helpers import store
 from tests.layouts import recordings

@@ -70,7 +70,7 @@ def test_the_same_files_and_options_still_match_what_was_released(ws, monkeypatc
         del facts[key]
     file.write_text(stored := json.dumps(facts))
 
-    with pytest.warns(SensembleWarning, match="under a new name would fold them better"):
+    with pytest.warns(SensembleWarning, match="under a new name would read or fold them better"):
         assert ws.add_data(name, given, **options).identity == RELEASED[name]
     assert file.read_text() == stored
     with pytest.raises(SensembleError, match="exists with other clips, folds or settings"):
@@ -85,7 +85,7 @@ def test_a_teammate_gets_the_folds_that_the_released_runs_on_record_have(ws):
     with pytest.raises(SensembleError, match="exists with other clips"):
         ws.add_data("subj", recordings())
     for _ in range(2):
-        with pytest.warns(SensembleWarning, match="would fold them better"):
+        with pytest.warns(SensembleWarning, match="would read or fold them better"):
             assert ws.add_data("subj", given).identity == RELEASED["subj"]
     assert ws.leaderboard() == []
 

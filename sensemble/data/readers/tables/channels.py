@@ -1,6 +1,6 @@
 """Decides which of a long table's columns are the channels of which sensor."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import compress
 
@@ -14,8 +14,7 @@ from ...units import GRAVITY, frames_near_gravity, includes_gravity
 from ..reading import Reading
 from .frames import Frames
 from .roles import Role, follows, role_of, varies
-from .sensor_names import declared_sensor, infer_sensors
-from .signals import Signals
+from .sensor_names import declared_sensor, infer_sensors, named_by_unit
 
 
 def classify_columns(
@@ -40,21 +39,23 @@ def classify_columns(
         taken = {*roles, *(channel for sensor in sensors for channel in sensor.channels)}
         return [column for column in columns if column not in taken]
 
-    if reading.windowing and label:
+    if reading.is_continuous and label:
         roles |= {column: "by frame" for column in unsorted() if follows(frames, column, label)}
-    for sensor in infer_sensors(unsorted()):
+    inferred = infer_sensors(unsorted())
+    for sensor in inferred:
+        if not reading.keys.has_legacy_rules:
+            sensor = named_by_unit(sensor, [other.name for other in (*sensors, *inferred)])
         if sensor.kind == "plain" and (channels := _signals(frames, sensor.channels)):
             sensors.append(replace(sensor, shape=(len(channels),), channels=channels))
         elif sensor.kind != "plain" and _is_recorded(frames, sensor):
             sensors.append(sensor)
     roles |= {column: role_of(frames, column) for column in unsorted()}
-    if loose := sorted((name for name in roles if roles[name] == "channel"), key=plain_name):
-        name = plain_name(loose[0]) if len(loose) == 1 else "other"
-        sensors.append(Sensor(name, "plain", (len(loose),), channels=tuple(loose)))
+    sensors += _loose([name for name in roles if roles[name] == "channel"])
     if not sensors:
         raise SensembleError(
-            f"{origin} repeats its ids, as a table with one row a frame does, but no column "
-            f"holds a signal. Declare the sensors in a file for {option('schema')}."
+            f"{origin} has no column of numbers that vary like a signal. Besides its ids, labels "
+            f"and times it has {listing(columns, most=8) or 'none'}. Declare the sensors in a file "
+            f"for {option('schema')}."
         )
     if repeated := repeats(sensor.name for sensor in sensors):
         raise SensembleError(
@@ -62,6 +63,22 @@ def classify_columns(
             f"Declare them under other names in a file for {option('schema')}."
         )
     return sorted(sensors, key=lambda sensor: sensor.name), roles
+
+
+def sensors_of(origin: str, channels: Sequence[str], schema: Schema) -> list[Sensor]:
+    """Group names that are all known to be channels into sensors."""
+    sensors = [declared_sensor(origin, *entry, channels) for entry in schema.sensors.items()]
+    for find in (infer_sensors, _loose):
+        taken = {name for sensor in sensors for name in sensor.channels}
+        sensors += find([name for name in channels if name not in taken])
+    return sorted(sensors, key=lambda sensor: sensor.name)
+
+
+def _loose(channels: Iterable[str]) -> list[Sensor]:
+    """Make one plain sensor of the channels that belong to no other, if there are any."""
+    loose = tuple(sorted(channels, key=plain_name))
+    name = plain_name(loose[0]) if len(loose) == 1 else "other"
+    return [Sensor(name, "plain", (len(loose),), channels=loose)] if loose else []
 
 
 def _is_recorded(frames: Frames, sensor: Sensor) -> bool:
@@ -78,6 +95,8 @@ def _signals(frames: Frames, family: Sequence[str]) -> tuple[str, ...]:
     def is_signal(column: str) -> bool:
         if roles[column] == "by clip":  # a dead channel is the same in every clip
             return len(set(filter(None, frames.require_by_clip(column)))) <= 1
+        if roles[column] == "by frame" and frames.table.is_numbered:  # it may hold the labels
+            return False
         return roles[column] != "counter" and varies(frames, column)
 
     return tuple(filter(is_signal, family)) if "channel" in roles.values() else ()
@@ -105,11 +124,11 @@ def match_training_sensors(
     return sensors, {column: "by clip" for column in rest if frames.by_clip(column) is not None}
 
 
-def with_units(sensor: Sensor, signals: Signals, schema: Schema) -> Sensor:
-    """Add a sensor's rate, and an accelerometer's unit (g, m/s² or mg) as gravity shows it."""
-    gravity = None
-    if includes_gravity(sensor):
-        magnitudes = np.linalg.norm(signals.values(sensor), axis=1)
-        is_mostly = 2 * frames_near_gravity(magnitudes) > np.count_nonzero(~np.isnan(magnitudes))
-        gravity = schema.gravity or next(compress(GRAVITY.values(), is_mostly), None)
-    return replace(sensor, gravity=gravity, rate=schema.rate)
+def with_gravity(sensor: Sensor, values: Callable[[Sensor], np.ndarray], schema: Schema) -> Sensor:
+    """Add an accelerometer's unit (g, m/s² or mg), as the schema or else gravity shows it."""
+    if not includes_gravity(sensor):
+        return sensor
+    magnitudes = np.linalg.norm(values(sensor), axis=-1).ravel()
+    is_mostly = 2 * frames_near_gravity(magnitudes) > np.count_nonzero(~np.isnan(magnitudes))
+    shown = next(compress(GRAVITY.values(), is_mostly), None)
+    return replace(sensor, gravity=schema.gravity or shown)

@@ -39,7 +39,7 @@ def clip_column(table: Table, reading: Reading) -> str | None:
         likely = [name for name in _spare(table, reading) if is_likely_clip(name)]
         if len(likely := [name for name in likely if _holds_groups(table, name)]) == 1:
             return likely[0]
-    groups = group_columns(table.columns, has_legacy_rules) if reading.windowing else []
+    groups = group_columns(table.columns, has_legacy_rules) if reading.is_continuous else []
     return next((name for name in groups if is_sure_subject(name) or _is_mark(table, name)), None)
 
 
@@ -50,14 +50,14 @@ def is_likely_clip(name: str) -> bool:
 
 def names_a_group(id: str, reading: Reading) -> bool:
     """Return whether the column of clip ids also names subjects or sessions, and so is kept."""
-    is_group = group_kind(id) in ("person", "session") and reading.windowing is not None
+    is_group = group_kind(id) in ("person", "session") and reading.is_continuous
     return is_sure_subject(id) or (is_group and not reading.keys.has_legacy_rules)
 
 
 def require_one_clip(table: Table, reading: Reading) -> None:
     """Refuse a table that is to be predicted as one clip, but looks like several."""
     has_channels = reading.sensors and all(sensor.channels for sensor in reading.sensors)
-    if not has_channels or reading.windowing or reading.keys.has_legacy_rules:
+    if not has_channels or reading.is_continuous or reading.keys.has_legacy_rules:
         return
     spare = _spare(table, reading)
     time = certain_time_column(table.columns) or next(iter(likely_time_columns(spare)), None)
@@ -76,13 +76,6 @@ def require_one_clip(table: Table, reading: Reading) -> None:
                     f"{option('id')}. "
                     f"If it is one recording, drop '{column}'."
                 )
-    if time and 0 < 4 * (ticks < 0).sum() <= (ticks > 0).sum():
-        times = table.numbers(time)
-        if (times[1:][ticks < 0] <= times[0]).all():
-            raise SensembleError(
-                f"{table.origin} would be one clip, but its '{time}' starts again. Number the "
-                f"clips in a column, and name it with {option('id')}."
-            )
 
 
 def _spare(table: Table, reading: Reading) -> list[str]:
@@ -115,6 +108,9 @@ def _counts_rows(table: Table, column: str, reading: Reading) -> bool:
     """Return whether a column with the name of an id only numbers the frames."""
     if reading.windowing is None:
         is_later_file = reading.sensors and not reading.keys.has_legacy_rules
-        return bool(is_later_file) and len(table.columns[column].unique()) == len(table) > 1
+        return (
+            bool(is_later_file or reading.spans)
+            and len(table.columns[column].unique()) == len(table) > 1
+        )
     names, codes = table.coded(column)
     return bool(np.diff(codes).all()) and len(names) * reading.windowing.frames > len(table) > 1

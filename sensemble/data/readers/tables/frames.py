@@ -9,7 +9,7 @@ import numpy as np
 from ....core.errors import SensembleError, listing, option
 from ....core.ordering import natural_order
 from ...clips import UNKNOWN, Annotation
-from . import clocks
+from ...clock import Clock
 from .table import Table
 
 _THOUSANDS = re.compile(r"-?\d{1,2}[.,]\d{3}")
@@ -28,49 +28,9 @@ class Frames:
     """The table's row for each frame, clip after clip: (frames,)."""
     clip_of: np.ndarray
     """The index in `ids` of each frame's clip: (frames,)."""
-
-    @classmethod
-    def of(cls, table: Table, id: str, time: str | None) -> "Frames":
-        """Sort a table by these columns. Without a time column, frames keep the file's order."""
-        ids, clip_of = table.coded(id)
-        if "" in ids:
-            file, row = table.place(int((clip_of == ids.index("")).argmax()))
-            raise SensembleError(f"{file}: '{id}' is empty in {row}.")
-        times = np.arange(len(table)) if time is None else clocks.parse_times(table, time, clip_of)
-        order = np.lexsort((times, clip_of))
-        frames = cls(table, ids, order, clip_of[order])
-        if time is not None and len(twice := np.flatnonzero(frames.steps(times[order]) == 0)):
-            frame = int(np.flatnonzero(frames.continues)[twice[0]])
-            raise SensembleError(
-                f"{frames.place(frame)} has '{time}' {table.columns[time][order[frame]]} twice "
-                f"({table.place(order[frame + 1])[1]}). "
-                f"Drop the repeated row, name the right columns with {option('id')}, "
-                f"{option('time')} and {option('group')}, or "
-                f"list a coarse clock under 'ignore' in a file for {option('schema')}."
-            )
-        return frames
-
-    @classmethod
-    def by_likely_time(cls, table: Table, id: str, time: str) -> "Frames | None":
-        """Sort by `time` if it mostly rises, or is evenly spaced once sorted. Else return None."""
-        try:
-            frames = cls.of(table, id, time)
-        except SensembleError:
-            return None
-        ticks = frames.steps(clocks.parse_times(table, time, table.coded(id)[1])[frames.order])
-        if not len(ticks) or (frames.steps(frames.order) > 0).mean() > 0.9:
-            return frames
-        return frames if (abs(ticks / np.median(ticks) - 1) < 0.5).mean() > 0.9 else None
-
-    def refuse_interleaving(self, id: str, time: str) -> None:
-        """Raise an error if sorting by time has shuffled two recordings into each other."""
-        as_filed = np.lexsort((self.order, self.clip_of))
-        restarts, jumps = (self.steps(as_filed) < 0).sum(), (self.steps(as_filed) != 1).sum()
-        if 0 < 10 * restarts < jumps:
-            raise SensembleError(
-                f"{self.table.origin}: '{time}' starts again within one '{id}', so those are "
-                f"several recordings. Name a column that tells them apart with {option('id')}."
-            )
+    clock: Clock | None
+    """The time of each frame, if the table has a time column."""
+    is_split_at_empty_lines: bool
 
     @cached_property
     def continues(self) -> np.ndarray:

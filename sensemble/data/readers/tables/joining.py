@@ -3,14 +3,11 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
-from os.path import commonpath
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
-from ....core.errors import SensembleError, listing, option, repeats
-from ....core.hashing import fingerprint
+from ....core.errors import SensembleError, counted, listing, option, repeats
 from ....core.ordering import natural_order
 from ...clips import UNKNOWN, Annotation
 from ...columns import plain_name
@@ -53,23 +50,42 @@ def part_of_row(table: Table) -> np.ndarray:
 def concat_tables(origin: str, tables: Iterable[Table]) -> Table:
     """Concatenate tables, matching columns by name and holding few of them in memory at once."""
     store, rows, parts, first = ColumnStore(), 0, list[tuple[int, str]](), dict[str, str]()
+    after_empty_lines, is_numbered = [], False
     for table in tables:
         names = {plain_name(name): name for name in table.columns}
-        first = first or names
+        first, is_numbered = first or names, is_numbered or table.is_numbered
         parts.append((rows, table.origin))
-        for lacker, needed, present in ((table.origin, first, names), (parts[0][1], names, first)):
-            if lacking := [name for key, name in needed.items() if key not in present]:
-                raise SensembleError(
-                    f"{lacker} lacks the columns {listing(lacking)}, which other files have. "
-                    "Where a sensor was not worn, keep its columns and leave their cells empty."
-                )
+        if names.keys() != first.keys():
+            _refuse_other_columns({parts[0][1]: first, table.origin: names}, is_numbered)
         keys, step = list(first), max(_CELLS_AT_ONCE // len(table), 1)
         for start in range(0, len(keys), step):
             some = keys[start : start + step]
             columns = table.columns.load([names[key] for key in some])
             store.append(columns.rename_columns([first[key] for key in some]))
+        after_empty_lines.append(rows + table.after_empty_lines)
         rows += len(table)
-    return Table(origin, Columns(first.values(), store.load), rows, parts)
+    columns = Columns(first.values(), store.load)
+    return Table(origin, columns, rows, parts, np.concatenate(after_empty_lines), is_numbered)
+
+
+def _refuse_other_columns(files: dict[str, dict[str, str]], is_numbered: bool) -> None:
+    """Say how the columns of two files differ. Each file maps its plain names to its own."""
+    (one, first), (other, second) = files.items()
+    if is_numbered:
+        advice = f"Name the columns of the files without a header with {option('columns')}."
+        if len(first) != len(second):
+            advice = f"Pick out the files that belong together with {option('pattern')}."
+        raise SensembleError(
+            f"{one} has {counted(len(first), 'column')} ({listing(first.values(), most=3)}), and "
+            f"{other} has {len(second)} ({listing(second.values(), most=3)}). {advice}"
+        )
+    for lacker, needed, present in ((other, first, second), (one, second, first)):
+        if lacking := [name for key, name in needed.items() if key not in present]:
+            raise SensembleError(
+                f"{lacker} lacks the columns {listing(lacking)}, which other files have. "
+                "Where a sensor was not worn, keep its columns and leave their cells empty. "
+                f"If each sensor has its own files, say so with {{sensor}} in {option('pattern')}."
+            )
 
 
 def concat_sources(origin: str, sources: Sequence[Source], names: Sequence[str]) -> Source:
@@ -105,8 +121,13 @@ def concat_sources(origin: str, sources: Sequence[Source], names: Sequence[str])
     ]
     columns = {plain_name(name): name for source in sources[::-1] for name in source.columns}
     has_labels = any(source.labels for source in sources)
+    clocks = [source.clock for source in sources if source.clock]
+    is_timed = len(clocks) == len(sources) and len({clock.unit for clock in clocks}) == 1
     return replace(
         first,
+        clock=replace(clocks[0], ticks=np.concatenate([clock.ticks for clock in clocks]))
+        if is_timed
+        else None,
         origin=origin,
         ids=joined(distinct_ids([source.ids for source in sources], names)),
         clips=lambda: chain.from_iterable(source.clips() for source in sources),
@@ -124,6 +145,7 @@ def concat_sources(origin: str, sources: Sequence[Source], names: Sequence[str])
         },
         files=joined(source.files or [source.origin] * len(source.ids) for source in sources),
         simulated=any(source.simulated for source in sources),
+        notes=list(dict.fromkeys(note for source in sources for note in source.notes)),
     )
 
 
@@ -135,21 +157,3 @@ def distinct_ids(ids: Sequence[Sequence[str]], names: Sequence[str]) -> Sequence
         [id and f"{name}/{id}" for id in file_ids]
         for name, file_ids in zip(names, ids, strict=True)
     ]
-
-
-def short_names(paths: Sequence[Path], hides_folders: bool) -> list[str]:
-    """Name each file by its stem or, if stems repeat, by its path below the common folder.
-
-    With `hides_folders`, a hash replaces the folder, which may be named after the file's class.
-    """
-    whole = [path.absolute() for path in paths]
-    if twice := repeats(str(path.resolve()) for path in paths):
-        raise SensembleError(f"{listing(twice)} is named twice.")
-    if not repeats(path.stem for path in whole):
-        return [path.stem for path in whole]
-    common = Path(commonpath(whole))
-    relative = [path.relative_to(common) for path in whole]
-    if hides_folders:
-        return [f"{path.stem}~{fingerprint(path.as_posix())[:8]}" for path in relative]
-    bare = [path.with_suffix("").as_posix() for path in relative]
-    return [path.as_posix() for path in relative] if repeats(bare) else bare

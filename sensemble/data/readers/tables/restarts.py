@@ -55,7 +55,7 @@ def with_unique_clip_ids(table: Table, keys: Keys, reading: Reading) -> tuple[Ta
                     prefixes[number] += f"{value}/"
             clip_of = part_of
             within.append(column)
-    if keys.time is None and not reading.windowing:
+    if keys.time is None and not reading.is_continuous:
         _refuse_unexplained(table, str(keys.id), clip_of, reading)
     if not within:
         return table, keys

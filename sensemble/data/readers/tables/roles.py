@@ -20,6 +20,7 @@ _COUNTER = re.compile(
     r"|t|unnamed:_[\d.]+|__index_level_\d+__"
 )
 _MOST_MARKS = 100
+_FEWEST_FOR_A_TREND = 8
 
 
 def role_of(frames: Frames, column: str) -> Role:
@@ -37,10 +38,16 @@ def role_of(frames: Frames, column: str) -> Role:
     is_whole = bool((known == known.round()).all())
     ups, downs = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
     goes_one_way = 9 * min(ups, downs) < max(ups, downs)  # a clock may jitter, and a counter wrap
-    if is_whole and distinct <= _MOST_MARKS and 4 * np.count_nonzero(steps) <= len(steps):
+    frames_per_mark = 4
+    if frames.table.is_numbered:  # every column was meant as a channel, unless it is plainly none
+        frames_per_mark = 12
+        goes_one_way &= is_whole or len(values) >= _FEWEST_FOR_A_TREND * len(frames.ids)
+    is_steady = frames_per_mark * np.count_nonzero(steps) <= len(steps)
+    if is_whole and distinct <= _MOST_MARKS and is_steady:
         return "by frame"
     # A row number stays one even where the rows were shuffled or some were dropped.
     numbers_the_rows = is_whole and distinct == len(values) and np.ptp(known) < 100 * distinct
+    numbers_the_rows &= not frames.table.is_numbered  # a few raw readings may all differ too
     return "counter" if goes_one_way or numbers_the_rows else "channel"
 
 

@@ -4,6 +4,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from ....core.errors import SensembleError, listing
@@ -24,6 +25,12 @@ _QUANTITIES: dict[Quantity, re.Pattern[str]] = {
 }
 _NO_LANDMARK = re.compile(r"acc|gyr|(?<!i)mag|grav|rotation|angular|(^|[_\d])[agm]$")
 _FEWEST_LANDMARKS = 5
+AXES_ONLY = re.compile(r"xyz|(axis|attr|values?)?_?([(\[].*[)\]])?")
+"""Matches the name of a sensor whose columns say only their axis and unit, as `x-axis (g)` does."""
+_UNITS: dict[Quantity, re.Pattern[str]] = {
+    "acceleration": re.compile(r"[(\[](m?g|m/s\^?[2²]|m/s/s)[)\]]"),
+    "rotation_rate": re.compile(r"[(\[]((deg|rad|°)/s(ec)?|dps)[)\]]"),
+}
 
 
 def infer_sensors(columns: Iterable[str]) -> list[Sensor]:
@@ -34,6 +41,21 @@ def infer_sensors(columns: Iterable[str]) -> list[Sensor]:
         taken = {column for sensor in sensors for column in sensor.channels}
         rest = [column for column in rest if column not in taken]
     return sensors
+
+
+def quantity_of(name: str) -> Quantity | None:
+    """Return what a sensor of this name measures, if its name says so."""
+    return next((what for what, pattern in _QUANTITIES.items() if pattern.search(name)), None)
+
+
+def named_by_unit(sensor: Sensor, taken: Iterable[str]) -> Sensor:
+    """Let the unit in a vector's columns say what it measures, where they say nothing else."""
+    if sensor.kind == "vector" and sensor.measures is None and "grav" not in sensor.name:
+        for (quantity, unit), name in zip(_UNITS.items(), ("acc", "gyro"), strict=True):
+            if unit.search(plain_name(sensor.channels[0])):
+                keeps_name = name in taken or not AXES_ONLY.fullmatch(sensor.name)
+                return replace(sensor, name=sensor.name if keeps_name else name, measures=quantity)
+    return sensor
 
 
 def declared_sensor(
@@ -100,9 +122,7 @@ def _with_axes(columns: Sequence[str]) -> list[Sensor]:
                 Sensor(stem, "quaternion", (4,), channels=tuple(axes[a] for a in "wxyz"))
             )
         elif set(axes) == set("xyz"):
-            measures = next(
-                (what for what, pattern in _QUANTITIES.items() if pattern.search(stem)), None
-            )
+            measures = quantity_of(stem)
             channels = tuple(axes[axis] for axis in "xyz")
             sensors.append(Sensor(stem, "vector", (3,), channels=channels, measures=measures))
         else:

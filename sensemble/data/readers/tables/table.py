@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,10 @@ from ....core import limits
 from ....core.errors import SensembleError, listing, repeats
 from ....core.spreadsheet_text import unguarded
 from ...columns import as_text
+from ..refusals import NotDataError
 from .column_store import Columns, Load
 
+NUMBERED = "column"
 _NO_VALUE = ("", "nan", "na", "n/a", "#n/a", "null", "none", "?")
 _NUMBER = r"^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
 _NO_ROWS = np.empty(0, dtype=np.int64)
@@ -30,6 +32,10 @@ class Table:
     rows: int
     parts: Sequence[tuple[int, str]] = ()
     """The first row and the origin of each file, if several were concatenated."""
+    after_empty_lines: np.ndarray = field(default_factory=lambda: _NO_ROWS)
+    """The rows that follow an empty line, which may start a new take."""
+    is_numbered: bool = False
+    """Whether the columns had no names, so that only their values can say what they are."""
 
     @classmethod
     def of(cls, origin: str, names: Sequence[str], load: Load, rows: int) -> "Table":
@@ -38,7 +44,7 @@ class Table:
         if repeated := repeats(filter(None, names)):
             raise SensembleError(f"{origin} has more than one column named {listing(repeated)}.")
         if not rows:
-            raise SensembleError(f"{origin} has no rows.")
+            raise NotDataError(origin, "has no rows")
         return cls(origin, Columns(filter(None, names), load), rows)
 
     def __len__(self) -> int:
@@ -98,6 +104,11 @@ class Table:
         return numbers, np.flatnonzero(~pc.or_(is_number, is_empty).to_numpy())
 
 
+def numbered_columns(count: int, stem: str = NUMBERED) -> list[str]:
+    """Name columns that have no names: `column_1`, `column_2` and so on."""
+    return [f"{stem}_{number}" for number in range(1, count + 1)]
+
+
 def _any_holds(cells: pa.ChunkedArray, text: str) -> bool:
     return bool(pc.any(pc.match_substring(cells, text)).as_py())
 
@@ -143,7 +154,7 @@ def from_numpy(origin: str, names: list[str], columns: Sequence[np.ndarray]) -> 
     by_name = dict(zip(names, columns, strict=True))
 
     def cells(values: np.ndarray) -> pa.Array:
-        return pa.array(values if values.dtype.kind in "biufm" else as_text(values))
+        return pa.array(values if values.dtype.kind in "biufmM" else as_text(values))
 
     def load(wanted: Sequence[str]) -> pa.Table:
         return pa.table([cells(by_name[name]) for name in wanted], names=wanted)

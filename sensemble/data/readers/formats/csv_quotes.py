@@ -11,7 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ....core.errors import SensembleError
-from .csv_header import LONGEST_LINE, Header
+from .csv_header import Header
+from .text_file import LONGEST_LINE
 
 
 def contains_quotes(path: Path) -> bool:
@@ -20,7 +21,7 @@ def contains_quotes(path: Path) -> bool:
         return any(b'"' in block for block in iter(partial(file.read, LONGEST_LINE), b""))
 
 
-def require_closed_quotes(path: Path, header: Header) -> None:
+def require_closed_quotes(origin: str, path: Path, header: Header) -> None:
     """Refuse unclosed quotes. A cell may span lines only if quotes enclose all of it."""
     separator, number = header.separator, header.lines_above
 
@@ -41,12 +42,12 @@ def require_closed_quotes(path: Path, header: Header) -> None:
             except csv.Error as error:
                 if number > start or "end of data" in str(error):
                     raise SensembleError(
-                        f"{path}: line {start} opens a quote that is never closed."
+                        f"{origin}: line {start} opens a quote that is never closed."
                     ) from None
                 continue
             if any(re.match(r'[ \t]+"', cell) and cell.count('"') % 2 for cell in cells):
                 raise SensembleError(
-                    f"{path}: line {start} opens a quote after a space, and does not close it on "
+                    f"{origin}: line {start} opens a quote after a space, and does not close it on "
                     "that line. Close the quote, or remove the space."
                 )
 

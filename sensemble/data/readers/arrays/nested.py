@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import SensembleError, listing
-from ..clips import Clip
-from ..columns import as_text, plain_name
-from ..sensors import Sensor
-from ..source import Source
-from .npz import X, describe_x, without_padding
-from .reading import Reading
+from ....core.errors import SensembleError, listing
+from ...clips import Clip
+from ...columns import as_text, plain_name
+from ...sensors import Sensor
+from ...source import Source
+from ..reading import Reading
+from .axes import X, frames_first, require_channels_first, without_padding
+from .stacks import describe_x, must_check_axes
 
 ORIGIN = "The input"
 
@@ -52,7 +53,9 @@ def read_nested(columns: Mapping[str, Sequence[Any]], reading: Reading) -> Sourc
                 "or give a table with one row a frame."
             )
         first = np.asarray(nested["x"][0])
-        sensors = [describe_x(ORIGIN, (len(nested["x"]), *first.shape), first.dtype)]
+        sensors = [describe_x(ORIGIN, (len(nested["x"]), *first.shape), first.dtype, reading)]
+        if must_check_axes(reading):
+            require_channels_first(ORIGIN, nested["x"])
     elif len(sensors) == 1 and list(nested) == ["x"]:
         nested = {plain_name(sensors[0].name): nested["x"]}
     if reading.sensors is not None:  # the training data's dtype may be too narrow for these values
@@ -65,7 +68,7 @@ def read_nested(columns: Mapping[str, Sequence[Any]], reading: Reading) -> Sourc
     def clips() -> Iterator[Clip]:
         for row, name in enumerate(ids):
             cells = {key: column[row] for key, column in nested.items()}
-            clip = _clip(f"{ORIGIN}: clip '{name}'", sensors, cells)
+            clip = _clip(f"{ORIGIN}: clip '{name}'", sensors, cells, reading.files.channels)
             if clock in cells and len(cells[clock]) == len(next(iter(clip.values()))):
                 order = np.argsort(np.asarray(cells[clock]), kind="stable")
                 clip = {sensor: values[order] for sensor, values in clip.items()}
@@ -75,19 +78,23 @@ def read_nested(columns: Mapping[str, Sequence[Any]], reading: Reading) -> Sourc
     return Source(ORIGIN, ids, sensors, clips, labels, facts, keys=keys)
 
 
-def as_given(clip: Clip) -> dict[str, np.ndarray]:
-    """Return a clip in the form that users give it, in which `X` has its channels first."""
+def as_given(clip: Clip, order: str | None) -> dict[str, np.ndarray]:
+    """Return a clip in the form that users give it: `X` has its channels first, or else last."""
+    place = -1 if order == "last" else 0
     return {
-        name: np.moveaxis(values, 0, 1) if name == X else values for name, values in clip.items()
+        name: np.moveaxis(values, 1, place) if name == X else values
+        for name, values in clip.items()
     }
 
 
-def _clip(place: str, sensors: Sequence[Sensor], cells: Mapping[str, Any]) -> Clip:
+def _clip(
+    place: str, sensors: Sequence[Sensor], cells: Mapping[str, Any], order: str | None
+) -> Clip:
     """Build a clip from one row's cells. A sensor whose cell is None was not worn."""
     worn = {
         sensor.name: values
         for sensor in sensors
-        if (values := _values(place, sensor, cells)) is not None
+        if (values := _values(place, sensor, cells, order)) is not None
     }
     if len(lengths := set(map(len, worn.values()))) != 1 or 0 in lengths:
         raise SensembleError(
@@ -100,7 +107,9 @@ def _clip(place: str, sensors: Sequence[Sensor], cells: Mapping[str, Any]) -> Cl
     }
 
 
-def _values(place: str, sensor: Sensor, cells: Mapping[str, Any]) -> np.ndarray | None:
+def _values(
+    place: str, sensor: Sensor, cells: Mapping[str, Any], order: str | None
+) -> np.ndarray | None:
     name, channels = plain_name(sensor.name), list(map(plain_name, sensor.channels))
     by_channel = name not in cells and channels and set(channels) <= cells.keys()
     if not by_channel and name not in cells:
@@ -117,12 +126,13 @@ def _values(place: str, sensor: Sensor, cells: Mapping[str, Any]) -> np.ndarray 
     except (TypeError, ValueError) as error:
         raise SensembleError(f"{place}: '{sensor.name}' is no array of numbers: {error}") from None
     shape = values.shape
-    if (by_channel or sensor.name == X) and values.ndim > 1:
-        values = np.moveaxis(values, 0, 1)
+    if by_channel or sensor.name == X:
+        values = frames_first(values, None if by_channel else order)
     is_flat = channels and values.ndim in (1, 2) and values.size == len(values) * len(channels)
     if values.shape[1:] != sensor.shape and not is_flat:
         axes = [*map(str, sensor.shape)]
-        axes.insert(sensor.name == X, "frames")
+        axes.insert(sensor.name == X and order != "last", "frames")
+        axes += [axes.pop(1)] if sensor.name == X and order == "last" else []
         raise SensembleError(f"{place}: '{sensor.name}' has shape {shape}, not {' × '.join(axes)}.")
     values = values.reshape(-1, *sensor.shape)
     return without_padding(values) if sensor.name == X and len(values) else values

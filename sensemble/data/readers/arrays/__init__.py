@@ -1,0 +1,1 @@
+"""What is particular to arrays: their axes, and how they hold clips."""

@@ -1,0 +1,1 @@
+"""Finds the files below a path, and reads facts from their names."""
