@@ -42,7 +42,7 @@ def class_labels(source: Source, exact: bool) -> tuple[Sequence[str], list[str]]
             f"Every clip of {source.origin} is '{labels[0]}'; two classes are needed."
             + source.proposal
         )
-    if source.sensors and len(set(labels)) == len(labels) and not exact:
+    if source.sensors and len(set(labels)) == len(labels) and not (exact or source.is_cut):
         raise SensembleError(
             f"{source.origin} has a single clip of each class, so none could be held out. If "
             f"those are long recordings, cut them into clips with {option('window')}."

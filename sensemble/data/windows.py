@@ -51,9 +51,8 @@ class Windowing:
             f"Dropped {counted(count, 'window')} {why}." for why, count in dropped.items() if count
         ]
         if short := int((lengths < self.frames).sum()):
-            notes.append(
-                f"Dropped {counted(short, 'span' if source.is_cut else 'recording')} shorter than the window."
-            )
+            what = "span" if source.is_cut else "recording"
+            notes.append(f"Dropped {counted(short, what)} shorter than the window.")
         if not (kept := labels.codes >= 0).any():
             raise SensembleError(
                 f"{source.origin} has no window of {self.frames} frames with one label. "

@@ -60,4 +60,4 @@ def read_index(table: Table, paths: Sequence[Path], reading: Reading) -> Source:
     ]
     reading.inventory.use(paths)
     source = read_files(table.origin, recordings, index.labels, reading)
-    return replace(source, label_origin=(index.labels and paths[0].name) or None)
+    return replace(source, label_origin=paths[0].name if index.labels else None)

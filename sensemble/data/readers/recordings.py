@@ -15,6 +15,7 @@ from .long_table import label_column, read_long_table
 from .reading import Reading
 from .tables.clip_ids import clip_column, names_a_group, require_one_clip
 from .tables.joining import concat_tables, part_of_row, with_columns, without_columns
+from .tables.sensor_rows import with_sensors_joined
 from .tables.table import Table
 
 ID = "recording id"
@@ -39,7 +40,7 @@ def read_recordings(
         for number, table in enumerate(tables):
             if labels is not None:
                 _require_same_label(table, added_columns[label][number])
-            table = without_columns(table, added_columns)
+            table = with_sensors_joined(without_columns(table, added_columns), reading)
             if reading.sensors and clip_column(table, reading) is None:
                 require_one_clip(table, reading)
             yield table

@@ -42,7 +42,7 @@ def data_files(origin: str, files: Sequence[File], reading: Reading) -> list[Fil
         reasons = Counter(error.reason for error in refusals)
         example = max(refusals, key=lambda error: reasons[error.reason], default="")
         raise SensembleError(
-            f"Found no clips in {origin}, which has {counted(len(files), 'file')}. {example}".strip()
+            f"Found no clips in {origin}, with {counted(len(files), 'file')}. {example}".strip()
         )
     return kept
 

@@ -18,6 +18,7 @@ from .recordings import read_recordings
 from .tables import clocks, takes
 from .tables.clip_ids import clip_column
 from .tables.sensor_names import infer_sensors
+from .tables.sensor_rows import with_sensors_joined
 from .tables.table import Table
 from .wide_table import channels_of, is_stated, read_wide_table
 
@@ -48,6 +49,7 @@ def read_any_table(table: Table, paths: Sequence[Path], reading: Reading) -> Sou
     for layout in LAYOUTS:
         if (paths or not layout.opens_files) and layout.recognises(table):
             return layout.read(table, paths, reading)
+    table = with_sensors_joined(table, reading)
     has_frames = is_long(table, reading)
     if (is_stated(table) or not has_frames or reading.sensors) and (
         channels := channels_of(table, reading)

@@ -135,7 +135,8 @@ def _numbers_apart(values: list[str], word_before: str, is_folder: bool) -> list
 def _assign_fields(slots: list[_Slot], needs_label: bool, are_frames: bool) -> None:
     varying: list[_Slot] = []
     for slot in slots:  # a fact may stand twice, as in `p1/p1_walk.csv`
-        if slot.varies and not any(_same_groups(slot.values, other.values) for other in varying):
+        alike = (other for other in varying if not slot.prefix or other.prefix in ("", slot.prefix))
+        if slot.varies and not any(_same_groups(slot.values, other.values) for other in alike):
             varying.append(slot)
 
     def assign(field: str, candidates: Sequence[_Slot]) -> None:
