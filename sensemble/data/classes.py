@@ -21,9 +21,9 @@ def class_labels(source: Source, exact: bool) -> tuple[Sequence[str], list[str]]
         raise SensembleError(
             f"{source.origin} has no labels. Name their column or array with {option('label')}, "
             f"their place in the files' paths with {option('pattern')}, or their file with "
-            f"{option('spans')}. An array X.npy needs y.npy beside it, and their folder named."
-            if not source.proposal
-            else f"{source.origin} has no labels.{source.proposal}"
+            f"{option('spans')}."
+            + " If they are in y.npy, give the folder."
+            * source.origin.endswith(".npy")
         )
     labels, notes = source.require_filled("label", source.labels), []
     if not exact:
@@ -40,13 +40,11 @@ def class_labels(source: Source, exact: bool) -> tuple[Sequence[str], list[str]]
     if len(set(labels)) < 2:
         raise SensembleError(
             f"Every clip of {source.origin} is '{labels[0]}'; two classes are needed."
-            + source.proposal
         )
     if source.sensors and len(set(labels)) == len(labels) and not (exact or source.is_cut):
         raise SensembleError(
             f"{source.origin} has a single clip of each class, so none could be held out. If "
             f"those are long recordings, cut them into clips with {option('window')}."
-            + source.proposal
         )
     limits.CLASSES.check(len(set(labels)), source.origin)
     return labels, notes

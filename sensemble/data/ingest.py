@@ -44,6 +44,21 @@ def write_dataset(
     progress: Progress,
 ) -> Dataset:
     """Check the training and test clips, draw the folds, and store everything in `folder`."""
+    try:
+        return _write(folder, name, train, test, validation, progress)
+    except SensembleError as error:  # which facts in the files' names may well mend
+        error.args = (f"{error}{train.proposal}",)
+        raise
+
+
+def _write(
+    folder: Path,
+    name: str,
+    train: Source,
+    test: Source | None,
+    validation: DatasetOptions,
+    progress: Progress,
+) -> Dataset:
     schema = validation.schema
     labels, notes = class_labels(train, validation.exact_labels or validation.legacy_rules)
     column = choose_group(train, labels, validation, progress)

@@ -1,5 +1,9 @@
+import re
+
 import numpy as np
 import pandas as pd
+
+from tests.data.readers.saved import save
 
 
 def test_the_summary_shows_class_counts_the_baseline_and_unused_groups(cli):
@@ -25,3 +29,16 @@ def test_written_folds_keep_minus_one_and_leave_out_the_gaps_between_blocks(cli)
     cli("data folds b -o b-folds.csv")
     assert facts["between_folds"] == 8
     assert np.bincount(pd.read_csv("b-folds.csv")["fold"]).tolist() == facts["fold_sizes"]
+
+
+def test_a_dry_run_stores_nothing_and_its_proposal_can_be_typed(cli, ws, tmp_path):
+    save(tmp_path / "rec", "{subject}/{subject}_{label}.csv")
+    said = cli("data add d rec --dry-run --folds 2").out
+    assert "labels   from the folders' names" in said
+    pattern = re.search(r"--pattern '(\S+)'", said)[1]
+    assert re.search(
+        r"p01_lift +lift +p01 +24", cli(f"data add d rec --pattern {pattern} --dry-run").out
+    )
+    assert ws.datasets() == []
+    added = cli(f"data add d rec --pattern {pattern} --json")
+    assert (added["channels"], added["rate"], added["groups"]) == (3, None, 5)

@@ -49,7 +49,7 @@ def choose_group(
             f"One fold a subject needs subjects, and {source.origin} names none that Sensemble "
             f"knows. Name their column with "
             f"{option('group')}{f' ({listing(others)}?)' if others else ''}, "
-            f"or give {option('folds')} a number.{source.proposal}"
+            f"or give {option('folds')} a number."
         )
     is_settled = validation.legacy_rules or validation.fold_column or validation.folds == "subject"
     for column in candidates:

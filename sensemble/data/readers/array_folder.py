@@ -5,13 +5,18 @@ from pathlib import Path
 
 import numpy as np
 
+from ..columns import LABEL_NAMES
+from ..folds.subjects import group_kind
 from ..source import Source
 from .arrays.axes import Array
 from .arrays.stacks import by_split, read_stack
 from .formats import format_of, open_file, stem
+from .formats.csv_separator import is_number
+from .formats.text_file import TextFile
 from .paths.inventory import File
 from .reading import Reading
 from .refusals import NotDataError
+from .tables.column_names import named
 from .tables.table import Table
 
 _LABELS = re.compile(r"((train|test)_?)?(y|labels?)(_?(train|test))?", re.IGNORECASE)
@@ -38,12 +43,13 @@ def read(path: Path, reading: Reading) -> Source:
             files[name] = file
         except NotDataError as error:
             reading.inventory.skip([file.path], error.reason)
-    counts = {arrays[name].shape[0] for name in arrays if _LABELS.fullmatch(name)}
+    usual = [name for name in arrays if _LABELS.fullmatch(name) or _VALUES.fullmatch(name)]
+    counts = {arrays[name].shape[:1] for name in usual}
     shapes = [values.shape[1:] for name, values in arrays.items() if not _LABELS.fullmatch(name)]
     widest = max((shape for shape in shapes if shape), key=shapes.count, default=())
     for name, values in list(arrays.items()):
         fits = values.shape[1:] in ((), (1,), widest) or _LABELS.fullmatch(name)
-        if not (fits and values.shape and values.shape[0] in counts):
+        if not (fits and values.shape[:1] in counts):
             reading.inventory.skip([files[name].path], "has another shape than the clips")
             del arrays[name]
     reading.inventory.use(files[name].path for name in arrays)
@@ -56,15 +62,29 @@ def _bare(names: list[str]) -> set[str]:
 
 
 def _array(path: Path) -> Array:
+    if format_of(path.name) == "csv_file" and (words := _words(path)) is not None:
+        return words
     content = open_file(path)
     if not isinstance(content, Table):
         if len(content) != 1:
             raise NotDataError(path, "holds several arrays")
         return next(iter(content.values()))
+    content = named(content, Reading()) if len(content) > 1 else content
     parsed = [content.parsed(column) for column in content.columns]
-    if any(len(text) for _, text in parsed):
-        if len(parsed) > 1:
-            raise NotDataError(path, "is not an array of numbers")
+    if len(parsed) == 1:
         return np.array(content.text(next(iter(content.columns))))
-    values = np.stack([numbers for numbers, _ in parsed], axis=1)
-    return values[:, 0] if len(parsed) == 1 else values
+    if any(len(text) for _, text in parsed):
+        raise NotDataError(path, "is not an array of numbers")
+    return np.stack([numbers for numbers, _ in parsed], axis=1)
+
+
+def _words(path: Path) -> np.ndarray | None:
+    """Read labels or subjects that are one word a line."""
+    name = re.sub("_?(train|test)_?", "", stem(path.name).lower())
+    if not (_LABELS.fullmatch(name) or group_kind(name)):
+        return None
+    lines = [line.strip() for line in TextFile(path).lines() if line.strip()]
+    if not lines or is_number(lines[-1].split()[0]) or re.search("[,;\t]", lines[-1]):
+        return None
+    has_header = _LABELS.fullmatch(lines[0]) or group_kind(lines[0]) or lines[0] in LABEL_NAMES
+    return np.array(lines[bool(has_header) :])

@@ -92,13 +92,10 @@ def test_clips_to_predict_are_found_under_other_usual_names(like, unnamed, name)
 def test_a_table_that_may_be_several_clips_is_not_predicted_as_one(like, unnamed, tmp_path):
     with pytest.raises(SensembleError, match=r"its 'thing' has 24 values.*id="):
         readers.read_held_out(unnamed.rename(columns={"sequence_id": "thing"}), like)
-    with pytest.raises(SensembleError, match=r"its 't' starts again.*id="):
-        readers.read_held_out(
-            unnamed.drop(columns="sequence_id").assign(t=recordings()["frame"]), like
-        )
+    restarting = unnamed.drop(columns="sequence_id").assign(t=recordings()["frame"])
+    assert len(readers.read_held_out(restarting, like).ids) == 24
     unnamed.to_csv(tmp_path / "all.csv", index=False)
-    with pytest.raises(SensembleError, match="its 'sequence_id' has 24 values"):
-        readers.read_held_out(tmp_path, like)
+    assert len(readers.read_held_out(tmp_path, like).ids) == 24
 
 
 def test_one_recording_is_still_one_clip(like):

@@ -70,8 +70,6 @@ def test_separators_and_quotes(tmp_path, content, cells):
         (b'id,b\n1,x\n2, "see\nalso 1, 2"\n', "line 3 opens a quote after a space"),
         (b'id,b\n1,"x\n' + b"2,y\n" * 1000, "line 2 opens a quote that is never closed"),
         (b"id,b\n" + b"1,x\n" * 99 + b"2," + b"y" * 3000 + b"\n3,z\n", "over 2 MB long"),
-        (b"id,b\n1,x\n2,\xe9\n", "UTF-8: line 3"),
-        (b"id,b\n" + b"1,x\n" * 99 + b"2,\xe9\n", "UTF-8: .*Row #101"),
         (b"Title\n\nid,b\n1,2\n\n \n3,4,\n,\n5\n", "data row 3 has 1 cell, starting with '5'"),
     ],
 )

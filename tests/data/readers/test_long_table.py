@@ -203,7 +203,7 @@ def test_a_measurement_is_stratified_by_its_quartile(ws):
 def test_a_coarse_clock_can_be_ignored_in_later_files_too(ws, table):
     table = table.assign(time=table.pop("frame") // 2)
     with pytest.raises(SensembleError, match="has 'time' 0 twice"):
-        ws.add_data("coarse", table)
+        ws.add_data("coarse", table.sample(frac=1, random_state=0))
     assert ws.add_data("coarse", table, test=table, schema={"ignore": "time"}).keys.time is None
 
 

@@ -59,11 +59,11 @@ def test_nan_padding_gives_each_clip_its_own_length(add):
 @pytest.mark.parametrize(
     ("arrays", "message"),
     [
-        ({"X": X[:, 0, 0], "y": Y}, r"shape \(12, 4\)\. It must be samples × channels × time"),
+        ({"X": X[:, 0, 0, 0], "y": Y}, r"shape \(12,\)\. It must be samples × time"),
         ({"X": X, "y": Y[:5]}, r"'y' has shape \(5,\), but X has 12 samples"),
-        ({"X": X, "y": np.eye(2)[Y]}, "one value a sample"),
+        ({"X": X, "y": np.eye(2)[Y] * 0.9}, "one value a sample, such as the argmax"),
         ({"X": X, "y": Y, "subject": Y[:5]}, "'subject' has shape"),
-        ({"data": X, "y": Y}, "no array 'X', only: data, y"),
+        ({"a": X, "b": X, "y": Y}, r"no array 'X', only: a \(12, 2, 5, 4\), b"),
         ({"X": X}, "has no labels"),
         ({"X": X, "y": Y.astype(object)}, "pickled"),
         ({"X": X.astype(complex), "y": Y}, "real numbers"),

@@ -201,10 +201,9 @@ def test_what_changes_only_with_the_label_is_no_channel(ws):
 
 def test_two_sessions_of_a_subject_are_not_shuffled_together(ws):
     second = continuous(1)
-    with pytest.raises(SensembleError, match="'frame' starts again within one 'subject'"):
-        ws.add_data(
-            "cut", pd.concat([continuous(), second.assign(frame=second["frame"] + 0.1)]), window=10
-        )
+    both = pd.concat([continuous(), second.assign(frame=second["frame"] + 0.1)])
+    data = ws.add_data("cut", both, window=10)
+    assert (len(set(data.groups)), len(set(data.columns["from_recording"]))) == (6, 12)
 
 
 def test_several_folders_are_cut_like_one(ws, tmp_path):

@@ -13,13 +13,19 @@ LABEL, SUBJECT, TAKE = "label", "subject", "take"
 _SEPARATOR = re.compile(r"([_\- ]+|\.(?!\d)|(?<!\d)\.)")
 _NUMBERED = re.compile(r"([^\W\d]*)(\d+)")
 _PREFIXES = {
-    SUBJECT: re.compile(r"s|p|u|v|pp|id|sub|subj|subject|user|usr|person|participant|signer|vol"),
+    SUBJECT: re.compile(
+        r"s|p|u|v|pp|sa|id|sub|subj|subject|user|usr|person|participant|signer|vol"
+    ),
     LABEL: re.compile(r"a|c|g|act|action|activity|class|label|gesture|sign"),
     TAKE: re.compile(r"t|r|e|take|trial|rep|run|exp|essai|sample|seq|rec|clip|day|session"),
 }
 _SENSOR = re.compile(
     r"(linear|total|wrist)?_?(acc(el(eromet\w+|eration)?)?|gyr(o(scope)?)?|mag(net(ometer)?)?"
     r"|gravity|orientation|barometer|emg|imu)(uncalibrated)?",
+    re.IGNORECASE,
+)
+_ACTIVITY = re.compile(
+    "walk|run|jog|sit|stand|jump|fall|idle|rest|wave|clap|swipe|circle|punch|push|squat|left|up",
     re.IGNORECASE,
 )
 _PLAIN = re.compile(r"(\{label\}|\{label\}/([^/]*/)?\{sensor\})\.[\w.]+")
@@ -153,7 +159,9 @@ def _assign_fields(slots: list[_Slot], needs_label: bool, are_frames: bool) -> N
     for field in (SUBJECT, LABEL) if needs_label else (SUBJECT,):
         fitting = [slot for slot in numbers if _PREFIXES[field].fullmatch(slot.prefix.lower())]
         assign(field, [slot for slot in fitting if slot in repeating or not needs_label])
-    if needs_label:  # initials are more likely people
+    if needs_label:
+        assign(LABEL, [slot for slot in words if any(map(_ACTIVITY.match, set(slot.values)))])
+        # Initials are more likely people.
         assign(LABEL, sorted(words, key=lambda slot: max(map(len, slot.values)) <= 2))
         assign(LABEL, [slot for slot in repeating if not slot.prefix or slot.is_folder])
     assign(SUBJECT, [slot for slot in words if slot in repeating])
