@@ -17,6 +17,13 @@ def class_labels(source: Source, exact: bool) -> tuple[Sequence[str], list[str]]
 
     With `exact`, every distinct label is a class.
     """
+    if source.labels is None and source.annotations:
+        first = next(iter(source.annotations))
+        raise SensembleError(
+            f"{source.origin} has no label for each clip. These columns mark its frames: "
+            f"{listing(source.annotations)}. If one holds the labels, add {option('label', first)} "
+            f"or the like, and cut the recordings into clips with {option('window')}."
+        )
     if source.labels is None:
         raise SensembleError(
             f"{source.origin} has no labels. Name their column or array with {option('label')}, "
@@ -41,7 +48,7 @@ def class_labels(source: Source, exact: bool) -> tuple[Sequence[str], list[str]]
         raise SensembleError(
             f"Every clip of {source.origin} is '{labels[0]}'; two classes are needed."
         )
-    if source.sensors and len(set(labels)) == len(labels) and not (exact or source.is_cut):
+    if source.files and len(set(labels)) == len(labels) and not (exact or source.is_cut):
         raise SensembleError(
             f"{source.origin} has a single clip of each class, so none could be held out. If "
             f"those are long recordings, cut them into clips with {option('window')}."

@@ -52,6 +52,8 @@ class Dataset:
         metric: The metric that scores every run. Its `name` says which it is.
         notes: What the checks reported when the dataset was added.
         simulated: Whether the clips came from the simulator.
+        file_options: The pattern, column names and order of axes by which later files are read.
+        is_preview: Whether it came from a dry run, and so is not in any workspace.
         fingerprint: A hash of the training clips, labels, groups and folds.
     """
 

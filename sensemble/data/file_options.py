@@ -18,6 +18,8 @@ class FileOptions:
     """The names of the columns, for files without a header."""
     channels: Literal["first", "last"] | None = None
     """Whether arrays have their channels before or after their frames, if the user said so."""
+    span_columns: tuple[str, ...] = ()
+    """The names of the columns, for spans files without a header."""
     empty_lines_end_takes: bool = False
 
     @classmethod
@@ -36,7 +38,9 @@ class FileOptions:
     def from_json(cls, fields: dict[str, Any] | None) -> Self:
         """Rebuild the options from their stored fields. The first release stored none."""
         stored = cls(**fields or {})
-        return replace(stored, columns=tuple(stored.columns))
+        return replace(
+            stored, columns=tuple(stored.columns), span_columns=tuple(stored.span_columns)
+        )
 
 
 def split_names(text: str | Sequence[str] | None, keyword: str) -> tuple[str, ...]:

@@ -57,7 +57,7 @@ class Windowing:
             raise SensembleError(
                 f"{source.origin} has no window of {self.frames} frames with one label. "
                 f"{' '.join(notes)} Lower {option('window')}, or name the labels with "
-                f"{option('label')}.{source.proposal}"
+                f"{option('label', next(iter(source.annotations), None))}.{source.proposal}"
             )
         labels = replace(labels, codes=labels.codes[kept])
         return replace(

@@ -19,8 +19,12 @@ from .refusals import NotDataError
 from .tables.column_names import named
 from .tables.table import Table
 
-_LABELS = re.compile(r"((train|test)_?)?(y|labels?)(_?(train|test))?", re.IGNORECASE)
-_VALUES = re.compile(r"((train|test)_?)?(x|data)(_?(train|test))?", re.IGNORECASE)
+_LABELS = re.compile(
+    r"((train|test|val|valid)_?)?(y|labels?)(_?(train|test|val|valid))?", re.IGNORECASE
+)
+_VALUES = re.compile(
+    r"((train|test|val|valid)_?)?(x|data)(_?(train|test|val|valid))?", re.IGNORECASE
+)
 _MOST_FILES = 200
 
 

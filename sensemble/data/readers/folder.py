@@ -156,7 +156,11 @@ def _proposal(files: Sequence[File], reading: Reading) -> str | None:
     example = files[len(files) // 2]
     content = open_file(example.path)
     if isinstance(content, Table):
-        needs_label, are_frames = not _has_label_column(example, reading), False
+        # Without a header, a column of several words can only be the labels.
+        columns = [*content.columns][:3] if content.is_numbered else []
+        words = [content.coded(name)[0] for name in columns if len(content.parsed(name)[1])]
+        has_words = any(1 < len(values) <= len(content) / 4 for values in words)
+        needs_label, are_frames = not (has_words or _has_label_column(example, reading)), False
     else:
         needs_label = not reading.keys.label and not {"y", LABEL} & set(map(str.lower, content))
         is_flat = all(len(values.shape) == 1 for values in content.values())

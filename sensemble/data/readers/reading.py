@@ -32,8 +32,6 @@ class Reading:
     files: FileOptions = field(default_factory=FileOptions)
     spans: Sequence[Any] = ()
     """The files or DataFrames that list the labelled spans of the recordings."""
-    span_columns: Sequence[str] = ()
-    """The names of their columns, if they have no header."""
     inventory: Inventory = field(default_factory=Inventory)
     """Keeps account of the files that were read and passed over."""
 
@@ -57,7 +55,8 @@ class Reading:
     def with_spans(self, spans: Any, columns: str | Sequence[str] | None) -> "Reading":
         """Add the user's spans: one table, a list of them, or None."""
         tables = spans if isinstance(spans, list | tuple) else [] if spans is None else [spans]
-        return replace(self, spans=tables, span_columns=split_names(columns, "span_columns"))
+        names = split_names(columns, "span_columns") or self.files.span_columns
+        return replace(self, spans=tables, files=replace(self.files, span_columns=names))
 
     def for_test(self, train: Source) -> "Reading":
         """Build the options for reading the test clips that belong to these training clips."""

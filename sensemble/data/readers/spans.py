@@ -124,7 +124,8 @@ def _table(given: Any, reading: Reading) -> Table:
         return table_in_memory(given, "The spans")
     if not isinstance(table := open_file(Path(given).expanduser()), Table):
         raise SensembleError(f"{given} holds arrays, and {option('spans')} needs a table.")
-    if len(names := tuple(reading.span_columns)) == len(table.columns):
+    is_unnamed = table.is_numbered or reading.sensors is None
+    if is_unnamed and len(names := reading.files.span_columns) == len(table.columns):
         return named(table, Reading(files=FileOptions(columns=names)))
     return table
 

@@ -67,7 +67,7 @@ def read_any_table(table: Table, paths: Sequence[Path], reading: Reading) -> Sou
             f"{table.origin} has no header, and {len(table):,} rows of {len(table.columns)} "
             f"columns. If a row is a clip, name its label and one frame's channels in their order, "
             f"as in {option('columns', 'label,x,y')}. If a row is a frame, name all the columns "
-            f"or only the labels ({option('label', [*table.columns][-1])}), and add "
+            f"or only the labels ({option('label', _likeliest_label(table))}), and add "
             f"{option('window')}."
         )
     source = read_labels(without_repeated_headers(table, reading.keys), reading.keys)
@@ -93,6 +93,15 @@ def may_be_frames(table: Table, reading: Reading) -> bool:
     """Return whether a table without ids for its rows has columns that are named like signals."""
     has_ids = reading.keys.find(table.origin, table.columns).id is not None
     return not (has_ids or reading.keys.has_legacy_rules) and bool(infer_sensors(table.columns))
+
+
+def _likeliest_label(table: Table) -> str:
+    """Return the first column of text, or else the one near an edge with the fewest values."""
+    columns = [*table.columns]
+    near_an_edge = dict.fromkeys([*columns[::-1][:3], *columns[:3]])
+    counts = {name: len(table.columns[name].unique()) for name in near_an_edge}
+    texts = (name for name in counts if 2 * len(table.parsed(name)[1]) > len(table))
+    return next(texts, min(counts, key=lambda name: (counts[name] < 2, counts[name])))
 
 
 def _has_takes(table: Table, reading: Reading) -> bool:

@@ -12,8 +12,8 @@ from .paths.inventory import visible_entries
 from .reading import Reading
 
 _NAMES = {
-    "train": re.compile(r"(?i:train(ing)?(_?(data|set))?)|.+_TRAIN"),
-    "test": re.compile(r"(?i:test(ing)?(_?(data|set))?)|.+_TEST"),
+    "train": re.compile(r"(?i:train(ing)?(_?(data|set))?)|.+_(?i:train)"),
+    "test": re.compile(r"(?i:test(ing)?(_?(data|set))?)|.+_(?i:test)"),
 }
 _BEST_FIRST = (".csv", ".parquet", ".npz", ".ts", ".tsv", "", ".arff")
 """An archive ships each split in several formats."""
@@ -27,7 +27,11 @@ def recognises(path: Path, reading: Reading) -> bool:
     pattern, folders = reading.files.pattern or "", sum(e.is_dir() for e in visible_entries(path))
     if train is None:
         return bool(test and reading.sensors is not None and len(visible_entries(path)) == 1)
-    if pattern and (train.is_file() or pattern.startswith(train.name)):
+    if not (test or train.name.lower().startswith("train") or "_TRAIN" in train.name):
+        return False
+    if stem(train.name).lower() in ("x_train", "y_train") or (
+        pattern and (train.is_file() or pattern.startswith(train.name))
+    ):
         return False
     # A folder `train` with no `test` beside it, but with other folders, is one of the classes.
     return train.is_file() or bool(test) or folders == 1
@@ -65,4 +69,7 @@ def _split(folder: Path, name: str) -> Path | None:
         if _NAMES[name].fullmatch(stem(entry.name))
         and (entry.is_dir() or format_of(entry.name) or ending(entry.name) in (".ts", ".zip"))
     ]
-    return folder / min(names, key=rank) if names else None
+    plain = [entry for entry in names if stem(entry).lower().startswith(name)]
+    if not plain and len(set(map(stem, names))) != 1:  # such as one for each subject
+        return None
+    return folder / min(plain or names, key=rank)

@@ -93,7 +93,7 @@ def test_empty_lines_end_takes_only_where_that_is_plain(ws, tmp_path):
 def test_one_recording_a_class_is_refused_until_it_is_cut(ws, tmp_path):
     for label in LABELS:
         table(clips(240)[label, "p01"]).to_csv(tmp_path / f"{label}.csv", index=False)
-    with pytest.raises(SensembleError, match="single clip of each class.*window="):
+    with pytest.raises(SensembleError, match=r"single clip of each class.*window="):
         ws.add_data("d", tmp_path)
     data = ws.add_data("d", tmp_path, window=24)
     assert [sorted(set(data.y[fold.valid])) for fold in data.folds] == [LABELS] * 5
@@ -159,7 +159,7 @@ def test_sensors_are_joined_at_the_fastest_ones_times(ws, tmp_path, is_zipped):
 def test_sensors_whose_clocks_differ_are_joined_on_one_that_they_share(ws, tmp_path):
     for seed in range(10):
         write_sensors(tmp_path / LABELS[seed // 5] / f"rec{seed}", seed, offset=1)
-    with pytest.raises(SensembleError, match="share no time.*time="):
+    with pytest.raises(SensembleError, match=r"share no time.*time="):
         ws.add_data("d", tmp_path)
     assert ws.add_data("d", tmp_path, time="seconds_elapsed").summary()["channels"] == 6
 
@@ -173,7 +173,7 @@ def test_rows_of_several_sensors_in_one_table_are_joined(ws, tmp_path):
         return save(tmp_path, "{label}/{subject}.csv", write, channels=6)
 
     mixed("kind")
-    with pytest.raises(SensembleError, match="differ in 'kind'.*call the column 'sensor'"):
+    with pytest.raises(SensembleError, match=r"differ in 'kind'.*call the column 'sensor'"):
         ws.add_data("d", tmp_path)
     truth = mixed("sensor")
     assert_holds(ws.add_data("d", tmp_path), truth)
@@ -243,3 +243,27 @@ def test_refusals_of_spans_lead_on(ws, tmp_path, stream):
         ws.add_data("d", tmp_path, spans=timed)
     timed = timed.rename(columns={"start": "start_time", "end": "end_time"})
     assert_holds(ws.add_data("d", tmp_path, spans=timed), truth)
+
+
+def test_a_layout_that_was_recognised_also_fits_recordings_of_later_dates(ws, tmp_path):
+    for seed in range(10):
+        write_sensors(
+            tmp_path / "set" / LABELS[seed // 5] / f"2024-03-0{seed % 3}_10-1{seed}", seed
+        )
+    ws.add_data("d", tmp_path / "set")
+    ws.train(TINY, name="run")
+    for name in (names := ["2024-03-01_10-11", "2025-04-01_09-00"]):
+        write_sensors(tmp_path / "new" / name, 0)
+    with pytest.warns(SensembleWarning, match="Passed over"):
+        assert ws.predict("run", tmp_path / "new").predictions.ids.tolist() == names
+
+
+def test_sensors_without_a_header_are_joined_on_their_clocks_too(ws, tmp_path):
+    for seed in range(10):
+        for sensor, start in (("acc", 0), ("gyro", 0.4)):
+            seconds = start + np.arange(100) / 50
+            file = tmp_path / f"{LABELS[seed // 5]}_{seed}_{sensor}.txt"
+            np.savetxt(file, np.c_[seconds, motion(seconds, seed)], "%.4f")
+    clip = ws.add_data("d", tmp_path, pattern="{label}_{take:d}_{sensor}.txt").clips[0]
+    assert np.isnan(clip["gyro"][:19]).all()
+    np.testing.assert_allclose(clip["gyro"][20:], clip["acc"][20:], atol=1e-3)

@@ -75,7 +75,7 @@ def test_later_files_need_no_options_and_stored_test_clips_hide_their_labels(ws,
         atol=1e-6,
     )
     (folder / "README.md").write_text("Recorded in May.")
-    with pytest.warns(SensembleWarning, match="README.md"):
+    with pytest.warns(SensembleWarning, match="README"):
         ws.predict("run", folder)
 
 
@@ -129,7 +129,7 @@ def test_files_with_several_clips_each_are_not_read_as_one_clip(ws, tmp_path):
 def test_lfs_pointers_are_named(ws, tmp_path, ending):
     pointer = "version https://git-lfs.github.com/spec/v1\noid sha256:1ea4\nsize 3672\n"
     save(tmp_path, "{label}/{subject}." + ending, lambda file, _: file.write_text(pointer))
-    with pytest.raises(SensembleError, match="Git LFS pointer.*git lfs pull"):
+    with pytest.raises(SensembleError, match=r"Git LFS pointer.*git lfs pull"):
         ws.add_data("d", tmp_path)
 
 

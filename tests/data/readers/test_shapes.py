@@ -19,7 +19,7 @@ def test_channels_last_is_refused_until_it_is_stated_and_then_kept(ws, tmp_path,
     truth = clips(channels=channels)
     np.savez(file := tmp_path / "d.npz", X=(last := np.stack(list(truth.values()))), y=Y)
     for given in (file, (last, Y)):
-        with pytest.raises(SensembleError, match="channels_last=True.*channels_first=True"):
+        with pytest.raises(SensembleError, match=r"channels_last=True.*channels_first=True"):
             ws.add_data("d", given)
         assert_holds(ws.add_data("d", given, channels_last=True, dry_run=True), truth)
     assert ws.add_data("d", file, channels_first=True, dry_run=True).clips.lengths[0] == channels
@@ -78,7 +78,7 @@ def test_one_row_a_clip_with_or_without_a_header(ws, tmp_path):
     wide.insert(0, "label", Y)
     assert_holds(ws.add_data("named", wide.iloc[:, ::-1], dry_run=True), TRUTH)
     wide.to_csv(file := tmp_path / "bare.csv", index=False, header=False)
-    with pytest.raises(SensembleError, match="no header.*columns='label,x,y'"):
+    with pytest.raises(SensembleError, match=r"no header.*columns='label,x,y'"):
         ws.add_data("d", file)
     assert_holds(ws.add_data("d", file, columns=["label", *AXES]), TRUTH)
     ws.train(TINY, name="run")

@@ -39,6 +39,11 @@ def as_frames(origin: str, arrays: Arrays, reading: Reading) -> Table | np.ndarr
     if largest.ndim > 2 or (math.prod(largest.shape[1:]) > _MOST_COLUMNS and not is_named):
         return largest
     signals = {name: values for name, values in numeric.items() if len(values) == len(largest)}
+    if (label := reading.keys.label) in numeric.keys() - signals.keys():
+        raise SensembleError(
+            f"{origin}: '{label}' has {len(numeric[str(label)]):,} rows, and the signals have "
+            f"{len(largest):,}. Save them with equally many."
+        )
     columns: dict[str, np.ndarray] = {}
     for name, values in signals.items():
         matrix = values.reshape(len(values), -1)

@@ -48,9 +48,15 @@ def read_stack(origin: str, arrays: Arrays, reading: Reading) -> Source:
     """Read the labels and other per-sample arrays now, and stream `X` one clip at a time."""
     splits = by_split(arrays)
     if len(splits) == 1 or reading.sensors is not None:
-        return _read_split(origin, splits.get("test") or splits["train"], reading)
-    train = _read_split(origin, splits["train"], reading)
-    return replace(train, test=_read_split(origin, splits["test"], reading.for_test(train)))
+        source = _read_split(origin, splits.get("test") or splits["train"], reading)
+    else:
+        train = _read_split(origin, splits["train"], reading)
+        source = replace(train, test=_read_split(origin, splits["test"], reading.for_test(train)))
+    is_split = any(map(_SPLIT.fullmatch, arrays)) and X.lower() not in map(plain_name, arrays)
+    if others := [name for name in arrays if is_split and not _SPLIT.fullmatch(name)]:
+        note = f"Passed over the arrays {listing(others)}, which are of neither train nor test."
+        return replace(source, notes=[note])
+    return source
 
 
 def describe_x(origin: object, shape: tuple[int, ...], dtype: np.dtype, reading: Reading) -> Sensor:
@@ -94,6 +100,8 @@ def _read_split(origin: str, arrays: dict[str, Array], reading: Reading) -> Sour
     keys = reading.keys.find(origin, [name for name in arrays if plain_name(name) != "x"])
     signals = {name: values for name, values in arrays.items() if name != keys.label}
     if key := _values_key(origin, signals):
+        if reading.sensors and _is_one_clip(arrays[key], reading.sensors[0]):
+            arrays[key] = np.asarray(arrays[key])[None]
         count = arrays[key].shape[0] if arrays[key].shape else 0
         sensors, clips = _from_x(origin, arrays.pop(key), reading)
     elif len(shapes := {a.shape for a in signals.values() if math.prod(a.shape[1:]) > 1}) == 1 and (
@@ -133,6 +141,11 @@ def _read_split(origin: str, arrays: dict[str, Array], reading: Reading) -> Sour
         columns=columns,
         keys=keys,
     )
+
+
+def _is_one_clip(values: Array, sensor: Sensor) -> bool:
+    """Return whether an array to predict lacks the axis of samples that the training data had."""
+    return sensor.shape != (1,) and len(values.shape) == len(sensor.shape) + 1
 
 
 def _from_x(origin: str, values: Array, reading: Reading) -> SensorsAndClips:

@@ -54,7 +54,7 @@ def grouped(matches: Sequence[Match], hidden: str | None = None) -> list[Recordi
         rows_by_key[key if is_grouped else row].append(row)
     firsts = [rows[0] for rows in rows_by_key.values()]
     if is_grouped or hidden in columns:
-        varying = [values for values in rest if len(set(values)) > 1]
+        varying = [values for values in rest if len(set(values)) > 1] or rest[: not columns]
         shown = [*(values for name, values in columns.items() if name != hidden), *varying]
         ids = ["/".join(values[row] for values in shown) for row in firsts]
         ids = [id or stem(roots[row].absolute().name) for id, row in zip(ids, firsts, strict=True)]

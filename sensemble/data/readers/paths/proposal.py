@@ -4,17 +4,19 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 
 from ..formats import ending, stem
 from .inventory import File
 from .patterns import FRAME, SENSOR, matches
 
 LABEL, SUBJECT, TAKE = "label", "subject", "take"
+_TELLING = (LABEL, SUBJECT, SENSOR, FRAME)
 _SEPARATOR = re.compile(r"([_\- ]+|\.(?!\d)|(?<!\d)\.)")
 _NUMBERED = re.compile(r"([^\W\d]*)(\d+)")
 _PREFIXES = {
     SUBJECT: re.compile(
-        r"s|p|u|v|pp|sa|id|sub|subj|subject|user|usr|person|participant|signer|vol"
+        r"[spuv]|pp|s[ae]|id|sub|subj|subject|user|usr|person|participant|signer|vol"
     ),
     LABEL: re.compile(r"a|c|g|act|action|activity|class|label|gesture|sign"),
     TAKE: re.compile(r"t|r|e|take|trial|rep|run|exp|essai|sample|seq|rec|clip|day|session"),
@@ -28,7 +30,9 @@ _ACTIVITY = re.compile(
     "walk|run|jog|sit|stand|jump|fall|idle|rest|wave|clap|swipe|circle|punch|push|squat|left|up",
     re.IGNORECASE,
 )
-_PLAIN = re.compile(r"(\{label\}|\{label\}/([^/]*/)?\{sensor\})\.[\w.]+")
+_PLAIN = re.compile(
+    r"(\{label\}|\{label\}/([^/]*/)?\{sensor\})\.[\w.]+|\{label\}\.[^/]*\.(json|cbor)"
+)
 _MOST_COMPARED = 3000
 
 
@@ -63,20 +67,17 @@ def proposed_pattern(files: Sequence[File], needs_label: bool, are_frames: bool)
     for alike in ([file for file in files if re.search(r"\d", file.name)], files):
         if len(alike) < 0.75 * len(files) or len(alike) < 2:
             continue
-        levels = list(zip(*(stem(file.name).split("/") for file in alike), strict=True))
-        slots = []
-        for depth, names in enumerate(levels, 1):
-            slots += _slots(list(names), is_folder=depth < len(levels))
-            slots.append(_Slot(["/" if depth < len(levels) else shape[1]] * len(alike)))
-        _assign_fields(slots, needs_label, are_frames)
-        expected = {slot.field: slot.values for slot in slots if slot.field}
-        if {LABEL, SUBJECT, SENSOR, FRAME}.isdisjoint(expected):
-            continue
-        for is_typed in (False, True):
-            pattern = "".join(_written(slot, is_typed) for slot in slots)
-            found = matches(pattern, alike)
+        names = list(zip(*(stem(file.name).split("/") for file in alike), strict=True))
+        levels = [_slots(list(level), level is not names[-1]) for level in names]
+        _assign_fields(
+            slots := [slot for level in levels for slot in level], needs_label, are_frames
+        )
+        expected = {slot.field: slot.values for slot in slots if slot.field in _TELLING}
+        for is_loose, is_typed in product((True, False), (False, True)) if expected else ():
+            written = [_written_level(level, is_loose, is_typed) for level in levels]
+            found = matches(pattern := "/".join(written) + shape[1], alike)
             if len(found) == len(alike) and all(
-                _same_groups([match.facts.get(name, "") for match in found], values)
+                _gives([match.facts.get(str(name), "") for match in found], values)
                 for name, values in expected.items()
             ):
                 return pattern
@@ -84,7 +85,7 @@ def proposed_pattern(files: Sequence[File], needs_label: bool, are_frames: bool)
 
 
 def is_plain(pattern: str) -> bool:
-    """Return whether a pattern leaves no doubt: a file for each class, or one for each sensor."""
+    """Return whether a pattern leaves no doubt: a file a class or a sensor, or Edge Impulse's."""
     return _PLAIN.fullmatch(pattern) is not None and f"{{{SUBJECT}" not in pattern
 
 
@@ -96,6 +97,9 @@ def _slots(names: list[str], is_folder: bool) -> list[_Slot]:
     """Line the names up piece by piece, from both ends. What is left between is one piece."""
     if not is_folder and len(set(names)) <= len(names) / 2 and any(map(_SENSOR.fullmatch, names)):
         return [_Slot(names, field=SENSOR)]
+    if all("." in name for name in names) and not is_folder and _starts_with_words(names, "."):
+        heads, _, tails = map(list, zip(*(name.partition(".") for name in names), strict=True))
+        return [_Slot(heads), _Slot(["."] * len(names)), _Slot([f"0{tail}" for tail in tails])]
     pieces = [_SEPARATOR.split(name) for name in names]
     shortest, is_even = min(map(len, pieces)), len(set(map(len, pieces))) == 1
 
@@ -104,19 +108,36 @@ def _slots(names: list[str], is_folder: bool) -> list[_Slot]:
         return len(shapes) == 1 or all(_SENSOR.fullmatch(parts[at]) for parts in pieces)
 
     left, right = shortest if is_even else 0, 0
+    if (
+        not is_even
+        and min(len(parts[0]) for parts in pieces)
+        and max(len(parts[0]) for parts in pieces) <= 2
+    ):
+        left = 2  # initials, which no label goes on from
     while left + 2 < shortest and is_aligned(left) and is_aligned(left + 1):
         left += 2
     while left + right + 2 < shortest and is_aligned(-right - 1) and is_aligned(-right - 2):
         right += 2
     columns = [[parts[at] for parts in pieces] for at in range(left)]
     if not is_even:
-        columns.append(["".join(parts[left : len(parts) - right]) for parts in pieces])
+        middles = [parts[left : len(parts) - right] for parts in pieces]
+        if min(map(len, middles)) > 2 and all(
+            parts[0].isalpha() and not parts[2].isalpha() for parts in middles
+        ):
+            columns += [[parts[at] for parts in middles] for at in (0, 1)]  # as in `row-set2-slow`
+            middles = [parts[2:] for parts in middles]
+        columns.append(list(map("".join, middles)))
         columns += [[parts[at] for parts in pieces] for at in range(-right, 0)]
     slots = []
     for at, values in enumerate(columns):
         before = columns[at - 2] if at >= 2 else [""]
         slots += _numbers_apart(values, before[0] if len(set(before)) == 1 else "", is_folder)
     return slots
+
+
+def _starts_with_words(names: list[str], separator: str) -> bool:
+    heads = {name.partition(separator)[0] for name in names}
+    return 1 < len(heads) < len(set(names)) and not re.search(r"\d", "".join(heads))
 
 
 def _numbers_apart(values: list[str], word_before: str, is_folder: bool) -> list[_Slot]:
@@ -129,7 +150,8 @@ def _numbers_apart(values: list[str], word_before: str, is_folder: bool) -> list
     prefixes = {tuple(word for word, _ in pairs) for pairs in parts}
     if len(set(map(len, parts))) > 1 or not parts[0]:
         return [_Slot(values, is_folder=is_folder)]
-    if len(prefixes) == 1 and len(parts[0]) == 1:
+    is_code = all(len(words[0]) <= 2 for words in prefixes)  # as D01 and F01 are
+    if (len(prefixes) == 1 or is_code) and len(parts[0]) == 1:
         return [_Slot(values, parts[0][0][0] or word_before, is_folder)]
     slots = []
     for pairs in zip(*parts, strict=True):
@@ -157,31 +179,44 @@ def _assign_fields(slots: list[_Slot], needs_label: bool, are_frames: bool) -> N
     if are_frames:
         assign(FRAME, numbers[-1:])
     for field in (SUBJECT, LABEL) if needs_label else (SUBJECT,):
-        fitting = [slot for slot in numbers if _PREFIXES[field].fullmatch(slot.prefix.lower())]
+        fitting = [slot for slot in varying if _PREFIXES[field].fullmatch(slot.prefix.lower())]
         assign(field, [slot for slot in fitting if slot in repeating or not needs_label])
+    assign(TAKE, [slot for slot in numbers if _PREFIXES[TAKE].fullmatch(slot.prefix.lower())])
     if needs_label:
         assign(LABEL, [slot for slot in words if any(map(_ACTIVITY.match, set(slot.values)))])
         # Initials are more likely people.
         assign(LABEL, sorted(words, key=lambda slot: max(map(len, slot.values)) <= 2))
-        assign(LABEL, [slot for slot in repeating if not slot.prefix or slot.is_folder])
-    assign(SUBJECT, [slot for slot in words if slot in repeating])
-    assign(TAKE, [slot for slot in numbers if _PREFIXES[TAKE].fullmatch(slot.prefix.lower())])
-    if not are_frames:
-        assign(
-            SUBJECT,
-            [
-                slot
-                for slot in numbers
-                if slot.is_folder
-                and slot.values[0].isdecimal()
-                and SENSOR not in (other.field for other in slots)
-            ],
-        )
+        assign(LABEL, repeating)
+    bare = [slot for slot in numbers if slot.field is None and slot.values[0].isdecimal()]
+    has_sensor_folders = slots[-1].field == SENSOR  # whose numbers are takes, or the time of day
+    has_date = sum(slot.values[0].isdecimal() for slot in slots) > 3
+    if are_frames or has_sensor_folders or has_date:
+        bare = []
+    if len(bare) == 2 or (bare and bare[0].is_folder):
+        assign(SUBJECT, [slot for slot in bare[:1] if slot in repeating])
+    assign(SUBJECT, [slot for slot in words if slot in repeating and len(set(slot.values)) > 2])
+    assign(SUBJECT, [slot for slot in bare if slot in repeating and not needs_label])
+    assign(SUBJECT, [slot for slot in words if slot in repeating and needs_label])
     assign(TAKE, numbers[::-1])
 
 
 def _is_sensor(name: str) -> bool:
     return _SENSOR.fullmatch(name.replace(" ", "")) is not None
+
+
+def _written_level(slots: list[_Slot], is_loose: bool, is_typed: bool) -> str:
+    """Write one folder's or file's name. A loose one also fits later dates and other takes."""
+    fields = {slot.field for slot in slots}
+    if is_loose and fields.isdisjoint(_TELLING) and any(slot.varies for slot in slots):
+        return f"{{{TAKE}}}" if TAKE in fields else "{}"
+    anything = "{:d}" if is_typed else "{}"
+    parts = [
+        re.sub(r"^\d+$", anything, _written(slot, is_typed))
+        if is_loose
+        else _written(slot, is_typed)
+        for slot in slots
+    ]
+    return re.sub(r"\{\}([_\-. ]*\{\})+$", "{}", "".join(parts))
 
 
 def _written(slot: _Slot, is_typed: bool) -> str:
@@ -192,6 +227,14 @@ def _written(slot: _Slot, is_typed: bool) -> str:
     if is_typed and not slot.is_words and all(map(_NUMBERED.fullmatch, slot.values)):
         return f"{slot.values[0].rstrip('0123456789')}{{{name}:d}}"
     return f"{{{name}}}"
+
+
+def _gives(facts: list[str], values: list[str]) -> bool:
+    """Return whether a field matched its whole piece of each name, or the number in that."""
+    pairs = set(zip(facts, values, strict=True))
+    return _same_groups(facts, values) and all(
+        fact == value or (fact.isdecimal() and value.endswith(fact)) for fact, value in pairs
+    )
 
 
 def _same_groups(values: Sequence[str], others: Sequence[str]) -> bool:

@@ -15,6 +15,7 @@ from ..reading import Reading
 from .frames import Frames
 from .roles import Role, follows, role_of, varies
 from .sensor_names import declared_sensor, infer_sensors, named_by_unit
+from .table import NUMBERED
 
 
 def classify_columns(
@@ -109,9 +110,11 @@ def match_training_sensors(
     by_plain_name = {plain_name(column): column for column in columns}
     needed = [channel for sensor in trained_on for channel in sensor.channels]
     if lacking := [channel for channel in needed if plain_name(channel) not in by_plain_name]:
+        advice = "Where a sensor was not worn, keep its columns and leave their cells empty."
+        if frames.table.is_numbered and not lacking[0].startswith(NUMBERED):
+            advice = "It has no header. Start it with the first line of a training file."
         raise SensembleError(
-            f"{frames.table.origin} lacks the training data's channels {listing(lacking)}. "
-            "Where a sensor was not worn, keep its columns and leave their cells empty."
+            f"{frames.table.origin} lacks the training data's channels {listing(lacking)}. {advice}"
         )
     sensors = [
         replace(

@@ -43,6 +43,8 @@ def role_of(frames: Frames, column: str) -> Role:
         frames_per_mark = 12
         goes_one_way &= is_whole or len(values) >= _FEWEST_FOR_A_TREND * len(frames.ids)
     is_steady = frames_per_mark * np.count_nonzero(steps) <= len(steps)
+    if frames.table.is_numbered and 2 * len(known) < len(values):  # a slower sensor
+        is_steady = False
     if is_whole and distinct <= _MOST_MARKS and is_steady:
         return "by frame"
     # A row number stays one even where the rows were shuffled or some were dropped.

@@ -18,6 +18,7 @@ from .clip_ids import CLIP_NAMES
 from .sensor_names import AXES_ONLY, infer_sensors, quantity_of
 from .table import NUMBERED, Table
 
+_FEWEST_TICKS = 16
 _LONGEST_GAP = 5
 """A sensor counts as missing where it is silent for more than this many of its usual steps."""
 
@@ -65,7 +66,9 @@ class SensorJoiner:
         named = reading.keys.time or (reading.keys.like or Keys()).time
         self._time: str | None = None
         if first is not None:
-            self._time = named or (f"time ({self._unit})" if first.clock.is_date else first.time)
+            is_unfit = first.clock.is_date or first.table.is_numbered
+            usual = f"time ({self._unit})" if self._unit else "frame"
+            self._time = named or (usual if is_unfit else first.time)
 
     def has_clock(self, sensor: str) -> bool:
         """Return whether a sensor's tables have a time column."""
@@ -138,6 +141,9 @@ class SensorJoiner:
         keys = self._reading.keys
         if keys.time and plain_name(keys.time) not in map(plain_name, table.columns):
             return None
+        if table.is_numbered and not keys.time and len(table) >= _FEWEST_TICKS:
+            rising = (name for name in [*table.columns][:3] if _rises(table.numbers(name)))
+            return next(rising, None)
         return clocks.named_clock(table, self._reading) or clocks.likely_clock(
             table, clocks.candidates(table, self._reading), np.zeros(len(table), np.int64)
         )
@@ -221,6 +227,10 @@ def _neighbours(stream: _Stream, leader: _Stream) -> Sequence[np.ndarray]:
                 "tells recordings apart."
             )
     return [np.concatenate(part) for part in zip(*parts, strict=True)]
+
+
+def _rises(values: np.ndarray) -> bool:
+    return bool((np.diff(values) > 0).mean() > 0.97)
 
 
 def _spread(times: np.ndarray) -> np.ndarray:
