@@ -44,31 +44,17 @@ def write_dataset(
     progress: Progress,
 ) -> Dataset:
     """Check the training and test clips, draw the folds, and store everything in `folder`."""
-    try:
-        return _write(folder, name, train, test, validation, progress)
-    except SensembleError as error:  # which facts in the files' names may well mend
-        error.args = (f"{error}{train.proposal}",)
-        raise
-
-
-def _write(
-    folder: Path,
-    name: str,
-    train: Source,
-    test: Source | None,
-    validation: DatasetOptions,
-    progress: Progress,
-) -> Dataset:
     schema = validation.schema
-    labels, notes = class_labels(train, validation.exact_labels or validation.legacy_rules)
-    column = choose_group(train, labels, validation, progress)
-    if column is not None and not validation.legacy_rules:
-        train, respellings = with_one_spelling(train, column)
-        notes += respellings
-    if not validation.legacy_rules:
-        train, conversions = in_one_unit(train, column)
-        notes += conversions
-    splitter = Splitter(train, labels, column, validation)
+    with train.proposing():
+        labels, notes = class_labels(train, validation.exact_labels or validation.legacy_rules)
+        column = choose_group(train, labels, validation, progress)
+        if column is not None and not validation.legacy_rules:
+            train, respellings = with_one_spelling(train, column)
+            notes += respellings
+        if not validation.legacy_rules:
+            train, conversions = in_one_unit(train, column)
+            notes += conversions
+        splitter = Splitter(train, labels, column, validation)
     metric = _describe_metric(validation.metric or train.metric, validation.higher_is_better)
     declared = schema.class_groups or train.class_groups
     class_groups = Schema(class_groups=declared).grouped(natural_order(labels))

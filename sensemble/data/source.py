@@ -1,6 +1,7 @@
 """Defines `Source`, which every reader returns."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -85,6 +86,15 @@ class Source:
                 if not repeats(ids):
                     return ids
         return self.ids
+
+    @contextmanager
+    def proposing(self) -> Iterator[None]:
+        """Add the proposed pattern to any refusal, since the facts in the names may mend it."""
+        try:
+            yield
+        except SensembleError as error:
+            error.args = (f"{error}{self.proposal}",)
+            raise
 
     def require_filled(self, what: str, values: Sequence[str]) -> Sequence[str]:
         """Return `values`, one for each clip, or raise an error if any is empty."""

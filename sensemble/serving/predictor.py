@@ -193,6 +193,11 @@ class Predictor:
         self, clips: readers.Readable, screening: Screening, is_one_clip: bool = False
     ) -> FlaggedPredictions:
         source = readers.read_held_out(clips, Reading.like(self.layout))
+        if is_one_clip and len(source.ids) > 1 and not self.layout.windowing:
+            raise SensembleError(
+                f"The table holds {len(source.ids):,} clips ({listing(source.ids, most=3)}), and "
+                "`predict_clip` takes one. Pass it to `predict`."
+            )
         for note in source.notes:
             Progress().warn(note)
         screened = screening(source, is_one_clip)

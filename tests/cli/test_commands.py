@@ -22,7 +22,7 @@ def arrays(tmp_path):
     X, y = np.random.default_rng(0).normal(size=(30, 2, 9, 8)), np.array(["wave", "a,b", "é"] * 10)
     np.savez(tmp_path / "train.npz", X=X, y=y)
     np.savez(tmp_path / "test.npz", X=X[:3], y=y[:3], id=["z", "007", "m"])
-    np.savez(tmp_path / "flat.npz", X=X[:, 0, 0], y=y)
+    np.savez(tmp_path / "flat.npz", X=X[:, 0, 0, 0], y=y)
 
 
 def test_the_whole_loop(cli, arrays):
@@ -98,7 +98,7 @@ def test_from_a_competition_folder_to_its_submission(cli):
         ("search radar-cnn", "`sensemble train`"),
         ("search radar-demo --pruning harsh", "'forgiving', 'strict' or 'none'"),
         ("data add new absent.npz", "no file or folder 'absent.npz'"),
-        ("data add new flat.npz", "X has shape (30, 8)"),
+        ("data add new flat.npz", "X has shape (30,)"),
         ("data folds sim -o train.npz/folds.csv", "train.npz"),
         ("predict any test.npz -o ./test.npz", "would replace the input"),
         ("blend", "no complete run"),

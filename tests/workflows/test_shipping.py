@@ -132,6 +132,8 @@ def test_a_clip_may_come_in_any_form_and_of_any_length(export, expected):
         assert sum(model.predict_clip(np.resize(values, (frames, 3))).values()) == pytest.approx(1)
     with pytest.raises(Exception, match=r"has shape \(3, 21\), not frames × 3"):
         model.predict_clip(values.T)
+    with pytest.raises(Exception, match="holds 6 clips"):
+        model.predict_clip(NEW)
 
 
 def test_mlflow_loads_it_and_opens_no_file_on_request(export, expected, tmp_path):

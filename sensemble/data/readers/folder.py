@@ -9,7 +9,6 @@ from ...core.errors import SensembleError, counted, listing, option
 from ..columns import Keys, find_column
 from ..source import Source
 from . import index_table
-from .formats import open_file
 from .formats.edge_impulse import LABELS_FILE, read_labels_file
 from .long_table import label_column
 from .paths.grouping import Recording, grouped, short_names
@@ -132,7 +131,7 @@ def _index(files: Sequence[File], reading: Reading) -> tuple[Table, list[Path]] 
     for path in tables:
         if path.stem.lower() in _INDEX_NAMES or len(tables) < min(4, len(files)):
             try:
-                table = open_file(path)
+                table = reading.inventory.content(path)
             except SensembleError:  # which is reported when the folder is read
                 continue
             if isinstance(table, Table) and index_table.is_index(table):
@@ -141,7 +140,7 @@ def _index(files: Sequence[File], reading: Reading) -> tuple[Table, list[Path]] 
 
 
 def _has_label_column(file: File, reading: Reading, name: str | None = None) -> bool:
-    table = open_file(file.path)
+    table = reading.inventory.content(file.path)
     if not isinstance(table, Table):
         return reading.keys.label is not None
     table = named(table, reading) if reading.files.columns else table
@@ -154,7 +153,7 @@ def _proposal(files: Sequence[File], reading: Reading) -> str | None:
     if len(files) < 2:
         return None
     example = files[len(files) // 2]
-    content = open_file(example.path)
+    content = reading.inventory.content(example.path)
     if isinstance(content, Table):
         # Without a header, a column of several words can only be the labels.
         columns = [*content.columns][:3] if content.is_numbered else []

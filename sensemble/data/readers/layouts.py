@@ -59,6 +59,7 @@ def read_paths(paths: Sequence[Path], reading: Reading) -> Source:
         source = _read_together(paths, reading)
         folders = [opened for path in paths if (opened := _opened(path, inventory)).is_dir()]
         notes = [note for opened in folders for note in inventory.notes(opened, spans)]
+    inventory.close_files()
     return _as_given(replace(source, notes=[*notes, *source.notes]), inventory)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...core.errors import SensembleError, listing, repeats
-from ..columns import as_text
+from ..columns import ID_NAMES, LABEL_NAMES, as_text, plain_name
 from ..source import Source
 from .arrays.nested import ORIGIN, is_array, read_nested
 from .arrays.stacks import is_one_hot
@@ -63,7 +63,8 @@ def _as_columns(what: Any) -> dict[str, Any]:
             and all(hasattr(cell, "index") and hasattr(cell, "dtype") for cell in what.iloc[0])
         ):
             return {"X": [np.stack(list(row)) for row in what.to_numpy()]}  # sktime's nested frame
-        if tuple(what.index.names) in ((None, None), ("instances", "timepoints")):
+        has_keys = not {*ID_NAMES, *LABEL_NAMES}.isdisjoint(map(plain_name, as_text(what.columns)))
+        if tuple(what.index.names) in ((None, None), ("instances", "timepoints")) and not has_keys:
             what = what.rename_axis(_LEVELS)
         if repeated := repeats(as_text(what.columns)):
             raise SensembleError(f"The table has more than one column named {listing(repeated)}.")

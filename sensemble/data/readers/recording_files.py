@@ -12,7 +12,6 @@ from ..columns import Keys, find_column
 from ..source import Source
 from .arrays import one_recording, stacks
 from .arrays.axes import Arrays, X
-from .formats import open_file
 from .paths.grouping import Recording
 from .reading import Reading
 from .recordings import read_recordings
@@ -31,12 +30,14 @@ def read_files(
     """Read the recordings. `labels` has each one's label, unless a fact or a column does."""
     reading.inventory.use(path for recording in recordings for path in recording.paths)
     first = recordings[0]
-    if not first.has_frame_files and not isinstance(content := open_file(first.paths[0]), Table):
+    if not first.has_frame_files and not isinstance(
+        content := reading.inventory.content(first.paths[0]), Table
+    ):
         if _are_stacks(content, recordings, labels, reading):
             return _read_stacks(origin, recordings, labels, reading)
         sensor = next(iter(first.sensors))
         some = [other.sensors[sensor][0] for other in recordings if sensor in other.sensors]
-        examples = [open_file(path) for path in some[:: 1 + len(some) // _EXAMPLES]]
+        examples = [reading.inventory.content(path) for path in some[:: 1 + len(some) // _EXAMPLES]]
         arrays = [example for example in examples if not isinstance(example, Table)]
         one_recording.require_frames_first(str(first.paths[0]), arrays, reading)
     examples_by_sensor = {
@@ -77,7 +78,7 @@ def _facts(recordings: Sequence[Recording]) -> dict[str, list[str]]:
 def _frames(recording: Recording, sensor: str, reading: Reading) -> Table | np.ndarray:
     """Open one sensor's file, or put together the files of its frames."""
     paths = recording.sensors[sensor]
-    origin, contents = str(paths[0]), list(map(open_file, paths))
+    origin, contents = str(paths[0]), list(map(reading.inventory.content, paths))
     if recording.has_frame_files:
         tables = [content for content in contents if isinstance(content, Table)]
         if tables and not (tables[0].is_numbered and len(tables[0]) > 1):
@@ -154,7 +155,7 @@ def _read_stacks(
     sources = []
     for number, recording in enumerate(recordings):
         path: Path = recording.paths[0]
-        if isinstance(arrays := open_file(path), Table) or len(recording.paths) > 1:
+        if isinstance(arrays := reading.inventory.content(path), Table) or len(recording.paths) > 1:
             raise SensembleError(f"{path} is not one array of clips, as the other files are.")
         source = stacks.read_stack(str(path), arrays, reading)
         facts = {name: [fact] * len(source.ids) for name, fact in recording.facts.items()}

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
+import numpy as np
+
 from ...core.errors import SensembleError, counted
 from ..columns import plain_name
-from .formats import ending, format_of, open_file
+from .formats import ending, format_of
 from .paths.inventory import File
 from .reading import Reading
 from .refusals import NotDataError
@@ -21,7 +23,7 @@ _FEW = 3
 def data_files(origin: str, files: Sequence[File], reading: Reading) -> list[File]:
     """Keep the files that hold data. One that is damaged is refused later, and never dropped."""
     spans = {Path(given).resolve() for given in reading.spans if isinstance(given, str | PathLike)}
-    endings = Counter(ending(file.name).lower() for file in files)
+    shapes = Counter(map(_name_shape, files))
     kept, refusals = [], []
     for file in files:
         if spans and file.path.resolve() in spans:
@@ -29,9 +31,11 @@ def data_files(origin: str, files: Sequence[File], reading: Reading) -> list[Fil
         try:
             if not file.path.is_file():
                 raise NotDataError(file.path, "is a broken link or a device")
-            is_usual = 2 * endings[ending(file.name).lower()] > len(files) > _FEW
+            is_usual = shapes[_name_shape(file)] > _FEW
             if not (is_usual and format_of(file.name)) or _may_be_empty(file.path):
-                open_file(file.path)
+                content = reading.inventory.content(file.path)
+                if len(files) > 1 and isinstance(content, Table) and not _has_numbers(content):
+                    raise NotDataError(file.path, "holds no numbers")
             kept.append(file)
         except NotDataError as error:
             reading.inventory.skip([file.path], error.reason)
@@ -55,17 +59,21 @@ def without_side_tables(files: list[File], reading: Reading) -> list[File]:
     odd = [file for file in files if shapes[_name_shape(file)] == 1]
     if not odd or len(odd) > max(_FEW, len(files) // 10) or len(odd) == len(files):
         return files
-    usual = _columns(next(file for file in files if file not in odd).path)
+    usual = _columns(next(file for file in files if file not in odd).path, reading)
     aside = [
         file.path
         for file in odd
         if usual
-        and (columns := _columns(file.path))
+        and (columns := _columns(file.path, reading))
         and 2 * len(columns & usual) < len(usual)
         and len(columns) != len(usual)
     ]
     reading.inventory.skip(aside, "has other columns than the recordings")
     return [file for file in files if file.path not in aside]
+
+
+def _has_numbers(table: Table) -> bool:
+    return not all(np.isnan(table.numbers(column)).all() for column in table.columns)
 
 
 def _may_be_empty(path: Path) -> bool:
@@ -79,6 +87,6 @@ def _name_shape(file: File) -> tuple[str, bool]:
     return ending(file.name).lower(), any(map(str.isdecimal, file.path.name))
 
 
-def _columns(path: Path) -> set[str]:
-    content = open_file(path)
+def _columns(path: Path, reading: Reading) -> set[str]:
+    content = reading.inventory.content(path)
     return set(map(plain_name, content.columns)) if isinstance(content, Table) else set()

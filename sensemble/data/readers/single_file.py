@@ -9,7 +9,7 @@ from ..source import Source
 from . import folder, table_layouts
 from .arrays import stacks
 from .arrays.axes import Arrays, X
-from .formats import open_file, read_table, stem
+from .formats import read_table, stem
 from .long_table import is_long, read_long_table
 from .paths.grouping import Recording, short_names
 from .paths.inventory import File
@@ -29,7 +29,7 @@ def recognises(path: Path, reading: Reading) -> bool:
 
 def read(path: Path, reading: Reading) -> Source:
     """Read one file, in whichever format and layout it has."""
-    content = open_file(path)
+    content = reading.inventory.content(path)
     if isinstance(content, Table):
         return table_layouts.read_any_table(named(content, reading), [path], reading)
     if _holds_clips(content, reading):
@@ -39,7 +39,7 @@ def read(path: Path, reading: Reading) -> Source:
 
 def read_several(origin: str, paths: Sequence[Path], reading: Reading) -> Source:
     """Read several files as one source, prefixing ids that occur in more than one."""
-    names, first = short_names(paths, reading.hides_labels), open_file(paths[0])
+    names, first = short_names(paths, reading.hides_labels), reading.inventory.content(paths[0])
     column = None
     if isinstance(first, Table):
         first = named(first, reading)
@@ -56,7 +56,7 @@ def read_several(origin: str, paths: Sequence[Path], reading: Reading) -> Source
         return folder.read_unaided(origin, files, reading)
 
     def table(path: Path) -> Table:
-        content = open_file(path)
+        content = reading.inventory.content(path)
         return named(content, reading) if isinstance(content, Table) else read_table(path)
 
     joined = concat_tables(origin, chain([first], map(table, paths[1:])))

@@ -66,7 +66,7 @@ def cut_at_spans(source: Source, reading: Reading) -> Source:
         f"Left out {counted(len(names), what)} {why}: {listing(dict.fromkeys(names))}."
         for what, why, names in (
             ("recording", "that no span names", unnamed),
-            ("span", f"of recordings that {source.origin} lacks", strangers),
+            ("span", "of test recordings, or unknown ones", strangers * (not reading.hides_labels)),
         )
         if names
     ]

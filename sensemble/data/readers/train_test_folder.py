@@ -24,7 +24,7 @@ def recognises(path: Path, reading: Reading) -> bool:
     if not path.is_dir() or signeval.recognises(path, reading):
         return False
     train, test = _split(path, "train"), _split(path, "test")
-    pattern, folders = reading.files.pattern or "", sum(e.is_dir() for e in visible_entries(path))
+    pattern, folders = reading.files.pattern or "", _other_folders(path)
     if train is None:
         return bool(test and reading.sensors is not None and len(visible_entries(path)) == 1)
     if not (test or train.name.lower().startswith("train") or "_TRAIN" in train.name):
@@ -34,7 +34,7 @@ def recognises(path: Path, reading: Reading) -> bool:
     ):
         return False
     # A folder `train` with no `test` beside it, but with other folders, is one of the classes.
-    return train.is_file() or bool(test) or folders == 1
+    return train.is_file() or bool(test) or not folders
 
 
 def read(path: Path, reading: Reading) -> Source:
@@ -50,6 +50,11 @@ def read(path: Path, reading: Reading) -> Source:
     assert train is not None
     source = read_path(train, reading)
     return replace(source, test=read_path(test, reading.for_test(source)) if test else None)
+
+
+def _other_folders(folder: Path) -> list[str]:
+    names = (entry.name for entry in visible_entries(folder) if entry.is_dir())
+    return [name for name in names if not re.fullmatch("train.*|val(id(ation)?)?", name.lower())]
 
 
 def _split(folder: Path, name: str) -> Path | None:

@@ -56,7 +56,14 @@ def channels_of(table: Table, reading: Reading) -> Channels:
     is_possible = longest >= _FEWEST_FRAMES and keys.label and not reading.keys.has_legacy_rules
     if not is_possible or reading.is_continuous or reading.keys.time:
         return {}
-    return channels if _rows_are_clips(table, channels, keys.id, str(keys.label)) else {}
+    if not _rows_are_clips(table, channels, keys.id, str(keys.label)):
+        return {}
+    if short := [name for name in frames if longest / 2 < len(frames[name]) < longest]:
+        raise SensembleError(
+            f"{table.origin} has {longest} columns for '{next(iter(channels))}', and "
+            f"{len(frames[short[0]])} for '{short[0]}'. Give every channel a column for each frame."
+        )
+    return channels
 
 
 def read_wide_table(table: Table, channels: Channels, reading: Reading) -> Source:
@@ -91,11 +98,8 @@ def _rows_are_clips(table: Table, channels: Channels, id: str | None, label: str
     """Tell clips from the frames of a recording, whose label seldom changes from row to row."""
     columns = next(iter(channels.values()))
     numbers, text = table.parsed(columns[0])
-    if (
-        len(text)
-        or np.isnan(numbers).all()
-        or (id and len(table.columns[id].unique()) < len(table))
-    ):
+    are_numbers = np.count_nonzero(~np.isnan(numbers)) > len(text)
+    if not are_numbers or (id and len(table.columns[id].unique()) < len(table)):
         return False
     runs = 1 + np.count_nonzero(np.diff(table.coded(label)[1]))
     if len(table) < _LONG_RUN * runs:

@@ -107,6 +107,7 @@ def test_every_file_is_read_or_counted(ws, tmp_path):
         "lift/photo.jpg": b"\xff\xd8\0\0",
         "lift/p06.csv": b"acc_x,acc_y,acc_z\n",
         "lift/p07.csv": b"",
+        "lift/about.csv": b"note,by\nwindy,me\n",
     }
     for name, content in (others | {".DS_Store": b"", "lift/Thumbs.db": b""}).items():
         (tmp_path / name).write_bytes(content)

@@ -118,3 +118,12 @@ def test_one_line_of_numbers_is_read_once_its_frame_is_named(ws, tmp_path):
     with pytest.raises(SensembleError, match="one line of 72 numbers") as refusal:
         ws.add_data("d", tmp_path)
     assert_holds(ws.add_data("d", tmp_path, columns=advice(refusal.value, "columns")), truth)
+
+
+def test_a_flaw_in_a_wide_table_is_named(ws):
+    wide = pd.DataFrame(X.reshape(10, -1), columns=[f"{a}{n}" for n in range(24) for a in AXES])
+    wide = wide.assign(label=Y)
+    with pytest.raises(SensembleError, match="24 columns for 'acc_x', and 23 for 'acc_z'"):
+        ws.add_data("d", wide.drop(columns="acc_z23"))
+    with pytest.raises(SensembleError, match="'ERR' in the numeric column 'acc_x0'"):
+        ws.add_data("d", wide.assign(acc_x0=["ERR", *X[1:, 0, 0]]))

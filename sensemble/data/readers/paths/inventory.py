@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from tempfile import mkdtemp
+from typing import TYPE_CHECKING
 from weakref import finalize
 
 from ....core import limits
@@ -15,6 +16,11 @@ from ....core.errors import SensembleError, counted, listing
 from ....core.ordering import natural_order
 from . import archives
 
+if TYPE_CHECKING:
+    from ..arrays.axes import Arrays
+    from ..tables.table import Table
+
+_KEPT_OPEN = 3
 _SYSTEM_FILES = {"__macosx", "__pycache__", "thumbs.db", "desktop.ini", "$recycle.bin", "icon\r"}
 _UNREAD = "is not part of this layout"
 
@@ -39,6 +45,7 @@ class Inventory:
         self._depths: dict[Path, int] = {}
         self._used: set[Path] = set()
         self._reasons: dict[Path, str] = {}
+        self._contents: dict[Path, Table | Arrays] = {}
 
     def opened(self, path: Path) -> Path:
         """Return the folder that a zip or a workbook of several sheets unpacks to, else `path`."""
@@ -61,6 +68,19 @@ class Inventory:
                 File(paths[name], name, folder) for name in natural_order(paths)
             ]
         return self._listed[folder]
+
+    def content(self, path: Path) -> "Table | Arrays":
+        """Open a file. The latest few are kept, since a layout peeks at some before reading all."""
+        from ..formats import open_file  # imported late, because arrays in memory need no Arrow
+
+        if path not in self._contents:
+            self._contents = dict([*self._contents.items()][-_KEPT_OPEN:])
+            self._contents[path] = open_file(path)
+        return self._contents[path]
+
+    def close_files(self) -> None:
+        """Let go of the contents that were kept."""
+        self._contents.clear()
 
     def use(self, paths: Iterable[Path]) -> None:
         """Record that these files were read."""
@@ -112,7 +132,10 @@ class Inventory:
                 if (real := path.resolve()) not in above:  # a link may lead in a circle
                     yield from self._walk(path, f"{name}/", above | {real})
             elif (inside := self.opened(path)) is not path and inside.is_dir():
-                yield from self._walk(without_wrapper(inside), f"{name}/", above)
+                files = list(self._walk(without_wrapper(inside), "", above))
+                is_one_file = len(files) == 1 and Path(files[0][0]).stem == path.stem.split(".")[0]
+                folder_name = prefix if is_one_file else f"{name}/"  # walk.csv.zip is walk.csv
+                yield from ((folder_name + inner, file) for inner, file in files)
             else:
                 yield name, path
 

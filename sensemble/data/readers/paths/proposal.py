@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import product
 
@@ -12,6 +12,8 @@ from .patterns import FRAME, SENSOR, matches
 
 LABEL, SUBJECT, TAKE = "label", "subject", "take"
 _TELLING = (LABEL, SUBJECT, SENSOR, FRAME)
+_TYPED_FIELDS = ((), (None, TAKE), (None, TAKE, *_TELLING))
+"""Which fields to write with `:d`, from the plainest pattern to the strictest."""
 _SEPARATOR = re.compile(r"([_\- ]+|\.(?!\d)|(?<!\d)\.)")
 _NUMBERED = re.compile(r"([^\W\d]*)(\d+)")
 _PREFIXES = {
@@ -73,8 +75,8 @@ def proposed_pattern(files: Sequence[File], needs_label: bool, are_frames: bool)
             slots := [slot for level in levels for slot in level], needs_label, are_frames
         )
         expected = {slot.field: slot.values for slot in slots if slot.field in _TELLING}
-        for is_loose, is_typed in product((True, False), (False, True)) if expected else ():
-            written = [_written_level(level, is_loose, is_typed) for level in levels]
+        for is_loose, typed in product((True, False), _TYPED_FIELDS) if expected else ():
+            written = [_written_level(level, is_loose, typed) for level in levels]
             found = matches(pattern := "/".join(written) + shape[1], alike)
             if len(found) == len(alike) and all(
                 _gives([match.facts.get(str(name), "") for match in found], values)
@@ -204,27 +206,25 @@ def _is_sensor(name: str) -> bool:
     return _SENSOR.fullmatch(name.replace(" ", "")) is not None
 
 
-def _written_level(slots: list[_Slot], is_loose: bool, is_typed: bool) -> str:
+def _written_level(slots: list[_Slot], is_loose: bool, typed: Collection[str | None]) -> str:
     """Write one folder's or file's name. A loose one also fits later dates and other takes."""
     fields = {slot.field for slot in slots}
     if is_loose and fields.isdisjoint(_TELLING) and any(slot.varies for slot in slots):
         return f"{{{TAKE}}}" if TAKE in fields else "{}"
-    anything = "{:d}" if is_typed else "{}"
+    anything = "{:d}" if None in typed else "{}"
     parts = [
-        re.sub(r"^\d+$", anything, _written(slot, is_typed))
-        if is_loose
-        else _written(slot, is_typed)
+        re.sub(r"^\d+$", anything, _written(slot, typed)) if is_loose else _written(slot, typed)
         for slot in slots
     ]
     return re.sub(r"\{\}([_\-. ]*\{\})+$", "{}", "".join(parts))
 
 
-def _written(slot: _Slot, is_typed: bool) -> str:
-    """Write a slot into a pattern. With `is_typed`, numbers are matched only as numbers."""
+def _written(slot: _Slot, typed: Collection[str | None]) -> str:
+    """Write a slot into a pattern. The `typed` fields match only numbers."""
     if not slot.varies:
         return slot.values[0].replace("{", "{{").replace("}", "}}")
     name = slot.field or ""
-    if is_typed and not slot.is_words and all(map(_NUMBERED.fullmatch, slot.values)):
+    if slot.field in typed and not slot.is_words and all(map(_NUMBERED.fullmatch, slot.values)):
         return f"{slot.values[0].rstrip('0123456789')}{{{name}:d}}"
     return f"{{{name}}}"
 

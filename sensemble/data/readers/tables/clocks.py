@@ -129,7 +129,7 @@ def parse_times(table: Table, time: str, clip_of: np.ndarray) -> np.ndarray:
         numbers = elapsed.total_seconds().to_numpy()[codes]
         if is_time_of_day:
             _refuse_midnight(table, time, numbers, clip_of)
-    if len(unclear := np.flatnonzero(np.isnan(numbers))):
+    if len(unclear := np.flatnonzero(~np.isfinite(numbers))):
         file, row = table.place(unclear[0])
         raise SensembleError(
             f"{file}: '{time}' is '{cells[unclear[0]].as_py() or ''}' in {row}. "

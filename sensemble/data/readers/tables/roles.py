@@ -42,7 +42,7 @@ def role_of(frames: Frames, column: str) -> Role:
     if frames.table.is_numbered:  # every column was meant as a channel, unless it is plainly none
         frames_per_mark = 12
         goes_one_way &= is_whole or len(values) >= _FEWEST_FOR_A_TREND * len(frames.ids)
-    is_steady = frames_per_mark * np.count_nonzero(steps) <= len(steps)
+    is_steady = frames_per_mark * int(np.count_nonzero(steps)) <= len(steps)
     if frames.table.is_numbered and 2 * len(known) < len(values):  # a slower sensor
         is_steady = False
     if is_whole and distinct <= _MOST_MARKS and is_steady:
