@@ -76,5 +76,7 @@ def roughness(values: np.ndarray, axis: int) -> float:
 
 def without_padding(frames: np.ndarray) -> np.ndarray:
     """Drop the trailing frames that are NaN throughout, keeping at least one."""
+    if not np.isnan(frames[-1]).all():
+        return frames
     filled = np.flatnonzero(~np.isnan(frames).reshape(len(frames), -1).all(axis=1))
     return frames[: filled.max(initial=0) + 1]

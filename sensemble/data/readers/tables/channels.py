@@ -98,7 +98,7 @@ def _signals(frames: Frames, family: Sequence[str]) -> tuple[str, ...]:
             return len(set(filter(None, frames.require_by_clip(column)))) <= 1
         if roles[column] == "by frame" and frames.table.is_numbered:  # it may hold the labels
             return False
-        return roles[column] != "counter" and varies(frames, column)
+        return roles[column] == "channel" or (roles[column] != "counter" and varies(frames, column))
 
     return tuple(filter(is_signal, family)) if "channel" in roles.values() else ()
 

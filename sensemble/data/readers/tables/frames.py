@@ -100,7 +100,8 @@ class Frames:
 
     def by_clip(self, column: str) -> list[str] | None:
         """Return each clip's one value, ignoring empty cells, or None if it varies in a clip."""
-        if len(self.table.columns[column].unique()) > _SPELLINGS * len(self.ids):
+        cells, most = self.table.columns[column], _SPELLINGS * len(self.ids)
+        if any(len(some.unique()) > most for some in (cells[: 8 * most], cells)):
             return None  # a signal, whose many values are not worth spelling out
         annotation = self.annotation(column)
         lowest, highest = self._extremes(annotation)

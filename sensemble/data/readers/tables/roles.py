@@ -34,8 +34,8 @@ def role_of(frames: Frames, column: str) -> Role:
         return "by frame" if len(frames.table.coded(column)[0]) <= _MOST_MARKS else "counter"
     values = frames.numbers(column)
     steps, known = frames.steps(values), values[~np.isnan(values)]
-    steps, distinct = steps[~np.isnan(steps)], len(np.unique(known))
-    is_whole = bool((known == known.round()).all())
+    steps, is_whole = steps[~np.isnan(steps)], bool((known == known.round()).all())
+    distinct = len(np.unique(known)) if is_whole else 0
     ups, downs = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
     goes_one_way = 9 * min(ups, downs) < max(ups, downs)  # a clock may jitter, and a counter wrap
     frames_per_mark = 4
