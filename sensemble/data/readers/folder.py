@@ -68,14 +68,19 @@ def read_by_pattern(origin: str, files: Sequence[File], reading: Reading) -> Sou
     if hidden:  # or the order of the clips would reveal their classes
         recordings.sort(key=lambda recording: recording.id)
     source = read_files(origin, recordings, None, reading)
-    return replace(source, label_origin="the paths" if label else None)
+    notes = list(source.notes)
+    if uneven := [recording.id for recording in recordings if recording.skips_frames]:
+        notes.append(
+            f"Recordings whose frames skip numbers, and were put end to end: {listing(uneven)}."
+        )
+    return replace(source, label_origin="the paths" if label else None, notes=notes)
 
 
 def read_unaided(origin: str, files: list[File], reading: Reading) -> Source:
     """Read files without a pattern. Where their names hold facts, use or propose one."""
     pattern = None if reading.keys.has_legacy_rules else _proposal(files, reading)
     is_later_input = reading.sensors is not None
-    if pattern and (SENSOR in field_names(pattern) if is_later_input else is_plain(pattern)):
+    if pattern and (SENSOR in field_names(pattern) if is_later_input else is_plain(pattern, files)):
         with_pattern = replace(reading, files=replace(reading.files, pattern=pattern))
         if source := read_by_pattern(origin, files, with_pattern):
             return replace(source, file_options=source.file_options or with_pattern.files)

@@ -30,7 +30,7 @@ def is_long(table: Table, reading: Reading) -> bool:
         needed = {plain_name(channel) for sensor in reading.sensors for channel in sensor.channels}
         if not needed:
             return bool(reading.sensors) and not _lists_ids(table, reading)
-        if not needed.isdisjoint(map(plain_name, table.columns)):
+        if table.is_numbered or not needed.isdisjoint(map(plain_name, table.columns)):
             return True
     if reading.keys.time is not None or reading.schema.sensors or reading.is_continuous:
         return True

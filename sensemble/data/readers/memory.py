@@ -57,12 +57,6 @@ def _as_columns(what: Any) -> dict[str, Any]:
     ):
         return _with_labels(what[0], np.ravel(what[1]))
     if _is_data_frame(what):
-        if (
-            len(what)
-            and is_array(what.iloc[0, 0])
-            and all(hasattr(cell, "index") and hasattr(cell, "dtype") for cell in what.iloc[0])
-        ):
-            return {"X": [np.stack(list(row)) for row in what.to_numpy()]}  # sktime's nested frame
         has_keys = not {*ID_NAMES, *LABEL_NAMES}.isdisjoint(map(plain_name, as_text(what.columns)))
         if tuple(what.index.names) in ((None, None), ("instances", "timepoints")) and not has_keys:
             what = what.rename_axis(_LEVELS)

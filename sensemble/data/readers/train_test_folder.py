@@ -33,6 +33,8 @@ def recognises(path: Path, reading: Reading) -> bool:
         pattern and (train.is_file() or pattern.startswith(train.name))
     ):
         return False
+    if folders and train.is_file() and ending(train.name) not in _BEST_FIRST[:3]:
+        return False  # such as train.txt, which lists files in the folders
     # A folder `train` with no `test` beside it, but with other folders, is one of the classes.
     return train.is_file() or bool(test) or not folders
 
@@ -54,7 +56,9 @@ def read(path: Path, reading: Reading) -> Source:
 
 def _other_folders(folder: Path) -> list[str]:
     names = (entry.name for entry in visible_entries(folder) if entry.is_dir())
-    return [name for name in names if not re.fullmatch("train.*|val(id(ation)?)?", name.lower())]
+    return [
+        name for name in names if not re.fullmatch("(train|test).*|val(id(ation)?)?", name.lower())
+    ]
 
 
 def _split(folder: Path, name: str) -> Path | None:

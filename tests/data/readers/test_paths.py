@@ -3,14 +3,20 @@
 import gc
 import shutil
 import tempfile
+from pathlib import Path
 from zipfile import ZipFile
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from sensemble import SensembleError
 from sensemble.core import limits
 from sensemble.core.progress import SensembleWarning
+from sensemble.data.readers.paths.inventory import File
+from sensemble.data.readers.paths.patterns import matches
+from sensemble.data.readers.paths.proposal import proposed_pattern
 from tests.data.readers.saved import advice, as_csv, assert_holds, clips, save
 from tests.helpers import TINY, contents
 from tests.layouts import recordings
@@ -39,6 +45,17 @@ def test_the_proposed_pattern_gives_the_labels_and_the_subjects(ws, tmp_path, na
     data = ws.add_data("d", tmp_path, pattern=advice(said, "pattern"), folds="subject")
     assert_holds(data, truth)
     assert data.summary()["groups"] == 5
+
+
+@given(
+    st.lists(st.text("ap1_-. {/", min_size=1, max_size=7), min_size=2, max_size=6, unique=True),
+    st.booleans(),
+)
+@settings(max_examples=300)
+def test_any_names_give_a_pattern_that_fits_most_of_them_or_none(names, needs_label):
+    files = [File(Path(name), f"{name}.csv", Path()) for name in names]
+    if pattern := proposed_pattern(files, needs_label, are_frames=False):
+        assert len(matches(pattern, files)) >= 2
 
 
 def test_refusals_for_no_subjects_and_no_match_lead_to_a_pattern(ws, tmp_path):
@@ -103,6 +120,7 @@ def test_every_file_is_read_or_counted(ws, tmp_path):
     (tmp_path / "lift/p01.csv").rename(tmp_path / "lift/__p01.txt")
     others = {
         "README.txt": b"Recorded on 3 May.\nAsk us, if in doubt.\n",
+        "train.txt": b"lift/p01.csv\nlift/p02.csv\n",
         "subjects.csv": b"subject,age\np01,30\np02,31\n",
         "lift/photo.jpg": b"\xff\xd8\0\0",
         "lift/p06.csv": b"acc_x,acc_y,acc_z\n",

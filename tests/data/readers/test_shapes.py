@@ -68,7 +68,9 @@ def test_arrays_may_lie_in_a_mat_file_or_in_files_of_their_own(ws, tmp_path):
 def test_sktimes_frames(ws):
     index = pd.MultiIndex.from_product([range(10), range(24)], names=["instances", "timepoints"])
     long = pd.DataFrame(X.reshape(-1, 3), index, list("uvw"))
-    nested = pd.DataFrame([[pd.Series(channel) for channel in clip.T] for clip in X])
+    nested = pd.DataFrame(
+        [[pd.Series(channel) for channel in clip.T] for clip in X], columns=list("xyz")
+    )
     for name, frame in {"long": long, "nested": nested}.items():
         assert_holds(ws.add_data(name, (frame, Y), test=frame), TRUTH)
 

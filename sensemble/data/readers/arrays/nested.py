@@ -46,6 +46,8 @@ def read_nested(columns: Mapping[str, Sequence[Any]], reading: Reading) -> Sourc
         name: as_text(cells) for name, cells in columns.items() if plain_name(name) not in nested
     }
     sensors, keys = reading.sensors, reading.keys.find(ORIGIN, facts)
+    if sensors is None or [sensor.name for sensor in sensors] == [X]:
+        nested = _as_one_array(nested)
     if sensors is None:
         if "x" not in nested:
             raise SensembleError(
@@ -76,6 +78,17 @@ def read_nested(columns: Mapping[str, Sequence[Any]], reading: Reading) -> Sourc
 
     labels = None if keys.label is None else facts.pop(keys.label)
     return Source(ORIGIN, ids, sensors, clips, labels, facts, keys=keys)
+
+
+def _as_one_array(nested: dict[str, Sequence[Any]]) -> dict[str, Sequence[Any]]:
+    """Stack columns that have a Series in each cell, as sktime's nested frames do, into `X`."""
+    firsts = [cells[0] for cells in nested.values()]
+    if not all(hasattr(cell, "to_numpy") and cell.ndim == 1 for cell in firsts):
+        return nested
+    import pandas as pd
+
+    rows = zip(*nested.values(), strict=True)
+    return {"x": [pd.DataFrame(list(map(np.asarray, row))).to_numpy() for row in rows]}
 
 
 def as_given(clip: Clip, order: str | None) -> dict[str, np.ndarray]:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from os.path import commonpath
 from pathlib import Path
 
@@ -24,6 +25,8 @@ class Recording:
     """Each sensor's file, or its frames' files in order. A recording's only file has the key ""."""
     facts: dict[str, str] = field(default_factory=dict)
     has_frame_files: bool = False
+    skips_frames: bool = False
+    """Whether the numbers of its frames' files are unevenly spaced."""
 
     @property
     def paths(self) -> list[Path]:
@@ -74,6 +77,7 @@ def grouped(matches: Sequence[Match], hidden: str | None = None) -> list[Recordi
             _by_sensor([(sensors[row], frames[row], matches[row].file.path) for row in rows]),
             {name: values[rows[0]] for name, values in columns.items()},
             FRAME in fields,
+            _is_uneven({frames[row] for row in rows}),
         )
         for id, rows in zip(ids, rows_by_key.values(), strict=True)
     ]
@@ -109,6 +113,11 @@ def disguised(id: str, label: str, path: str) -> str:
 def _is_of_sensor(values: Sequence[str], sensors: Sequence[str]) -> bool:
     """Return whether no two sensors share a value, which then describes the sensor."""
     return len(set(sensors)) > 1 and len(set(zip(values, sensors, strict=True))) == len(set(values))
+
+
+def _is_uneven(frames: set[str]) -> bool:
+    numbers = sorted(int(frame) for frame in frames if frame.isdecimal())
+    return len({later - earlier for earlier, later in pairwise(numbers)}) > 1
 
 
 def _by_sensor(files: list[tuple[str, str, Path]]) -> dict[str, list[Path]]:
