@@ -11,6 +11,7 @@ from ..schema import Schema
 from ..sensors import Sensor
 from ..source import Source
 from ..windows import Windowing
+from .arrays.axes import X
 from .paths.inventory import Inventory
 
 
@@ -70,6 +71,11 @@ class Reading:
             hides_labels=True,
             files=train.file_options or self.files,
         )
+
+    @property
+    def expects_x(self) -> bool:
+        """Return whether the training data came as one array of clips, `X`."""
+        return [sensor.name for sensor in self.sensors or ()] == [X]
 
     @property
     def is_continuous(self) -> bool:

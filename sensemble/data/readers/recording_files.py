@@ -27,7 +27,10 @@ _EXAMPLES = 8
 def read_files(
     origin: str, recordings: Sequence[Recording], labels: Sequence[str] | None, reading: Reading
 ) -> Source:
-    """Read the recordings. `labels` has each one's label, unless a fact or a column does."""
+    """Read the recordings. `labels` has each one's label, unless a fact or a column does.
+
+    Recordings with named sensors come from a pattern, so their labels are among their facts.
+    """
     reading.inventory.use(path for recording in recordings for path in recording.paths)
     first = recordings[0]
     if not first.has_frame_files and not isinstance(
@@ -53,7 +56,7 @@ def read_files(
     joiner = None
     if list(frames) != [""]:
         joiner = SensorJoiner({name: _as_table(origin, frames[name]) for name in frames}, reading)
-        recordings, labels = _joinable(recordings, labels, joiner, reading)
+        recordings = _joinable(recordings, joiner, reading)
         columns = tuple(
             name for name in reading.schema.ignore if not find_column("", frames, None, [name])
         )
@@ -113,14 +116,11 @@ def _as_table(origin: str, frames: Table | np.ndarray) -> Table:
 
 
 def _joinable(
-    recordings: Sequence[Recording],
-    labels: Sequence[str] | None,
-    joiner: SensorJoiner,
-    reading: Reading,
-) -> tuple[list[Recording], list[str] | None]:
+    recordings: Sequence[Recording], joiner: SensorJoiner, reading: Reading
+) -> list[Recording]:
     """Drop the sensors that have no clock beside those that do, or that the model does not read."""
-    kept, kept_labels = [], list[str]()
-    for number, recording in enumerate(recordings):
+    kept = []
+    for recording in recordings:
         for sensor in recording.sensors.keys() - set(joiner.sensors):
             reason = "has no time column to be joined on"
             if joiner.has_clock(sensor):
@@ -130,11 +130,10 @@ def _joinable(
             name: recording.sensors[name] for name in joiner.sensors if name in recording.sensors
         }:
             kept.append(replace(recording, sensors=sensors))
-            kept_labels += labels[number : number + 1] if labels else []
     if not kept:
         needed = ", ".join(sensor.name for sensor in reading.sensors or ())
         raise SensembleError(f"{recordings[0].paths[0]} is of none of the sensors {needed}.")
-    return kept, kept_labels or None
+    return kept
 
 
 def _are_stacks(
@@ -142,7 +141,7 @@ def _are_stacks(
 ) -> bool:
     """Return whether each file holds many clips: it has `X` and `y`, or is its class's only one."""
     if reading.sensors is not None:
-        return [sensor.name for sensor in reading.sensors] == [X]
+        return reading.expects_x
     classes = labels or _facts(recordings).get("label", [])
     is_deep = any(len(values.shape) > 2 for values in arrays.values())
     is_one_a_class = len(set(classes)) == len(recordings) and not reading.is_continuous

@@ -19,7 +19,7 @@ class NotDataError(SensembleError):
 
     def __init__(self, origin: object, reason: str = "", remedy: str = "") -> None:
         super().__init__(f"{origin} {reason}. {remedy}".strip() if reason else origin)
-        self.reason, self.remedy = reason, remedy
+        self.reason = reason
 
 
 def refuse_lfs_pointer(path: Path, size: int) -> None:

@@ -48,7 +48,7 @@ def read_several(origin: str, paths: Sequence[Path], reading: Reading) -> Source
         )
         column = None if is_read_alone else clip_column(first, reading)
     else:
-        is_read_alone = stacks.has_labels(first, reading) or _is_x(reading)
+        is_read_alone = stacks.has_labels(first, reading) or reading.expects_x
     if is_read_alone:
         return concat_sources(origin, [read(path, reading) for path in paths], names)
     if column is None or not isinstance(first, Table):
@@ -71,14 +71,9 @@ def _holds_clips(arrays: Arrays, reading: Reading) -> bool:
     """Return whether a file's arrays have an entry for each clip, and not for each frame."""
     if reading.sensors is not None:
         return (
-            _is_x(reading)
+            reading.expects_x
             or stacks.has_labels(arrays, reading)
             or (X in arrays and len(arrays) > 1)
         )
     is_deep = any(len(values.shape) > 2 for values in arrays.values())
     return is_deep or not (reading.is_continuous or reading.files.columns)
-
-
-def _is_x(reading: Reading) -> bool:
-    """Return whether the training data came as one array of clips."""
-    return [sensor.name for sensor in reading.sensors or ()] == [X]

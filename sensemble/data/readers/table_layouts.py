@@ -109,9 +109,7 @@ def _has_takes(table: Table, reading: Reading) -> bool:
     if not may_be_frames(table, reading):
         return False
     one_clip = np.zeros(len(table), np.int64)
-    time = clocks.named_clock(table, reading) or clocks.likely_clock(
-        table, clocks.candidates(table, reading), one_clip
-    )
+    time = clocks.clock_of_recording(table, reading)
     times = None if time is None else clocks.parse_times(table, time, one_clip)
     has_restarts = times is not None and len(takes.restarts(times, one_clip)) > 0
     return has_restarts or takes.are_takes(takes.pauses(table, times), one_clip)

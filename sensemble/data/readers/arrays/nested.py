@@ -46,7 +46,7 @@ def read_nested(columns: Mapping[str, Sequence[Any]], reading: Reading) -> Sourc
         name: as_text(cells) for name, cells in columns.items() if plain_name(name) not in nested
     }
     sensors, keys = reading.sensors, reading.keys.find(ORIGIN, facts)
-    if sensors is None or [sensor.name for sensor in sensors] == [X]:
+    if sensors is None or reading.expects_x:
         nested = _as_one_array(nested)
     if sensors is None:
         if "x" not in nested:

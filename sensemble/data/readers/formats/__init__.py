@@ -17,6 +17,7 @@ from ...columns import as_text, find_column
 from ..arrays.axes import Arrays
 from ..refusals import PYTHON_ROUTE, NotDataError, refuse_lfs_pointer
 from ..tables.table import Table, from_numpy
+from . import csv_file
 from .text_file import COMPRESSIONS
 
 FORMATS = {
@@ -51,34 +52,31 @@ def format_of(name: str) -> str | None:
     return FORMATS.get(f".{first}")
 
 
-def open_file(path: Path) -> Table | Arrays:
-    """Open a file in the format of its ending. A table may lack a header."""
+def open_file(path: Path, has_header: bool = False) -> Table | Arrays:
+    """Open a file in the format of its ending. Without `has_header`, text may lack one."""
     if not path.is_file():
         raise SensembleError(f"There is no file '{path}'. Check the path.")
     limits.BYTES.check(size := path.stat().st_size, path)
     if not size:
         raise NotDataError(path, "is empty")
     refuse_lfs_pointer(path, size)
-    if (module := format_of(path.name)) is not None:
+    if (module := format_of(path.name)) == "csv_file":
+        return csv_file.read(path, has_header)
+    if module is not None:
         return import_module(f".{module}", __package__).read(path)
     try:
-        return import_module(".csv_file", __package__).read(path)
+        return csv_file.read(path)
     except NotDataError as error:
         kind = f"a {ending(path.name)[1:].upper()} file" if ending(path.name) else "a file"
-        remedy = f"It reads text, {', '.join([*FORMATS][6:])}, .ts and .zip. {PYTHON_ROUTE}"
+        others = ", ".join(name for name in FORMATS if FORMATS[name] != "csv_file")
+        remedy = f"It reads text, {others}, .ts and .zip. {PYTHON_ROUTE}"
         raise NotDataError(path, f"is {kind} that Sensemble cannot read", remedy) from error
 
 
 def read_table(path: str | Path) -> Table:
     """Open a table whose first row names its columns, such as one of predictions."""
     path = Path(path).expanduser()
-    if path.is_file() and format_of(path.name) == "csv_file":
-        from .csv_file import read
-
-        limits.BYTES.check(size := path.stat().st_size, path)
-        refuse_lfs_pointer(path, size)
-        return read(path, has_header=True)  # which may be all numbers, if the classes are
-    content = open_file(path)
+    content = open_file(path, has_header=True)  # which may be all numbers, if the classes are
     if isinstance(content, Table):
         return content
     return _from_arrays(str(path), {name: np.asarray(values) for name, values in content.items()})

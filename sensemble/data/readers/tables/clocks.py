@@ -85,6 +85,12 @@ def likely_clock(table: Table, columns: Iterable[str], clip_of: np.ndarray) -> s
     return None
 
 
+def clock_of_recording(table: Table, reading: Reading) -> str | None:
+    """Return the time column of a table that is one recording, by its name or else its values."""
+    one_clip = np.zeros(len(table), np.int64)
+    return named_clock(table, reading) or likely_clock(table, candidates(table, reading), one_clip)
+
+
 def read_clock(table: Table, time: str, clip_of: np.ndarray) -> Clock:
     """Parse a time column, and take its unit from its type, its name or its values."""
     ticks, cells = parse_times(table, time, clip_of), table.columns[time]

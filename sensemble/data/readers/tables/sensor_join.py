@@ -144,9 +144,7 @@ class SensorJoiner:
         if table.is_numbered and not keys.time and len(table) >= _FEWEST_TICKS:
             rising = (name for name in [*table.columns][:3] if _rises(table.numbers(name)))
             return next(rising, None)
-        return clocks.named_clock(table, self._reading) or clocks.likely_clock(
-            table, clocks.candidates(table, self._reading), np.zeros(len(table), np.int64)
-        )
+        return clocks.clock_of_recording(table, self._reading)
 
     def _names(self, sensor: str, table: Table) -> dict[str, str]:
         """Map each column but the clock to its name in the joined table."""
