@@ -20,7 +20,8 @@ PAGE = Path(__file__).parents[1] / "docs" / "api.md"
 CONSTRUCTED = ("Workspace", "Quota")
 """The classes that users construct. The rest come from methods, so no signature is shown."""
 INTERNAL = {
-    "Workspace": "addresses experiment folder progress stamp store",
+    "WorkspaceBase": "addresses experiment folder progress store",
+    "LookupMethods": "stamp",
     "Dataset": "by_row close facts folder folds_keep_groups_apart group_of_class "
     "has_legacy_rules identity is_intact keys layout rows_in subject_names subjects subjects_of "
     "test_id_problems title units_of unused_columns unused_groups windowing with_shared_ids",
@@ -85,7 +86,7 @@ def entries(section: str) -> dict[str, str]:
 def members(cls: type) -> dict[str, Member]:
     """Return a class's public members, inherited ones included, whether documented or not."""
     public: dict[str, Member] = {}
-    for base in reversed(cls.__mro__):
+    for base in _with_bases(cls):
         if base.__module__.startswith("sensemble.") and base is not Options:
             internal = INTERNAL.get(base.__name__, "").split()
             public |= {
@@ -125,6 +126,11 @@ def reference() -> str:
     links = ", ".join(f"[`{cls.__name__}`](#{cls.__name__.lower()})" for cls in classes)
     blocks = [_INTRODUCTION.strip(), links, *(block for cls in classes for block in _class(cls))]
     return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _with_bases(cls: type) -> list[type]:
+    """List a class after its bases, which keep the order that they are declared in."""
+    return list(dict.fromkeys([*(up for base in cls.__bases__ for up in _with_bases(base)), cls]))
 
 
 def _assigned(node: ast.Assign | ast.AnnAssign, in_class_body: bool) -> list[str]:

@@ -43,7 +43,7 @@ def test_every_public_member_explains_its_arguments_and_result(name):
 
 
 def test_gaps_in_docstrings_are_noticed(monkeypatch):
-    monkeypatch.setitem(api_reference.INTERNAL, "Workspace", "")
+    monkeypatch.setitem(api_reference.INTERNAL, "WorkspaceBase", "")
     expected = {"folder: summary", "experiment: arguments", "experiment: result"}
     assert expected <= set(gaps(sensemble.Workspace))
 

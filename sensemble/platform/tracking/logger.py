@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import wraps
@@ -148,10 +149,21 @@ class RunLogger:
             return
         with self._write_lock, self._fold_runs_lock:
             self._is_open = False
+        if _is_pruning(error):
+            self._unfinished, error = "pruned", None
         with self._run_lock:
             if not is_outage(error):  # then the freed lock alone says `interrupted`
                 self._close(error)
             self._joined.clear()
+
+    @_locked
+    def log_params(self, params: Mapping[str, Any]) -> None:
+        """Record more of the model's settings.
+
+        Args:
+            params: The values by name. Nested mappings get dotted names.
+        """
+        self._experiment.log(self.run_id, params=flatten(params))
 
     def log_epoch(
         self, fold: Fold, epoch: int, metrics: Mapping[str, float], head: str = LABEL
@@ -411,6 +423,12 @@ def _output(view: str, head: str) -> Output:
             f"Shorten '{max(view, head, key=len)}'."
         )
     return Output(view, head)
+
+
+def _is_pruning(error: BaseException | None) -> bool:
+    """Recognise Optuna's `TrialPruned` without importing Optuna, which takes a second."""
+    optuna = sys.modules.get("optuna")
+    return optuna is not None and isinstance(error, optuna.TrialPruned)
 
 
 def _failure(error: BaseException) -> dict[str, str]:
