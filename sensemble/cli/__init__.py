@@ -20,6 +20,7 @@ from sensemble.cli import (
     ensembling,
     exchange,
     pages,
+    registry,
     training,
     upkeep,
 )
@@ -28,6 +29,8 @@ from sensemble.core.errors import SensembleError, redacted, wording_for_commands
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, add_completion=False)
 app.command()(demo.demo)
+data.app.command("list")(registry.list_data)
+data.app.command("rm")(registry.rm_data)
 app.add_typer(data.app, name="data")
 app.command()(training.auto)
 app.command()(training.recipes)
@@ -44,6 +47,14 @@ app.command()(analysis.scaling)
 app.add_typer(analysis.app, name="analyze")
 app.command()(ensembling.predict)
 app.command()(ensembling.export)
+app.command()(registry.show)
+app.command()(registry.rename)
+app.command()(registry.tag)
+app.command()(registry.note)
+app.command()(registry.rm)
+app.command()(registry.promote)
+app.command()(registry.rollback)
+app.command()(registry.promotions)
 app.command()(upkeep.store)
 app.command()(upkeep.pull)
 app.command()(upkeep.doctor)

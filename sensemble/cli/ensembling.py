@@ -19,13 +19,20 @@ def leaderboard(
     data: DataName = None,
     view: View = ALL_SENSORS,
     head: options.Head = LABEL,
+    search: Annotated[
+        str,
+        Option(
+            help="Parts of names, tags or notes, or conditions such as idea=wider or 'loss<0.3'.",
+            metavar="TERM,TERM",
+        ),
+    ] = "",
     workspace: WorkspacePath = None,
     as_json: AsJson = False,
 ) -> None:
     """List a dataset's runs, best first, and its blends."""
     ws = open_workspace(workspace)
     dataset = ws.data(data)
-    runs = ws.leaderboard(dataset, view=view, head=head)
+    runs = ws.leaderboard(dataset, view=view, head=head, search=search)
     tested = runs[:_MOST_TESTED]
     tied = set(ws.analysis(dataset).tied_with_best(runs, tested))
     if as_json:
@@ -37,8 +44,12 @@ def leaderboard(
         reports.runs(dataset, runs, tied)
         if len(tested) < len(runs):
             say(f"Only the first {len(tested)} were compared with the best.", "dim")
+    elif search:
+        say(f"No run of {dataset.title} matches '{search}'.")
     else:
         say(f"{dataset.title} has no such runs yet. Add one with `sensemble train` or `import`.")
+    if search:
+        return
     reports.unranked(ws.unranked(dataset))
     reports.other_leaderboards(others)
     if saved := ws.blends(dataset):

@@ -4,7 +4,6 @@ import sys
 import warnings
 from collections import Counter
 from dataclasses import asdict
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option, confirm
@@ -62,7 +61,7 @@ def store(
 
 
 def pull(
-    source: Annotated[Path, Argument(help="A teammate's workspace.", metavar="WORKSPACE")],
+    source: Annotated[str, Argument(help="A teammate's workspace.", metavar="WORKSPACE")],
     names: Annotated[
         list[str] | None, Argument(help="Only these runs and blends.", metavar="[NAME]...")
     ] = None,
@@ -85,7 +84,10 @@ def pull(
     ]:
         print_table(["data", "name", ""], new)
     counts = Counter(record.outcome for record in pulled)
-    say(", ".join(f"{count:,} {outcome}" for outcome, count in counts.items()) or "It has no runs.")
+    say(
+        ", ".join(f"{count:,} {outcome}" for outcome, count in counts.items())
+        or "Sensemble has made no runs there."
+    )
     if untrusted := [record.name for record in pulled if record.untrusted_plugins]:
         say(
             "These have plug-in code, so they blend, but neither train nor predict new clips "

@@ -42,7 +42,7 @@ def show(page: PageContext) -> None:
             icon=":material/trophy:",
             disabled=champion is not None and champion.run_id == record.run_id,
             on_click=attempt,
-            args=(ws.make_champion, record.run_id, data),
+            args=(ws.promote, record.run_id, data),
         )
         popover = st.popover(
             "Download", icon=":material/download:", key="download", on_change="rerun"

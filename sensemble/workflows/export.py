@@ -14,6 +14,7 @@ from sensemble.platform.registered import locate, spec_of
 from sensemble.platform.tracking.experiment import Experiment
 from sensemble.platform.tracking.records import Run, SavedBlend
 from sensemble.serving.spec import Spec
+from sensemble.workflows.lineage import write_for_export
 
 _CARRIED = (
     "core/*.py",
@@ -108,6 +109,7 @@ def export(experiment: Experiment, record: Run | SavedBlend, folder: Path) -> Ex
             metadata=_about(experiment, record),
         )
         (draft / "__init__.py").write_text(_ENTRANCE.format(package=package), encoding="utf-8")
+        write_for_export(draft, experiment, record)
         if folder.exists():
             folder.rmdir()
         put_in_place(draft, folder)

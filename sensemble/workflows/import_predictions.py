@@ -8,6 +8,7 @@ import numpy as np
 
 from sensemble.data.dataset import Dataset
 from sensemble.platform.storage.tags import Tag
+from sensemble.platform.tracking.annotations import as_tags
 from sensemble.platform.tracking.experiment import Experiment
 from sensemble.platform.tracking.logger import RunLogger
 from sensemble.platform.tracking.records import Run, SavedBlend, Split
@@ -17,10 +18,18 @@ from sensemble.workflows.picking import require_usable
 
 
 def start_run(
-    experiment: Experiment, name: str, params: Mapping[str, Any] | None, family: str | None
+    experiment: Experiment,
+    name: str,
+    params: Any,
+    family: str | None,
+    tags: Mapping[str, object] | None = None,
+    note: str | None = None,
+    store_diff: bool = False,
 ) -> RunLogger:
     """Create a run for a model that the user trains."""
-    return RunLogger.create(experiment, name, params or {}, {Tag.FAMILY: family or name})
+    given = {key: value for key, value in as_tags(tags, note).items() if value is not None}
+    given[Tag.FAMILY] = family or name
+    return RunLogger.create(experiment, name, _as_mapping(params), given, store_diff=store_diff)
 
 
 def import_files(
@@ -79,6 +88,11 @@ def export(
         force=force,
     )
     return len(predictions)
+
+
+def _as_mapping(params: Any) -> Mapping[str, Any]:
+    """Take settings from an object too, such as argparse's namespace or a dataclass."""
+    return (params or {}) if params is None or isinstance(params, Mapping) else vars(params)
 
 
 def _run_to_extend(experiment: Experiment, name: str, output: Output) -> RunLogger | None:

@@ -1,6 +1,6 @@
 """The ranked list of runs that `Workspace.leaderboard` returns."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, SupportsIndex, overload
 
 from sensemble.core.errors import counted
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 _SCORES = ("cv", "cv_std", "oof")
 _SHOWN = ("name", *_SCORES, "status", "family")
+_LOGGED = ("params", "metrics", "tags", "note")
 _COSTS = ("seconds", "latency_ms", "megabytes")
 
 
@@ -37,23 +38,25 @@ class Leaderboard(list[Run]):
 
         Returns:
             The columns `name`, `cv`, `cv_std`, `oof`, `status`, `family`, `seconds`, `latency_ms`,
-            `megabytes` and `run_id`, then `fold_0`, `fold_1` and so on, then each parameter as text
-            under `params.KEY`, as in `mlflow.search_runs`. What a run lacks is NaN.
+            `megabytes` and `run_id`, then `fold_0`, `fold_1` and so on, then `params.KEY`,
+            `metrics.KEY` and `tags.KEY` as in `mlflow.search_runs`, and `note` if any run has one.
+            What a run lacks is NaN.
         """
         import pandas as pd
 
         fields = [*_SHOWN, *_COSTS, "run_id"]
         folds = sorted({fold for run in self for fold in run.fold_scores})
-        keys = sorted({key for run in self for key in run.params})
+        logged = [_logged(run) for run in self]
+        keys = sorted({key for values in logged for key in values}, key=_column_order)
         rows = [
             [
                 *_values(run, fields),
                 *map(run.fold_scores.get, folds),
-                *map(run.params.get, keys),
+                *map(values.get, keys),
             ]
-            for run in self
+            for run, values in zip(self, logged, strict=True)
         ]
-        columns = [*fields, *(f"fold_{fold}" for fold in folds), *(f"params.{key}" for key in keys)]
+        columns = [*fields, *(f"fold_{fold}" for fold in folds), *keys]
         return pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(_COSTS, float))
 
     def __repr__(self) -> str:
@@ -71,6 +74,20 @@ class Leaderboard(list[Run]):
 
     def _first_rows(self) -> list[list[object]]:
         return [_values(run, _SHOWN) for run in self[:MOST_ROWS]]
+
+
+def _logged(run: Run) -> dict[str, object]:
+    kinds: list[Mapping[str, object]] = [run.params, run.metrics, run.user_tags]
+    values = {
+        f"{prefix}.{key}": value
+        for prefix, kind in zip(_LOGGED, kinds, strict=False)
+        for key, value in kind.items()
+    }
+    return values | ({"note": run.note} if run.note else {})
+
+
+def _column_order(column: str) -> tuple[int, str]:
+    return _LOGGED.index(column.partition(".")[0]), column
 
 
 def _values(run: Run, fields: Sequence[str]) -> list[object]:

@@ -2,10 +2,11 @@
 
 import operator
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cache
+from itertools import chain, filterfalse
 from typing import Any
 
 from sensemble.core.errors import SensembleError, listing, option, unknown
@@ -26,6 +27,7 @@ _COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     "<": operator.lt,
     ">": operator.gt,
 }
+_PREFIXED = re.compile(r"(tags|metrics)\.")
 _TERM = re.compile(r"(?:\[[^\]]*\]|[^,])+")  # a list's own commas separate nothing
 
 
@@ -37,7 +39,7 @@ class Pick:
     match: str | None = None
     """A pattern for the name, such as `radar-*`."""
     where: str | Sequence[str] = ()
-    """Conditions on recipe values or params, such as `optimizer.lr<0.01`."""
+    """Conditions on recipe values, params or tags, such as `optimizer.lr<0.01`."""
     study: str | None = None
     view: str = ALL_SENSORS
     top: int | None = None
@@ -119,7 +121,7 @@ def believable(runs: Sequence[Run]) -> list[Run]:
 
 
 def searched(runs: Sequence[Run], text: str) -> list[Run]:
-    """Keep the runs that pass every term of a search: a condition, or a part of the name."""
+    """Keep the runs that pass every term of a search: a condition, or a piece of text."""
     tests = [_search(term.strip(), runs) for term in _TERM.findall(text) if term.strip()]
     return [run for run in runs if all(test(run) for test in tests)]
 
@@ -195,32 +197,43 @@ def _named(experiment: Experiment, names: Sequence[str], output: Output) -> list
 def _search(term: str, runs: Sequence[Run]) -> Callable[[Run], bool]:
     """A name can hold `=` too, so a term is a condition unless no run has its key."""
 
-    def is_named(run: Run) -> bool:
-        return term.casefold() in run.name.casefold()
+    def is_mentioned(run: Run) -> bool:
+        texts = [run.name, run.note or "", *chain.from_iterable(run.user_tags.items())]
+        return any(term.casefold() in text.casefold() for text in texts)
 
     try:
-        return _condition(term, runs)
+        return _condition(term, runs, with_metrics=True)
     except SensembleError:
-        if any(sign in term for sign in _COMPARISONS) and not any(map(is_named, runs)):
+        if any(sign in term for sign in _COMPARISONS) and not any(map(is_mentioned, runs)):
             raise
-        return is_named
+        return is_mentioned
 
 
-def _condition(text: str, runs: Sequence[Run]) -> Callable[[Run], bool]:
+def _condition(text: str, runs: Sequence[Run], with_metrics: bool = False) -> Callable[[Run], bool]:
+    """Parse a condition. A blend takes none on metrics, since its estimate could not repeat it."""
     parts = re.fullmatch(rf"\s*(.+?)\s*({'|'.join(_COMPARISONS)})=?\s*(.+?)\s*", text)
     if parts is None:
         raise SensembleError(f"'{text}' is not a condition. Write one like epochs>=10 or seed=1.")
     key, sign, wanted = parts[1], parts[2], _comparable(parts[3])
-    if not any(key in run.params for run in runs):
-        raise SensembleError(
-            unknown("key", key, sorted({key for run in runs for key in run.params}))
-        )
+    values = {run: _values_of(run, with_metrics) for run in runs}
+    if not any(key in known for known in values.values()):
+        keys = {key for known in values.values() for key in known}
+        raise SensembleError(unknown("key", key, sorted(filterfalse(_PREFIXED.match, keys))))
 
     def holds(run: Run) -> bool:
-        value = _comparable(run.params.get(key, "none"))
+        value = _comparable(str(values[run].get(key, "none")))
         return _COMPARISONS[sign](value, wanted) if type(value) is type(wanted) else sign == "!="
 
     return holds
+
+
+def _values_of(run: Run, with_metrics: bool) -> Mapping[str, object]:
+    """Gather what conditions can test. `tags.KEY` and `metrics.KEY` tell namesakes apart."""
+    metrics = run.metrics if with_metrics else {}
+    scores = {"cv": run.cv, "oof": run.oof} if with_metrics and run.fold_scores else {}
+    kinds: dict[str, Mapping[str, object]] = {"tags": run.user_tags, "metrics": metrics}
+    prefixed = {f"{kind}.{key}": value for kind in kinds for key, value in kinds[kind].items()}
+    return {**scores, **metrics, **run.user_tags, **prefixed, **run.params}
 
 
 def _comparable(text: str) -> float | str:

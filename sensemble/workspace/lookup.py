@@ -30,7 +30,8 @@ class LookupMethods(WorkspaceBase):
             head: What is predicted: `label`, `class_group` or a column of the dataset.
             family: Keep the runs of this model family.
             study: Keep the trials of this study.
-            search: Parts of names, or conditions such as `epochs>=10`, separated by commas.
+            search: Terms separated by commas. Each is a part of a name, a tag or a note, or a
+                condition on a param, a tag or a metric, such as `epochs>=10` or `loss<0.3`.
 
         Returns:
             A list of runs, best first, that also has `to_frame()`.

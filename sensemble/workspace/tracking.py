@@ -21,16 +21,22 @@ class TrackingMethods(WorkspaceBase):
         data: Data = None,
         *,
         name: str,
-        params: Mapping[str, Any] | None = None,
+        params: Any = None,
         family: str | None = None,
+        tags: Mapping[str, object] | None = None,
+        note: str | None = None,
+        store_diff: bool = False,
     ) -> RunLogger:
         """Start a run for a model that you train yourself.
 
         Args:
             data: The dataset or its name. Optional if the workspace has only one.
             name: What to call the run. Using a name again adds a version.
-            params: The model's settings, to record as MLflow params.
+            params: The model's settings, as a mapping, a dataclass or argparse's namespace.
             family: The kind of model, which `per_family` groups by. By default, the run's name.
+            tags: Values by name, by which the leaderboard can be searched.
+            note: Any text about the run.
+            store_diff: Store the uncommitted changes to the files that git tracks.
 
         Returns:
             A logger to use in a `with` block.
@@ -41,7 +47,10 @@ class TrackingMethods(WorkspaceBase):
                     model.fit(X[fold.train], data.y[fold.train])
                     run.log_fold(fold, model.predict_proba(X[fold.valid]), classes=model.classes_)
         """
-        return import_predictions.start_run(self.experiment(data), name, params, family)
+        experiment = self.experiment(data)
+        return import_predictions.start_run(
+            experiment, name, params, family, tags, note, store_diff
+        )
 
     def import_oof(
         self,

@@ -62,9 +62,11 @@ class UpkeepMethods(WorkspaceBase):
         Returns:
             What happened to each run and blend.
         """
+        from sensemble.platform.maintenance.plain_mlflow import workspace_at
         from sensemble.platform.maintenance.pull import pull
 
-        return pull(self.store(), Folder(workspace), names, data, trust_plugins, self.progress)
+        source = Folder(workspace_at(workspace))
+        return pull(self.store(), source, names, data, trust_plugins, self.progress)
 
     def doctor(self, data: Data = None, *, fix: bool = False) -> list["Finding"]:
         """Check every stored file for damage.

@@ -1,6 +1,5 @@
 """This module copies runs and blends between experiments, with all of `log_fold`'s checks."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 from typing import Literal
 
@@ -12,17 +11,27 @@ from sensemble.ensemble.evaluation import Evaluation
 from sensemble.ensemble.tree import Member, Node
 from sensemble.platform.storage import trust
 from sensemble.platform.storage.entries import Entry
-from sensemble.platform.storage.tags import COSTS, EMBEDDINGS_FILE, RECIPE_FILE, Tag, weights_file
+from sensemble.platform.storage.tags import (
+    EMBEDDINGS_FILE,
+    OUR_FILES,
+    RECIPE_FILE,
+    VERSION,
+    WEIGHTS,
+    Tag,
+    weights_file,
+)
+from sensemble.platform.tracking import annotations, curves
+from sensemble.platform.tracking.attachments import copy_into
 from sensemble.platform.tracking.blend_logger import BlendDraft, save_blend
 from sensemble.platform.tracking.experiment import Experiment
 from sensemble.platform.tracking.logger import RunLogger
 from sensemble.platform.tracking.records import Record, Run, SavedBlend
-from sensemble.scoring.outputs import Output
+from sensemble.scoring.outputs import MAIN, Output
 from sensemble.scoring.predictions import Predictions
 
 Outcome = Literal["copied", "updated", "already here"]
 
-_PROVENANCE = ("version.", "mlflow.source.git.commit")
+_PROVENANCE = (VERSION, Tag.COMMIT, Tag.COMMAND, Tag.CHANGED_FILES)
 _DESCRIPTION = (
     *_PROVENANCE,
     *(Tag.KEY, Tag.FAMILY, Tag.HARDWARE, Tag.TRIAL, Tag.TRIALS),
@@ -87,6 +96,7 @@ class Copier:
             if local
             else self._create_run(theirs, cv_run_id) as logger
         ):
+            self._add_logged(logger, theirs.entry, None)
             self._add_whole_run_parts(logger, theirs)
             for output, fold in _lacking(logger.run, theirs):
                 self._add_fold(logger, theirs.for_output(output), fold)
@@ -142,8 +152,7 @@ class Copier:
         if EMBEDDINGS_FILE in child.files:
             with np.load(theirs.fold_path(fold, EMBEDDINGS_FILE)) as arrays:
                 oof, embeddings = oof.select(arrays["id"]), arrays["embeddings"]
-        for epoch, metrics in self._curves(child).items():
-            logger.log_epoch(self._ours.data.folds[fold], epoch, metrics, output.head)
+        self._add_logged(logger, child, fold, output)
         logger.log_fold(
             fold,
             oof.probabilities,
@@ -235,12 +244,36 @@ class Copier:
         names = [name for name in map(weights_file, range(len(entry.files))) if name in entry.files]
         return [self._theirs.store.artifacts.path(entry, name).read_bytes() for name in names]
 
-    def _curves(self, child: Entry) -> dict[int, dict[str, float]]:
-        curves: dict[int, dict[str, float]] = defaultdict(dict)
-        for name in child.metrics.keys() - {"score", *COSTS}:
-            for point in self._theirs.client.get_metric_history(child.run_id, name):
-                curves[point.step][name] = point.value
-        return curves
+    def _add_logged(
+        self, logger: RunLogger, theirs: Entry, fold: int | None, output: Output = MAIN
+    ) -> None:
+        """Copy the curves, files and other loggers' params of a run, or of one of its folds."""
+        store = self._theirs.store
+        points = curves.logged_points(store.reader, theirs)
+        names = [
+            name
+            for name in store.artifacts.names(theirs)
+            if not OUR_FILES.fullmatch(name) and not self._is_copied_as_weights(theirs, name)
+        ]
+        tags = annotations.user_tags(theirs.tags) if fold is not None else {}
+        if not (points or names or tags or (fold is not None and theirs.params)):
+            return
+        run_id = (
+            logger.run_id
+            if fold is None
+            else logger.fold_run_id(self._ours.data.folds[fold], output)
+        )
+        self._ours.log_points(run_id, points)
+        if fold is not None:
+            self._ours.log(run_id, params=theirs.params, tags=tags)
+        with self._ours.artifacts(run_id) as folder:
+            copy_into(folder, {name: store.artifacts.any_path(theirs, name) for name in names})
+
+    @staticmethod
+    def _is_copied_as_weights(theirs: Entry, name: str) -> bool:
+        return bool(WEIGHTS.fullmatch(name)) and (
+            Tag.PLACE in theirs.tags or Tag.KEY in theirs.tags
+        )
 
 
 def _files_of(plugins: list[Plugin]) -> str | None:
@@ -253,7 +286,9 @@ def _origin(record: Record) -> str:
 
 def _carried(theirs: Record, prefixes: tuple[str, ...]) -> dict[str, str]:
     tags = {key: value for key, value in theirs.tags.items() if key.startswith(prefixes)}
-    return tags | {Tag.ORIGIN: _origin(theirs)}
+    if theirs.note:
+        tags[Tag.NOTE] = theirs.note
+    return tags | theirs.user_tags | {Tag.ORIGIN: _origin(theirs)}
 
 
 def _records(experiment: Experiment) -> list[Record]:

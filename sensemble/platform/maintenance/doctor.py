@@ -1,6 +1,7 @@
 """`doctor` checks every stored file against its checksum, and the registry against the runs."""
 
 import json
+import shlex
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,7 +17,16 @@ from sensemble.platform.storage.databases import has_content, is_sound
 from sensemble.platform.storage.entries import Entry
 from sensemble.platform.storage.folder import Folder
 from sensemble.platform.storage.store import HOW_TO_REACH, Store, run_lock
-from sensemble.platform.storage.tags import BLEND_FILE, COSTS, RECIPE_FILE, Tag, fold_tag, keyed
+from sensemble.platform.storage.tags import (
+    BLEND_FILE,
+    COSTS,
+    OUR_FILES,
+    RECIPE_FILE,
+    Tag,
+    file_tag,
+    fold_tag,
+    keyed,
+)
 from sensemble.platform.tracking.experiment import DeletedExperimentError, Experiment
 from sensemble.platform.tracking.records import Run, SavedBlend
 
@@ -89,7 +99,7 @@ def _in_dataset(store: Store, name: str, progress: Progress) -> _Findings:
     except DeletedExperimentError as error:
         remedy = (
             f"{option('fix', True)} restores it. To be rid of the dataset instead, "
-            f"delete {data.folder}."
+            f"run `sensemble data rm {shlex.quote(name)}`."
         )
         restore = partial(store.client.restore_experiment, error.experiment_id)
         yield Finding(name, name, "Its experiment was deleted in MLflow.", remedy), restore
@@ -172,7 +182,7 @@ def _in_run(experiment: Experiment, run: Run) -> _Findings:
     can_redo = run.has_models and not run.entry.is_deleted and RECIPE_FILE not in damage
     remedy = f"{option('fix', True)} drops it, and `sensemble train {run.name}` makes it again."
     if damage:
-        if can_redo and not run.cv_run_id:  # these files can be rebuilt from the folds
+        if can_redo and not run.cv_run_id and damage.keys() <= _rebuilt_files(run):
             yield about(_described(damage), remedy), partial(_reopen, experiment, run.run_id, None)
         else:
             yield about(_described(damage), _RESTORE), None
@@ -185,6 +195,11 @@ def _in_run(experiment: Experiment, run: Run) -> _Findings:
                 yield about(problem, remedy if can_redo else _RESTORE), drop if can_redo else None
 
 
+def _rebuilt_files(run: Run) -> set[str]:
+    """Name the files that training rebuilds from the folds."""
+    return set(filter(OUR_FILES.fullmatch, run.entry.files)) - {RECIPE_FILE}
+
+
 def _described(damage: dict[str, str]) -> str:
     return listing(f"{file} is {state}" for file, state in damage.items()) + "."
 
@@ -195,7 +210,7 @@ def _reopen(experiment: Experiment, run_id: str, fold: int | None) -> None:
         run = experiment.run(run_id)
         stale, totals = [keyed(Tag.COMPLETE, output) for output in run.outputs], run.totals
         if fold is None:
-            stale += [Tag.FILE + name for name in run.entry.files if name != RECIPE_FILE]
+            stale += [file_tag(name) for name in _rebuilt_files(run)]
         elif fold in run.ranked.fold_scores:
             stale += [fold_tag(fold, output) for output in run.outputs]
             if not run.cv_run_id:

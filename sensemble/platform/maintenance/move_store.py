@@ -1,5 +1,6 @@
 """`store` moves a workspace's runs to another store, or replaces a lost database."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from sensemble.core.errors import SensembleError, listing
@@ -116,7 +117,7 @@ def _copy_all(folder: Folder, old: Addresses, new: Addresses, progress: Progress
 def _copy(source: Experiment, target: Experiment, progress: Progress) -> list[Pulled]:
     """Copy one experiment, without changing which plug-ins are trusted."""
     copier = Copier(source, target, trust_plugins=False)
-    records, copies = everything(source), {}
+    records, copies, is_new = everything(source), {}, not target.registry.history()
     with (
         target.store.locks.holding(f"pull {target.id}"),
         progress.task(f"Copying {source.data.name}", len(records)) as advance,
@@ -124,6 +125,11 @@ def _copy(source: Experiment, target: Experiment, progress: Progress) -> list[Pu
         for record in records:
             copies[record.run_id] = copier.copy(record)
             advance(record.name)
+    if is_new:
+        history = source.registry.history()
+        target.registry.rewrite_history(
+            [replace(change, run_id=copies.get(change.run_id, change.run_id)) for change in history]
+        )
     champion = source.champion()
     if champion and target.store.addresses.runs is None:  # a shared store keeps its champion
         copy = target.find(copies[champion.run_id])

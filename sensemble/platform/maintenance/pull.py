@@ -11,7 +11,7 @@ from sensemble.data.dataset import Dataset
 from sensemble.platform.maintenance.copying import Copier, DamagedError, Pulled
 from sensemble.platform.storage.addresses import Addresses
 from sensemble.platform.storage.catalog import Catalog, check_dataset_name
-from sensemble.platform.storage.databases import copy_database
+from sensemble.platform.storage.databases import copy_database, read_only_uri
 from sensemble.platform.storage.folder import Folder
 from sensemble.platform.storage.outages import outages
 from sensemble.platform.storage.store import Store
@@ -76,10 +76,8 @@ def _snapshot(source: Folder, scratch: Path) -> Folder:
     """Return their folder with a copy of its database, since opening may write to that."""
     snapshot = Folder(scratch)
     snapshot.artifacts, snapshot.datasets = source.artifacts, source.datasets
-    in_use = Path(f"{source.mlflow_db}-wal").exists()  # or else a reader would create that file
     with outages(source.mlflow_db, sqlite3.Error):
-        mode = "mode=ro" if in_use else "immutable=1"
-        copy_database(f"{source.mlflow_db.as_uri()}?{mode}", snapshot.mlflow_db)
+        copy_database(read_only_uri(source.mlflow_db), snapshot.mlflow_db)
     return snapshot
 
 

@@ -1,13 +1,14 @@
 """This module stores and fetches a run's files, on this machine or behind a tracking server."""
 
 import logging
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from sensemble.core.checksums import DamagedFileError, checksum, current_checksum
-from sensemble.core.errors import SensembleError
+from sensemble.core.errors import SensembleError, unknown
 from sensemble.platform.storage.artifact_roots import lacks_package, local_folder
 from sensemble.platform.storage.entries import Entry
 from sensemble.platform.storage.folder import Folder, publish
@@ -32,7 +33,7 @@ class Artifacts:
         }
         checksums = {name: checksum(file) for name, file in files.items()}
         if _local_folder(entry) is None:
-            with self._remote(entry) as repository:
+            with self._repository(entry.artifact_uri) as repository:
                 repository.log_artifacts(str(draft))
         else:
             for name, file in files.items():
@@ -49,6 +50,32 @@ class Artifacts:
                     actual = self._fetch(entry, name, place)
                 require_checksum(entry.name, name, actual, expected)
         return self._place(entry, part)
+
+    def names(self, entry: Entry) -> list[str]:
+        """List all of a run's files, including those that other loggers wrote."""
+        if (home := _local_folder(entry)) is not None:
+            files = filter(Path.is_file, home.rglob("*"))
+            return sorted(file.relative_to(home).as_posix() for file in files)
+        names: list[str] = []
+        folders: list[str | None] = [None]
+        with self._repository(entry.artifact_uri) as repository:
+            while folders:
+                for artifact in repository.list_artifacts(folders.pop()):
+                    (folders if artifact.is_dir else names).append(artifact.path)
+        return sorted(names)
+
+    def any_path(self, entry: Entry, part: str) -> Path:
+        """Do as `path`, and also fetch other loggers' files, which have no checksum."""
+        names = self.names(entry)
+        below = [name for name in {*names, *entry.files} if f"{name}/".startswith(f"{part}/")]
+        if not below:
+            raise SensembleError(unknown("artifact", part, names))
+        if _local_folder(entry) is None:
+            for name in set(below) - entry.files.keys():
+                with self._folder.scratch() as scratch:
+                    if self._download(entry, name, scratch / "file"):
+                        publish(scratch / "file", self._place(entry, name))
+        return self.path(entry, part)
 
     def damage(self, entry: Entry) -> dict[str, str]:
         """Map each damaged file to `missing` or `corrupt`. Remote files are downloaded again."""
@@ -67,9 +94,20 @@ class Artifacts:
     def delete(self, entry: Entry, name: str) -> None:
         """Delete one of a run's files, and any cached copy."""
         if _local_folder(entry) is None:
-            with self._remote(entry) as repository:
+            with self._repository(entry.artifact_uri) as repository:
                 repository.delete_artifacts(name)
         self._place(entry, name).unlink(missing_ok=True)
+
+    def delete_all(self, uri: str, owner: str) -> None:
+        """Delete the files of a run or logged model, if they are in a folder named after its id."""
+        if not uri.endswith(f"/{owner}/artifacts"):
+            return
+        if (home := local_folder(uri)) is None:
+            with self._repository(uri) as repository:
+                repository.delete_artifacts()
+        for folder in (home and home.parent, self._folder.cache / owner):
+            if folder and folder.exists():
+                shutil.rmtree(folder)
 
     def _place(self, entry: Entry, name: str) -> Path:
         home = _local_folder(entry) or self._folder.cache / entry.run_id
@@ -89,7 +127,7 @@ class Artifacts:
         return actual
 
     def _download(self, entry: Entry, name: str, file: Path) -> bool:
-        with self._remote(entry) as repository:
+        with self._repository(entry.artifact_uri) as repository:
             parent = name.rpartition("/")[0] or None
             if name not in [artifact.path for artifact in repository.list_artifacts(parent)]:
                 return False
@@ -97,15 +135,15 @@ class Artifacts:
         return True
 
     @contextmanager
-    def _remote(self, entry: Entry) -> Iterator[Any]:
+    def _repository(self, uri: str) -> Iterator[Any]:
         from mlflow.exceptions import MlflowException
         from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
         try:
             with outages(self._tracking_uri, MlflowException, OSError):
-                yield get_artifact_repository(entry.artifact_uri, tracking_uri=self._tracking_uri)
+                yield get_artifact_repository(uri, tracking_uri=self._tracking_uri)
         except ImportError as error:
-            raise lacks_package(entry.artifact_uri, error) from error
+            raise lacks_package(uri, error) from error
 
 
 def require_checksum(run: str, file: str, actual: str | None, expected: str) -> None:

@@ -83,6 +83,12 @@ def backup_path(folder: Folder, file: Path, occasion: str) -> Path:
     return folder.backups / f"{file.stem}-{datetime.now():%Y%m%d-%H%M%S}-{occasion}.db"
 
 
+def read_only_uri(file: Path) -> str:
+    """Return an address by which sqlite3 reads a database without writing beside it."""
+    in_use = Path(f"{file}-wal").exists()  # or else a reader would create that file
+    return f"{file.as_uri()}?{'mode=ro' if in_use else 'immutable=1'}"
+
+
 def copy_database(source: Path | str, target: Path) -> None:
     """Copy a database in one transaction, so that both ends may be in use."""
     with (

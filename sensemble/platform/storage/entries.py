@@ -1,9 +1,9 @@
 """This module holds MLflow's records as plain values, and the protocol for reading them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
+from typing import Any, NamedTuple, Protocol
 
 from pydantic_core import from_json
 
@@ -46,7 +46,8 @@ class Entry:
     @property
     def files(self) -> dict[str, str]:
         """This maps each artifact's path to its checksum."""
-        return self._tags_under(Tag.FILE)
+        values = {key: value.partition(" ") for key, value in self._tags_under(Tag.FILE).items()}
+        return {path or key: checksum for key, (checksum, _, path) in values.items()}
 
     @cached_property
     def trials(self) -> list[tuple[str, int]]:
@@ -92,6 +93,17 @@ class Version:
     number: int
     run_id: str
     is_champion: bool
+    model: str
+    """The name of its registered model, which MLflow's UI may have changed."""
+
+
+class Point(NamedTuple):
+    """A point of a metric's curve, with the milliseconds since 1970 at which it was logged."""
+
+    name: str
+    value: float
+    time: int
+    step: int
 
 
 class Reader(Protocol):
@@ -106,8 +118,21 @@ class Reader(Protocol):
     def tagged(self, experiment: str, tag: str, value: str) -> list[Entry]:
         """List an experiment's runs that have this tag value."""
 
+    def points(self, run_id: str) -> list[Point]:
+        """List the points of all of a run's metrics, in any order."""
+
+    def experiment_tags(self, experiment: str) -> dict[str, str]:
+        """Return an experiment's tags."""
+
     def survey(self, experiment: str, known: Mapping[str, Entry]) -> dict[str, Entry]:
         """Return the top-level runs and blends by id, reusing `known` ones if unchanged."""
 
     def versions(self, experiment: str) -> list[Version]:
         """List an experiment's registered versions, even those whose runs are gone."""
+
+
+def every_page(search: Callable[..., Any]) -> Iterator[Any]:
+    """Yield the results of one of MLflow's searches, which come a page at a time."""
+    yield from (page := search())
+    while page.token:
+        yield from (page := search(page_token=page.token))

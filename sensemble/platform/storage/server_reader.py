@@ -1,15 +1,21 @@
 """This module reads through MLflow's client, which is the only way to a tracking server."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from functools import partial
-from typing import Any
 
 from mlflow import MlflowClient
 from mlflow.entities import Run
 from mlflow.exceptions import MlflowException
 
 from sensemble.core.hashing import fingerprint
-from sensemble.platform.storage.entries import CHAMPION, Entry, ExperimentEntry, Version
+from sensemble.platform.storage.entries import (
+    CHAMPION,
+    Entry,
+    ExperimentEntry,
+    Point,
+    Version,
+    every_page,
+)
 from sensemble.platform.storage.tags import Kind, Tag
 
 
@@ -44,6 +50,16 @@ class ServerReader:
         entries = self._search(experiment, f"tags.`{tag}` LIKE '{pattern}'")
         return [entry for entry in entries if entry.tags[tag] == value]
 
+    def points(self, run_id: str) -> list[Point]:
+        return [
+            Point(name, point.value, point.timestamp, point.step)
+            for name in self._client.get_run(run_id).data.metrics
+            for point in self._client.get_metric_history(run_id, name)
+        ]
+
+    def experiment_tags(self, experiment: str) -> dict[str, str]:
+        return self._client.get_experiment(experiment).tags
+
     def survey(self, experiment: str, known: Mapping[str, Entry]) -> dict[str, Entry]:
         kind = f"tags.`{Tag.KIND}`"
         entries = self._search(experiment, f"{kind} != '{Kind.FOLD}' AND {kind} != '{Kind.DRAFT}'")
@@ -53,7 +69,7 @@ class ServerReader:
         ours, client = f"tags.`{Tag.EXPERIMENT}` = '{experiment}'", self._client
         champions = {  # a version that is searched for comes without its aliases
             (model.name, str(model.aliases[CHAMPION]))
-            for model in _every_page(partial(client.search_registered_models, ours, 1000))
+            for model in every_page(partial(client.search_registered_models, ours, 1000))
             if CHAMPION in model.aliases
         }
         versions = [
@@ -62,15 +78,16 @@ class ServerReader:
                 int(registered.version),
                 registered.run_id,
                 (registered.name, str(registered.version)) in champions,
+                registered.name,
             )
-            for registered in _every_page(partial(client.search_model_versions, ours))
+            for registered in every_page(partial(client.search_model_versions, ours))
         ]
         return sorted(versions, key=lambda version: (version.number, version.name))
 
     def _search(self, experiment: str, condition: str) -> list[Entry]:
         order = ["attributes.start_time ASC"]
         search = partial(self._client.search_runs, [experiment], condition, order_by=order)
-        return list(map(_entry, _every_page(search)))
+        return list(map(_entry, every_page(search)))
 
 
 def _entry(run: Run) -> Entry:
@@ -81,9 +98,3 @@ def _entry(run: Run) -> Entry:
     return Entry(
         *facts, is_deleted, info.artifact_uri, data.tags, data.metrics, data.params.copy, mark
     )
-
-
-def _every_page(search: Callable[..., Any]) -> Iterator[Any]:
-    yield from (page := search())
-    while page.token:
-        yield from (page := search(page_token=page.token))

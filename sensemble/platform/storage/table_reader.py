@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
+from math import nan
 from typing import Any
 
 from sqlalchemy import Engine, bindparam, text
 
-from sensemble.platform.storage.entries import CHAMPION, Entry, ExperimentEntry, Version
+from sensemble.platform.storage.entries import CHAMPION, Entry, ExperimentEntry, Point, Version
 from sensemble.platform.storage.outages import outages
 from sensemble.platform.storage.tags import Kind, Tag
 
@@ -26,14 +27,15 @@ _TAGGED = """
         AND experiment_id = :experiment AND lifecycle_stage = 'active'
     ORDER BY start_time, runs.run_uuid
 """
-_REWRITTEN_TAGS = (Tag.TOTALS, Tag.TRIALS, Tag.FREED, Tag.UNTRUSTED)
+_REWRITTEN_TAGS = (Tag.TOTALS, Tag.TRIALS, Tag.FREED, Tag.UNTRUSTED, Tag.NOTE)
 # A run's params and metrics are always followed by a tag or by its end, so those will do.
 _MARKS = f"""
     SELECT runs.run_uuid, name, status, end_time,
         (SELECT count(*) FROM tags WHERE run_uuid = runs.run_uuid),
         (SELECT sum(length(value)) FROM tags
             WHERE run_uuid = runs.run_uuid AND key IN {_REWRITTEN_TAGS}),
-        (SELECT value FROM tags WHERE run_uuid = runs.run_uuid AND key = '{Tag.STATUS}')
+        (SELECT value FROM tags WHERE run_uuid = runs.run_uuid AND key = '{Tag.STATUS}'),
+        (SELECT value FROM tags WHERE run_uuid = runs.run_uuid AND key = '{Tag.EDITED}')
     {_TAGGED}
 """
 _RUNS = """
@@ -41,7 +43,7 @@ _RUNS = """
     FROM runs WHERE run_uuid IN :values
 """
 _VERSIONS = f"""
-    SELECT named.value, mv.version, run_id, alias FROM model_versions AS mv
+    SELECT named.value, mv.version, run_id, alias, mv.name FROM model_versions AS mv
     JOIN model_version_tags AS owner ON (owner.workspace, owner.key, owner.name, owner.version)
         = (mv.workspace, '{Tag.EXPERIMENT}', mv.name, mv.version)
     JOIN model_version_tags AS named ON (named.workspace, named.key, named.name, named.version)
@@ -52,6 +54,8 @@ _VERSIONS = f"""
     WHERE owner.value = :experiment AND current_stage != 'Deleted_Internal'
     ORDER BY mv.version, mv.name
 """
+_POINTS = "SELECT key, value, timestamp, step, is_nan FROM metrics WHERE run_uuid = :run"
+_EXPERIMENT_TAGS = "SELECT key, value FROM experiment_tags WHERE experiment_id = :experiment"
 _RUNS_AT_ONCE = 1000
 
 
@@ -74,6 +78,15 @@ class TableReader:
         rows = self._rows(query, experiment=int(experiment), tag=tag, values=[value])
         return list(self._entries({run_id: None for (run_id,) in rows}).values())
 
+    def points(self, run_id: str) -> list[Point]:
+        return [
+            Point(name, nan if is_nan else value, time, step)
+            for name, value, time, step, is_nan in self._rows(_POINTS, run=run_id)
+        ]
+
+    def experiment_tags(self, experiment: str) -> dict[str, str]:
+        return dict(self._rows(_EXPERIMENT_TAGS, experiment=int(experiment)))
+
     def survey(self, experiment: str, known: Mapping[str, Entry]) -> dict[str, Entry]:
         kinds = [Kind.CONFIGURATION, Kind.BLEND]
         rows = self._rows(_MARKS, experiment=int(experiment), tag=Tag.KIND, values=kinds)
@@ -86,7 +99,10 @@ class TableReader:
 
     def versions(self, experiment: str) -> list[Version]:
         rows = self._rows(_VERSIONS, experiment=experiment)
-        return [Version(name, number, run, bool(alias)) for name, number, run, alias in rows]
+        return [
+            Version(name, number, run, bool(alias), model)
+            for name, number, run, alias, model in rows
+        ]
 
     def _entries(self, marks: Mapping[str, Any]) -> dict[str, Entry]:
         entries, ids = {}, list(marks)
@@ -105,10 +121,12 @@ class TableReader:
         return self._pairs("params", [run_id])[run_id]
 
     def _pairs(self, table: str, run_ids: list[str]) -> dict[str, dict[str, Any]]:
-        query = f"SELECT run_uuid, key, value FROM {table} WHERE run_uuid IN :values"
+        # MLflow stores a metric of NaN as 0, with a flag.
+        column = "CASE WHEN is_nan THEN NULL ELSE value END" if "metrics" in table else "value"
+        query = f"SELECT run_uuid, key, {column} FROM {table} WHERE run_uuid IN :values"
         pairs: dict[str, dict[str, Any]] = defaultdict(dict)
         for run_id, key, value in self._rows(query, values=run_ids):
-            pairs[run_id][key] = value
+            pairs[run_id][key] = nan if value is None and "metrics" in table else value
         return pairs
 
     def _rows(self, query: str, **asked: object) -> Sequence[Any]:

@@ -11,7 +11,7 @@ from sensemble.ensemble.evaluation import Evaluation
 from sensemble.ensemble.tree import Context, Member, Node
 from sensemble.platform.registered import spec_of, write_model
 from sensemble.platform.storage.store import weights_lock
-from sensemble.platform.storage.tags import BLEND_FILE, CROSS_FITTED, Kind
+from sensemble.platform.storage.tags import BLEND_FILE, CROSS_FITTED, Kind, Tag
 from sensemble.platform.tracking import plots
 from sensemble.platform.tracking.experiment import Experiment
 from sensemble.platform.tracking.provenance import provenance_tags
@@ -45,13 +45,14 @@ def save_blend(
     name: str,
     champion: bool = False,
     tags: Mapping[str, str] | None = None,
+    reason: str | None = None,
 ) -> SavedBlend:
     """Store and register a blend. A dataset's first blend becomes its champion."""
     with experiment.store.locks.holding(weights_lock(experiment.id)):
         run_id = _store(experiment, draft, name, tags or {})
     blends = {saved.run_id: saved for saved in experiment.blends()}
     if champion or experiment.champion() is None:
-        experiment.registry.set_champion(name, blends[run_id].version)
+        experiment.registry.set_champion(name, blends[run_id].version, reason=reason)
     return blends[run_id]
 
 
@@ -60,15 +61,17 @@ def _store(experiment: Experiment, draft: BlendDraft, name: str, tags: Mapping[s
         experiment.run(str(member.run_id)).for_output(member.output)
         for member, _ in draft.blend.tree.shares()
     ]
+    if removed := [run.name for run in runs if Tag.REMOVED_AS in run.tags]:
+        raise SensembleError(f"These have just been removed: {listing(removed)}. Blend again.")
     without_models = {
         "cannot_predict_new_data": member_names(run for run in runs if not run.has_models)
     }
     blend, scores = draft.blend.model_copy(update=without_models), draft.blend.scores
     test = None if blend.without_test_predictions else _test_predictions(experiment, blend.tree)
     members = "\n".join(f"    {share:.3f}  {member}" for member, share in blend.members.items())
-    run_id = experiment.create_run(
-        name, Kind.BLEND, {**provenance_tags(), "mlflow.note.content": members, **tags}
-    )
+    if Tag.ORIGIN not in tags:  # a copy has the provenance of its original
+        tags = {**provenance_tags(experiment.folder.root), **tags}
+    run_id = experiment.create_run(name, Kind.BLEND, {Tag.NOTE: members, **tags})
     with experiment.artifacts(run_id) as folder:
         (folder / BLEND_FILE).write_text(to_yaml(blend.settings()), encoding="utf-8")
         write_model(folder, spec_of(experiment, blend.tree))

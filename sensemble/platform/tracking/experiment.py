@@ -4,21 +4,22 @@ import re
 import shlex
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
-from sensemble.core.errors import SensembleError, listing, option, redacted, unknown
+from sensemble.core.errors import SensembleError, listing, option, unknown
+from sensemble.core.secrets import starred_setting
 from sensemble.data.dataset import Dataset
 from sensemble.data.quality.profile import Profile, profile_of
 from sensemble.ensemble.tree import Member
 from sensemble.platform.storage import artifact_roots, integrity, lengths, trust
-from sensemble.platform.storage.entries import CHAMPION, Entry, ExperimentEntry
+from sensemble.platform.storage.entries import CHAMPION, Entry, ExperimentEntry, Point
 from sensemble.platform.storage.outages import outages
-from sensemble.platform.storage.store import Store
-from sensemble.platform.storage.tags import Kind, Tag, keyed
+from sensemble.platform.storage.store import Store, run_lock
+from sensemble.platform.storage.tags import Kind, Tag, file_tags, keyed
 from sensemble.platform.tracking import listings, naming
 from sensemble.platform.tracking.records import Record, Run, SavedBlend
 from sensemble.platform.tracking.registry import ModelRegistry
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
     from mlflow import MlflowClient
 
 _NOT_IN_KEYS = re.compile(r"[^\w .-]")
+_SECONDS_FOR_A_GLANCE = 0.5
+"""A listing takes a run's lock for a moment, to see whether the run is alive."""
 
 
 class DeletedExperimentError(SensembleError):
@@ -103,6 +106,35 @@ class Experiment:
         """Find a run or blend whatever its outputs, or return None."""
         return self._by_name(None).get(name)
 
+    def get(self, name: str) -> Run | SavedBlend:
+        """Find a run or blend whatever its outputs. A run comes with one that it has."""
+        if (record := self.named(name)) is None:
+            if name == CHAMPION:
+                raise SensembleError(f"'{self.data.name}' has no champion yet. Save a blend first.")
+            choices = (record.name for record in self._records(None))
+            raise SensembleError(unknown("run or blend", name, choices))
+        if isinstance(record, Run) and record.outputs and MAIN not in record.outputs:
+            return record.for_output(min(record.outputs))
+        return record
+
+    @contextmanager
+    def left_alone(self, record: Record) -> Iterator[None]:
+        """Keep other commands from writing to a run, or refuse if one is doing so."""
+
+        def refuse(waited: float) -> None:
+            if waited > _SECONDS_FOR_A_GLANCE:
+                raise SensembleError(f"'{record.name}' is running. Wait for it, or stop it.")
+
+        with ExitStack() as stack:
+            if isinstance(record, Run):
+                if self.store.is_claimed_elsewhere(record.entry):
+                    raise SensembleError(
+                        f"'{record.name}' is being written from another workspace. Wait for it, or "
+                        "do this from there."
+                    )
+                stack.enter_context(self.store.locks.holding(run_lock(record.run_id), refuse))
+            yield
+
     def entry(self, run_id: str) -> Entry:
         """Read an MLflow run, even a deleted one, since a saved blend may still use it."""
         if (entry := self.store.reader.entry(run_id)) is None:
@@ -162,7 +194,9 @@ class Experiment:
         return self.client.create_run(self.id, tags=_fitted(tags), run_name=name).info.run_id
 
     def discard(self, blend: SavedBlend) -> None:
-        """Remove a blend's registered version, and delete its run."""
+        """Delete a blend that a better draft has replaced, as if it had never been saved."""
+        history = self.registry.history()
+        self.registry.rewrite_history([each for each in history if each.run_id != blend.run_id])
         self.registry.withdraw(blend.registered_name, blend.version)
         self.client.delete_run(blend.run_id)
 
@@ -177,21 +211,32 @@ class Experiment:
     ) -> None:
         """Log metrics, params and tags in one batch, shortening text to MLflow's limits."""
         from mlflow.entities import Metric, Param, RunTag
+        from mlflow.exceptions import MlflowException
 
         now = int(time.time() * 1000)
-        self.client.log_batch(
-            run_id,
-            [Metric(key, value, now, step) for key, value in (metrics or {}).items()],
-            [
-                Param(
-                    lengths.shortened(_NOT_IN_KEYS.sub("_", key), lengths.KEY),
-                    lengths.shortened(redacted(str(value)), lengths.PARAM),
-                )
-                for key, value in (params or {}).items()
-            ],
-            [RunTag(key, value) for key, value in _fitted(tags or {}).items()],
-            synchronous=True,
-        )
+        settings = [
+            Param(
+                lengths.shortened(_NOT_IN_KEYS.sub("_", key), lengths.KEY),
+                lengths.shortened(starred_setting(key, value), lengths.PARAM),
+            )
+            for key, value in (params or {}).items()
+        ]
+        try:
+            self.client.log_batch(
+                run_id,
+                [Metric(key, value, now, step) for key, value in (metrics or {}).items()],
+                settings,
+                [RunTag(key, value) for key, value in _fitted(tags or {}).items()],
+                synchronous=True,
+            )
+        except MlflowException as error:
+            raise SensembleError(f"MLflow refused to record this: {error.message}") from None
+
+    def log_points(self, run_id: str, points: Iterable[Point]) -> None:
+        """Log points of curves, in as few batches as MLflow allows."""
+        from mlflow.entities import Metric
+
+        self.client.log_batch(run_id, [Metric(*point) for point in points], synchronous=True)
 
     @contextmanager
     def artifacts(self, run_id: str) -> Iterator[Path]:
@@ -199,7 +244,7 @@ class Experiment:
         with outages(self.folder.root, OSError), self.folder.scratch() as draft:
             yield draft
             checksums = self.store.artifacts.store(self.entry(run_id), draft)
-        self.log(run_id, tags={Tag.FILE + name: checksum for name, checksum in checksums.items()})
+        self.log(run_id, tags=file_tags(checksums))
 
     def _find_or_create(self) -> ExperimentEntry:
         store, data = self.store, self.data
@@ -326,5 +371,5 @@ def experiments_of(store: Store, datasets: Iterable[Dataset]) -> Iterator[Experi
 
 def _fitted(tags: Mapping[str, str]) -> dict[str, str]:
     """Shorten tags to MLflow's limit. Only tags meant for people ever get that long."""
-    fit = {Tag.NOTE: lengths.first_lines}
+    fit = dict.fromkeys((Tag.NOTE, Tag.CHANGED_FILES), lengths.first_lines)
     return {key: fit.get(key, lengths.shortened)(text, lengths.TAG) for key, text in tags.items()}

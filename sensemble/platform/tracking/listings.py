@@ -10,6 +10,7 @@ from sensemble.platform.storage.databases import resting_state
 from sensemble.platform.storage.entries import Entry, Version
 from sensemble.platform.storage.store import Store, run_lock
 from sensemble.platform.storage.tags import Tag
+from sensemble.platform.tracking import promotions
 from sensemble.platform.tracking.naming import Name, names_of
 
 _RESTS = 5
@@ -23,6 +24,8 @@ class Listing:
     runs: dict[str, Entry]
     """The runs by id, oldest first, without their folds' child runs."""
     versions: list[Version]
+    champion: str | None
+    """The champion's run id, if there is a champion."""
     resting: object = None
     """The state of the database's files when it was read."""
     next_poll: float = 0.0
@@ -32,11 +35,9 @@ class Listing:
     @cached_property
     def state(self) -> object:
         """The state changes with a run, a finished fold, a name or the champion, not a curve."""
-        versions = [
-            (version.run_id, version.name, version.number, version.is_champion)
-            for version in self.versions
-        ]
-        return [(run_id, entry.mark) for run_id, entry in self.runs.items()], versions
+        versions = [(version.run_id, version.name, version.number) for version in self.versions]
+        marks = [(run_id, entry.mark) for run_id, entry in self.runs.items()]
+        return marks, versions, self.champion
 
     @cached_property
     def stamp(self) -> str:
@@ -47,11 +48,6 @@ class Listing:
     def names(self) -> dict[str, Name]:
         """This maps each run's id to its names."""
         return names_of(list(self.runs.values()), self.versions)
-
-    @property
-    def champion(self) -> str | None:
-        """This is the champion's run id, if there is a champion."""
-        return next((version.run_id for version in self.versions if version.is_champion), None)
 
 
 _latest: dict[tuple[object, ...], Listing] = {}
@@ -69,7 +65,11 @@ def current(store: Store, experiment: str, is_poll: bool = False) -> Listing:
     else:
         surveyed = store.reader.survey(experiment, old.runs if old else {})
         versions = store.reader.versions(experiment)
-    new = Listing({id: _alive_or_not(store, entry) for id, entry in surveyed.items()}, versions)
+    runs = {id: _alive_or_not(store, entry) for id, entry in surveyed.items()}
+    champion = promotions.champion_among(
+        versions, lambda: promotions.read(store.reader, experiment)
+    )
+    new = Listing(runs, versions, champion.run_id if champion else None)
     _latest[key] = listing = old if old and old.state == new.state else new
     listing.resting = resting
     listing.next_poll = time.monotonic() + _RESTS * (time.monotonic() - began)

@@ -4,20 +4,19 @@ import json
 import logging
 import os
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from functools import wraps
 from pathlib import Path
 from statistics import fmean, pstdev
-from threading import Lock
 from types import TracebackType
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
 from sensemble.core.errors import SensembleError, is_outage, redacted
 from sensemble.core.failures import traceback_of
 from sensemble.core.settings import flatten
+from sensemble.core.tensors import on_host
 from sensemble.data import logged_predictions
 from sensemble.data.folds.fold import Fold
 from sensemble.data.out_of_fold import OutOfFold
@@ -26,6 +25,7 @@ from sensemble.platform.storage.locks import Waiting
 from sensemble.platform.storage.store import run_lock
 from sensemble.platform.storage.tags import (
     COSTS,
+    DIFF_FILE,
     EMBEDDINGS_FILE,
     Kind,
     Tag,
@@ -35,66 +35,33 @@ from sensemble.platform.storage.tags import (
     trial_tag,
     weights_file,
 )
-from sensemble.platform.tracking import plots
+from sensemble.platform.tracking import attachments, plots, provenance
 from sensemble.platform.tracking.experiment import Experiment
-from sensemble.platform.tracking.provenance import provenance_tags
 from sensemble.platform.tracking.records import Run, Status
+from sensemble.platform.tracking.tracker import Tracker, locked
 from sensemble.scoring.outputs import ALL_SENSORS, LABEL, Output
 from sensemble.scoring.predictions import Predictions
-
-_Arguments = ParamSpec("_Arguments")
-_Result = TypeVar("_Result")
 
 _LONGEST_OUTPUT = 180
 """The most characters in a view and a head together, which become part of tags' names."""
 _log = logging.getLogger(__name__)
 
 
-def _locked(
-    method: Callable[Concatenate["RunLogger", _Arguments], _Result],
-) -> Callable[Concatenate["RunLogger", _Arguments], _Result]:
-    """Let one thread at a time into the method, since it reads the run and then adds to it."""
+class RunLogger(Tracker):
+    """Logs a model's predictions, curves and files, fold by fold. Get it from `Workspace.run`.
 
-    @wraps(method)
-    def guarded(
-        self: "RunLogger", /, *args: _Arguments.args, **kwargs: _Arguments.kwargs
-    ) -> _Result:
-        self._require_same_process()  # first, since a fork may have copied a lock that is held
-        with self._write_lock:
-            self._require_open()
-            return method(self, *args, **kwargs)
-
-    return guarded
-
-
-class RunLogger:
-    """Logs a model's predictions, fold by fold. Get it from `Workspace.run`.
-
-    Use it in a `with` block. When the block ends, the run is registered, or marked as failed if an
-    error ended it. Threads may share a logger, but other processes may not. A second logger for the
-    same run waits for the first to finish.
-
-    Attributes:
-        run_id: The id of the run in MLflow.
+    Use it in a `with` block. When the block ends, the run is registered. If an error ended it, the
+    run is marked as failed, or as pruned for `optuna.TrialPruned`. Threads may share a logger, but
+    other processes may not. A second logger for the same run waits for the first to finish.
     """
 
     def __init__(
         self, experiment: Experiment, run_id: str, waiting: Waiting = lambda seconds: None
     ) -> None:
-        self._experiment, self._client, self._data = experiment, experiment.client, experiment.data
-        self.run_id = run_id
-        self._open_folds: dict[str, str] = {}
+        super().__init__(experiment, run_id)
         self._joined: dict[Output, OutOfFold] = {}
         self._unfinished: Status = "partial"
         self._waiting, self._run_lock = waiting, ExitStack()
-        self._process: int | None = os.getpid()
-        self._is_open = False
-        self._write_lock = Lock()
-        self._fold_runs_lock = Lock()  # so that curves need not wait while a fold is stored
-
-    def __getstate__(self) -> dict[str, object]:
-        """Pickle a copy that refuses to write. A process pool would hide an error raised here."""
-        return {"run_id": self.run_id, "_process": None}
 
     def __repr__(self) -> str:
         return f"<RunLogger {self.run_id}>"
@@ -107,10 +74,15 @@ class RunLogger:
         params: Mapping[str, object],
         tags: Mapping[str, str],
         files: Mapping[str, bytes] | None = None,
+        store_diff: bool = False,
     ) -> Self:
         """Create a run, which is listed only once its params, tags and files are all stored."""
         experiment.check_name(name, Run)
-        run_id = experiment.create_run(name, Kind.DRAFT, {**provenance_tags(), **tags})
+        if Tag.ORIGIN not in tags:  # a copy has the provenance of its original
+            tags = {**provenance.provenance_tags(experiment.folder.root), **tags}
+            if diff := provenance.diff(store_diff):
+                files = {**(files or {}), DIFF_FILE: diff}
+        run_id = experiment.create_run(name, Kind.DRAFT, tags)
         if files:
             with experiment.artifacts(run_id) as folder:
                 for file, content in files.items():
@@ -118,12 +90,6 @@ class RunLogger:
         listed = {Tag.KIND: Kind.CONFIGURATION, **_running(experiment)}
         experiment.log(run_id, params=flatten(params), tags=listed)
         return cls(experiment, run_id)
-
-    @property
-    def run(self) -> Run:
-        """The run with the folds that have been logged so far."""
-        self._require_same_process()
-        return self._experiment.run(self.run_id)
 
     def __enter__(self) -> Self:
         self._require_same_process()
@@ -153,33 +119,11 @@ class RunLogger:
             self._unfinished, error = "pruned", None
         with self._run_lock:
             if not is_outage(error):  # then the freed lock alone says `interrupted`
+                self._finish_curves()
                 self._close(error)
             self._joined.clear()
 
-    @_locked
-    def log_params(self, params: Mapping[str, Any]) -> None:
-        """Record more of the model's settings.
-
-        Args:
-            params: The values by name. Nested mappings get dotted names.
-        """
-        self._experiment.log(self.run_id, params=flatten(params))
-
-    def log_epoch(
-        self, fold: Fold, epoch: int, metrics: Mapping[str, float], head: str = LABEL
-    ) -> None:
-        """Add a point to a fold's training curves.
-
-        Args:
-            fold: One of the dataset's `folds`.
-            epoch: The epoch, which MLflow shows as the step.
-            metrics: The values by name, such as `{"loss": 0.31}`.
-            head: What is predicted: `label`, `class_group` or a column of the dataset.
-        """
-        self._require_same_process()
-        self._experiment.log(self._fold_run(fold, Output(head=head)), metrics=metrics, step=epoch)
-
-    @_locked
+    @locked
     def log_fold(
         self,
         fold: Fold | int,
@@ -192,7 +136,7 @@ class RunLogger:
         view: str = ALL_SENSORS,
         head: str = LABEL,
         embeddings: Any = None,
-        weights: bytes | Sequence[bytes] = (),
+        weights: Any = None,
         seconds: float = 0.0,
         latency_ms: float | None = None,
     ) -> float:
@@ -200,7 +144,8 @@ class RunLogger:
 
         Args:
             fold: One of the dataset's `folds`, or its index.
-            probabilities: The rows × classes probabilities of the fold's validation rows.
+            probabilities: The rows × classes probabilities of the fold's validation rows, as an
+                array, a DataFrame or a tensor on any device.
             classes: The class of each column. A DataFrame names its columns itself.
             ids: The id of each row, if the rows are not in the order of `fold.valid`.
             test: This fold model's probabilities for the test clips. Give them for all folds or
@@ -209,7 +154,8 @@ class RunLogger:
             view: The name of the set of sensors that the model was given, such as `imu`.
             head: What is predicted: `label`, `class_group` or a column of the dataset.
             embeddings: A rows × features array for the same rows as `probabilities`.
-            weights: The model's weights as safetensors bytes, or a list with those of each seed.
+            weights: A torch module, a mapping of names to tensors or arrays, or safetensors bytes.
+                A list has one of those for each seed.
             seconds: The time that this fold's model took to train.
             latency_ms: The time that this fold's model takes to predict one clip.
 
@@ -218,7 +164,11 @@ class RunLogger:
         """
         output, data = _output(view, head), self._data.for_head(head)
         fold, run = data.fold(fold), self.run.for_output(output)
+        probabilities, classes, ids, test, test_ids, embeddings = map(
+            on_host, (probabilities, classes, ids, test, test_ids, embeddings)
+        )
         classes = None if classes is None else list(classes)
+        models = attachments.serialised_weights(weights)
         ids, test_ids = logged_predictions.as_ids(ids), logged_predictions.as_ids(test_ids)
         if fold.index in run.fold_scores:
             raise SensembleError(f"'{output.qualify(run.name)}' already has fold {fold.index}.")
@@ -236,14 +186,14 @@ class RunLogger:
                 raise SensembleError(f"Embeddings must be {len(ids)} rows of finite numbers.")
         score = data.metric(data.labels[fold.valid], oof.probabilities)
 
-        child, place = self._fold_run(fold, output), fold_tag(fold.index, output)
+        child, place = self.fold_run_id(fold, output), fold_tag(fold.index, output)
         with self._experiment.artifacts(child) as folder:
             oof.save(folder / "oof")
             if tested is not None:
                 tested.save(folder / "test")
             if embeddings is not None:
                 np.savez(folder / EMBEDDINGS_FILE, id=ids, embeddings=embeddings)
-            costs = _costs(seconds, latency_ms, _write_weights(folder, weights))
+            costs = _costs(seconds, latency_ms, _write_weights(folder, models))
         self._experiment.log(child, metrics={"score": score, **costs})
         self._client.set_terminated(child)
 
@@ -260,6 +210,7 @@ class RunLogger:
         tags = {
             place: child,
             Tag.TOTALS: json.dumps(totals),
+            keyed(f"{Tag.FOLD_SCORE}{fold.index}", output): str(float(score)),
             keyed(Tag.OOF, output): str(float(summary["oof"])),
         }
         if tested is not None:
@@ -271,7 +222,7 @@ class RunLogger:
             del self._open_folds[place]
         return score
 
-    @_locked
+    @locked
     def log_test(
         self,
         probabilities: Any,
@@ -293,6 +244,7 @@ class RunLogger:
         output = _output(view, head)
         if self.run.for_output(output).test_source is not None:
             raise SensembleError(f"'{output.qualify(self.run.name)}' already has test predictions.")
+        probabilities, classes, ids = map(on_host, (probabilities, classes, ids))
         predictions = logged_predictions.test_predictions(
             self._data.for_head(head), None, probabilities, classes, logged_predictions.as_ids(ids)
         )
@@ -300,7 +252,7 @@ class RunLogger:
             predictions.save(folder / split_folder("test", output))
         self._experiment.log(self.run_id, tags={keyed(Tag.TEST, output): "whole"})
 
-    @_locked
+    @locked
     def log_refit(self, weights: Sequence[bytes], seconds: float, latency_ms: float) -> None:
         """Store models that were trained on all the rows. Log their test predictions first."""
         with self._experiment.artifacts(self.run_id) as folder:
@@ -309,54 +261,27 @@ class RunLogger:
         tags = {Tag.REFITTED: "true", Tag.TOTALS: json.dumps(totals)}
         self._experiment.log(self.run_id, metrics={name: totals[name] for name in costs}, tags=tags)
 
-    @_locked
+    @locked
     def mark_unverified(self, output: Output) -> None:
         """Record that nothing confirms which folds made these predictions."""
         self._experiment.log(self.run_id, tags={keyed(Tag.UNVERIFIED, output): "true"})
 
-    @_locked
+    @locked
     def rename(self, name: str) -> None:
         """Give the run another name."""
         self._experiment.check_name(name, Run)
         self._experiment.log(self.run_id, tags={Tag.NAME: name})
         self._client.update_run(self.run_id, name=name)
 
-    @_locked
+    @locked
     def link_trial(self, study: str, number: int) -> None:
         """Record that a study's trial asked for this run."""
         self._experiment.log(self.run_id, tags={trial_tag(study, number): study})
 
-    @_locked
+    @locked
     def prune(self) -> None:
         """Mark the run as `pruned`, instead of `partial`, if it ends without all its folds."""
         self._unfinished = "pruned"
-
-    def _require_same_process(self) -> None:
-        if self._process != os.getpid():
-            raise SensembleError(
-                "A run can only be logged by the process that started it. Return each fold's "
-                "probabilities from the workers and call log_fold there, or use threads (in "
-                "joblib, prefer='threads')."
-            )
-
-    def _require_open(self) -> None:
-        if not self._is_open:
-            raise SensembleError(
-                "A run can only be logged inside its block, `with ws.run(...) as run:`. Wait "
-                "there for any threads that log to it."
-            )
-
-    def _fold_run(self, fold: Fold, output: Output) -> str:
-        """Return the id of the fold's child run, creating it on first use."""
-        with self._fold_runs_lock:
-            self._require_open()
-            if (place := fold_tag(fold.index, output)) not in self._open_folds:
-                if place in (run := self.run).tags:
-                    return run.tags[place]
-                name = output.qualify(f"{run.name} fold {fold.index}")
-                tags = {Tag.PARENT: self.run_id, Tag.PLACE: place}
-                self._open_folds[place] = self._experiment.create_run(name, Kind.FOLD, tags)
-            return self._open_folds[place]
 
     def _out_of_fold(self, run: Run) -> OutOfFold:
         """Join the finished folds, reading them back only if another logger stored some."""
@@ -449,9 +374,9 @@ def _with_costs(run: Run, costs: Mapping[str, float]) -> dict[str, float]:
     return {name: run.totals.get(name, 0) + costs.get(name, 0) for name in known}
 
 
-def _write_weights(folder: Path, weights: bytes | Sequence[bytes]) -> int:
+def _write_weights(folder: Path, weights: Sequence[bytes]) -> int:
     """Write each model's weights, and return their total size in bytes."""
-    models = enumerate([weights] if isinstance(weights, bytes) else weights)
+    models = enumerate(weights)
     return sum((folder / weights_file(number)).write_bytes(model) for number, model in models)
 
 

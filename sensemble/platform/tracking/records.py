@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 import numpy as np
 
 from sensemble.analysis.separation import FoldEmbeddings
-from sensemble.core.errors import SensembleError, counted, duration, option, unknown
+from sensemble.core.errors import SensembleError, counted, duration, listing, option, unknown
 from sensemble.core.notebook import MOST_ROWS, html_card, html_table
 from sensemble.core.plugins import Plugin
 from sensemble.core.settings import Settings, read_yaml
+from sensemble.data.folds.fold import Fold
 from sensemble.ensemble.blend import Blend
 from sensemble.ensemble.costs import UNKNOWN_COST, Cost
 from sensemble.ensemble.tree import Member, Node
@@ -24,12 +25,14 @@ from sensemble.platform.storage.tags import (
     BLEND_FILE,
     CROSS_FITTED,
     EMBEDDINGS_FILE,
+    OUR_FILES,
     RECIPE_FILE,
     Tag,
     keyed,
     split_folder,
     weights_file,
 )
+from sensemble.platform.tracking import annotations, attachments, curves
 from sensemble.scoring.outputs import MAIN, Output
 from sensemble.scoring.predictions import Predictions, average
 
@@ -70,8 +73,18 @@ class Record:
 
     @property
     def tags(self) -> dict[str, str]:
-        """The tags of its run in MLflow."""
+        """All the tags of its run in MLflow, including those that Sensemble keeps there."""
         return self.entry.tags
+
+    @property
+    def user_tags(self) -> dict[str, str]:
+        """The tags that you, or another MLflow logger, gave it."""
+        return annotations.user_tags(self.tags)
+
+    @property
+    def note(self) -> str | None:
+        """The note that you gave it, or None."""
+        return annotations.note_of(self.tags)
 
     def path(self, part: str = "") -> Path:
         """Get a local path to its artifacts, downloading them if they are on a server.
@@ -126,7 +139,13 @@ class Run(Record):
     def fold_scores(self) -> dict[int, float]:
         """The score of each finished fold, by the fold's index."""
         folds = sorted(self.outputs.get(self.output, ()))
-        return {fold: self.entry.metrics[keyed(f"fold_{fold}", self.output)] for fold in folds}
+        return {  # earlier releases stored only the metric
+            fold: float(
+                self._output_tag(f"{Tag.FOLD_SCORE}{fold}")
+                or self.entry.metrics[keyed(f"fold_{fold}", self.output)]
+            )
+            for fold in folds
+        }
 
     @property
     def is_usable(self) -> bool:
@@ -161,6 +180,11 @@ class Run(Record):
     def params(self) -> dict[str, str]:
         """The recipe's values by dotted key, or the params that you logged, as text."""
         return self.entry.params
+
+    @cached_property
+    def metrics(self) -> dict[str, float]:
+        """The last value of each logged metric. For the folds' curves, it is the folds' mean."""
+        return curves.last_values(self.entry)
 
     @property
     def seconds(self) -> float:
@@ -308,6 +332,63 @@ class Run(Record):
         """
         return self.store.artifacts.path(self.fold_entry(fold), part)
 
+    def curves(self) -> "pd.DataFrame":
+        """Read the metrics that were logged by step, even while the run goes on.
+
+        Returns:
+            A row for each point, with `name`, `fold`, `step`, `value` and `time`. The fold is
+            missing for a curve of the whole run.
+        """
+        owners = [(None, self._owner(None)), *self.started_folds.items()]
+        return curves.as_frame(self.store.reader, owners)
+
+    def artifacts(self, fold: Fold | int | None = None) -> list[str]:
+        """List the files that were logged, besides the predictions and the recipe.
+
+        Args:
+            fold: The fold whose files to list. By default, those of the whole run.
+
+        Returns:
+            Their names, for `artifact`.
+        """
+        names = self.store.artifacts.names(self._owner(fold))
+        return [name for name in names if not OUR_FILES.fullmatch(name)]
+
+    def artifact(self, name: str, fold: Fold | int | None = None) -> Path:
+        """Get a logged file or folder, downloading it if it is on a server.
+
+        Args:
+            name: The name that it was logged under.
+            fold: The fold that it belongs to. By default, the whole run.
+
+        Returns:
+            A local path. Copy the file before you change it.
+        """
+        return self.store.artifacts.any_path(self._owner(fold), attachments.checked_name(name))
+
+    def weights(
+        self, fold: Fold | int | None = None, *, seed: int = 0, as_numpy: bool = False
+    ) -> dict[str, Any]:
+        """Load stored weights.
+
+        Args:
+            fold: The fold whose model to load. By default, the model of the whole run.
+            seed: The model's position, if a list of them was stored.
+            as_numpy: Give NumPy arrays, which need no torch.
+
+        Returns:
+            The tensors by name, on the CPU, as `load_state_dict` takes them.
+
+        Example:
+            model.load_state_dict(ws.find("mine").weights(fold=0))
+        """
+        owner, name = self._owner(fold), weights_file(seed)
+        if name not in owner.files:
+            folds = [index for index, child in self.started_folds.items() if name in child.files]
+            advice = f" Give fold= one of: {listing(folds)}." if folds else ""
+            raise SensembleError(f"'{owner.name}' has no stored weights.{advice}")
+        return attachments.read_weights(self.store.artifacts.path(owner, name), as_numpy)
+
     def weight_files(self, folds: Sequence[int]) -> list[str]:
         """List the weights that predict, as `RUN_ID/NAME`: a refit's, or else these folds'."""
         owners = (
@@ -383,6 +464,8 @@ class Run(Record):
             "refit": self.cv_run_id is not None,
             "verified": self.verified,
             "trials": self.trials,
+            "tags": self.user_tags,
+            "note": self.note,
         }
 
     def to_frame(self) -> "pd.DataFrame":
@@ -409,12 +492,33 @@ class Run(Record):
             "cv": f"{self.cv:.4f} ± {self.cv_std:.4f}" if scores else None,
             "oof": self.oof if scores else None,
             "family": self.family,
+            "tags": ", ".join(map("=".join, self.user_tags.items())) or None,
+            "note": self.note,
             "training time": duration(self.seconds) or None,
             "cost": str(self.cost) or None,
             "run id": self.run_id,
         }
         table = html_table(["fold", "score"], list(scores.items())[:MOST_ROWS], len(scores))
         return html_card(f"Run {self.output.qualify(self.name)}", facts, table if scores else "")
+
+    @property
+    def started_folds(self) -> dict[int, Entry]:
+        """The child runs of the folds as they are now, including those that have not finished."""
+        children = self.store.reader.tagged(self.entry.experiment_id, Tag.PARENT, self.run_id)
+        folds = {}
+        for child in children:
+            index, *output = child.tags.get(Tag.PLACE, "").removeprefix(Tag.FOLD_RUN).split("/")
+            if index and Output(*output) == Output(head=self.output.head):
+                folds[int(index)] = child
+        return dict(sorted(folds.items()))
+
+    def _owner(self, fold: Fold | int | None) -> Entry:
+        if fold is None:
+            return self.store.reader.entry(self.run_id) or self.entry  # with the latest checksums
+        index = fold.index if isinstance(fold, Fold) else fold
+        if index not in (folds := self.started_folds):
+            raise SensembleError(f"'{self.name}' has no fold {index}.")
+        return folds[index]
 
     def _output_tag(self, tag: str) -> str | None:
         return self.tags.get(keyed(tag, self.output))
@@ -491,7 +595,7 @@ class SavedBlend(Record):
             Its name, members, scores and costs, as plain values.
         """
         identity = {"name": self.name, "run_id": self.run_id, "version": self.version}
-        return identity | self.blend.summary()
+        return identity | self.blend.summary() | {"tags": self.user_tags, "note": self.note}
 
     def to_frame(self) -> "pd.DataFrame":
         """Convert the members to a DataFrame. For probabilities, see `predictions`.
