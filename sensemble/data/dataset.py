@@ -1,7 +1,7 @@
 """`Dataset` reads a stored dataset: labelled clips with their folds, and test clips."""
 
 import copy
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -20,12 +20,14 @@ from ..scoring.custom_metric import CustomMetric
 from ..scoring.metrics import METRICS, Accuracy, Metric, baseline, metric_named
 from ..scoring.outputs import CLASS_GROUP, LABEL
 from ..scoring.predictions import Predictions, locate, same_names
+from .as_arrays import channels_first, chosen_sensors, flat_channel_names, stacked
 from .clips import Clips
 from .columns import Keys
 from .file_options import FileOptions
 from .folds.fold import GAP, TRAIN_ONLY, Fold, keeps_apart
 from .folds.subjects import group_columns, group_kind, possible_groups
 from .layout import Layout, group_numbers
+from .lineage import InputFile
 from .sensors import values_per_frame
 from .windows import RECORDING, Windowing
 
@@ -53,6 +55,10 @@ class Dataset:
         notes: What the checks reported when the dataset was added.
         simulated: Whether the clips came from the simulator.
         file_options: The pattern, column names and order of axes by which later files are read.
+        files: The files that it was read from, each with its `path`, `bytes`, `checksum` and
+            `role` (`train`, `test`, `spans` or `labels`). Many files are listed as their folder,
+            with their `count`. It is empty for data from memory or from an earlier release.
+        parent: The name of the dataset that this one corrects or extends, or None.
         is_preview: Whether it came from a dry run, and so is not in any workspace.
         fingerprint: A hash of the training clips, labels, groups and folds.
     """
@@ -82,6 +88,8 @@ class Dataset:
         self.windowing = facts["windowing"] and Windowing(**facts["windowing"])
         self.file_options = FileOptions.from_json(facts.get("file_options"))
         self.notes: list[str] = facts["notes"]
+        self.files: list[InputFile] = facts.get("files", [])
+        self.parent: str | None = facts.get("parent")
         self.metric = self._metric(**facts["metric"])
 
     def __len__(self) -> int:
@@ -121,6 +129,64 @@ class Dataset:
         for name, values in self.columns.items():
             table[f"columns.{name}" if name in table else name] = values
         return pd.DataFrame(table, index=pd.Index(self.ids, name="id"))
+
+    def to_numpy(
+        self,
+        frames: int | None = None,
+        *,
+        split: str = "train",
+        sensors: str | Sequence[str] | None = None,
+    ) -> np.ndarray:
+        """Stack the clips into one array, for aeon, LightGBM or your own training loop.
+
+        Args:
+            frames: The length to which each clip is resampled, by linear interpolation. By default,
+                the median length of the training clips, so that both splits have the same shape.
+            split: `train` for the clips of `y` and `ids`, or `test` for those of `test.ids`.
+            sensors: The names or kinds of the sensors to include. By default, all of them.
+
+        Returns:
+            A float32 array of (clips, channels, frames), with NaN where values are missing. A frame
+            of landmarks or of a map is flattened into channels, which `channel_names` lists.
+
+        Example:
+            X, X_test = data.to_numpy(), data.to_numpy(split="test")
+        """
+        frames = round(float(np.median(self.clips.lengths))) if frames is None else frames
+        return stacked(self._split(split), chosen_sensors(self.clips, sensors), frames)
+
+    def to_list(
+        self, *, split: str = "train", sensors: str | Sequence[str] | None = None
+    ) -> list[np.ndarray]:
+        """List the clips at their own lengths, as aeon takes clips of unequal length.
+
+        Args:
+            split: `train` for the clips of `y` and `ids`, or `test` for those of `test.ids`.
+            sensors: The names or kinds of the sensors to include. By default, all of them.
+
+        Returns:
+            A float32 array of (channels, frames) for each clip, with NaN where values are missing.
+        """
+        return list(channels_first(self._split(split), chosen_sensors(self.clips, sensors)))
+
+    def channel_names(self, sensors: str | Sequence[str] | None = None) -> list[str]:
+        """Name the channels of `to_numpy` and `to_list`.
+
+        Args:
+            sensors: The names or kinds of the sensors to include. By default, all of them.
+
+        Returns:
+            A name for each channel, in order. It is the column's name if there was one.
+        """
+        chosen = chosen_sensors(self.clips, sensors)
+        return [name for sensor in chosen for name in flat_channel_names(sensor)]
+
+    def _split(self, split: str) -> Clips:
+        if split not in ("train", "test"):
+            raise SensembleError(unknown("split", split, ["train", "test"]))
+        if (clips := self.clips if split == "train" else self.test) is None:
+            raise SensembleError(f"'{self.name}' was added without test clips.")
+        return clips
 
     @property
     def title(self) -> str:
@@ -385,6 +451,8 @@ class Dataset:
             "baseline": self.baseline,
             "fingerprint": self.fingerprint,
             "windowing": self.facts["windowing"],
+            "parent": self.parent,
+            "files": self.files,
             "notes": self.notes,
         }
 

@@ -23,6 +23,7 @@ from .file_options import FileOptions
 from .folds.grouping import choose_group, with_one_spelling
 from .folds.splitter import Splitter
 from .folds.subjects import group_kind
+from .lineage import input_files
 from .quality.inspection import Inspection
 from .quality.mixed_units import in_one_unit
 from .quality.profile import profile_of
@@ -111,6 +112,7 @@ def write_dataset(
         "label_origin": train.label_origin,
         "file_options": asdict(train.file_options or FileOptions()),
         "unused_columns": list(train.unused),
+        "files": input_files(train, test),
     }
     if validation.legacy_rules:  # the first release's datasets are recognised by lacking this key
         del facts["population"]

@@ -61,6 +61,9 @@ class Source:
     """A sentence that proposes a pattern, if the files' names seem to hold unused facts."""
     is_cut: bool = False
     """Whether the clips are pieces of recordings, with ids such as `r1@8`."""
+    read_from: Sequence[Path] = ()
+    """The user's files that were read. A zip stands for the files in it."""
+    span_files: Sequence[Path] = ()
 
     def __post_init__(self) -> None:
         limits.CLIPS.check(len(self.ids), self.origin)

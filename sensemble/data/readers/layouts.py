@@ -60,7 +60,8 @@ def read_paths(paths: Sequence[Path], reading: Reading) -> Source:
         folders = [opened for path in paths if (opened := _opened(path, inventory)).is_dir()]
         notes = [note for opened in folders for note in inventory.notes(opened, spans)]
     inventory.close_files()
-    return _as_given(replace(source, notes=[*notes, *source.notes]), inventory)
+    source = replace(source, notes=[*notes, *source.notes], span_files=spans)
+    return _as_given(_with_files(source, inventory.files_read(paths)), inventory)
 
 
 def read_path(path: Path, reading: Reading) -> Source:
@@ -106,6 +107,16 @@ def _read_together(paths: Sequence[Path], reading: Reading) -> Source:
         return single_file.read_several(origin, paths, reading)
     sources = [read_path(path, reading) for path in paths]
     return concat_sources(origin, sources, short_names(paths, reading.hides_labels))
+
+
+def _with_files(source: Source, files: Sequence[Path]) -> Source:
+    """Divide the files between the splits. A layout names the folders of its test clips."""
+    if source.test is None:
+        return replace(source, read_from=files)
+    places = source.test.read_from
+    in_test = {file for file in files if any(map(file.is_relative_to, places))}
+    test = replace(source.test, read_from=list(in_test or files))  # one file may hold both
+    return replace(source, read_from=[file for file in files if file not in in_test], test=test)
 
 
 @contextmanager

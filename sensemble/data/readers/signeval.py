@@ -93,7 +93,7 @@ def _read_splits(root: Path, splits: Sequence[Path]) -> Source:
                 )
             yield {sensor.name: frames}
 
-    return Source(origin, ids, [sensor], clips, labels, columns, simulated)
+    return Source(origin, ids, [sensor], clips, labels, columns, simulated, read_from=splits)
 
 
 def _clip_folders(split: Path) -> list[Path]:

@@ -51,7 +51,10 @@ def read(path: Path, reading: Reading) -> Source:
         return read_path(test, reading)
     assert train is not None
     source = read_path(train, reading)
-    return replace(source, test=read_path(test, reading.for_test(source)) if test else None)
+    if test is None:
+        return replace(source, test=None)
+    held_out = read_path(test, reading.for_test(source))
+    return replace(source, test=replace(held_out, read_from=[test]))
 
 
 def _other_folders(folder: Path) -> list[str]:

@@ -90,6 +90,13 @@ class Inventory:
         """Return whether a file was read."""
         return path in self._used and path not in self._reasons
 
+    def files_read(self, paths: Iterable[Path]) -> list[Path]:
+        """List these files and all others that were read, with each zip in place of its files."""
+        files = {path for path in (*paths, *self._used) if path not in self._reasons}
+        files |= self._unpacked.keys() - self._reasons.keys()
+        scratch = self._scratch if self._unpacked else None
+        return [file for file in files if not (scratch and file.is_relative_to(scratch))]
+
     @property
     def has_unpacked(self) -> bool:
         """Return whether any file lies in the scratch folder."""
