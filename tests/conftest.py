@@ -6,6 +6,7 @@ from hypothesis import settings
 
 import sensemble
 from tests.helpers import QUICK, SMALL
+from tests.services import Team
 
 # As on any one-core machine, `train` and `ablate` then fit in this process, and `search` and
 # `auto` start one worker process.
@@ -60,3 +61,13 @@ def trained(new_workspace):
         ws.train(QUICK, name=name, seed=seed, epochs=3)
     ws.train(QUICK, name="scout", seed=9, folds=[0])
     return ws
+
+
+@pytest.fixture(scope="module")
+def team(tmp_path_factory):
+    servers = Team(tmp_path_factory.mktemp("team"))
+    try:
+        servers.start()
+        yield servers
+    finally:
+        servers.stop()

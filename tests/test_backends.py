@@ -36,7 +36,7 @@ from tests.helpers import (
     same_bytes,
     wait_until,
 )
-from tests.services import PASSWORD, Team
+from tests.services import PASSWORD
 
 pytestmark = pytest.mark.hardship
 
@@ -50,16 +50,6 @@ class Backend:
     colleague: Workspace
     """This second workspace shares the store."""
     on: dict
-
-
-@pytest.fixture(scope="module")
-def team(tmp_path_factory):
-    servers = Team(tmp_path_factory.mktemp("team"))
-    try:
-        servers.start()
-        yield servers
-    finally:
-        servers.stop()
 
 
 def on_servers(team, folder, name, runs=None):

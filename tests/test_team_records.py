@@ -11,21 +11,11 @@ from sensemble.platform.storage.tags import Tag
 from tests.helpers import SMALL, TINY, log, misbehaving, same_bytes
 from tests.platform.sharing import sharing
 from tests.platform.storage.test_damage import zero_half
-from tests.services import Team
+from tests.platform.verbs import VERBS, fill, is_killed, state
 
 pytestmark = pytest.mark.hardship
 
 NUMBERS = count()
-
-
-@pytest.fixture(scope="module")
-def team(tmp_path_factory):
-    servers = Team(tmp_path_factory.mktemp("team"))
-    try:
-        servers.start()
-        yield servers
-    finally:
-        servers.stop()
 
 
 @pytest.fixture
@@ -109,3 +99,39 @@ def test_dask_gets_modules_mends_its_data_and_sends_tracebacks(member, team, ws,
     assert len(list(map(zero_half, copies))) == 2
     ws.add_data("sim", SMALL.source(), folds=2)
     assert same_bytes(member.train(TINY, cluster=team.cluster), ws.train(TINY))
+
+
+def test_every_verb_outlasts_kills_on_a_server_as_on_sqlite(member, ws):
+    ws.add_data("sim", SMALL.source(), folds=2)
+    fill(member), fill(ws)
+    order = ["tag", "note", "rollback", "promote", "rm", "rename the champion", "rename a member"]
+    for name in [*order, "promote a run", "data rm"]:
+        VERBS[name](ws)
+        for writes in count(1):
+            if not is_killed(VERBS[name], member, writes):
+                break
+            assert member.doctor() == [], name
+            if name not in ("rm", "data rm") and state(member) == state(ws):
+                break
+        assert state(member) == state(ws), name
+    again = member.add_data(f"sim{next(NUMBERS) - 1}", {"label": [0, 1] * 4}, folds=2)
+    assert (member.leaderboard(again), member.doctor()) == ([], [])
+
+
+def test_curves_and_files_come_back_from_a_server_and_go_with_rm(member, team, tmp_path):
+    (file := tmp_path / "epoch=3 (best).txt").write_text("mine")
+    with member.run(name="mine") as run:
+        for step in range(1100):
+            run.log_metric("loss", np.nan if step == 1099 else step, fold=1)
+        run.log_artifact(file, fold=1)
+        run.log_weights({"coef": np.ones(2)})
+        with run.active():
+            mlflow.log_text("theirs", "notes/a.txt")
+    saved = member.find("mine")
+    assert (len(saved.curves()), np.isnan(saved.metrics["loss"])) == (1100, True)
+    assert saved.artifact(file.name, fold=1).read_text() == "mine"
+    assert saved.artifact("notes/a.txt").read_text() == "theirs"
+    assert (saved.weights(as_numpy=True)["coef"].sum(), member.doctor()) == (2, [])
+    assert len(list(team.server.folder.rglob(file.name))) == 1
+    member.rm("mine")
+    assert list(team.server.folder.rglob(file.name)) == []

@@ -13,7 +13,9 @@ _KNOWN_TOKEN = re.compile(
     r"\b(?:(?:hf|gh[pousr]|github_pat|glpat|xox[abp]|sk|wandb_v1)[-_](?=\S*[A-Z\d])[\w-]{20,}"
     r"|A[KS]IA[A-Z\d]{16}|eyJ[\w-]+\.[\w-]+\.[\w-]+)|(?<=Bearer )\S+|(?<=Basic )[\w+/=]{12,}"
 )
-_NAMED_VALUE = re.compile(r"""([\w.-]+)(["']?\s*[=:]\s*["']?)([^\s"',&}]+)""")
+_NAMED_VALUE = re.compile(
+    rf"""(?<![\w.-])({SECRET_PARAMETER.pattern})(["']?\s*[=:]\s*["']?)([^\s"',&}}]+)""", re.I
+)
 
 
 def starred_command(words: Sequence[str]) -> str:

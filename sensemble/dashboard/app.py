@@ -23,6 +23,8 @@ from sensemble.dashboard.views import data, ensemble, errors, leaderboard, scali
 from sensemble.data.dataset import Dataset
 from sensemble.scoring.outputs import ALL_SENSORS, LABEL
 
+# Each title maps to its page's `show` function and Material icon, in the menu's order.
+# Streamlit would draw a docstring here on every page.
 PAGES = {
     "Leaderboard": (leaderboard.show, "leaderboard"),
     "Ensemble": (ensemble.show, "join_inner"),
@@ -31,7 +33,6 @@ PAGES = {
     "Errors": (errors.show, "troubleshoot"),
     "Data": (data.show, "sensors"),
 }
-"""Each title maps to its page's `show` function and Material icon, in the menu's order."""
 _STYLE = """<style>
 [data-testid=stMainBlockContainer] { padding: 4.5rem 2.5rem 3rem }
 [data-testid=stLayoutWrapper]:has(> div > .st-key-heartbeat:only-child) { position: absolute }

@@ -100,6 +100,8 @@ def draft_from_tree(
             )
         experiment.data.for_head(head)
         name = node.run if node.version is None else f"{node.run}@{node.version}"
+        if node.run_id and not experiment.named(name) and experiment.named(node.run_id):
+            name = node.run_id  # it was renamed after this tree was saved
         pinned = require_usable(experiment.find(name, Output(node.view, head))).tree
         if lacking := set(node.folds) - set(pinned.folds):
             raise SensembleError(f"'{name}' has no fold {listing(sorted(lacking))}.")

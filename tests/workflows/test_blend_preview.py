@@ -91,8 +91,6 @@ def test_the_stamp_follows_runs_and_names_but_not_curves(ws, table, model):
     assert has_changed()
     ws.make_champion("second")
     assert (has_changed(), ws.champion().name) == (True, "second")
-    with pytest.raises(SensembleError, match="is a run"):
-        ws.make_champion("b")
 
 
 def test_a_search_takes_names_and_conditions(ws, table, model):

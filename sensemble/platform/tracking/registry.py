@@ -75,10 +75,7 @@ class ModelRegistry:
         """Give a version the `champion` alias, record that, and remove the alias from any other."""
         client = self._store.client
         with self._store.locks.holding(f"champion {self._experiment}"):
-            versions, new = (
-                self._versions(),
-                self._version(name, version),
-            )
+            versions, new = self._versions(), self._version(name, version)
             old, model = champion_among(versions, self._recorded), new.model
             self._record(promotions.unrecorded(self._recorded(), old))
             client.set_registered_model_alias(model, CHAMPION, str(version))
