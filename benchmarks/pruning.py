@@ -19,7 +19,8 @@ from sensemble import Workspace
 from sensemble.data.dataset import Dataset
 from sensemble.platform.tracking.records import Run
 from sensemble.scoring.predictions import Predictions
-from sensemble.search.pruning import Rule, in_flight, last_known, should_prune
+from sensemble.search.pruning import Rule, should_prune
+from sensemble.search.schedule import Schedule
 
 STUDIES = {
     "shrec17": ("train.parquet", 3),
@@ -49,7 +50,7 @@ def replay(data: Dataset, runs: list[Run], rule: Rule, slots: int) -> dict[str, 
     for order, first in product(orders, range(folds)):
         fits = [folds]
         for number, trial in enumerate(order[1:], 1):
-            known = range(last_known(number, in_flight(slots)) + 1)
+            known = range(Schedule(slots).rivals(number))
             best = max((order[at] for at in known if fits[at] == folds), key=scores.__getitem__)
             fits.append(folds_run(trial, best, first))
         best_score = max(

@@ -2,11 +2,11 @@
 
 import shlex
 from collections.abc import Collection, Sequence
-from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
 from sensemble.cli.console import print_table, say, stderr
 from sensemble.core.errors import counted, duration, listing
+from sensemble.core.notebook import cell_text
 from sensemble.core.settings import to_yaml
 
 if TYPE_CHECKING:
@@ -132,6 +132,8 @@ def limits_of(blend: "Blend", has_test: bool) -> None:
 
 def study(result: "StudyResult") -> None:
     """Print a study's trials and its best run."""
+    from sensemble.search.results import value_text
+
     states = [trial.state for trial in result.trials]
     say(f"Study '{result.name}'", "bold")
     keys = result.keys
@@ -142,8 +144,8 @@ def study(result: "StudyResult") -> None:
                 trial.number,
                 trial.state.lower(),
                 len(trial.folds),
-                f"{fmean(trial.folds):.4f}" if trial.folds else "",
-                *(_setting(trial.params.get(key, "")) for key in keys),
+                cell_text(trial.score),
+                *(value_text(trial.params.get(key, "")) for key in keys),
             ]
             for trial in result.trials
         ),
@@ -158,7 +160,7 @@ def study(result: "StudyResult") -> None:
         _beside_estimate(scores)
         say("  Not corrected for: a search that adapted to these folds.")
     pruned = [trial.run for trial in result.trials if trial.run and trial.run.status == "pruned"]
-    if pruned:
+    if pruned and pruned[0].has_recipe:
         say(f"To complete a pruned trial: sensemble train {pruned[0].name}", "dim")
 
 
@@ -206,7 +208,3 @@ def _outline(node: Any) -> Any:
     if isinstance(node, list):
         return [_outline(value) for value in node]
     return round(node, 3) if isinstance(node, float) else node
-
-
-def _setting(value: object) -> str:
-    return f"{value:.3g}" if isinstance(value, float) else str(value)

@@ -1,1 +1,1 @@
-"""This package runs Optuna studies over recipe keys, and prunes trials fold by fold."""
+"""This package runs Optuna studies of recipes and of functions, and prunes trials fold by fold."""

@@ -12,16 +12,6 @@ from sensemble.scoring.predictions import Predictions
 Rule = Literal["forgiving", "strict", "none"]
 
 
-def in_flight(slots: int) -> int:
-    """Count the trials to run at once: enough that no slot idles while a slow trial finishes."""
-    return 2 * slots - 1
-
-
-def last_known(number: int, trials_in_flight: int) -> int:
-    """Return the last trial that this one may be compared with, which for the first few is 0."""
-    return max(number - trials_in_flight, min(number - 1, 0))
-
-
 def should_prune(rule: Rule, data: Dataset, trial: Predictions, best: Predictions) -> bool:
     """Tell whether the trial trails the best complete trial, on the rows that it has so far.
 

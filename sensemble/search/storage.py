@@ -1,8 +1,9 @@
 """This module opens Optuna's database and reads studies from it, without importing torch."""
 
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cached_property
+from itertools import count, takewhile
 from typing import Any
 
 import optuna
@@ -32,6 +33,7 @@ from sensemble.platform.tracking.experiment import Experiment
 from sensemble.search.results import StudyResult, Trial
 
 RUN_ID, ERROR, TOTAL = "mlflow_run_id", "error", "trials"
+_KEY = "key"
 _PROGRESS = """
     SELECT count(*), count(datetime_complete), (SELECT count(*) FROM trial_intermediate_values),
         (SELECT count(*) FROM study_user_attributes)
@@ -40,7 +42,7 @@ _PROGRESS = """
 
 
 class Studies:
-    """Lists and reads the studies of one dataset."""
+    """Creates, lists, reads and removes the studies of one dataset."""
 
     def __init__(self, experiment: Experiment) -> None:
         optuna.logging.set_verbosity(optuna.logging.WARNING)
@@ -63,6 +65,71 @@ class Studies:
     def reaching(self) -> AbstractContextManager[None]:
         """Return a context in which the database's errors are raised as an `Outage`."""
         return outages(self._shared or self._folder.optuna_db, StorageInternalError)
+
+    @contextmanager
+    def changing(self) -> Iterator[None]:
+        """Keep other commands from creating or removing studies, for the length of the block."""
+        _ = self.storage  # first, since opening it takes the same lock
+        with self.reaching(), self.locks.holding("studies"):
+            yield
+
+    def driving(self, name: str) -> AbstractContextManager[None]:
+        """Hold the study for this process, or refuse if another is running it."""
+
+        def refuse(waited: float) -> None:
+            if waited > 0.5:  # a page that shows the study takes the lock for a moment
+                raise SensembleError(
+                    f"Another command is running the study '{name}'. Wait for it, or stop it."
+                )
+
+        return self.locks.holding(self._driver_lock(name), refuse)
+
+    def open(self, name: str, key: str, announce: Callable[[str], None]) -> optuna.Study:
+        """Load or create the first of `NAME`, `NAME-2`, ... whose trials were run under this key.
+
+        `announce` is given the name of a new study that has to take a suffix.
+        """
+        higher_is_better = self._experiment.data.metric.higher_is_better
+        for edition in _editions(name):
+            study = optuna.create_study(
+                storage=self.storage,
+                study_name=self.full_name(edition),
+                direction="maximize" if higher_is_better else "minimize",
+                load_if_exists=True,
+            )
+            if _KEY not in study.user_attrs:
+                self.set_key(study, key)
+                if edition != name:
+                    announce(edition)
+            if study.user_attrs[_KEY] == self._in_this_store(key):
+                break
+        return study
+
+    def editions(self, name: str) -> list[str]:
+        """List those of `NAME`, `NAME-2`, ... that exist."""
+        return list(takewhile(set(self.names()).__contains__, _editions(name)))
+
+    def load(self, name: str) -> optuna.Study:
+        """Load Optuna's study of this name, which must exist."""
+        return optuna.load_study(study_name=self.full_name(name), storage=self.storage)
+
+    def set_key(self, study: optuna.Study, key: str) -> None:
+        """Declare that the study's trials are comparable with those run under this key."""
+        study.set_user_attr(_KEY, self._in_this_store(key))
+
+    def remove(self, names: Sequence[str]) -> None:
+        """Delete these studies but not their runs, or delete none if one is running."""
+        with ExitStack() as held:
+            for name in names:
+                held.enter_context(self.driving(name))
+            for name in names:
+                optuna.delete_study(study_name=self.full_name(name), storage=self.storage)
+
+    def remove_all(self) -> None:
+        """Delete all the dataset's studies, as `remove` does. It creates no database."""
+        if self.stamp():  # which is empty unless Optuna's tables exist
+            with self.changing():
+                self.remove(self.names())
 
     def full_name(self, name: str) -> str:
         """Return the study's name in Optuna, which is `DATASET/NAME`."""
@@ -91,9 +158,14 @@ class Studies:
         if name not in (names := self.names()):
             raise SensembleError(unknown("study", name, names))
         with self.reaching():
-            study = optuna.load_study(study_name=self.full_name(name), storage=self.storage)
-            is_running = self.locks.is_held(driver_lock(study))
-            return read_study(self._experiment, study, is_running=is_running)
+            is_running = self.locks.is_held(self._driver_lock(name))
+            return read_study(self._experiment, self.load(name), is_running=is_running)
+
+    def _driver_lock(self, name: str) -> str:
+        return f"study {self.full_name(name)}"
+
+    def _in_this_store(self, key: str) -> str:
+        return f"{key}-{self._experiment.created}"
 
     def _state(self) -> database_checks.State:
         if self._shared:
@@ -101,9 +173,19 @@ class Studies:
         return database_checks.state(self._folder, self._folder.optuna_db)
 
 
-def driver_lock(study: optuna.Study) -> str:
-    """Name the lock that the process which runs this study holds."""
-    return f"study {study.study_name}"
+def name_of(study: optuna.Study) -> str:
+    """Return the study's name without its dataset's."""
+    return study.study_name.partition("/")[2]
+
+
+def has_only_failures(study: optuna.Study) -> bool:
+    """Tell whether the study has trials, and every one of them failed."""
+    return {trial.state for trial in study.get_trials(deepcopy=False)} == {TrialState.FAIL}
+
+
+def _editions(name: str) -> Iterator[str]:
+    yield name
+    yield from (f"{name}-{edition}" for edition in count(2))
 
 
 def read_study(
@@ -118,8 +200,10 @@ def read_study(
     trials, saved = [], 0
     for frozen in frozen_trials:
         run, ran = runs.get(frozen.user_attrs.get(RUN_ID, "")), frozen.intermediate_values
-        scores = [score for fold, score in run.fold_scores.items() if fold in ran] if run else []
-        params, error = values(frozen.params), frozen.user_attrs.get(ERROR)
+        known = run.fold_scores if run else dict(sorted(ran.items()))
+        scores = {fold: score for fold, score in known.items() if fold in ran}
+        error = frozen.user_attrs.get(ERROR) if frozen.state == TrialState.FAIL else None
+        params = values(frozen.params)
         trials.append(Trial(frozen.number, frozen.state.name, params, run, scores, error, frozen))
         if frozen.state == TrialState.PRUNED:
             saved += len(data.folds) - len(ran)
@@ -136,7 +220,7 @@ def read_study(
         ((member, _),) = picked.tree.shares()
         best, scores_of_best = complete[str(member.run_id)], picked.scores
     return StudyResult(
-        name=study.study_name.partition("/")[2],
+        name=name_of(study),
         trials=trials,
         best=best,
         scores=scores_of_best,

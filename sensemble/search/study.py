@@ -17,11 +17,10 @@ from sensemble import recipes
 from sensemble.core.errors import SensembleError
 from sensemble.core.hashing import fingerprint
 from sensemble.core.identity import identity
-from sensemble.core.limits import MOST_TRIALS
 from sensemble.core.options import Options
 from sensemble.core.settings import Settings, flatten, merge
 from sensemble.scoring.outputs import LABEL
-from sensemble.search.pruning import Rule
+from sensemble.search.objective import StudySettings
 from sensemble.trainers.recipe import Recipe
 
 
@@ -65,17 +64,13 @@ def _list_as_choices(value: Any) -> Any:
     return {"choices": value} if isinstance(value, list) else value
 
 
-class StudyFile(Options):
+class StudyFile(StudySettings):
     """Lists the keys that a study's YAML file may have."""
 
     recipe: str | dict[str, Any]
     space: Annotated[
         dict[str, Annotated[Dimension, BeforeValidator(_list_as_choices)]], Field(min_length=1)
     ]
-    trials: Annotated[int, Field(ge=1, le=MOST_TRIALS)] = 20
-    pruning: Rule = "forgiving"
-    seed: int = 0
-    """This seeds the sampler. The recipe has a separate seed."""
 
 
 @dataclass(frozen=True)
@@ -86,9 +81,7 @@ class Study:
     base: Settings
     space: dict[str, Dimension]
     distributions: dict[str, BaseDistribution]
-    trials: int
-    pruning: Rule
-    seed: int
+    settings: StudySettings
 
     @classmethod
     def load(
@@ -112,13 +105,13 @@ class Study:
         if "target" in space or base.get("target", LABEL) != LABEL:
             raise SensembleError("A study ranks its trials on the label, so it takes no 'target'.")
         distributions = _distributions(document.name, base, space)
-        return cls(document.name, base, space, distributions, file.trials, file.pruning, file.seed)
+        return cls(document.name, base, space, distributions, file)
 
     @property
     def key(self) -> str:
         """A hash of the recipe, space and seed. Trials are comparable only under the same key."""
         space = {key: identity(dimension) for key, dimension in self.space.items()}
-        return fingerprint(identity(self.lowest), space, self.seed)
+        return fingerprint(identity(self.lowest), space, self.settings.seed)
 
     @property
     def lowest(self) -> Recipe:

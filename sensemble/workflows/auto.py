@@ -22,6 +22,7 @@ from sensemble.search.auto.budget import Budget
 from sensemble.search.auto.pace import Pace
 from sensemble.search.auto.portfolio import Portfolio, PortfolioRecipe
 from sensemble.search.driver import Search
+from sensemble.search.recipe_objective import RecipeObjective
 from sensemble.search.study import Study
 from sensemble.trainers.compatibility import require_sensors
 from sensemble.workflows.blend import draft_from_runs
@@ -229,7 +230,8 @@ class Auto:
             return
         document = {"recipe": recipe_of(best), "space": portfolio.space}
         study = Study.load(recipes.Document(f"{PREFIX}search", document), {}, {})
-        search = Search(self.experiment, study, self.workers, self.progress)
+        objective = RecipeObjective(self.experiment, study, self.workers, self.progress)
+        search = Search(self.experiment, objective, self.progress)
         search.run(has_time=lambda: self.budget.left > trial_seconds)
 
     def _members(self) -> list[Run]:

@@ -1,7 +1,6 @@
 """The Studies page launches studies and shows their results."""
 
 import re
-from statistics import fmean
 from typing import Any
 
 import altair as alt
@@ -10,10 +9,11 @@ import streamlit as st
 
 from sensemble import SensembleError
 from sensemble.core.errors import counted
+from sensemble.core.notebook import cell_text
 from sensemble.dashboard import charts, heartbeat, launching, text
 from sensemble.dashboard.page_context import PageContext
 from sensemble.dashboard.text import literal
-from sensemble.search.results import StudyResult, Trial
+from sensemble.search.results import StudyResult, Trial, value_text
 
 _STATES = {"complete": charts.BLUE, "pruned": charts.GREY, "running": charts.ORANGE}
 _FIRST_SHOWN = re.compile(r"augment\.enabled|loss\.\w+\.weight")
@@ -81,7 +81,7 @@ def _scouting(page: PageContext, study: StudyResult) -> None:
 
 def _history(page: PageContext, study: StudyResult, scored: list[Trial]) -> Any:
     frame = pd.DataFrame(
-        {"Trial": trial.number, "State": _state(study, trial), "Score": fmean(trial.folds)}
+        {"Trial": trial.number, "State": _state(study, trial), "Score": trial.score}
         for trial in scored
     )
     numbers = alt.X(
@@ -104,26 +104,29 @@ def _importance(page: PageContext, study: StudyResult) -> None:
 
 
 def _against_settings(page: PageContext, study: StudyResult, scored: list[Trial]) -> None:
-    usual = list(filter(_FIRST_SHOWN.fullmatch, study.keys)) or study.keys
+    scouted = [trial for trial in scored if 0 in trial.fold_scores]
+    choices = [key for key in study.keys if any(key in trial.params for trial in scouted)]
+    usual = list(filter(_FIRST_SHOWN.fullmatch, choices)) or choices
     keys = st.multiselect(
         "**Score against**",
-        study.keys,
+        choices,
         usual[:3],
         key=page.key(f"against {study.name}"),
         max_selections=4,
     )
     for key, column in zip(keys, st.columns(max(len(keys), 2), gap="large"), strict=False):
+        having = [trial for trial in scouted if key in trial.params]
         frame = pd.DataFrame(
             {
                 "Trial": trial.number,
                 "State": _state(study, trial),
                 "Value": trial.params[key],
-                "Score": trial.folds[0],
+                "Score": trial.fold_scores[0],
             }
-            for trial in scored
+            for trial in having
         )
-        if frame["Value"].dtype.kind in "if":
-            is_log = getattr(scored[0].drawn.distributions[key], "log", False)
+        if frame["Value"].dtype.kind in "if" and frame["Value"].notna().all():
+            is_log = getattr(having[0].drawn.distributions[key], "log", False)
             scale = alt.Scale(
                 type="log" if is_log else "linear", zero=False, nice=False, padding=16
             )
@@ -131,10 +134,8 @@ def _against_settings(page: PageContext, study: StudyResult, scored: list[Trial]
             axis = alt.Axis(tickCount=5, grid=False, tickMinStep=step, format="~g")
             x = alt.X("Value:Q", title=key, scale=scale, axis=axis)
         else:
-            frame["Value"], x = (
-                frame["Value"].map(str),
-                alt.X("Value:N", title=key).axis(labelAngle=0),
-            )
+            frame["Value"] = [str(trial.params[key]) for trial in having]
+            x = alt.X("Value:N", title=key).axis(labelAngle=0)
         chart = _points(frame, "Score", f"{page.data.metric.name} on fold 0")
         column.altair_chart(chart.encode(x=x).properties(height=280))
 
@@ -159,11 +160,8 @@ def _trials(page: PageContext, study: StudyResult) -> None:
             "Trial": trial.number,
             "State": _state(study, trial),
             "Folds": len(trial.folds),
-            "Mean": f"{fmean(trial.folds):.4f}" if trial.folds else "",
-            **{
-                key: f"{value:.3g}" if isinstance(value, float) else str(value)
-                for key, value in trial.params.items()
-            },
+            "Mean": cell_text(trial.score),
+            **{key: value_text(value) for key, value in trial.params.items()},
             "Why it failed": trial.error,
             "Open": trial.run and page.link(trial.run),
         }
@@ -177,7 +175,9 @@ def _trials(page: PageContext, study: StudyResult) -> None:
     )
     run_ids = {trial.run.run_id for trial in study.trials if trial.run}
     if pruned := [
-        run.name for run in page.runs if run.run_id in run_ids and run.status == "pruned"
+        run.name
+        for run in page.runs
+        if run.run_id in run_ids and run.status == "pruned" and run.has_recipe
     ]:
         with st.container(horizontal=True, vertical_alignment="bottom"):
             name = st.selectbox(

@@ -12,7 +12,7 @@ from distributed import LocalCluster
 from sensemble import SensembleError, recipes
 from sensemble.platform.execution import cluster_gpus, process_pool
 from sensemble.platform.execution.local_workers import LocalWorkers
-from sensemble.search.driver import Search
+from sensemble.search.recipe_objective import RecipeObjective
 from sensemble.search.study import Study
 from sensemble.trainers.fit import fit
 from sensemble.trainers.runtime.hardware import GpuMemoryError, Hardware
@@ -56,10 +56,8 @@ def test_small_fits_share_a_gpu_as_its_memory_and_the_cores_allow(
 def test_a_study_has_only_as_many_trials_in_flight_as_its_fits_need(ws, data, batch_size, trials):
     settings = {"recipe": TINY | {"batch_size": batch_size}, "space": {"seed": [1, 2]}}
     study = Study.load(recipes.Document("seeds", settings), {}, {})
-    assert (
-        Search(ws.experiment(), study, LocalWorkers(machine=machine()), Notes())._in_flight
-        == trials
-    )
+    objective = RecipeObjective(ws.experiment(), study, LocalWorkers(machine=machine()), Notes())
+    assert objective.schedule.in_flight == trials
 
 
 def test_the_estimate_counts_the_data_that_stays_on_the_gpu(data):
