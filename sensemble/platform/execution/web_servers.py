@@ -35,6 +35,8 @@ def dashboard(folder: Folder, addresses: Addresses, port: int, mlflow_address: s
         "server.headless": "true",
         "server.showEmailPrompt": "false",
         "server.fileWatcherType": "none",
+        # Collecting takes a second, after which a refresh would undo a click on another page.
+        "runner.postScriptGC": "false",
         "browser.gatherUsageStats": "false",
         "browser.serverAddress": HOST,
         "client.toolbarMode": "viewer",

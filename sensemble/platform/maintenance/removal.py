@@ -12,6 +12,7 @@ from functools import partial
 from typing import Any
 
 from sensemble.core.errors import SensembleError, counted, listing
+from sensemble.core.hashing import fingerprint
 from sensemble.platform.storage.entries import Entry, every_page
 from sensemble.platform.storage.store import weights_lock
 from sensemble.platform.storage.tags import Kind, Tag
@@ -65,6 +66,8 @@ def _wanted_by(
     A repeated `rm NAME` must finish with the same run, though NAME now means an older version.
     """
     begun = _hidden(experiment)
+    if any(run.tags.get(Tag.LAST_REMOVED) == fingerprint(sorted(names)) for run in begun):
+        return {}, begun  # the others may be gone altogether
     begun = [run for run in begun if {run.tags[Tag.REMOVED_AS], run.run_id} & set(names)]
     taken = {name for run in begun for name in (run.tags[Tag.REMOVED_AS], run.run_id)}
     return {name: experiment.get(name) for name in names if name not in taken}, begun
@@ -90,8 +93,12 @@ def remove(experiment: Experiment, names: Sequence[str], dry_run: bool) -> Remov
             (removal.blends if is_blend else removal.runs).append(entry.tags[Tag.REMOVED_AS])
         if dry_run:
             return removal
-        for name, record in sorted(records.values(), key=lambda pair: _order(pair[1])):
-            _hide(experiment, record, name)
+        in_order = sorted(records.values(), key=lambda pair: _order(pair[1]))
+        for name, record in in_order:
+            last = (
+                {Tag.LAST_REMOVED: fingerprint(sorted(names))} if record is in_order[-1][1] else {}
+            )
+            _hide(experiment, record, name, last)
     _delete_hidden(experiment)
     return removal
 
@@ -103,7 +110,7 @@ def remove_experiment(experiment: Experiment) -> None:
     client, store = experiment.client, experiment.store
     with store.locks.holding(weights_lock(experiment.id)):
         for record in sorted([*experiment.blends(), *experiment.runs(None)], key=_order):
-            _hide(experiment, record, record.name)
+            _hide(experiment, record, record.name, {})
         experiment.registry.delete_models()
         search = partial(client.search_runs, [experiment.id], run_view_type=ViewType.ALL)
         for run in every_page(search):
@@ -157,13 +164,14 @@ def _consequences(experiment: Experiment, leaving: Sequence[Record]) -> list[str
     return notes
 
 
-def _hide(experiment: Experiment, record: Record, name: str) -> None:
-    experiment.log(record.run_id, tags={Tag.KIND: Kind.DRAFT, Tag.REMOVED_AS: name})
+def _hide(experiment: Experiment, record: Record, name: str, tags: dict[str, str]) -> None:
+    experiment.log(record.run_id, tags={Tag.KIND: Kind.DRAFT, Tag.REMOVED_AS: name, **tags})
 
 
 def _hidden(experiment: Experiment) -> list[Entry]:
     drafts = experiment.store.reader.tagged(experiment.id, Tag.KIND, Kind.DRAFT)
-    return [run for run in drafts if Tag.REMOVED_AS in run.tags]
+    hidden = (run for run in drafts if Tag.REMOVED_AS in run.tags)
+    return sorted(hidden, key=lambda run: Tag.LAST_REMOVED in run.tags)
 
 
 def _delete_hidden(experiment: Experiment) -> None:

@@ -75,6 +75,8 @@ class Tag:
     """On a blend of one that `promote` saved, this is the id of the run that was promoted."""
     REMOVED_AS = "sensemble.removed_as"
     """On a draft that is being removed, this is the name by which that was asked for."""
+    LAST_REMOVED = "sensemble.last_removed"
+    """On the last draft that an `rm` hides and deletes, this is a hash of all that it was given."""
     FREED = "sensemble.weights_freed"
     ORIGIN = "sensemble.origin"
     """On a pulled run or blend, this is its run id in the workspace that made it."""
