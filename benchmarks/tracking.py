@@ -110,9 +110,7 @@ def main() -> None:
         for points in (100, options.points):
             pairs = [[seconds_to_log(ws, points, ours) for ours in (True, False)] for _ in range(3)]
             ours, theirs = map(statistics.median, zip(*pairs, strict=True))
-            print(
-                f"{points} points: {ours:.3f} s against MLflow's {theirs:.2f} s, {theirs / ours:.1f} x"
-            )
+            print(f"{points} points: {ours:.3f} s against {theirs:.2f} s, {theirs / ours:.1f} x")
         for number, (title, loop) in enumerate(LOOPS.items()):
             delays = (3.0, 3.3, 3.6, 3.9)
             lost = [seconds_lost(ws, f"loop {number} {after}", *loop, after) for after in delays]

@@ -42,7 +42,7 @@ class Lineage:
         recipe: The recipe of a run that Sensemble trained, or None. Plug-ins are listed by name.
         params: The settings of a run that you trained yourself.
         metrics: The last value of each metric that was logged to a run.
-        artifacts: The names of the files that were logged to a run.
+        artifacts: The names of the files that were logged to a run or to its folds.
         members: The lineage of each run in a blend.
         weight: A member's share of its blend, or None.
         used_by: The blends that have this run as a member.
@@ -99,9 +99,8 @@ def trace(experiment: Experiment, record: Run | SavedBlend) -> Lineage:
         for blend in experiment.blends()
         if any(member.run_id == record.run_id for member, _ in blend.tree.shares())
     ]
-    files = record.artifacts()
-    for fold in record.started_folds:
-        files += [f"fold {fold}: {name}" for name in record.artifacts(fold)]
+    in_folds = (name for fold in record.started_folds for name in record.artifacts(fold))
+    files = [*record.artifacts(), *(f"{name} (by fold)" for name in dict.fromkeys(in_folds))]
     if DIFF_FILE in record.entry.files:
         lineage.code["diff"] = str(record.path(DIFF_FILE))
     return replace(lineage, metrics=record.metrics, artifacts=files, used_by=users)

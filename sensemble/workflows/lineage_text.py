@@ -59,7 +59,7 @@ def _score(score: Facts) -> list[str]:
         ]
     status = ": ".join(filter(None, [score["status"], score["error"]]))
     if "cv" not in score:
-        return [f"None, {status}"]
+        return [f"No fold has finished. The run is {status}"]
     folds = listing((f"{value:.4f}" for value in score["folds"]), _MOST_SETTINGS)
     caveat = "It may be optimistic: its folds are unverified, or it stopped on the validation fold."
     return [

@@ -1,6 +1,6 @@
 """This module keeps one dataset's names and versions in the MLflow model registry."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from sensemble.core.errors import SensembleError
@@ -72,18 +72,20 @@ class ModelRegistry:
     def set_champion(
         self, name: str, version: int | None, action: Action = "promote", reason: str | None = None
     ) -> None:
-        """Give a version the `champion` alias, record that, and remove the alias from any other."""
-        client = self._store.client
+        """Move the `champion` alias to a version, and record that.
+
+        While two models have the alias, the earlier champion still counts. So a kill leaves the
+        move either undone or done.
+        """
         with self._store.locks.holding(f"champion {self._experiment}"):
             versions, new = self._versions(), self._version(name, version)
-            old, model = champion_among(versions, self._recorded), new.model
+            old = champion_among(versions, self._recorded)
             self._record(promotions.unrecorded(self._recorded(), old))
-            client.set_registered_model_alias(model, CHAMPION, str(version))
+            self._unmark(stray for stray in versions if stray.is_champion and stray != old)
+            self._store.client.set_registered_model_alias(new.model, CHAMPION, str(version))
+            self._unmark([old] if old and old.model != new.model else [])
             if old is None or old.run_id != new.run_id:
                 self._record([promotions.happening_now(action, new, reason)])
-            others = {other.model for other in versions if other.is_champion}
-            for other in others - {model}:
-                client.delete_registered_model_alias(other, CHAMPION)
 
     def history(self) -> list[Promotion]:
         """List the changes of the champion, oldest first, with each blend's present name."""
@@ -119,6 +121,10 @@ class ModelRegistry:
 
     def _versions_of(self, run_id: str) -> list[Version]:
         return [version for version in self._versions() if version.run_id == run_id]
+
+    def _unmark(self, versions: Iterable[Version]) -> None:
+        for version in versions:
+            self._store.client.delete_registered_model_alias(version.model, CHAMPION)
 
     def _recorded(self) -> list[Promotion]:
         return promotions.read(self._store.reader, self._experiment)
