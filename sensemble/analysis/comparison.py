@@ -1,6 +1,6 @@
 """A comparison tells whether one model is better than another by more than noise."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from sensemble.core.errors import SensembleError
 from sensemble.data.dataset import Dataset
 from sensemble.scoring.intervals import Difference, paired_difference
+from sensemble.scoring.metrics import Metric
 from sensemble.scoring.predictions import Predictions
 
 
@@ -29,6 +30,12 @@ class Comparison:
     """The number of subjects that the interval is based on, or None if it is not by subject."""
     flattered: tuple[str, ...] = ()
     """The names whose scores may be optimistic, as training may have seen the scored rows."""
+    left_out: dict[str, int] = field(default_factory=dict)
+    """How many clips of a file were not scored, as `trained_on`, `overlapping` or `unlabelled`."""
+    shared_subjects: tuple[str, ...] = ()
+    """The scored subjects of a file who are also in either model's training data."""
+    notes: tuple[str, ...] = ()
+    """Sentences about what was left out of a file, and what limits the comparison."""
 
     @property
     def verdict(self) -> str:
@@ -49,7 +56,7 @@ class Comparison:
 
         Returns:
             A dictionary of `names`, `metric`, `scores`, `difference`, `standard_error`, `interval`,
-            `noise`, `verdict`, `rows` and `subjects`.
+            `noise`, `verdict`, `rows`, `subjects`, `left_out`, `shared_subjects` and `notes`.
         """
         return {
             "names": self.names,
@@ -62,6 +69,9 @@ class Comparison:
             "verdict": self.verdict,
             "rows": self.rows,
             "subjects": self.subjects,
+            "left_out": self.left_out,
+            "shared_subjects": self.shared_subjects,
+            "notes": self.notes,
         }
 
 
@@ -89,17 +99,25 @@ def compare(
         raise SensembleError(f"'{names[0]}' and '{names[1]}' have no fold in common.")
     rows = data.rows(first)
     labels, groups = data.labels[rows], data.units_of(rows) if by_subject else None
-    a, b = (
-        data.metric.condensed(labels, part.in_class_order(data.classes))
-        for part in (first, second.select(first.ids))
-    )
+    a, b = (part.in_class_order(data.classes) for part in (first, second.select(first.ids)))
+    return paired(names, data.metric, labels, (a, b), groups, data.subjects is not None)
+
+
+def paired(
+    names: tuple[str, str],
+    metric: Metric,
+    labels: np.ndarray,
+    probabilities: tuple[np.ndarray, np.ndarray],
+    groups: np.ndarray | None,
+    are_subjects: bool,
+) -> Comparison:
+    """Score two models' probabilities for the same rows. `groups` numbers the correlated rows."""
+    a, b = (metric.condensed(labels, part) for part in probabilities)
     return Comparison(
         names,
-        data.metric.name,
-        (data.metric(labels, a), data.metric(labels, b)),
-        paired_difference(data.metric, labels, a, b, groups),
-        len(rows),
-        None
-        if groups is None or data.subjects is None
-        else int(np.count_nonzero(np.bincount(groups))),
+        metric.name,
+        (metric(labels, a), metric(labels, b)),
+        paired_difference(metric, labels, a, b, groups),
+        len(labels),
+        int(np.count_nonzero(np.bincount(groups))) if groups is not None and are_subjects else None,
     )

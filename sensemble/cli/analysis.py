@@ -1,29 +1,60 @@
 """These commands analyse stored predictions."""
 
+import shlex
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option, Typer
 
 from sensemble.cli import findings, options
-from sensemble.cli.console import show
+from sensemble.cli.console import print_json, say, show
 from sensemble.cli.options import AsJson, DataName, View, WorkspacePath, open_workspace
 from sensemble.scoring.outputs import ALL_SENSORS
 
 app = Typer(no_args_is_help=True, help="Analyse a run or blend: members, mistakes and more.")
 
 Name = Annotated[str, Argument(help="A run, a blend, or 'champion' (the blend to ship).")]
+Compared = Annotated[str, Argument(help="A run, a blend or 'champion', or DATASET/NAME.")]
 
 
 def compare(
-    first: Name,
-    second: Name,
+    first: Compared,
+    second: Compared,
+    on: Annotated[
+        list[Path] | None,
+        Option(help="Score both on these labelled clips, without those they trained on."),
+    ] = None,
     data: DataName = None,
     view: View = ALL_SENSORS,
+    id: options.IdColumn = None,
+    label: options.LabelColumn = None,
+    pattern: options.Pattern = None,
+    spans: options.Spans = None,
+    span_columns: options.SpanColumns = None,
+    units: options.Units = None,
+    insist: options.Insist = False,
+    trust_plugins: options.TrustPlugins = False,
     workspace: WorkspacePath = None,
     as_json: AsJson = False,
 ) -> None:
     """Test whether one run or blend beats another by more than noise."""
-    result = open_workspace(workspace).analysis(data).compare(first, second, view=view)
+    from sensemble.data.units import parse_units
+
+    result = open_workspace(workspace).compare(
+        first,
+        second,
+        data,
+        on=on or None,
+        view=view,
+        id=id,
+        label=label,
+        pattern=pattern,
+        spans=spans,
+        span_columns=span_columns,
+        units=parse_units(units or ()),
+        insist=insist,
+        trust_plugins=trust_plugins,
+    )
     show(result, as_json, lambda: findings.comparison(result))
 
 
@@ -73,6 +104,42 @@ def mistakes(
     """Show the worst classes, class groups and subjects, and the most confused pairs."""
     report = open_workspace(workspace).analysis(data).mistakes(name, pairs=most, view=view)
     show(report, as_json, lambda: findings.mistakes(report, most))
+
+
+@app.command()
+def labels(
+    name: Annotated[
+        str | None,
+        Argument(help="A run or a blend.", show_default="the champion, or else the best runs"),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", help="Write every clip to this file, to edit.", dir_okay=False),
+    ] = None,
+    data: DataName = None,
+    most: Annotated[int, Option(min=1, help="How many clips to print.")] = 20,
+    view: View = ALL_SENSORS,
+    force: options.Force = False,
+    workspace: WorkspacePath = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the clips whose labels are most likely to be wrong."""
+    from sensemble.workflows.output_tables import Form, OutputFiles, write_table
+
+    ws = open_workspace(workspace)
+    dataset = ws.data(data)
+    report = ws.analysis(dataset).labels(name, view=view)
+    if output is not None:
+        earlier = Form([column for column in report.columns if column != "subject"], ["subject"])
+        outputs = OutputFiles(ws.folder, ws.progress)
+        write_table(outputs, output, report.columns, replaces=[earlier], force=force)
+    if as_json:
+        print_json(report.summary(most) | {"output": output and str(output)})
+        return
+    findings.suspect_labels(report, most)
+    if output is not None:
+        add = ["sensemble", "data", "add", "NEW", "--parent", dataset.name, "--labels", str(output)]
+        say(f"Wrote {output}. Correct its column 'label', and then run: {shlex.join(add)}")
 
 
 @app.command()

@@ -36,9 +36,16 @@ Name = Annotated[str | None, Argument(help="The dataset. Optional if the workspa
 def add(
     name: Annotated[str, Argument(help="What to call the dataset.")],
     paths: Annotated[
-        list[Path],
-        Argument(help="Files of tables or arrays, folders, or zips.", metavar="PATH..."),
-    ],
+        list[Path] | None,
+        Argument(help="Files of tables or arrays, folders, or zips.", metavar="[PATH]..."),
+    ] = None,
+    parent: Annotated[
+        str | None,
+        Option(help="Start from this dataset, whose clips keep their folds.", metavar="DATASET"),
+    ] = None,
+    labels: Annotated[
+        Path | None, Option(help="A table of id,label that corrects the parent's labels.")
+    ] = None,
     test: Annotated[
         list[Path] | None, Option(help="Test clips, whose labels are not stored. Repeatable.")
     ] = None,
@@ -108,7 +115,9 @@ def add(
 
     data = open_workspace(workspace).add_data(
         name,
-        paths,
+        paths or None,
+        parent=parent,
+        labels=labels,
         test=test or None,
         id=id,
         label=label,
@@ -213,7 +222,7 @@ def folds(
     else:
         say(f"Wrote the folds of {rows:,} clips to {output}")
         if rows < len(data):
-            say(f"The other {len(data) - rows:,} lie between blocks of time. Do not train on them.")
+            say(f"The other {len(data) - rows:,} lie between folds. Do not train on them.")
 
 
 def _show(data: "Dataset", as_json: bool) -> None:

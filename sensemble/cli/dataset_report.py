@@ -24,6 +24,7 @@ def describe(data: "Dataset") -> None:
     origin = data.facts.get("label_origin")
     lines = {
         "clips": f"{len(data):,} to train on, {facts['test_samples']:,} to test",
+        "parent": facts["changes"] and _changes(data.parent, **facts["changes"]),
         "frames": longest and (shortest if shortest == longest else f"{shortest} to {longest}"),
         "windows": data.windowing and f"one every {counted(data.windowing.stride, 'frame')}",
         "sensors": f"\n{'':11}".join(sensors) or "none: it serves imported predictions",
@@ -79,6 +80,11 @@ def preview(data: "Dataset") -> None:
     for row in (list(clips[0]), *cells):
         say("  " + "  ".join(map(str.ljust, row, widths)).rstrip())
     say("\nNothing was stored. To add the dataset, run this again without --dry-run.")
+
+
+def _changes(parent: str | None, added: int, relabelled: dict[str, list[str]]) -> str:
+    clips, labels = counted(added, "clip"), counted(len(relabelled), "label")
+    return f"{parent}, with {clips} added and {labels} changed. Old clips keep their folds."
 
 
 def _counts(counts: dict[str, int]) -> str:

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from sensemble.analysis.mistakes import Mistakes
     from sensemble.analysis.scaling import Scaling, Spread
     from sensemble.analysis.scouting import Scouting
+    from sensemble.analysis.suspect_labels import SuspectLabels
     from sensemble.data.dataset import Dataset
     from sensemble.workflows.quotas import DecodingReport
 
@@ -22,6 +23,25 @@ def comparison(result: "Comparison") -> None:
     gain = _gain(result.difference.gain, result.difference.interval)
     say(f"Gain of '{result.names[0]}' on {result.rows:,} rows{people}: {gain}")
     say(result.verdict, "bold")
+    for note in result.notes:
+        say(note, "yellow")
+
+
+def suspect_labels(report: "SuspectLabels", most: int) -> None:
+    """Print the clips whose labels are most likely to be wrong."""
+    say(
+        f"Out of fold, {listing(report.models, most=3)} would give {report.disputed:,} of "
+        f"{counted(len(report), 'clip')} another label. The most suspect come first.",
+        "bold",
+    )
+    columns = report.columns
+    print_table(
+        [name.replace("_", " ") for name in columns],
+        (
+            [_number(cell, ".3f") if isinstance(cell, float) else cell for cell in row]
+            for row in zip(*(values[:most].tolist() for values in columns.values()), strict=True)
+        ),
+    )
 
 
 def scaling(data: "Dataset", curve: "Scaling") -> None:

@@ -31,6 +31,10 @@ class Annotation:
     codes: np.ndarray
     """An index into `values`, or UNKNOWN, for each frame of all the clips: (total frames,)."""
 
+    def codes_in(self, values: Sequence[str]) -> np.ndarray:
+        """Renumber the codes for a longer list of values."""
+        return np.array([*map(values.index, self.values), UNKNOWN])[self.codes]
+
 
 class Clips:
     """A sequence of clips with their ids and metadata, in the order in which they were read."""

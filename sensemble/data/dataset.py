@@ -452,6 +452,7 @@ class Dataset:
             "fingerprint": self.fingerprint,
             "windowing": self.facts["windowing"],
             "parent": self.parent,
+            "changes": self.facts.get("changes"),
             "files": self.files,
             "notes": self.notes,
         }

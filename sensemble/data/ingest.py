@@ -1,7 +1,7 @@
 """Turns a source into a stored dataset: finds its subjects, draws its folds and writes it."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -79,14 +79,17 @@ def write_dataset(
         kept = [find_column(test.origin, test.columns, None, [name]) for name in subject_columns]
         kept += [find_column(test.origin, test.columns, name) for name in schema.test_columns]
         if train.sensors and not validation.legacy_rules:
-            screened = _screening(clips, labels, validation)(test)
+            profile, units = profile_of(clips, encode(labels)), validation.units
+            screened = Screening.of_any_model(clips.sensors, profile, units, validation.insist)(
+                test
+            )
             test, notes = screened.source, [*notes, *screened.conversions, *screened.warnings]
         test = inspection.watching_test(test)
         test_clips = test.store(folder / "test", progress, only=list(filter(None, kept)))
         notes += inspection.notes_on_test(clips, test_clips)
     notes += [*inspection.notes_on_classes(folding), *inspection.notes_on_channels()]
-    if test_clips is not None and folding.group_column not in (None, RECORDING):
-        notes += _notes_on_shared_groups(train, test_clips, str(folding.group_column))
+    if test_clips is not None:
+        notes += notes_on_shared_groups(train, test_clips, folding.group_column)
     facts = {
         "name": name,
         "simulated": train.simulated,
@@ -116,22 +119,27 @@ def write_dataset(
     }
     if validation.legacy_rules:  # the first release's datasets are recognised by lacking this key
         del facts["population"]
-    facts |= fingerprints(facts, clips, test_clips)
+    return finish_dataset(folder, facts, clips, test_clips)
+
+
+def finish_dataset(
+    folder: Path, facts: dict[str, Any], train: Clips, test: Clips | None
+) -> Dataset:
+    """Write the facts beside the stored clips, with their fingerprints, and open the result."""
+    facts = facts | fingerprints(facts, train, test)
     (folder / "dataset.json").write_text(json.dumps(facts), encoding="utf-8")
     data = Dataset(folder)
     _try_metric(data)
     return data
 
 
-def preview_dataset(
-    name: str, train: Source, test: Source | None, validation: DatasetOptions, progress: Progress
-) -> Dataset:
+def preview_dataset(write: Callable[[Path], Dataset]) -> Dataset:
     """Write a dataset into a temporary folder, which lasts as long as the result."""
     with ExitStack() as stack:
         folder = stack.enter_context(
             TemporaryDirectory("", "sensemble-", ignore_cleanup_errors=True)
         )
-        data = write_dataset(Path(folder, "data"), name, train, test, validation, progress)
+        data = write(Path(folder, "data"))
         finalize(data, stack.pop_all().close)
     data.is_preview = True
     return data
@@ -146,13 +154,10 @@ def _notes_on_names(train: Source, group_column: str | None) -> list[str]:
     return [f"{origin}{train.proposal}".strip()]
 
 
-def _screening(train: Clips, labels: Sequence[str], validation: DatasetOptions) -> Screening:
-    """Build the check for test clips. It lets any sensor be absent, as no model is chosen yet."""
-    names, profile = [sensor.name for sensor in train.sensors], profile_of(train, encode(labels))
-    return Screening(train.sensors, profile, names, names, validation.units, validation.insist)
-
-
-def _notes_on_shared_groups(train: Source, test: Clips, column: str) -> list[str]:
+def notes_on_shared_groups(train: Source, test: Clips, column: str | None) -> list[str]:
+    """Name the subjects, or other groups, that are in both splits."""
+    if column is None or column == RECORDING:
+        return []
     known, in_test = train.columns[column], find_column("", test.columns, None, [column])
     tested = set(map(group_name, set(test.column_text[in_test] if in_test else ())))
     shared = [name for name in natural_order(known) if group_name(name) in tested]

@@ -1,9 +1,11 @@
 """Defines `Source`, which every reader returns."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -79,6 +81,37 @@ class Source:
             )
         if "" in self.ids:
             raise SensembleError(f"{self.origin}: clip number {self.ids.index('')} has no id.")
+
+    @classmethod
+    def of(cls, clips: Clips, origin: str) -> "Source":
+        """Stream stored clips again, with their metadata and annotations."""
+        return cls(
+            origin,
+            clips.ids.tolist(),
+            clips.sensors,
+            lambda: (clips[row] for row in range(len(clips))),
+            columns=clips.column_text,
+            annotations=clips.annotations,
+        )
+
+    def subset(self, rows: np.ndarray) -> "Source":
+        """Keep the clips of these rising rows, without what describes single frames."""
+        is_kept = np.isin(np.arange(len(self.ids)), rows).tolist()
+
+        def kept(values: Iterable[Any]) -> list[Any]:
+            return list(compress(values, is_kept))
+
+        return replace(
+            self,
+            ids=kept(self.ids),
+            clips=lambda: compress(self.clips(), is_kept),
+            labels=self.labels and kept(self.labels),
+            columns={name: kept(values) for name, values in self.columns.items()},
+            files=kept(self.files),
+            annotations={},
+            frame_labels=None,
+            clock=None,
+        )
 
     def _prefixed_ids(self) -> Sequence[str]:
         """Put the subject or session before ids that start again for each, as in `s1/7`."""

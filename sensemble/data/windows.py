@@ -150,6 +150,11 @@ def pieces(
     )
 
 
+def recording_names(ids: Sequence[str]) -> list[str]:
+    """Read each window's recording from its id."""
+    return [name.rpartition("@")[0] for name in ids]
+
+
 def window_starts(ids: Sequence[str]) -> np.ndarray:
     """Read each window's first frame from its id."""
     return np.array([int(name.rpartition("@")[2]) for name in ids])

@@ -9,16 +9,18 @@ from sensemble.analysis.members import MemberReport
 from sensemble.analysis.mistakes import Mistakes, mistakes
 from sensemble.analysis.scaling import SUBSETS, Scaling, scaling
 from sensemble.analysis.scouting import Scouting, scouting
+from sensemble.analysis.suspect_labels import SuspectLabels, suspect_labels
 from sensemble.core.errors import SensembleError, option
 from sensemble.ensemble.pool import Pool, best_first
 from sensemble.platform.tracking.experiment import Experiment
 from sensemble.platform.tracking.records import Run, SavedBlend
 from sensemble.scoring.outputs import ALL_SENSORS, Output
+from sensemble.scoring.predictions import average
 from sensemble.workflows import quotas
 from sensemble.workflows.blend_preview import BlendPreview, pool_of, report_members
 from sensemble.workflows.picking import Pick, best_complete, find_usable
 
-MOST_SCALED = 30
+MOST_SCALED, MOST_JUDGES = 30, 10
 
 
 class Analysis:
@@ -256,6 +258,30 @@ class Analysis:
         return mistakes(
             self._data, record.unbiased_predictions(), next(filter(None, stored), []), pairs
         )
+
+    def labels(self, name: str | None = None, *, view: str = ALL_SENSORS) -> SuspectLabels:
+        """Rank the clips by how likely their labels are to be wrong.
+
+        Args:
+            name: A run or a blend, named as for `Workspace.find`. By default, the champion, or
+                without one, the mean of the ten best complete runs.
+            view: The name of the set of sensors that the model was given, such as `imu`.
+
+        Returns:
+            Every clip that was predicted out of fold, the most suspect first.
+
+        Example:
+            print(ws.analysis(data).labels().to_frame().head(20))
+        """
+        experiment, judges = self._experiment, list[Run | SavedBlend]()
+        if name is not None:
+            judges.append(self._find(name, view))
+        elif view == ALL_SENSORS and (champion := experiment.champion()):
+            judges.append(champion)
+        else:
+            judges += Pick(view=view, top=MOST_JUDGES).shortlist(experiment)
+        predictions = average([judge.unbiased_predictions() for judge in judges])
+        return suspect_labels(self._data, predictions, [judge.name for judge in judges])
 
     def confusion(self, name: str, *, view: str = ALL_SENSORS) -> Confusion:
         """Count which class each out-of-fold clip was taken for.

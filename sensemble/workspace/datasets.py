@@ -6,20 +6,21 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sensemble.core.errors import SensembleError
+from sensemble.core.errors import SensembleError, option
 from sensemble.data import readers
 from sensemble.data.columns import Keys
 from sensemble.data.dataset import Dataset
 from sensemble.data.file_options import FileOptions
-from sensemble.data.ingest import preview_dataset
+from sensemble.data.ingest import preview_dataset, write_dataset
 from sensemble.data.readers import Readable, Reading
 from sensemble.data.schema import Schema
 from sensemble.data.source import Source
 from sensemble.data.validation import DatasetOptions
 from sensemble.data.windows import Windowing
+from sensemble.platform.storage import integrity
 from sensemble.platform.storage.catalog import check_dataset_name
 from sensemble.scoring.custom_metric import MetricFunction
-from sensemble.workspace.base import WorkspaceBase
+from sensemble.workspace.base import Data, WorkspaceBase
 
 
 class DatasetMethods(WorkspaceBase):
@@ -28,8 +29,10 @@ class DatasetMethods(WorkspaceBase):
     def add_data(
         self,
         name: str,
-        path: Readable,
+        path: Readable | None = None,
         *,
+        parent: Data = None,
+        labels: Any = None,
         test: Readable | None = None,
         id: str | None = None,
         label: str | None = None,
@@ -59,7 +62,11 @@ class DatasetMethods(WorkspaceBase):
         Args:
             name: What to call the dataset.
             path: The training data: a file, a folder, a list of those, a DataFrame, `(X, y)` or a
-                mapping of arrays.
+                mapping of arrays. With `parent`, it has new clips or a whole updated file, if any.
+            parent: Make a child of this dataset, whose clips it keeps in their folds. The child
+                inherits the sensors, groups, metric, test clips and options for reading files.
+            labels: Corrections to the parent's labels: a file or DataFrame with `id` and `label`,
+                or a mapping from ids to labels.
             test: Clips to predict, in any of the same forms. Their labels are not stored.
             id: The column or array of clip ids. By default, it is recognised by its name.
             label: The column or array of labels. By default, it is recognised by its name.
@@ -76,8 +83,9 @@ class DatasetMethods(WorkspaceBase):
             window: Cut continuous recordings into clips of this many frames.
             stride: The frames from one window to the next. By default, `window`.
             exact_labels: Make every distinct label a class, exactly as it is spelled.
-            units: The unit of a sensor in the test clips, such as `{"gyro": "rad/s"}`.
-            insist: Accept test clips that are unlike the training clips.
+            units: The unit of a sensor in test clips or a child's new ones, such as
+                `{"gyro": "rad/s"}`.
+            insist: Accept test clips, or a child's new ones, that are unlike the training clips.
             pattern: Where each file's path holds its facts, such as `"{subject}/{label}_{}.csv"`.
             columns: The names of the columns, for files without a header.
             channels_last: Arrays have time before channels, as in Keras.
@@ -92,11 +100,35 @@ class DatasetMethods(WorkspaceBase):
 
         Example:
             data = ws.add_data("wrist", "train.csv", test="test.csv", group="subject")
+            ws.add_data("wrist-2", "more.csv", parent=data, labels="corrections.csv")
         """
         check_dataset_name(name)
         declared, windowing = Schema.load(schema), Windowing.asked(window, stride)
         facts = tuple(filter(None, [group, fold_column, *stratify]))
         files = FileOptions.asked(pattern, columns, channels_first, channels_last)
+
+        options = group, folds, fold_column, stratify, metric, higher_is_better
+        validation = DatasetOptions(
+            *options, declared, windowing, exact_labels, units or {}, insist
+        )
+        on_record = partial(self._identity_on_record, name)
+        if parent is not None:
+            from sensemble.data.revising.request import revision
+
+            integrity.require_intact(parent := self.data(parent), self.folder.cache)
+            asked = Reading(Keys(id, label, time), files=files).with_spans(spans, span_columns)
+            child = revision(parent, path, labels, test, asked, validation)
+            write = partial(child.write, name=name, progress=self.progress)
+            if dry_run:
+                return preview_dataset(write)
+            return self._catalog.add_child(name, write, on_record)
+        if labels is not None:
+            raise SensembleError(
+                f"{option('labels')} corrects a stored dataset. Name it with {option('parent')}. "
+                f"The column of a file's labels is named with {option('label')}."
+            )
+        if path is None:
+            raise SensembleError(f"Give the files or the clips to add as '{name}'.")
 
         def read(legacy_rules: bool) -> tuple[Source, Source | None]:
             keys = Keys(id, label, time, legacy_rules=legacy_rules)
@@ -108,13 +140,10 @@ class DatasetMethods(WorkspaceBase):
             held_out = None if given is None else readers.read_held_out(given, like)
             return windowing.for_training(train) if windowing else train, held_out
 
-        options = group, folds, fold_column, stratify, metric, higher_is_better
-        validation = DatasetOptions(
-            *options, declared, windowing, exact_labels, units or {}, insist
-        )
         if dry_run:
-            return preview_dataset(name, *read(False), validation, self.progress)
-        on_record = partial(self._identity_on_record, name)
+            return preview_dataset(
+                lambda folder: write_dataset(folder, name, *read(False), validation, self.progress)
+            )
         dataset = self._catalog.add(name, read, validation, self.progress, on_record)
         self._stores.settle()
         return dataset

@@ -39,12 +39,12 @@ def stratified_group_folds(strata: np.ndarray, groups: np.ndarray, count: int) -
     held, fold_of_group = np.zeros((count, len(sizes))), np.empty(len(shuffled), dtype=np.int64)
     for group in sorted(shuffled, key=lambda group: -strata_of(group).std()):
         added = strata_of(group)
-        fold_of_group[group] = fold = _evenest_fold(held, added, sizes)
+        fold_of_group[group] = fold = evenest_fold(held, added, sizes)
         held[fold] += added
     return fold_of_group[groups]
 
 
-def _evenest_fold(held: np.ndarray, added: np.ndarray, sizes: np.ndarray) -> int:
+def evenest_fold(held: np.ndarray, added: np.ndarray, sizes: np.ndarray) -> int:
     """Choose the fold for a group. Of folds that do about equally well, the smaller one wins.
 
     `held` has shape (folds, strata), and `added` and `sizes` have shape (strata,).

@@ -116,6 +116,14 @@ class Screening:
     units: Mapping[str, str] = field(default_factory=dict)
     insist: bool = False
 
+    @classmethod
+    def of_any_model(
+        cls, sensors: Sequence[Sensor], profile: Profile, units: Mapping[str, str], insist: bool
+    ) -> "Screening":
+        """Check every sensor and let any be absent, as is right before a model is chosen."""
+        names = [sensor.name for sensor in sensors]
+        return cls(sensors, profile, names, names, units, insist)
+
     def __call__(self, source: Source, is_one_clip: bool = False) -> Screened:
         """Check the clips. Set `is_one_clip` for a single clip, even if it is cut into windows."""
         require_same_sensors(source.sensors, self.sensors, source.origin)

@@ -64,6 +64,8 @@ def read_long_table(table: Table, reading: Reading, are_files: bool = False) -> 
         sensors, roles = classify_columns(frames, rest, keys.label, reading)
     else:
         sensors, roles = match_training_sensors(frames, rest, reading.sensors)
+        marks = (find_column("", rest, None, [name]) for name in reading.schema.annotations)
+        roles |= {column: "by frame" for column in marks if column}
     limits.VALUES_PER_CLIP.check(
         int(np.diff(frames.bounds).max()) * values_per_frame(sensors), table.origin
     )

@@ -30,6 +30,8 @@ class Reading:
     windowing: Windowing | None = None
     hides_labels: bool = False
     """Whether ids must not reveal classes, as for test clips that will be stored."""
+    adds_training_clips: bool = False
+    """Whether the clips will join the training data that `sensors` describes."""
     files: FileOptions = field(default_factory=FileOptions)
     spans: Sequence[Any] = ()
     """The files or DataFrames that list the labelled spans of the recordings."""
@@ -71,6 +73,11 @@ class Reading:
             hides_labels=True,
             files=train.file_options or self.files,
         )
+
+    @property
+    def prefers_test_clips(self) -> bool:
+        """Return whether only the test clips are wanted from input that has both splits."""
+        return self.sensors is not None and not self.adds_training_clips
 
     @property
     def expects_x(self) -> bool:

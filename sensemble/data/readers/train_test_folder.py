@@ -44,7 +44,7 @@ def read(path: Path, reading: Reading) -> Source:
     train, test = _split(path, "train"), _split(path, "test")
     inventory = reading.inventory
     inventory.use(filter(None, [train, test, path / "info.labels"]))  # which repeats the splits'
-    if test and reading.sensors is not None:
+    if test and (reading.prefers_test_clips or train is None):
         inventory.use(
             file.path for file in inventory.files(path) if not file.name.startswith(test.name)
         )

@@ -19,6 +19,8 @@ from sensemble.platform.storage.folder import Folder, publish
 
 Read = Callable[[bool], tuple[Source, Source | None]]
 """A reader returns the training and test clips. Given True, it uses the first release's rules."""
+Write = Callable[[Path], Dataset]
+"""A writer stores a dataset in the new folder that it is given."""
 
 
 class NameTakenError(SensembleError):
@@ -67,16 +69,22 @@ class Catalog:
         Adding the same data again changes nothing, or mends damaged files. Where the name has runs
         but no intact dataset here, `identity_on_record` says which data those runs were made on.
         """
+
+        def writing(options: DatasetOptions, progress: Progress) -> Write:
+            return lambda folder: write_dataset(
+                folder, name, *read(options.legacy_rules), options, progress
+            )
+
         stored = self._intact(name)
         expected = identity_on_record() if stored is None else stored.identity
         try:
-            return self._add(name, read, validation, progress, expected)
+            return self._add(name, writing(validation, progress), expected)
         except SensembleError as error:
             if expected is None or not (stored is None or stored.has_legacy_rules):
                 raise
             try:
                 legacy_rules = replace(validation, legacy_rules=True)
-                dataset = self._add(name, read, legacy_rules, Progress(), expected)
+                dataset = self._add(name, writing(legacy_rules, Progress()), expected)
             except SensembleError:
                 raise error from None
             progress.warn(
@@ -85,6 +93,13 @@ class Catalog:
                 + ("." if isinstance(error, NameTakenError) else f", once this is mended: {error}")
             )
             return dataset
+
+    def add_child(
+        self, name: str, write: Write, identity_on_record: Callable[[], str | None]
+    ) -> Dataset:
+        """Store a dataset that is made from another, with the same guarantees as `add`."""
+        stored = self._intact(name)
+        return self._add(name, write, identity_on_record() if stored is None else stored.identity)
 
     def adopt(self, draft: Dataset) -> Dataset:
         """Move a dataset in from the workspace's scratch space. The draft is closed."""
@@ -100,17 +115,9 @@ class Catalog:
             raise _name_taken(draft.name)
         return stored
 
-    def _add(
-        self,
-        name: str,
-        read: Read,
-        validation: DatasetOptions,
-        progress: Progress,
-        expected: str | None,
-    ) -> Dataset:
+    def _add(self, name: str, write: Write, expected: str | None) -> Dataset:
         with self._folder.scratch() as scratch:
-            sources = read(validation.legacy_rules)
-            draft = write_dataset(scratch / "data", name, *sources, validation, progress)
+            draft = write(scratch / "data")
             if expected not in (None, draft.identity):
                 draft.close()
                 raise _name_taken(name)

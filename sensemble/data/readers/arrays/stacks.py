@@ -47,7 +47,7 @@ def has_labels(arrays: Arrays, reading: Reading) -> bool:
 def read_stack(origin: str, arrays: Arrays, reading: Reading) -> Source:
     """Read the labels and other per-sample arrays now, and stream `X` one clip at a time."""
     splits = by_split(arrays)
-    if len(splits) == 1 or reading.sensors is not None:
+    if len(splits) == 1 or reading.prefers_test_clips:
         source = _read_split(origin, splits.get("test") or splits["train"], reading)
     else:
         train = _read_split(origin, splits["train"], reading)

@@ -107,9 +107,7 @@ def concat_sources(origin: str, sources: Sequence[Source], names: Sequence[str])
             if annotation is None:
                 codes.append(np.full(source.lengths().sum(), UNKNOWN))
             else:
-                codes.append(
-                    np.array([*map(values.index, annotation.values), UNKNOWN])[annotation.codes]
-                )
+                codes.append(annotation.codes_in(values))
         return Annotation(values, np.concatenate(codes))
 
     def joined(parts: Iterable[Sequence[str] | None]) -> list[str]:

@@ -1,0 +1,1 @@
+"""Makes a child dataset from its parent, corrected labels and added clips."""
