@@ -13,8 +13,8 @@ from sensemble.data.readers import Readable, Reading
 from sensemble.scoring.outputs import ALL_SENSORS, LABEL, Output
 from sensemble.workflows import predict
 from sensemble.workflows.analyze import Analysis
-from sensemble.workflows.compare_on_file import compare_on_file
-from sensemble.workflows.contenders import find_pair
+from sensemble.workflows.comparing.contenders import find_pair
+from sensemble.workflows.comparing.on_file import compare_on_file
 from sensemble.workflows.picking import find_usable
 from sensemble.workflows.predicted import Predicted
 from sensemble.workflows.quotas import Quota

@@ -53,7 +53,7 @@ def test_trained_on_clips_are_left_out_whatever_their_ids_units_and_rounding(ws,
 
 
 def test_overlaps_missing_labels_new_classes_and_shared_subjects_are_reported(ws):
-    cut = OLD[(OLD["sequence_id"] == "r00") & (OLD["frame"] > 3)]
+    cut = OLD[(OLD["sequence_id"] == "r00") & (OLD["frame"] > 3)].round(2)
     file = pd.concat([NEW.replace({"t-s0": "M-S0"}), cut])
     file["label"] = file["sequence_id"].map({"t05": "", "t07": "bow"}).fillna(file["label"])
     result = ws.compare("v2/net", "v1/net", on=file)

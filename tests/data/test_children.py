@@ -63,6 +63,11 @@ def test_a_renumbered_rounded_file_in_other_units_is_recognised(ws, v1):
     assert np.allclose(child.to_list()[0].T, MORE[ACC][:20], atol=0.01)
 
 
+def test_adding_the_test_clips_is_reported_even_if_they_were_rounded(ws, v1):
+    child = ws.add_data("v2", recordings(4, 1, "t").round(2), parent=v1)
+    assert "Test clips that are also training clips: t00, t01, t02, t03." in child.notes
+
+
 def test_reused_ids_are_new_clips_and_subjects_keep_their_fold_however_spelled(ws, v1):
     again = recordings(seed=7)
     child = ws.add_data("v2", again.assign(subject=again["subject"].str.upper()), parent=v1)
@@ -88,13 +93,13 @@ def test_arrays_without_ids_are_told_apart_by_their_values(ws):
     is_grouped=st.booleans(),
 )
 def test_old_clips_keep_their_folds_and_nothing_spans_two(tmp_path_factory, old, new, is_grouped):
-    """A new clip is fresh, or a rounded copy of an old one, or starts inside an old one."""
+    """A new clip is fresh, or a copy of an old one, or starts inside one. Some are rounded."""
     ws, rng = Workspace(tmp_path_factory.mktemp("ws")), np.random.default_rng(0)
     X, fresh = rng.normal(size=(len(old), 2, 40)), rng.normal(size=(len(new), 2, 40))
     for row, (_, origin) in enumerate(new):
         if origin >= 0:
             shifted = np.hstack([X[origin, :, 10:], fresh[row, :, :10]])
-            fresh[row] = shifted if row % 2 else X[origin].round(2)
+            fresh[row] = (shifted if row % 2 else X[origin]).round(2 if row % 4 < 2 else 20)
     first = {"X": X, "y": np.arange(len(old)) % 2, "subject": old}
     v1 = ws.add_data("v1", first, folds=3, group=None if is_grouped else "none")
     more = {"X": fresh, "y": np.arange(len(new)) % 2, "subject": [who for who, _ in new]}

@@ -9,8 +9,6 @@ from collections.abc import Iterable
 import numpy as np
 
 from ..clips import Clip, Clips
-from .overlaps import FrameHashes
-from .rescaled import comparable
 
 NO_ROW = -1
 _SKETCH_SIZE, _CANDIDATES, _LEAST_SIMILARITY = 128, 3, 0.7
@@ -22,6 +20,8 @@ _BITS_OF_PROOF, _BITS_OF_A_CLOSE_FIT = 40, 5
 
 def originals(new: Clips, known: Clips) -> np.ndarray:
     """Return the row of the known clip that each new clip is a copy of, or NO_ROW."""
+    if not known.sensors:
+        return np.full(len(new), NO_ROW)
     row_of = {digest: row for row, digest in enumerate(known.digests)}
     found = np.array([row_of.get(digest, NO_ROW) for digest in new.digests])
     rows = np.flatnonzero(found == NO_ROW)
@@ -31,18 +31,9 @@ def originals(new: Clips, known: Clips) -> np.ndarray:
     return found
 
 
-def overlapping(new: Clips, known: Clips) -> np.ndarray:
-    """Return whether each new clip shares a stretch of exact values with some known clip."""
-    new_hashes, known_hashes = FrameHashes(), FrameHashes()
-    for hashes, clips in ((new_hashes, new), (known_hashes, known)):
-        for row in range(len(clips)):
-            hashes.add(comparable(clips[row]))
-    return np.isin(np.arange(len(new)), new_hashes.rows_overlapping(known_hashes))
-
-
 def moves(clip: Clip) -> bool:
     """Return whether any channel changes. Flat clips equal each other by chance."""
-    return bool(_standardised(_channels(clip)).any())
+    return bool(_standardised(side_by_side(clip)).any())
 
 
 def most_similar(new: Clips, rows: np.ndarray, known: Clips) -> np.ndarray:
@@ -68,7 +59,7 @@ def most_similar(new: Clips, rows: np.ndarray, known: Clips) -> np.ndarray:
 
 def is_copy(first: Clip, second: Clip) -> bool:
     """Return whether two clips differ only by rounding, and by each channel's scale and offset."""
-    a, b = _channels(first), _channels(second)
+    a, b = side_by_side(first), side_by_side(second)
     if a.shape != b.shape:
         return False
     if np.array_equal(a, b, equal_nan=True):
@@ -86,7 +77,7 @@ def is_copy(first: Clip, second: Clip) -> bool:
     return bool(fits.all() and bits @ (evidence - 2).clip(min=0) >= _BITS_OF_PROOF)
 
 
-def _channels(clip: Clip) -> np.ndarray:
+def side_by_side(clip: Clip) -> np.ndarray:
     """Put a clip's sensors side by side: (frames, channels)."""
     parts = [values.reshape(len(values), -1) for values in clip.values()]
     return np.hstack(parts, dtype=np.float32).astype(np.float64)
@@ -121,7 +112,7 @@ def _sketches(clips: Iterable[Clip]) -> np.ndarray:
     """Project clips of one length so that their angles are kept: (clips, _SKETCH_SIZE)."""
     sketches, signs, buckets = [], np.empty(0), np.empty(0, np.int64)
     for clip in clips:
-        values = _standardised(_channels(clip)).ravel()
+        values = _standardised(side_by_side(clip)).ravel()
         if not len(signs):
             rng = np.random.default_rng(0)
             signs, buckets = rng.choice([-1.0, 1.0], len(values)), rng.permutation(len(values))

@@ -77,10 +77,14 @@ class Inspection:
         if unlike := [rows for rows in duplicates if len({self._labels[row] for row in rows}) > 1]:
             yield f"Identical clips have different labels, {example(unlike[0])}."
 
-    def notes_on_test(self, clips: Clips, test: Clips) -> Iterator[str]:
-        """Yield notes on test clips that duplicate or overlap training clips."""
+    def notes_on_test(self, clips: Clips, test: Clips, copies: Sequence[int] = ()) -> Iterator[str]:
+        """Yield notes on test clips that duplicate or overlap training clips.
+
+        `copies` are test rows that are known to be training clips, though not exactly.
+        """
         known = {clips.digests[row] for row in np.flatnonzero(self._moves)}
         is_duplicate = np.array([digest in known for digest in test.digests])
+        is_duplicate[list(copies)] = True
         if is_duplicate.any():
             yield f"Test clips that are also training clips: {listing(test.ids[is_duplicate])}."
         rows = [

@@ -23,6 +23,7 @@ from .tables.clocks import read_clock
 from .tables.column_names import named
 from .tables.table import Table, table_in_memory
 
+FROM_SPANS = "the spans"
 _BOUNDS = (("start", "end"), ("first", "last"), ("start_time", "end_time"))
 """Frames from 0 without the end, frames from 1 with the end, and times without the end."""
 
@@ -81,7 +82,7 @@ def cut_at_spans(source: Source, reading: Reading) -> Source:
     return replace(
         cut,
         labels=[span.label for span in in_order],
-        label_origin="the spans",
+        label_origin=FROM_SPANS,
         columns={**cut.columns, **facts},
         notes=[*source.notes, *notes],
     )

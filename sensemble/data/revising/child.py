@@ -19,15 +19,16 @@ from ..folds.fold import GAP, merged_by_duplicates
 from ..folds.splitter import Folding, Ties
 from ..ingest import finish_dataset, notes_on_shared_groups
 from ..lineage import InputFile, describe_files, input_files
-from ..quality.copies import NO_ROW
+from ..quality.copies import NO_ROW, moves, originals
 from ..quality.inspection import Inspection
 from ..readers import as_paths
+from ..readers.spans import FROM_SPANS
 from ..schema import Schema
 from ..source import Source
 from ..validation import DatasetOptions
 from ..windows import RECORDING
 from .corrections import corrections_table, read_corrections
-from .merging import Merged, is_cut, merged, unchanged
+from .merging import Merged, merged, unchanged
 
 
 @dataclass(frozen=True)
@@ -57,15 +58,20 @@ class Revision:
         inspection, test = Inspection(source, labels), None
         clips = inspection.watched.store(folder / "train", progress)
         ties = inspection.ties(clips)
-        inexact = [pair for pair in whole.copies if len({clips.digests[row] for row in pair}) > 1]
-        ties = replace(ties, duplicates=[*ties.duplicates, *inexact])
+        inexact = [
+            pair for pair in whole.ties.duplicates if len({clips.digests[row] for row in pair}) > 1
+        ]
+        ties = Ties([*ties.duplicates, *inexact], [*ties.overlaps, *whole.ties.overlaps])
         folding = self._folding(whole, labels, ties, clips.lengths)
         notes = [*_notes_on_changes(parent, changes, labels), *whole.notes, *folding.notes]
         notes += inspection.notes_on_ties(ties, folding.folds, is_windowed=bool(parent.windowing))
         if parent.test is not None:
             held_out = inspection.watching_test(Source.of(parent.test, "the test clips"))
             test = held_out.store(folder / "test", progress)
-            notes += inspection.notes_on_test(clips, test)
+            copied = np.flatnonzero(originals(test, clips) != NO_ROW).tolist()
+            notes += inspection.notes_on_test(
+                clips, test, [row for row in copied if moves(test[row])]
+            )
             notes += notes_on_shared_groups(source, test, parent.group_column)
         if self.clips is not None and self.clips.test is not None:
             notes.append(
@@ -130,7 +136,7 @@ class Revision:
         parent, source, is_new = self.parent, whole.source, whole.old_rows == NO_ROW
         kept = np.where(is_new, UNPLACED, parent.fold_of[whole.old_rows])
         groups = source.columns.get(parent.group_column or RECORDING)
-        if is_cut(parent):
+        if parent.windowing or parent.facts.get("label_origin") == FROM_SPANS:
             ties = replace(
                 ties, overlaps=[*overlaps_of_pieces(source.ids, lengths), *ties.overlaps]
             )

@@ -9,6 +9,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ...core.errors import SensembleError, listing, option, unknown
 from ..columns import ID_NAMES, LABEL_NAMES, Keys, as_number, as_text, find_column, plain_name
 from ..readers.formats import read_table
@@ -46,6 +48,8 @@ def read_corrections(
     """
     id_column, columns = _columns(table, keys, metadata)
     table = without_repeated_headers(table, Keys(id_column))
+    is_filled = np.any([np.array(table.text(name)) != "" for name in (id_column, *columns)], axis=0)
+    table = table.filtered(is_filled) if is_filled.any() else table
     ids, classes = as_known(table.text(id_column), labels), sorted(set(labels.values()))
     if strangers := [clip for clip in dict.fromkeys(ids) if clip not in labels]:
         raise SensembleError(
@@ -55,7 +59,7 @@ def read_corrections(
         )
     stated = defaultdict[str, set[str]](set)
     for column in columns:
-        cells = table.text(column) if exact else as_classes(table.text(column), classes)
+        cells = (as_known if exact else as_classes)(table.text(column), classes)
         for row, (clip, label) in enumerate(zip(ids, cells, strict=True)):
             if label and label not in classes and not exact:
                 raise _unknown_class(", ".join(table.place(row)), label, classes)

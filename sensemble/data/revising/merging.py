@@ -13,8 +13,11 @@ from ..clips import UNKNOWN, Annotation, Clip, Clips
 from ..columns import find_column
 from ..dataset import Dataset
 from ..folds.grouping import with_one_spelling
+from ..folds.splitter import Ties
 from ..quality.copies import NO_ROW, moves
 from ..quality.mixed_units import in_one_unit
+from ..quality.near_overlaps import near_overlaps
+from ..quality.overlaps import Overlap
 from ..quality.profile import profile_of
 from ..quality.screening import Screening
 from ..sensors import require_same_sensors
@@ -33,14 +36,9 @@ class Merged:
     source: Source
     old_rows: np.ndarray
     """Each clip's row in the parent, or NO_ROW if it is new."""
-    copies: Sequence[Sequence[int]] = ()
-    """Pairs of an old and a new clip with the same values, up to rounding and units."""
+    ties: Ties = field(default_factory=Ties)
+    """The old and new clips that share frames, up to rounding and units."""
     notes: list[str] = field(default_factory=list)
-
-
-def is_cut(data: Dataset) -> bool:
-    """Return whether a dataset's clips were cut from recordings, as windows or at spans."""
-    return data.windowing is not None or data.facts.get("label_origin") == "the spans"
 
 
 def unchanged(parent: Dataset) -> Merged:
@@ -128,7 +126,12 @@ def merged(
         for row in new_rows.tolist()
         if matching.copied[row] != NO_ROW and moves(clips[row])
     ]
-    return Merged(source, np.where(order < count, order, NO_ROW), copies, notes)
+    fresh = new_rows[matching.copied[new_rows] == NO_ROW]
+    overlaps = [
+        Overlap(row_of[old], row_of[count + new], offset)
+        for old, new, offset in near_overlaps(clips, parent.clips, fresh)
+    ]
+    return Merged(source, np.where(order < count, order, NO_ROW), Ties(copies, overlaps), notes)
 
 
 def _in_parents_terms(given: Source, parent: Dataset, exact_labels: bool) -> Source:
@@ -141,13 +144,7 @@ def _in_parents_terms(given: Source, parent: Dataset, exact_labels: bool) -> Sou
     require_same_sensors(given.sensors, parent.clips.sensors, given.origin)
     if given.labels is None:
         raise SensembleError(
-            f"{given.origin} has no labels. Name their column or array with {option('label')}, "
-            f"or their file with {option('spans')}."
-        )
-    if is_cut(parent) and not given.is_cut:
-        raise SensembleError(
-            f"The clips of '{parent.name}' are spans of recordings. Give those of {given.origin} "
-            f"with {option('spans')}."
+            f"{given.origin} has no labels. Name their column or array with {option('label')}."
         )
     labels = given.labels
     if not exact_labels:

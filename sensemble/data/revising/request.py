@@ -6,6 +6,7 @@ from typing import Any
 from ...core.errors import SensembleError, listing, option
 from ..dataset import Dataset
 from ..readers import Readable, Reading, read
+from ..readers.spans import FROM_SPANS
 from ..schema import Schema
 from ..validation import DatasetOptions
 from .child import Revision
@@ -27,6 +28,11 @@ def revision(
         )
     keys, source = replace(asked.keys, like=parent.keys), None
     if clips is not None:
+        if parent.facts.get("label_origin") == FROM_SPANS and not asked.spans:
+            raise SensembleError(
+                f"The labels of '{parent.name}' came from spans. Give those of the new recordings "
+                f"with {option('spans')}."
+            )
         like = Reading.like(parent.layout())
         stated = {name: value for name, value in asdict(asked.files).items() if value}
         reading = replace(

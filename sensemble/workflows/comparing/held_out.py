@@ -11,12 +11,13 @@ from sensemble.core.errors import SensembleError, listing
 from sensemble.core.progress import Progress
 from sensemble.data.clips import Clips
 from sensemble.data.dataset import Dataset
-from sensemble.data.quality.copies import NO_ROW, is_copy, originals, overlapping
+from sensemble.data.quality.copies import NO_ROW, is_copy, originals
+from sensemble.data.quality.near_overlaps import overlapping
 from sensemble.data.sensors import require_same_sensors
 from sensemble.data.source import Source
 from sensemble.platform.storage import integrity
 from sensemble.scoring.predictions import Predictions, positions
-from sensemble.workflows.contenders import Contender
+from sensemble.workflows.comparing.contenders import Contender
 from sensemble.workflows.predict import predict
 
 
@@ -110,4 +111,6 @@ class HeldOut:
 
 
 def _seen(clips: Clips, training: Clips) -> tuple[np.ndarray, np.ndarray]:
-    return originals(clips, training) != NO_ROW, overlapping(clips, training)
+    is_copied = originals(clips, training) != NO_ROW
+    rows = overlapping(clips, training, np.flatnonzero(~is_copied))
+    return is_copied, np.isin(np.arange(len(clips)), rows)

@@ -1,0 +1,1 @@
+"""Compares two models, of one dataset or two, on the labelled clips of a file."""
