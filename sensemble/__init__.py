@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from sensemble.data.folds.fold import Fold
     from sensemble.data.quality.screening import FlaggedPredictions
     from sensemble.ensemble.blend import Blend, Scores
+    from sensemble.estimator.classifier import AutoClassifier
     from sensemble.platform.maintenance.copying import Pulled
     from sensemble.platform.maintenance.doctor import Finding
     from sensemble.platform.maintenance.gc import GcPlan
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Analysis",
+    "AutoClassifier",
     "Background",
     "BackgroundTask",
     "Blend",
@@ -94,6 +96,7 @@ _MODULES = {
     "DecodingReport": "workflows.quotas",
     "Exported": "workflows.export",
     "Predictor": "serving.predictor",
+    "AutoClassifier": "estimator.classifier",
     "StudyResult": "search.results",
     "Trial": "search.results",
     "Background": "workflows.background",

@@ -17,7 +17,7 @@ import sensemble
 from sensemble.core.options import Options
 
 PAGE = Path(__file__).parents[1] / "docs" / "api.md"
-CONSTRUCTED = ("Workspace", "Quota")
+CONSTRUCTED = ("Workspace", "Quota", "AutoClassifier")
 """The classes that users construct. The rest come from methods, so no signature is shown."""
 INTERNAL = {
     "WorkspaceBase": "addresses experiment folder progress store",

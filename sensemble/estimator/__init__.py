@@ -1,0 +1,1 @@
+"""`AutoClassifier` offers `auto` as a scikit-learn estimator."""
