@@ -56,7 +56,10 @@ def keys() -> None:
 def train(
     recipe: Annotated[
         str,
-        Argument(help="A recipe or plan (a shipped name or a YAML file), or a saved run or blend."),
+        Argument(
+            help="A recipe or plan (a shipped name or a YAML file), a saved run or blend, or a "
+            "PyTorch network of your own as FILE.py:CLASS."
+        ),
     ],
     assignments: Assignments = None,
     data: DataName = None,

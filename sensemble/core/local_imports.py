@@ -93,7 +93,7 @@ def _root_of(name: str, plugin: Path) -> Path | None:
             continue
         if root / f"{name}.py" == plugin and _is_installed(name):  # a timm.py that imports timm
             continue
-        if _holds_libraries(root):
+        if holds_libraries(root):
             return None
         is_beside = root in (folder, above_package)
         return None if _is_installed(name, [str(root)] if is_beside else None) else root
@@ -143,7 +143,8 @@ def _read(file: Path) -> str:
     )
 
 
-def _holds_libraries(folder: Path) -> bool:
+def holds_libraries(folder: Path) -> bool:
+    """Return whether a path lies among the installed packages or the standard library."""
     places = [*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib")]
     return any(folder.is_relative_to(Path(place).resolve()) for place in places)
 

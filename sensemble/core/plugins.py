@@ -5,6 +5,7 @@ import hashlib
 import json
 import linecache
 import os
+import re
 import sys
 from importlib import import_module
 from importlib.abc import Loader, MetaPathFinder
@@ -27,6 +28,11 @@ PACKAGE = __name__.partition(".")[0]
 _MAIN = "__plugin__"
 _packages: dict[str, "_StoredPackage"] = {}
 _adding = Lock()
+
+
+def name_as_written(module: str) -> str:
+    """Return a module's name as the user imports it, even if it was loaded from a plug-in."""
+    return re.sub(rf"^{PACKAGE}_plugin_\w+\.", "", module)
 
 
 class Plugin(Options):
@@ -94,7 +100,9 @@ class _StoredPackage(MetaPathFinder, Loader):
 
     def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
         if name in self._files:
-            return ModuleSpec(name, self, is_package=self._files[name][0].endswith("/__init__.py"))
+            path = self._files[name][0]
+            is_package = path.endswith("/__init__.py")
+            return ModuleSpec(name, self, origin=self._label(path), is_package=is_package)
         if f"{name}.".startswith(f"{self._name}.") and any(
             module.startswith(f"{name}.") for module in self._files
         ):
@@ -104,11 +112,15 @@ class _StoredPackage(MetaPathFinder, Loader):
     def exec_module(self, module: ModuleType) -> None:
         if module.__name__ in self._files:
             path, source = self._files[module.__name__]
-            label = f"{self._name}/{path}"  # tracebacks must show these lines, not an edited file's
+            label = self._label(path)
             linecache.cache[label] = len(source), None, source.splitlines(keepends=True), label
             tree = ast.parse(source, label)
             redirect_imports(tree, self._redirections)
             exec(compile(tree, label, "exec"), vars(module))
+
+    def _label(self, path: str) -> str:
+        """Name a stored file so that tracebacks show its lines, and not an edited file's."""
+        return f"{self._name}/{path}"
 
     def _module_name(self, path: str) -> str:
         return (

@@ -3,7 +3,7 @@
 from .batch import Batch
 from .features import FEATURES, Feature
 from .losses import LOSSES, Loss, Outputs, Targets
-from .models import MODELS, Encoded, Inputs, Model
+from .models import MODELS, Encoded, Inputs, Model, register_network
 from .solver import Solver, SolverContext
 from .transforms import TRANSFORMS, Transform
 
@@ -23,4 +23,5 @@ __all__ = [
     "SolverContext",
     "Targets",
     "Transform",
+    "register_network",
 ]

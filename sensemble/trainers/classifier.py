@@ -49,7 +49,8 @@ class Classifier(nn.Module):
         layout = data if isinstance(data, Layout) else data.layout([recipe.target, *recipe.heads])
         self.pipeline = Pipeline(recipe, layout.sensors)
         batch, features = self.pipeline.example(), recipe.features
-        inputs = Inputs(tuple(batch.layout.values()), features.frames, features.resize)
+        classes = len(layout.heads[recipe.target])
+        inputs = Inputs(tuple(batch.layout.values()), features.frames, features.resize, classes)
         self.encoder = recipe.model.build(inputs, fresh)
         try:
             with torch.no_grad():
@@ -70,7 +71,7 @@ class Classifier(nn.Module):
         self.heads = Heads(
             example,
             batch,
-            len(layout.heads[recipe.target]),
+            None if recipe.model.returns_logits else classes,
             {name: _shape(layout, name, head.pool) for name, head in recipe.heads.items()},
             recipe.model.dropout,
             next(iter(scales), None),

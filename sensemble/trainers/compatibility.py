@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..core.errors import SensembleError, listing, option, unknown
+from ..core.limits import MOST_FRAMES
 from ..data.columns import find_column
 from ..data.dataset import Dataset
 from ..data.sensors import select
@@ -16,6 +17,7 @@ from .recipe import Recipe
 def adapted_to_data(recipe: Recipe, data: Dataset) -> tuple[Recipe, list[str]]:
     """Return the recipe without the optional parts that the data cannot support, and their keys.
 
+    A model that needs clips of one length gets the median, unless the recipe sets a length.
     Raise a SensembleError if the data cannot support a part that is not optional.
     """
     require_sensors(data)
@@ -56,6 +58,9 @@ def adapted_to_data(recipe: Recipe, data: Dataset) -> tuple[Recipe, list[str]]:
             keeps(f"views.{name}", False, f"None of its sensors is {listing(selectors)}.")
 
     features = recipe.features.model_copy(update=off)
+    if recipe.model.needs_one_length and features.frames is None:
+        median = min(int(np.median(data.clips.lengths)), MOST_FRAMES)
+        features = features.model_copy(update={"resample": median})
     recipe = recipe.model_copy(update={"heads": heads, "loss": loss, "features": features})
     Pipeline(recipe, data.clips.sensors)  # refuses features that cannot be derived
     return recipe, left_out

@@ -43,12 +43,15 @@ class Heads(nn.Module):
         self,
         example: Encoded | Tensor,
         batch: Batch,
-        classes: int,
+        classes: int | None,
         shapes: Mapping[str, HeadShape],
         dropout: float,
         cosine_scale: float | None,
     ) -> None:
-        """`example` is the model's answer to `batch`, which shows its widths."""
+        """`example` is the model's answer to `batch`, which shows its widths.
+
+        Without `classes`, the model's answer is the logits already, and passes through unchanged.
+        """
         super().__init__()
         self._by_frame = {name: shape for name, shape in shapes.items() if shape.by_frame}
         self._by_clip = {name: shape for name, shape in shapes.items() if not shape.by_frame}
@@ -63,12 +66,14 @@ class Heads(nn.Module):
             nn.Linear(steps, shape.values) for shape in self._by_frame.values()
         )
         width = self._pool(example, batch).embeddings.shape[1]
-        self.dropout = nn.Dropout(dropout)
-        self.classify = (
-            nn.Linear(width, classes)
-            if cosine_scale is None
-            else _CosineLayer(width, classes, cosine_scale)
-        )
+        self.dropout = nn.Dropout(0.0 if classes is None else dropout)
+        self.classify: nn.Module
+        if classes is None:
+            self.classify = nn.Identity()
+        elif cosine_scale is None:
+            self.classify = nn.Linear(width, classes)
+        else:
+            self.classify = _CosineLayer(width, classes, cosine_scale)
         self.clip_heads = nn.ModuleList(
             nn.Linear(width, shape.values) for shape in self._by_clip.values()
         )

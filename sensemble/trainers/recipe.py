@@ -77,7 +77,10 @@ class Recipe(Options):
     augment: Augment = Augment()
     mixing: Mixing = Mixing()
     model: Annotated[SerializeAsAny[Model], BeforeValidator(MODELS.parse_one)]
-    """This section holds the model's `kind` and that model's options."""
+    """This section holds the model's `kind` and that model's options.
+
+    The kind `FILE.py:NAME` is a plain network, whose options are its constructor's arguments.
+    """
     loss: Annotated[dict[str, SerializeAsAny[Loss]], BeforeValidator(LOSSES.parse_many)] = {
         "cross_entropy": {}  # type: ignore[dict-item]
     }
@@ -108,7 +111,16 @@ class Recipe(Options):
                 f"The model '{self.model.kind}' is fitted by a solver, not by gradient descent. "
                 f"Remove {listing(ignored)}."
             )
+        if self.model.returns_logits and (keys := self._keys_that_add_layers()):
+            raise ValueError(
+                f"The model '{self.model.kind}' returns logits, so there are no features for "
+                f"another layer to read. Set {listing(keys)} to false."
+            )
         return self
+
+    def _keys_that_add_layers(self) -> list[str]:
+        angular = [name for name, term in self.loss.items() if isinstance(term, AngularLoss)]
+        return [*(f"heads.{name}" for name in self.heads), *(f"loss.{name}" for name in angular)]
 
     def _differs_from_default(self, key: str) -> bool:
         if key == "loss":

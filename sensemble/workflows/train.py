@@ -26,12 +26,16 @@ from sensemble.platform.storage.tags import Tag
 from sensemble.platform.tracking.blend_logger import save_blend
 from sensemble.platform.tracking.experiment import Experiment
 from sensemble.platform.tracking.records import Run, SavedBlend
+from sensemble.recipes.networks import Network, is_network, network_name
 from sensemble.trainers.compatibility import column_problem
 from sensemble.trainers.job import TRAINER_VERSION
 from sensemble.trainers.recipe import Recipe
 from sensemble.workflows.blend import draft_from_runs, draft_from_tree
 from sensemble.workflows.plans import Plan
 from sensemble.workflows.retraining import as_plan, find_saved, recipe_of
+
+Trainable = str | Path | Mapping[str, Any] | Network
+"""A recipe, a plan, a saved run or blend, or a plain network."""
 
 _LONGEST_NAME = 60
 _OTHER_COMMANDS = {
@@ -66,7 +70,7 @@ def training_for(
 
 def train(
     experiment: Experiment,
-    reference: str | Path | Mapping[str, Any],
+    reference: Trainable,
     name: str | None,
     folds: Sequence[int] | None,
     overrides: Mapping[str, Any],
@@ -178,7 +182,7 @@ def _train_plan(
 
 
 def find_recipe(
-    experiment: Experiment, reference: str | Path | Mapping[str, Any], trust_plugins: bool = False
+    experiment: Experiment, reference: Trainable, trust_plugins: bool = False
 ) -> recipes.Document:
     """Look up a shipped recipe or a file, or else a saved run's recipe or a saved blend's plan."""
     if isinstance(reference, Mapping):
@@ -186,7 +190,7 @@ def find_recipe(
     try:
         return recipes.find(reference)
     except SensembleError:
-        if Path(reference).is_file() or not (saved := find_saved(experiment, str(reference))):
+        if Path(str(reference)).is_file() or not (saved := find_saved(experiment, str(reference))):
             raise
     origin, record = saved
     if trust_plugins:
@@ -201,7 +205,7 @@ def _name_with(recipe: str, overrides: Mapping[str, Any]) -> str:
     """Build a name such as `radar-cnn+epochs=3+lr=0.01`, which is safe to type in a shell."""
     parts = [recipe.replace(",", "-").replace("@", "-")]
     for key, value in flatten(overrides).items():
-        words = re.findall(r"[\w.-]+", str(value))
+        words = re.findall(r"[\w.-]+", network_name(value) if is_network(value) else str(value))
         parts.append(f"{key.partition('.')[2] or key}={'x'.join(words)}")
     name = "+".join(parts)
     if overrides and len(name) > _LONGEST_NAME:

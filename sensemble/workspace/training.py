@@ -1,7 +1,7 @@
 """The methods of `Workspace` that train recipes."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,7 +21,7 @@ class TrainingMethods(WorkspaceBase):
 
     def train(
         self,
-        recipe: str | Path | Mapping[str, Any],
+        recipe: str | Path | Mapping[str, Any] | Callable[..., Any],
         data: Data = None,
         *,
         name: str | None = None,
@@ -36,7 +36,9 @@ class TrainingMethods(WorkspaceBase):
 
         Args:
             recipe: A shipped recipe's name, a YAML path, a mapping, or the name of a saved run or
-                blend of any dataset. It may also be a plan, which lists several recipes to blend.
+                blend of any dataset. It may also be a plan, which lists several recipes to blend,
+                or a network of your own: a subclass of `nn.Module`, a function that returns a
+                module, or `"FILE.py:NAME"`. That maps (batch, channels, frames) to class logits.
             data: The dataset or its name. Optional if the workspace has only one.
             name: What to call the run. By default, the recipe's name and the changed keys.
             folds: Train only these folds, counted from 0. By default, all of them.
@@ -51,6 +53,7 @@ class TrainingMethods(WorkspaceBase):
 
         Example:
             run = ws.train("conv1d", data, epochs=3, overrides={"optimizer.lr": 1e-3})
+            mine = ws.train(MyNet, data, epochs=5, model={"width": 64})
         """
         from sensemble.workflows.train import train
 

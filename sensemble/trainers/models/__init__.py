@@ -11,6 +11,7 @@ from . import (
     timm_backbone,
 )
 from .base import MODELS, Encoded, Inputs, Model
+from .network import register_network
 
 __all__ = [
     "MODELS",
@@ -21,6 +22,7 @@ __all__ = [
     "conv1d",
     "conv_transformer",
     "lstm",
+    "register_network",
     "rocket",
     "sensor_branches",
     "sensor_image",

@@ -23,6 +23,8 @@ class Inputs:
     """None where clips keep their own lengths."""
     size: tuple[int, int] | None
     """The recipe's `features.resize`."""
+    classes: int = 0
+    """The number of classes of the recipe's target."""
 
     @property
     def channels(self) -> int:
@@ -49,6 +51,10 @@ class Model(StepComponent):
     """Whether its features are worth storing with the predictions."""
     pads: ClassVar[bool] = True
     """Whether padding costs it time, so that it gains from batches of similar length."""
+    returns_logits: ClassVar[bool] = False
+    """Whether its network classifies by itself, so that no classifying layer is added."""
+    needs_one_length: ClassVar[bool] = False
+    """Whether its network cannot tell padding from frames, so that clips must be resampled."""
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
     """Applied to the embedding, before the classifying layer."""
     dropout_after: NonNegativeFloat = 0.0
