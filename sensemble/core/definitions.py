@@ -40,6 +40,8 @@ class Definition:
                     scope[name] = cell.cell_contents
         for source, line in _places(functions, scope):
             if node := _find(source, value.__name__, line):
+                for function in functions:
+                    _pin_defaults(function, node)
                 return cls(node, scope)
         raise SensembleError(
             f"The source of '{value.__name__}' cannot be read. Define it with `class` or `def` in "
@@ -61,7 +63,7 @@ def global_names(node: ast.AST) -> tuple[list[str], list[str]]:
             collect(child, when_called if is_called_later else names)
 
     collect(symtable.symtable(f"{LAZY_ANNOTATIONS}\n{ast.unparse(node)}", "", "exec"), at_once)
-    return sorted(at_once), sorted(when_called - at_once)
+    return sorted(at_once), sorted(when_called)
 
 
 def _functions_of(value: Any) -> Iterator[FunctionType]:
@@ -77,6 +79,26 @@ def _functions_of(value: Any) -> Iterator[FunctionType]:
             f"{value.__qualname__}."
         ):
             yield function
+
+
+def _pin_defaults(function: FunctionType, definition: _Node) -> None:
+    """Write out defaults such as `width=WIDTH`, since the variable may have changed since."""
+    for node in definition.body if isinstance(definition, ast.ClassDef) else [definition]:
+        if isinstance(node, ast.FunctionDef | ast.Lambda) and _name(node) == function.__name__:
+            values = function.__defaults__ or ()
+            if len(values) == len(node.args.defaults):
+                node.args.defaults = list(map(_pinned, node.args.defaults, values))
+            by_keyword = function.__kwdefaults__ or {}
+            node.args.kw_defaults = [
+                default and _pinned(default, by_keyword.get(argument.arg, ...))
+                for argument, default in zip(
+                    node.args.kwonlyargs, node.args.kw_defaults, strict=True
+                )
+            ]
+
+
+def _pinned(default: ast.expr, value: Any) -> ast.expr:
+    return ast.Constant(value) if type(value) in (bool, int, float, str) else default
 
 
 def _module_names(value: Any) -> dict[str, Any]:
@@ -105,12 +127,16 @@ def _find(source: str, name: str, line: int) -> _Node | None:
         nodes = [node for node in ast.walk(ast.parse(source)) if isinstance(node, _Node)]
     except SyntaxError:
         return None
-    named = [node for node in nodes if getattr(node, "name", "<lambda>") == name]
+    named = [node for node in nodes if _name(node) == name]
     if name == "<lambda>":
         on_line = [node for node in named if node.lineno == line]
         return on_line[0] if len(on_line) == 1 else None
     around = [node for node in named if _first_line(node) <= line <= (node.end_lineno or 0)]
     return max(around or named, key=_first_line, default=None)
+
+
+def _name(node: _Node) -> str:
+    return getattr(node, "name", "<lambda>")
 
 
 def _first_line(node: _Node) -> int:

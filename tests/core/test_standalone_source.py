@@ -23,6 +23,11 @@ SIZES["b"] = {2, 3}
 SIZES["a"].append((4,))
 def f(): return SIZES
 """,
+    "defaults": """
+UNUSED = 3
+def f(width=UNUSED, *, depth=-UNUSED): return width, depth
+UNUSED = 4
+""",
     "options": """
 import argparse, pathlib
 parser = argparse.ArgumentParser()
@@ -125,6 +130,28 @@ def test_stored_source_does_what_the_script_does(script, case):
     assert repr(plugin.load().f()) == repr(live())
     assert "UNUSED" not in plugin.source
     assert network_plugin("script.py:f", Path()) == plugin
+
+
+def test_reading_a_file_does_none_of_its_work(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib" / "far_away.py").write_text("class Store:\n    size = 5")
+    (tmp_path / "script.py").write_text("""
+import os, sys
+sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
+from far_away import Store
+store = Store()
+if store.size:
+    SIZE = store.size
+    store.train()
+def f(): return SIZE
+store.train(f)
+run = store.train(f)
+if __name__ == "__main__":
+    SIZE = store.train(f)
+""")
+    plugin = network_plugin("script.py:f", tmp_path)
+    assert (plugin.load().f(), plugin.modules) == (5, {})
 
 
 def test_a_local_class_keeps_the_variables_around_it(script):
