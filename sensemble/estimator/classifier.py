@@ -18,6 +18,7 @@ from sensemble.core.errors import SensembleError
 from sensemble.core.progress import Progress
 from sensemble.data.columns import as_text
 from sensemble.data.dataset import Dataset
+from sensemble.estimator.aeon_support import AeonTags
 from sensemble.estimator.inputs import (
     as_clips,
     checking_input,
@@ -33,7 +34,7 @@ from sensemble.workspace import Workspace
 _LEAST_RETRY_SECONDS = 15.0
 
 
-class AutoClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class AutoClassifier(AeonTags, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """A scikit-learn classifier that trains and blends suitable models within a time budget.
 
     Each `fit` runs `Workspace.auto` from scratch. The fitted estimator holds the blend's weights,

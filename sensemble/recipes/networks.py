@@ -87,7 +87,11 @@ def _from_file(path: Path, name: str) -> Any:
 
 def _not_a_definition(value: object) -> SensembleError:
     kind = type(value).__name__
-    is_torchs = type(value).__module__.startswith("torch.")
+    if not hasattr(value, "forward"):
+        return SensembleError(
+            f"A network must be a class or a function, and this is an object of the type {kind}."
+        )
+    is_torchs = type(value).__module__.startswith("torch.nn.")
     advice = (
         f"Give a function that builds it, such as `def network(): return nn.{kind}(...)`."
         if is_torchs

@@ -175,6 +175,7 @@ def test_a_librarys_class_is_imported_and_not_copied():
     ("source", "message"),
     [
         ("def g(): pass", "Unknown class or function 'f'"),
+        ("f = 3", "must be a class or a function"),
         ("def f(:", "line 1"),
         ("def f(): return n\nfor n in [1]: raise KeyError", "line 2: 'f' needs 'n'"),
         ("def f(): return n\nif __name__ == '__main__': n = 1", "line 2: 'f' needs 'n'"),

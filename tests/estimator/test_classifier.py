@@ -28,6 +28,7 @@ CODES = np.arange(12) % 3
 WAVES = np.sin(np.arange(24) * (CODES[:, None, None] + 1) / 2)
 X = 3 * WAVES + np.random.default_rng(0).normal(size=(12, 2, 24)) / 4
 LABELS = np.array([10, 1, 2], np.int16)[CODES]
+RAGGED = [clip[:, : 24 - row % 2] for row, clip in enumerate(X)]
 ROCKET = {"recipe": {"extends": "rocket", "model.groups": 2}, "epochs": 1, "steps": 0}
 
 
@@ -110,12 +111,11 @@ def test_clips_with_other_channels_are_refused(fitted):
 
 def test_a_refit_starts_afresh_and_keeps_subjects_apart(fitted, ws):
     classifier = AutoClassifier(folds=2, workspace=ws.folder.root)
-    ragged = [clip[:, : 24 - row % 2] for row, clip in enumerate(X)]
     names = np.array(["a", "A", "b"], object)[CODES]
-    first = classifier.fit(ragged, names, groups=np.arange(12) // 3).dataset_
+    first = classifier.fit(RAGGED, names, groups=np.arange(12) // 3).dataset_
     data = ws.data(first)
     assert (data.y.tolist(), data.population) == (names.tolist(), "new people")
-    np.testing.assert_array_equal(classifier.predict(ragged), names, strict=True)
+    np.testing.assert_array_equal(classifier.predict(RAGGED), names, strict=True)
 
     table, halves = pd.DataFrame(X[:6, 0]).add_prefix("t"), CODES[:6] / 2
     assert classifier.set_params(folds=5).fit(table, halves).dataset_ != first
@@ -153,6 +153,14 @@ def test_a_grid_search_tunes_it_inside_a_pipeline(fitted):
     grid = {"autoclassifier__metric": ["log_loss"]}
     search = GridSearchCV(pipeline, grid, cv=split, refit=False, error_score="raise")
     assert search.fit(X, CODES > 0).best_score_ == 1
+
+
+def test_a_pipeline_of_aeons_gives_it_several_channels_of_any_length(fitted):
+    pipelines = pytest.importorskip("aeon.pipeline", reason="aeon is not a dependency")
+    from aeon.transformations.collection import Normalizer
+
+    pipeline = pipelines.make_pipeline(Normalizer(), AutoClassifier(folds=2))
+    assert pipeline.fit(RAGGED, LABELS).score(RAGGED, LABELS) == 1
 
 
 @pytest.mark.parametrize(
