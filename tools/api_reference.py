@@ -36,6 +36,7 @@ INTERNAL = {
     "Predicted": "outputs",
     "Output": "qualify",
     "Quota": "buckets",
+    "AutoClassifier": "budget folds max_mb max_ms metric workers workspace",  # its arguments
     "Analysis": "read_ahead",
     "Confusion": "decisions labels rows",
     "GcPlan": "find",
