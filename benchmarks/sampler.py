@@ -20,7 +20,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import optuna
-from optuna.samplers import BaseSampler, RandomSampler
+from optuna.samplers import RandomSampler, TPESampler
 from optuna.trial import FrozenTrial, TrialState
 from scipy import stats
 
@@ -120,11 +120,31 @@ class Outcome:
     """How many folds each trial ran."""
 
 
-SamplerFor = Callable[[int, list[FrozenTrial]], BaseSampler]
+Method = Callable[[int, list[FrozenTrial], Schedule, Dataset], optuna.Trial]
+"""Starts the next trial, given the study's seed and its earlier trials."""
+
+
+def default(
+    seed: int, trials: list[FrozenTrial], schedule: Schedule, data: Dataset
+) -> optuna.Trial:
+    sampler = TrialSampler(seed, len(trials), trials, schedule, data.metric)
+    return optuna.create_study(sampler=sampler).ask()
+
+
+def at_random(seed: int, trials: list[FrozenTrial], *_: object) -> optuna.Trial:
+    return optuna.create_study(sampler=RandomSampler(derive_seed(seed, len(trials)))).ask()
+
+
+def plain_tpe(seed: int, trials: list[FrozenTrial], schedule: Schedule, _: object) -> optuna.Trial:
+    """Optuna's default sampler, which is kept reproducible by seeing only the ended trials."""
+    sampler = TPESampler(seed=derive_seed(seed, len(trials)))
+    known = optuna.create_study(sampler=sampler, direction="maximize")
+    known.add_trials(trials[: schedule.ended(len(trials))])
+    return known.ask()
 
 
 def study(
-    data: Dataset, loss: Loss, seed: int, sampler_for: SamplerFor, pruning: Schedule | None
+    data: Dataset, loss: Loss, seed: int, method: Method, schedule: Schedule, prunes: bool = True
 ) -> Outcome:
     """Run the trials one by one, which gives the same result as running them in parallel."""
     rng, folds = np.random.default_rng(seed), data.folds
@@ -137,13 +157,13 @@ def study(
         return max(complete, key=lambda n: trials[n].values[0], default=None)
 
     for number in range(TRIALS):
-        trial = optuna.create_study(sampler=sampler_for(number, trials)).ask()
+        trial = method(seed, trials, schedule, data)
         accuracies.append(WORST + (BEST - WORST) * math.exp(-loss(trial, centre)))
         noise = SHARED_NOISE**0.5 * hardness + (1 - SHARED_NOISE) ** 0.5 * rng.normal(size=ROWS)
         is_wrong = noise > NormalDist().inv_cdf(accuracies[-1])
         answers = np.eye(2)[data.labels ^ is_wrong]
         predictions.append(Predictions(data.ids, data.classes, answers, data.fingerprint, (0,)))
-        rival, scores = best_of(pruning.rivals(number)) if pruning else None, {}
+        rival, scores = best_of(schedule.rivals(number)) if prunes else None, {}
         for fold in folds:
             if fold.index and rival is not None:
                 so_far = predictions[-1].select(data.ids[data.fold_of < fold.index])
@@ -210,18 +230,11 @@ def duration(schedule: Schedule, fits: list[int], seed: int) -> tuple[float, flo
 
 def compare(data: Dataset, loss: Loss, seed: int) -> dict[str, float]:
     """Run every method on one seeded objective."""
-
-    def at_random(number: int, trials: list[FrozenTrial]) -> BaseSampler:
-        return RandomSampler(derive_seed(seed, number))
-
-    figures = {"random": study(data, loss, seed, at_random, None).regret}
+    figures = {"random": study(data, loss, seed, at_random, Schedule(1), prunes=False).regret}
     for slots in SLOTS:
         schedule = Schedule(slots)
-
-        def ours(number: int, trials: list[FrozenTrial], plan: Schedule = schedule) -> BaseSampler:
-            return TrialSampler(seed, number, trials, plan, data.metric)
-
-        outcome = study(data, loss, seed, ours, schedule)
+        figures[f"plain TPE {slots}"] = study(data, loss, seed, plain_tpe, schedule).regret
+        outcome = study(data, loss, seed, default, schedule)
         figures[f"regret {slots}"], figures[f"fits {slots}"] = outcome.regret, sum(outcome.fits)
         for name, plan in {"": schedule, " without waiting": WaitingForNoScore(slots)}.items():
             length, busy = duration(plan, outcome.fits, seed)

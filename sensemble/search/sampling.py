@@ -21,7 +21,6 @@ from sensemble.core.hashing import derive_seed
 from sensemble.scoring.metrics import Metric
 from sensemble.search.schedule import STARTUP_TRIALS, Schedule
 
-_CANDIDATES = 24
 _FEWEST_SCORES = 2
 """With fewer scores for a parameter, TPE has nothing to compare."""
 
@@ -89,8 +88,9 @@ class TrialSampler(BaseSampler):
 
     def _spread(self, name: str, distribution: BaseDistribution) -> Any:
         """Sample a Latin hypercube: successive trials take each choice, or part of a range."""
-        is_choice = isinstance(distribution, CategoricalDistribution)
-        strata = len(distribution.choices) if is_choice else STARTUP_TRIALS  # type: ignore[attr-defined]
+        strata = STARTUP_TRIALS
+        if isinstance(distribution, CategoricalDistribution):
+            strata = len(distribution.choices)
         block, position = divmod(self._number, strata)
         rng = np.random.default_rng(derive_seed(self._seed, name, block))
         stratum, offset = rng.permutation(strata)[position], rng.random(strata)[position]
@@ -142,9 +142,7 @@ def _drawn_by_tpe(history: list[FrozenTrial], seed: int) -> dict[str, Any]:
     space = {
         name: distribution for name, distribution in shared.items() if not distribution.single()
     }
-    sampler = TPESampler(
-        seed=seed, n_startup_trials=0, n_ei_candidates=_CANDIDATES, constant_liar=False
-    )
+    sampler = TPESampler(seed=seed, n_startup_trials=0, constant_liar=False)
     study = optuna.create_study(sampler=sampler, direction="maximize")
     study.add_trials(history)
     return sampler.sample_relative(study, optuna.create_trial(state=TrialState.RUNNING), space)

@@ -40,10 +40,11 @@ class Schedule:
         """Count the trials whose score on fold 0 the sampler knows when it draws this one.
 
         Fold 0 is known long before a trial ends, so the sampler learns early and slots stay busy.
+        The latest fifth of the trials, but fewer than there are slots, need not have it yet.
         """
         if number < self.startup:
             return 0
-        return number - min(self.slots - 1, number // 3)
+        return number - min(self.slots - 1, number // 5)
 
     def rivals(self, number: int) -> int:
         """Count the trials whose best this one is pruned against.

@@ -166,6 +166,26 @@ def test_a_study_shows_what_pruning_saved(page, ws, data, tmp_path):
     assert len(app.multiselect[0].select("features.resize").run().get("vega_lite_chart")) == 4
 
 
+def test_a_study_of_a_function_is_shown_with_its_conditional_parameters(page, ws):
+    data = ws.add_data("labels", {"label": np.arange(200) % 2}, folds=2)
+
+    def objective(trial, run):
+        if trial.suggest_categorical("depth", [None, 3]):
+            trial.suggest_float("rate", 0.01, 1, log=True)
+        guesses = noisy_probabilities(
+            data.labels, 2, 3 - trial.number / 2, np.random.default_rng(0)
+        )
+        for fold in data.folds[:: -1 if trial.number == 5 else 1]:
+            run.log_fold(fold, guesses[fold.valid], classes=data.classes)
+
+    assert ws.search(objective, trials=6).trials[5].fold_scores.keys() == {1}
+    app = page(ws, "studies")
+    assert figures(app)["Trials of objective"] == "6 of 6"
+    assert len(app.get("vega_lite_chart")) == 4
+    assert {"depth", "rate"} < set(app.dataframe[-1].value)
+    assert "Train its other folds" not in [button.label for button in app.button]
+
+
 @pytest.mark.parametrize("layout", [lambda _: wrist_table(), write_asl])
 def test_every_kind_of_sensor_is_drawn(page, ws, tmp_path, layout):
     data = ws.add_data("mine", layout(tmp_path))
