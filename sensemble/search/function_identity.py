@@ -24,6 +24,8 @@ _LIBRARIES = (
     f"{Path(__file__).parents[1]}{os.sep}",
 )
 _SCALARS = (bool, int, float, complex, str, bytes, type(None), PurePath, np.generic, range)
+_IN_MEMORY = ("numpy", "pandas", "torch")
+"""Other libraries' arrays, such as HDF5's, might be read from disk in full."""
 _DEEPEST, _MOST_VALUES = 3, 100
 _MOST_ARRAY_VALUES = 2**14
 """Larger collections and arrays are sampled, so that hashing them takes no noticeable time."""
@@ -139,8 +141,10 @@ def _data(value: Any, depth: int) -> object:
     if depth and isinstance(value, dict | list | tuple):
         items = list(value.items()) if isinstance(value, dict) else value
         return [_data(item, depth - 1) for item in items[:: 1 + len(items) // _MOST_VALUES]]
-    if depth and hasattr(type(value), "__array__"):
+    if depth and type(value).__module__.partition(".")[0] in _IN_MEMORY and hasattr(value, "shape"):
         with suppress(TypeError, ValueError, RuntimeError):  # such as a tensor on a GPU
+            if hasattr(value, "iloc"):  # converting a whole table could take long
+                value = value.iloc[:: 1 + len(value) // _MOST_ARRAY_VALUES]
             array = np.asarray(value)
             sample = array.flat[:: 1 + array.size // _MOST_ARRAY_VALUES]
             if array.dtype.hasobject:

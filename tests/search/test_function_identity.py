@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from sensemble.search.function_identity import FunctionIdentity
@@ -80,6 +81,14 @@ def test_a_changed_variable_is_named(old, new, name):
     before, after = identity(SOURCE), identity(SOURCE.replace(old, new))
     assert before.code == after.code
     assert [key for key in before.inputs if before.inputs[key] != after.inputs[key]] == [name]
+
+
+def test_a_table_is_compared_by_its_content():
+    def reading(table):
+        return FunctionIdentity(lambda trial, run: table).inputs
+
+    first, same, other = (reading(pd.DataFrame({"a": ["x"], "b": [b]})) for b in (1, 1, 2))
+    assert first == same != other
 
 
 def test_partials_decorators_and_callable_objects_are_seen_through():

@@ -91,6 +91,7 @@ def test_an_interrupted_study_resumes_as_if_undisturbed(ws, data, new_workspace,
 def test_another_base_recipe_is_another_study(ws, data, study):
     names = [ws.search(study(RATES), trials=1, seed=seed).name for seed in (1, 2, 1)]
     assert names == ["mine", "mine-2", "mine"]
+    assert ws.search(study(RATES), name="named", trials=1, seed=1).name == "named"
     assert len(ws.leaderboard()) == 2
 
 
