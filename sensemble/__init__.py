@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from sensemble.analysis.mistakes import Mistakes
     from sensemble.analysis.scaling import Scaling
     from sensemble.analysis.scouting import Scouting
+    from sensemble.analysis.suspect_labels import SuspectLabels
     from sensemble.data.dataset import Dataset
     from sensemble.data.folds.fold import Fold
     from sensemble.data.quality.screening import FlaggedPredictions
@@ -23,7 +24,9 @@ if TYPE_CHECKING:
     from sensemble.platform.maintenance.copying import Pulled
     from sensemble.platform.maintenance.doctor import Finding
     from sensemble.platform.maintenance.gc import GcPlan
+    from sensemble.platform.maintenance.removal import Removal
     from sensemble.platform.tracking.logger import RunLogger
+    from sensemble.platform.tracking.promotions import Promotion
     from sensemble.platform.tracking.records import Run, SavedBlend
     from sensemble.scoring.outputs import Output
     from sensemble.scoring.predictions import Predictions
@@ -34,6 +37,7 @@ if TYPE_CHECKING:
     from sensemble.workflows.blend_preview import BlendPreview
     from sensemble.workflows.export import Exported
     from sensemble.workflows.leaderboard import Leaderboard
+    from sensemble.workflows.lineage import Lineage
     from sensemble.workflows.predicted import Predicted
     from sensemble.workflows.quotas import DecodingReport, Quota
     from sensemble.workspace import Workspace
@@ -56,6 +60,7 @@ __all__ = [
     "Fold",
     "GcPlan",
     "Leaderboard",
+    "Lineage",
     "MemberReport",
     "Mistakes",
     "Output",
@@ -63,8 +68,10 @@ __all__ = [
     "Predictions",
     "Predictor",
     "Progress",
+    "Promotion",
     "Pulled",
     "Quota",
+    "Removal",
     "Run",
     "RunLogger",
     "SavedBlend",
@@ -74,6 +81,7 @@ __all__ = [
     "SensembleError",
     "SensembleWarning",
     "StudyResult",
+    "SuspectLabels",
     "Trial",
     "Workspace",
 ]
@@ -86,6 +94,9 @@ _MODULES = {
     "SavedBlend": "platform.tracking.records",
     "RunLogger": "platform.tracking.logger",
     "Leaderboard": "workflows.leaderboard",
+    "Lineage": "workflows.lineage",
+    "Promotion": "platform.tracking.promotions",
+    "Removal": "platform.maintenance.removal",
     "Blend": "ensemble.blend",
     "Scores": "ensemble.blend",
     "Predictions": "scoring.predictions",
@@ -107,6 +118,7 @@ _MODULES = {
     "Scaling": "analysis.scaling",
     "MemberReport": "analysis.members",
     "Mistakes": "analysis.mistakes",
+    "SuspectLabels": "analysis.suspect_labels",
     "Confusion": "analysis.confusion",
     "Scouting": "analysis.scouting",
     "Effects": "analysis.ablation_effects",

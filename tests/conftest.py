@@ -71,3 +71,25 @@ def team(tmp_path_factory):
         yield servers
     finally:
         servers.stop()
+
+
+@pytest.fixture
+def notebook(tmp_path, monkeypatch):
+    """Runs a cell in a real Jupyter kernel, and gives each output's kind and content."""
+    pytest.importorskip("ipykernel")
+    from jupyter_client.manager import start_new_kernel
+
+    for name in ("IPYTHONDIR", "JUPYTER_RUNTIME_DIR", "JUPYTER_DATA_DIR"):
+        monkeypatch.setenv(name, str(tmp_path / name))
+    manager, client = start_new_kernel(cwd=tmp_path)
+
+    def outputs(code):
+        messages = []
+        reply = client.execute_interactive(code, output_hook=messages.append, timeout=120)
+        assert reply["content"]["status"] == "ok", reply["content"]
+        kept = (m for m in messages if m["msg_type"] not in ("status", "execute_input"))
+        return [(message["msg_type"], message["content"]) for message in kept]
+
+    yield outputs
+    client.stop_channels()
+    manager.shutdown_kernel(now=True)

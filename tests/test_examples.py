@@ -26,7 +26,7 @@ from tests.test_docs import PAGES
 ONLY_PARSED = re.compile(
     r"demo|dashboard|ui$|--cluster|cmi|what-helps|ankle|--full-size|pull mlruns"
 )
-START_EMPTY = ("README.md", "data.md", "own-models.md", "clusters.md")
+START_EMPTY = ("README.md", "data.md", "own-models.md", "clusters.md", "walkthrough.md")
 # The API reference shows signatures and fragments, which are no program.
 PAGES_WITH_EXAMPLES = [
     page for page in PAGES if "```" in page.read_text() and page.name != "api.md"
@@ -118,3 +118,11 @@ def test_the_examples_run(page, files, shrunk, tmp_path, monkeypatch, new_worksp
                 run_command(line)
     if page.name == "README.md":
         assert 0.95 < names["blend"].interval[0] < names["blend"].estimate
+    if page.name == "walkthrough.md":
+        ws, study = names["ws"], names["study"]
+        assert page.read_text().count("  # +\n") == 10
+        assert {trial.state for trial in study.trials} == {"COMPLETE", "PRUNED"}
+        assert len(ws.find("cnn").curves()) == 5 * (names["epoch"] + 1)
+        assert set(ws.find("final").members) == {"cnn", study.best.name}
+        history = [change.name for change in ws.promotions()]
+        assert (history, ws.doctor()) == (["cnn-alone@1", "final@1", "cnn-alone@1"], [])

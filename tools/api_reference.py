@@ -28,9 +28,11 @@ INTERNAL = {
     "Record": "entry is_renamed names registered_name store",
     "Run": "cost cv_run_id fold_entry for_output has_recipe is_usable may_be_optimistic "
     "oof_source outputs "
-    "plugins ranked require_trusted test_source totals tree unbiased_predictions untrusted_plugins "
+    "plugins ranked require_trusted started_folds "
+    "test_source totals tree unbiased_predictions untrusted_plugins "
     "weight_files",
     "RunLogger": "create link_trial log_refit mark_unverified rename",
+    "Tracker": "fold_run_id",
     "Predictions": "load save",
     "FlaggedPredictions": "flag_column",
     "Predicted": "outputs",

@@ -1,6 +1,7 @@
 """This module prints runs, studies and blends."""
 
 import shlex
+import textwrap
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     from sensemble.search.results import StudyResult
     from sensemble.workflows.export import Exported
     from sensemble.workflows.predicted import Predicted
+
+_TAG_WIDTH = 40
 
 
 def runs(data: "Dataset", ranked: Sequence["Run"], tied: Collection["Run"] = ()) -> None:
@@ -41,7 +44,7 @@ def runs(data: "Dataset", ranked: Sequence["Run"], tied: Collection["Run"] = ())
         ),
     }
     print_table(
-        ["run", "cv", "", "spread", "folds", "status", "model", "time"],
+        ["run", "cv", "", "spread", "folds", "status", "model", "time", "tags"],
         (
             [
                 run.name,
@@ -52,6 +55,9 @@ def runs(data: "Dataset", ranked: Sequence["Run"], tied: Collection["Run"] = ())
                 run.status,
                 "" if run.family == run.registered_name else run.family,
                 duration(run.seconds),
+                textwrap.shorten(
+                    " ".join(map("=".join, run.user_tags.items())), _TAG_WIDTH, placeholder=" …"
+                ),
             ]
             for run in ranked
         ),

@@ -73,7 +73,7 @@ def _filtered(page: PageContext) -> list[Run]:
                     **shared,
                 )
         typed = st.text_input(
-            "Name or recipe values",
+            "Search",
             key=page.key("where"),
             placeholder="A name, or epochs>=10",
             icon=":material/search:",

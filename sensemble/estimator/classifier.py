@@ -14,7 +14,6 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from sensemble.core.errors import SensembleError
 from sensemble.core.progress import Progress
 from sensemble.data.columns import as_text
 from sensemble.data.dataset import Dataset
@@ -29,6 +28,7 @@ from sensemble.estimator.inputs import (
 from sensemble.estimator.portable_blend import PortableBlend
 from sensemble.estimator.temporary_workspace import temporary_workspace
 from sensemble.platform.tracking.records import SavedBlend
+from sensemble.search.auto.budget import OutOfTimeError
 from sensemble.workspace import Workspace
 
 _LEAST_RETRY_SECONDS = 15.0
@@ -239,10 +239,8 @@ class AutoClassifier(AeonTags, ClassifierMixin, BaseEstimator):  # type: ignore[
         while True:
             try:
                 return auto(budget=budget, started=started)
-            except SensembleError as error:
-                if "too few for one fold" not in str(error):
-                    raise
-            longer, started = max(2 * budget, _LEAST_RETRY_SECONDS), time.monotonic()
+            except OutOfTimeError:
+                longer, started = max(2 * budget, _LEAST_RETRY_SECONDS), time.monotonic()
             ws.progress.warn(
                 f"{budget:g} s were too few for any model, so `fit` takes up to {longer:g} s more. "
                 "Raise budget=."

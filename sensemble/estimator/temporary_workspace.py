@@ -27,4 +27,4 @@ def temporary_workspace() -> Iterator[Workspace]:
             yield ws
         finally:
             # MLflow keeps its connections for good, and a benchmark would run out of open files.
-            databases._close_engines()
+            databases.close_engines()

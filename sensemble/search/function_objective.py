@@ -13,6 +13,7 @@ import optuna
 from sensemble.core.errors import SensembleError, is_outage, listing, option
 from sensemble.core.hashing import fingerprint
 from sensemble.core.progress import Progress
+from sensemble.platform.maintenance.removal import remove
 from sensemble.platform.storage.tags import Tag, trial_tag
 from sensemble.platform.tracking.experiment import Experiment
 from sensemble.platform.tracking.logger import RunLogger
@@ -178,15 +179,10 @@ def _run_here(task: Callable[[], None]) -> Future[None]:
 
 
 def _discard(experiment: Experiment, run: Run) -> None:
-    """Delete an interrupted run, unless a blend uses it. The run goes last, so this can resume."""
-    members = (member for blend in experiment.blends() for member, _ in blend.tree.shares())
-    if any(member.run_id == run.run_id for member in members):
-        return
-    for version in experiment.store.reader.versions(experiment.id):
-        if version.run_id == run.run_id:
-            experiment.registry.withdraw(version.name, version.number)
-    for part in (*experiment.tagged(Tag.PARENT, run.run_id), run):
-        experiment.client.delete_run(part.run_id)
+    """Remove an interrupted run, unless a blend uses it or it was never listed."""
+    members = {member.run_id for blend in experiment.blends() for member, _ in blend.tree.shares()}
+    if run.run_id not in members and experiment.named(run.run_id):
+        remove(experiment, [run.run_id], dry_run=False)
 
 
 def _require_two_arguments(function: Function) -> None:

@@ -18,7 +18,7 @@ from sensemble.platform.execution.workers import Stopped, Workers
 from sensemble.platform.tracking.blend_logger import save_blend
 from sensemble.platform.tracking.experiment import Experiment
 from sensemble.platform.tracking.records import Run, SavedBlend
-from sensemble.search.auto.budget import Budget
+from sensemble.search.auto.budget import Budget, OutOfTimeError
 from sensemble.search.auto.pace import Pace
 from sensemble.search.auto.portfolio import Portfolio, PortfolioRecipe
 from sensemble.search.driver import Search
@@ -87,7 +87,7 @@ class Auto:
             causes = [f"{name}: {cause_of(error)}" for name, error in self._left_out]
             errors = ExceptionGroup("The members' errors", [error for _, error in self._left_out])
             raise SensembleError("\n  ".join(["No member could be used.", *causes])) from errors
-        raise SensembleError(
+        raise OutOfTimeError(
             f"{self.budget.seconds:g} s were too few for one fold on '{data.name}'. "
             f"Raise {option('budget')}."
         )

@@ -3,8 +3,6 @@
 import subprocess
 import sys
 
-import pytest
-
 WORK = """
 with ws.progress.task("<b>first</b>", 2) as advance:
     with ws.progress.task("second", 1):
@@ -20,31 +18,13 @@ def test_a_script_stays_quiet(tmp_path):
     assert done.stdout + done.stderr == b""
 
 
-def test_a_notebook_shows_bars_and_notes_without_ipywidgets(tmp_path, monkeypatch):
-    pytest.importorskip("ipykernel")
-    from jupyter_client.manager import start_new_kernel
-
-    for name in ("IPYTHONDIR", "JUPYTER_RUNTIME_DIR", "JUPYTER_DATA_DIR"):
-        monkeypatch.setenv(name, str(tmp_path / name))
-    manager, client = start_new_kernel(cwd=tmp_path)  # on 127.0.0.1
-
-    def outputs(code):
-        messages = []
-        reply = client.execute_interactive(code, output_hook=messages.append, timeout=120)
-        assert reply["content"]["status"] == "ok", reply["content"]
-        kept = (m for m in messages if m["msg_type"] not in ("status", "execute_input"))
-        return [(message["msg_type"], message["content"]) for message in kept]
-
-    try:
-        outputs("import pickle, sys, sensemble; sys.modules['ipywidgets'] = None")
-        outputs("ws = sensemble.Workspace('mlruns')")
-        cells = outputs(WORK), outputs(WORK)
-        ((_, warning),) = outputs("ws.progress.warn('careful')")
-        assert outputs("pickle.loads(pickle.dumps(ws.progress)).note('copied')") == []
-        assert outputs(f"ws = sensemble.Workspace('mlruns', sensemble.Progress())\n{WORK}") == []
-    finally:
-        client.stop_channels()
-        manager.shutdown_kernel(now=True)
+def test_a_notebook_shows_bars_and_notes_without_ipywidgets(notebook):
+    notebook("import pickle, sys, sensemble; sys.modules['ipywidgets'] = None")
+    notebook("ws = sensemble.Workspace('mlruns')")
+    cells = notebook(WORK), notebook(WORK)
+    ((_, warning),) = notebook("ws.progress.warn('careful')")
+    assert notebook("pickle.loads(pickle.dumps(ws.progress)).note('copied')") == []
+    assert notebook(f"ws = sensemble.Workspace('mlruns', sensemble.Progress())\n{WORK}") == []
 
     assert "SensembleWarning: careful" in warning["text"]
     for cell in cells:  # each cell gets one output for all its bars, and one for the note

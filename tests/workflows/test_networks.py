@@ -160,30 +160,16 @@ print(ws.train(Recurrent, epochs=1, folds=[0]).run_id)
 """
 
 
-def test_a_network_is_gathered_from_the_cells_of_a_notebook(ws, clips, tmp_path, monkeypatch):
-    pytest.importorskip("ipykernel")
-    from jupyter_client.manager import start_new_kernel
-
-    for name in ("IPYTHONDIR", "JUPYTER_RUNTIME_DIR", "JUPYTER_DATA_DIR"):
-        monkeypatch.setenv(name, str(tmp_path / name))
-    manager, client = start_new_kernel(cwd=tmp_path)  # on 127.0.0.1
-
+def test_a_network_is_gathered_from_the_cells_of_a_notebook(ws, clips, notebook):
     def printed(code):
-        messages = []
-        reply = client.execute_interactive(code, output_hook=messages.append, timeout=120)
-        assert reply["content"]["status"] == "ok", reply["content"]
-        streams = (message["content"] for message in messages)
+        streams = (content for _, content in notebook(code))
         return "".join(part["text"] for part in streams if part.get("name") == "stdout").strip()
 
-    try:
-        for cell in CELLS:
-            printed(cell.format(root=str(ws.folder.root)))
-        first, again, edited = (
-            printed(RECURRENT.format(layer=layer)) for layer in ("GRU", "GRU", "LSTM")
-        )
-    finally:
-        client.stop_channels()
-        manager.shutdown_kernel(now=True)
+    for cell in CELLS:
+        printed(cell.format(root=str(ws.folder.root)))
+    first, again, edited = (
+        printed(RECURRENT.format(layer=layer)) for layer in ("GRU", "GRU", "LSTM")
+    )
 
     assert first == again != edited
     (plugin,) = ws.find(first).plugins()

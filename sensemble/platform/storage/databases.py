@@ -169,7 +169,7 @@ def _remember_engine(connection: Connection) -> None:
 
 
 @atexit.register
-def _close_engines() -> None:
+def close_engines() -> None:
     """Closing merges the write-ahead log into its file, which must not wait for the collector."""
     for engine in list(_engines):
         engine.dispose()

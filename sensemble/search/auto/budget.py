@@ -12,6 +12,10 @@ _PRIOR_SECONDS = 30.0
 """This many seconds count as on schedule, so that one short fit cannot sway `slowness`."""
 
 
+class OutOfTimeError(SensembleError):
+    """The budget ended before any model had finished a fold."""
+
+
 @dataclass
 class Budget:
     """Counts down `seconds` from `started`, which is a reading of `time.monotonic`."""
