@@ -131,7 +131,7 @@ def _data(data: Facts) -> list[str]:
     facts = [data["name"], *sizes, parent, f"fingerprint {data['fingerprint']}"]
     files = [
         f"{file['role']}: {file['path']}, "
-        + (f"{counted(file['count'], 'file')}, " if "count" in file else "")
+        + (f"{counted(file['count'], 'file')}, " if file["count"] > 1 else "")
         + f"{file['bytes']:,} bytes, checksum {file['checksum']}"
         for file in data.get("files", ())
     ]

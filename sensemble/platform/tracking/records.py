@@ -276,8 +276,9 @@ class Run(Record):
             SensembleError: If the run has no recipe, or has plug-ins that are not trusted yet.
         """
         if not self.has_recipe:
+            advice = " To run all its folds, train its params in `ws.run`." if self.trials else ""
             raise SensembleError(
-                f"'{self.name}' was not trained by Sensemble, so it has no recipe."
+                f"'{self.name}' was not trained by Sensemble, so it has no recipe.{advice}"
             )
         self.require_trusted()
         return read_yaml(self.path(RECIPE_FILE))

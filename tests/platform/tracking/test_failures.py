@@ -7,7 +7,7 @@ import pytest
 from sensemble.core.progress import SensembleWarning
 from sensemble.core.settings import to_yaml
 from sensemble.platform.execution.workers import Workers
-from sensemble.search import driver
+from sensemble.search import recipe_objective
 from tests.helpers import TINY, in_new_process, misbehaving
 
 
@@ -28,7 +28,7 @@ def test_a_trial_that_fails_in_a_worker_keeps_its_traceback(ws, data, tmp_path, 
 
 def test_a_study_that_cannot_be_sized_says_so(ws, data, tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(Workers, "has_gpus", True)
-    monkeypatch.setattr(driver, "adapted_to_data", lambda recipe, data: 1 / 0)
+    monkeypatch.setattr(recipe_objective, "adapted_to_data", lambda recipe, data: 1 / 0)
     with pytest.warns(SensembleWarning, match="count as small: ZeroDivisionError"):
         assert ws.search(study_file(tmp_path, TINY)).trials[0].state == "COMPLETE"
     assert "in _typical_estimate" in caplog.text
