@@ -25,13 +25,14 @@ INTERNAL = {
     "Dataset": "by_row close facts folder folds_keep_groups_apart group_of_class "
     "has_legacy_rules identity is_intact keys layout rows_in subject_names subjects subjects_of "
     "test_id_problems title units_of unused_columns unused_groups windowing with_shared_ids",
-    "Record": "entry is_renamed names registered_name store",
+    "Record": "entry is_renamed names origin registered_name store",
     "Run": "cost cv_run_id fold_entry for_output has_recipe is_usable may_be_optimistic "
     "oof_source outputs "
     "plugins ranked require_trusted started_folds "
     "test_source totals tree unbiased_predictions untrusted_plugins "
     "weight_files",
     "RunLogger": "create link_trial log_refit mark_unverified rename",
+    "SavedBlend": "versions",
     "Tracker": "fold_run_id",
     "Predictions": "load save",
     "FlaggedPredictions": "flag_column",

@@ -3,12 +3,17 @@
 import re
 import shlex
 from collections.abc import Sequence
+from numbers import Real
 
 from .errors import SECRET_PARAMETER, redacted
 
 STARS = "***"
-_PASSWORD = re.compile(r"pass(word|wd|phrase)|pwd|secret|(api|access)[-_]?(key|token)", re.I)
-_SHORTEST_TOKEN = 12
+_SURELY_SECRET = re.compile(
+    r"pass(word|wd|phrase)|pwd|secret|(api|access|private)[-_]?key|credential|auth$|jwt$"
+    r"|(?<!cls_|pad_|sep_|bos_|eos_|unk_)(?<!mask_|lass_)token$",
+    re.IGNORECASE,
+)
+_SHORTEST_TOKEN, _SWITCHES = 12, ("", "true", "false", "none")
 _KNOWN_TOKEN = re.compile(
     r"\b(?:(?:hf|gh[pousr]|github_pat|glpat|xox[abp]|sk|wandb_v1)[-_](?=\S*[A-Z\d])[\w-]{20,}"
     r"|A[KS]IA[A-Z\d]{16}|eyJ[\w-]+\.[\w-]+\.[\w-]+)|(?<=Bearer )\S+|(?<=Basic )[\w+/=]{12,}"
@@ -43,9 +48,12 @@ def _names_a_secret(name: str) -> bool:
 
 
 def _is_secret(name: str, value: object) -> bool:
-    if not (isinstance(value, str) and _names_a_secret(name.replace(" ", "_"))):
+    is_switch = value is None or isinstance(value, bool) or str(value).lower() in _SWITCHES
+    if is_switch or not _names_a_secret(name.replace(" ", "_")):
         return False
-    return bool(value and _PASSWORD.search(name)) or len(value) >= _SHORTEST_TOKEN
+    if isinstance(value, Real):  # such as `samples_per_token`
+        return bool(re.search("pass(word|wd|phrase)|pwd", name, re.IGNORECASE))
+    return bool(_SURELY_SECRET.search(name)) or len(str(value)) >= _SHORTEST_TOKEN
 
 
 def _starred_text(text: str) -> str:

@@ -20,8 +20,6 @@ from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
-import numpy as np
-
 from .definitions import LAZY_ANNOTATIONS, Definition, global_names
 from .errors import SensembleError
 from .local_imports import holds_libraries
@@ -99,7 +97,7 @@ class StandaloneSource:
             return f"float('{value}')"
         if kind in _LITERALS:
             return repr(value)
-        if isinstance(value, np.generic):
+        if _is_numpy_number(value):
             return self._data(value.item())
         if _is_torch_setting(value):
             self._imports.add("import torch")
@@ -234,7 +232,12 @@ def _is_plain(value: Any) -> bool:
         return all(map(_is_plain, value))
     if type(value) is dict:
         return _is_plain(list(value.items()))
-    return type(value) in _LITERALS or isinstance(value, np.generic) or _is_torch_setting(value)
+    return type(value) in _LITERALS or _is_numpy_number(value) or _is_torch_setting(value)
+
+
+def _is_numpy_number(value: Any) -> bool:
+    numpy = sys.modules.get("numpy")  # which `sensemble --help` must not wait for
+    return numpy is not None and isinstance(value, numpy.generic)
 
 
 def _is_torch_setting(value: Any) -> bool:

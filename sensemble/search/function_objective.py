@@ -10,7 +10,7 @@ from typing import Any
 
 import optuna
 
-from sensemble.core.errors import SensembleError, is_outage, listing, option
+from sensemble.core.errors import SensembleError, is_outage, listing, option, unknown
 from sensemble.core.hashing import fingerprint
 from sensemble.core.progress import Progress
 from sensemble.platform.maintenance.removal import remove
@@ -44,7 +44,7 @@ class FunctionObjective(Objective):
         name: The study's name. By default, the function's.
         settings: Some keys of `StudySettings`.
         workers: How many trials run at once. With one, they run in the caller's thread.
-        resume: Whether to continue the study of this name even if the function has changed.
+        resume: A study to continue even if the function has changed, or True for the newest.
         progress: Receives warnings.
     """
 
@@ -55,7 +55,7 @@ class FunctionObjective(Objective):
         name: str | None,
         settings: Mapping[str, Any],
         workers: int | None,
-        resume: bool,
+        resume: bool | str,
         progress: Progress,
     ) -> None:
         _require_two_arguments(function)
@@ -75,18 +75,20 @@ class FunctionObjective(Objective):
             self._progress.warn(
                 f"'{self._name}' ran with other code, another seed or another store, so a new "
                 f"study starts as '{name}'. If an edit leaves the scores as they were, continue "
-                "the earlier study by passing its name with resume=True."
+                f"the earlier study with resume={(earlier_names or [self._name])[-1]!r}."
             )
 
         key = fingerprint(self._identity.code, self.settings.seed)
-        for name in studies.editions(self._name):
-            stored = studies.load(name)
-            if _INPUTS not in stored.user_attrs:  # a study of a recipe
-                continue
-            if has_only_failures(stored):  # a mended objective starts it again
-                studies.remove([name])
-            elif self._resume and name == self._name:
-                studies.set_key(stored, key)
+        editions = {name: studies.load(name) for name in studies.editions(self._name)}
+        ours = {name: study for name, study in editions.items() if _INPUTS in study.user_attrs}
+        # A mended objective starts such a study again.
+        studies.remove(failed := [name for name in ours if has_only_failures(ours[name])])
+        earlier_names = [name for name in ours if name not in failed]
+        if isinstance(self._resume, str) and self._resume not in ours:
+            raise SensembleError(unknown("study to resume", self._resume, earlier_names))
+        if self._resume and earlier_names:
+            chosen = self._resume if self._resume in earlier_names else earlier_names[-1]
+            studies.give_key(key, str(chosen), earlier_names)
         self._study = studies.open(self._name, key, announce)
         earlier, inputs = self._study.user_attrs.get(_INPUTS), self._identity.inputs
         if earlier is None or self._resume:
@@ -95,8 +97,8 @@ class FunctionObjective(Objective):
             self._progress.warn(
                 f"The objective reads variables that have changed since '{name_of(self._study)}' "
                 f"began: {listing(changed)}. If they affect the scores, old and new trials are "
-                "not comparable, so search under another name. If not, pass this name with "
-                "resume=True to accept them."
+                "not comparable, so search under another name. If not, accept them with "
+                f"resume={name_of(self._study)!r}."
             )
         return self._study
 

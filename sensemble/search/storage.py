@@ -98,7 +98,7 @@ class Studies:
                 load_if_exists=True,
             )
             if _KEY not in study.user_attrs:
-                self.set_key(study, key)
+                study.set_user_attr(_KEY, self._in_this_store(key))
                 if edition != name:
                     announce(edition)
             if study.user_attrs[_KEY] == self._in_this_store(key):
@@ -113,9 +113,14 @@ class Studies:
         """Load Optuna's study of this name, which must exist."""
         return optuna.load_study(study_name=self.full_name(name), storage=self.storage)
 
-    def set_key(self, study: optuna.Study, key: str) -> None:
-        """Declare that the study's trials are comparable with those run under this key."""
-        study.set_user_attr(_KEY, self._in_this_store(key))
+    def give_key(self, key: str, name: str, editions: Sequence[str]) -> None:
+        """Declare that this edition of a study, and no other, is the one for runs of this key."""
+        for edition in editions:
+            study = self.load(edition)
+            if edition == name:
+                study.set_user_attr(_KEY, self._in_this_store(key))
+            elif study.user_attrs.get(_KEY) == self._in_this_store(key):
+                study.set_user_attr(_KEY, "")
 
     def remove(self, names: Sequence[str]) -> None:
         """Delete these studies but not their runs, or delete none if one is running."""

@@ -12,6 +12,7 @@ from .classifier import Classifier, ClassifierOutput
 from .job import Fit, FitCallbacks, Job
 from .loop import train_loop
 from .recipe import Recipe
+from .restorable import require_restorable
 from .runtime.timing import Stopwatch, clock_for
 from .solver import SolverContext, run_solver
 
@@ -35,7 +36,11 @@ def fit(job: Job, data: Dataset, callbacks: FitCallbacks) -> Fit:
             run_solver(solver, context, job.name)
             validated = None
         else:
+            if recipe.plugins:  # now too, so that a mistake wastes no training
+                require_restorable(model, data)
             model, validated = train_loop(model, job, data, callbacks, checkpoints)
+        if recipe.plugins:
+            require_restorable(model, data)
         stopwatch = checkpoints.stopwatch
         oof, embeddings = _every_output(model, stopwatch, data.clips, job.valid_ids, validated)
         test, _ = _every_output(model, stopwatch, data.test, job.test_ids)

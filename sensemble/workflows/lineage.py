@@ -9,6 +9,7 @@ from sensemble.core.errors import SensembleError
 from sensemble.core.secrets import starred_setting
 from sensemble.core.settings import read_yaml
 from sensemble.data.dataset import Dataset
+from sensemble.platform.storage.catalog import Catalog
 from sensemble.platform.storage.tags import DIFF_FILE, RECIPE_FILE
 from sensemble.platform.tracking.experiment import Experiment
 from sensemble.platform.tracking.provenance import code_of
@@ -132,7 +133,7 @@ def trace_export(folder: Path) -> Lineage:
 def _origins(experiment: Experiment, record: Run | SavedBlend) -> Lineage:
     data, is_first = experiment.data, is_champion(experiment, record.run_id)
     if isinstance(record, Run):
-        return replace(_of_run(data, record), champion=is_first, data=_of_data(data))
+        return replace(_of_run(data, record), champion=is_first, data=_of_data(experiment))
     members = []
     for member, share in record.tree.shares():
         listed = experiment.named(str(member.run_id))  # with its present name
@@ -144,7 +145,7 @@ def _origins(experiment: Experiment, record: Run | SavedBlend) -> Lineage:
         members.append(replace(_of_run(data, run), weight=share))
     score = record.blend.scores.model_dump(mode="json") | {"method": record.blend.method}
     return replace(
-        _named(record), champion=is_first, score=score, data=_of_data(data), members=members
+        _named(record), champion=is_first, score=score, data=_of_data(experiment), members=members
     )
 
 
@@ -176,13 +177,14 @@ def _recipe_in(file: Path) -> Facts:
     return recipe | {"plugins": [plugin["file"] for plugin in recipe.get("plugins", ())]}
 
 
-def _of_data(data: Dataset) -> Facts:
+def _of_data(experiment: Experiment) -> Facts:
+    data = experiment.data
     return {
         "name": data.title,
         "fingerprint": data.fingerprint,
         "clips": len(data),
         "folds": len(data.folds),
-        "parent": data.parent,
+        "parent": Catalog(experiment.folder).parent_of(data),
         "files": data.files,
     }
 

@@ -27,7 +27,8 @@ _COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     "<": operator.lt,
     ">": operator.gt,
 }
-_PREFIXED = re.compile(r"(tags|metrics)\.")
+_AND = re.compile(r"\s+and\s+(?=[\w./-]+\s*[<>=!])", re.IGNORECASE)  # before a condition
+_PREFIXED = re.compile(r"(params|tags|metrics)\.")
 _TERM = re.compile(r"(?:\[[^\]]*\]|[^,])+")  # a list's own commas separate nothing
 
 
@@ -122,7 +123,8 @@ def believable(runs: Sequence[Run]) -> list[Run]:
 
 def searched(runs: Sequence[Run], text: str) -> list[Run]:
     """Keep the runs that pass every term of a search: a condition, or a piece of text."""
-    tests = [_search(term.strip(), runs) for term in _TERM.findall(text) if term.strip()]
+    terms = (term.strip() for term in _TERM.findall(_AND.sub(",", text)))
+    tests = [_search(term, runs) for term in terms if term]
     return [run for run in runs if all(test(run) for test in tests)]
 
 
@@ -214,7 +216,9 @@ def _condition(text: str, runs: Sequence[Run], with_metrics: bool = False) -> Ca
     parts = re.fullmatch(rf"\s*(.+?)\s*({'|'.join(_COMPARISONS)})=?\s*(.+?)\s*", text)
     if parts is None:
         raise SensembleError(f"'{text}' is not a condition. Write one like epochs>=10 or seed=1.")
-    key, sign, wanted = parts[1], parts[2], _comparable(parts[3])
+    key, sign, wanted = parts[1], parts[2], _comparable(parts[3].strip("'\""))
+    if sign not in ("=", "!=") and not isinstance(wanted, float):
+        raise SensembleError(f"In '{text}', {sign} needs a number, such as 10 or 0.9.")
     values = {run: _values_of(run, with_metrics) for run in runs}
     if not any(key in known for known in values.values()):
         keys = {key for known in values.values() for key in known}
@@ -231,7 +235,8 @@ def _values_of(run: Run, with_metrics: bool) -> Mapping[str, object]:
     """Gather what conditions can test. `tags.KEY` and `metrics.KEY` tell namesakes apart."""
     metrics = run.metrics if with_metrics else {}
     scores = {"cv": run.cv, "oof": run.oof} if with_metrics and run.fold_scores else {}
-    kinds: dict[str, Mapping[str, object]] = {"tags": run.user_tags, "metrics": metrics}
+    kinds: dict[str, Mapping[str, object]] = {"params": run.params, "tags": run.user_tags}
+    kinds["metrics"] = metrics
     prefixed = {f"{kind}.{key}": value for kind in kinds for key, value in kinds[kind].items()}
     return {**scores, **metrics, **run.user_tags, **prefixed, **run.params}
 

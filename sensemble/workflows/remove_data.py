@@ -54,8 +54,9 @@ def _remove_records(
         )
     if is_shared and (runs or blends):
         note = (
-            f"Its runs and blends stay in {experiment.store.where}, where others may use them. To "
-            f"remove them for everyone, use {option('from_store', True)}."
+            f"Its runs and blends stay in {experiment.store.where}, where others may use them. "
+            "Adding the data again brings them back into view. To remove them for everyone, remove "
+            f"the data with {option('from_store', True)} instead, or after adding it again."
         )
         return Removal(name, notes=[note])
     for run in runs:

@@ -80,6 +80,15 @@ class WorkspaceBase:
         integrity.require_intact_labels(dataset, self.folder.cache)
         return Experiment(self.store(), dataset)
 
+    def _home_of(self, name: str, data: Data) -> tuple[Experiment, str]:
+        """Open the experiment of a `NAME` or a `DATASET/NAME`, and give the name within it."""
+        dataset, _, rest = name.partition("/") if isinstance(name, str) else ("", "", "")
+        if rest and data is None and dataset in (names := self.datasets()):
+            experiment = self.experiment(dataset)
+            if len(names) > 1 or not experiment.named(name):  # a run's name may hold a slash
+                return experiment, rest
+        return self.experiment(data), name
+
     def _one_or_all(self, data: Data) -> list[str]:
         return (data is None and self.datasets()) or [self.data(data).name]
 

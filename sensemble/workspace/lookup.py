@@ -92,7 +92,7 @@ class LookupMethods(WorkspaceBase):
 
         Args:
             name: A name, which means its newest version, or `NAME@VERSION`, an MLflow run id or
-                `champion`.
+                `champion`. In place of `data`, you can write `DATASET/NAME`.
             data: The dataset or its name. Optional if the workspace has only one.
             view: The name of the set of sensors that the model was given, such as `imu`.
             head: What is predicted: `label`, `class_group` or a column of the dataset.
@@ -100,7 +100,8 @@ class LookupMethods(WorkspaceBase):
         Returns:
             The run or the blend.
         """
-        return self.experiment(data).find(name, Output(view, head))
+        experiment, name = self._home_of(name, data)
+        return experiment.find(name, Output(view, head))
 
     def champion(self, data: Data = None) -> SavedBlend | None:
         """Look up the blend that is marked as the one to ship.

@@ -70,7 +70,7 @@ class PredictingMethods(WorkspaceBase):
         Example:
             ws.predict("champion", "test.csv", data).to_frame()
         """
-        experiment = self.experiment(data)
+        experiment, name = self._home_of(name, data)
         record = find_usable(experiment, name, Output(view, head))
         if trust_plugins:
             experiment.trust_plugins(record)
@@ -157,7 +157,7 @@ class PredictingMethods(WorkspaceBase):
         """
         from sensemble.workflows.export import export
 
-        experiment = self.experiment(data)
+        experiment, name = self._home_of(name, data)
         record = find_usable(experiment, name, Output())
         if trust_plugins:
             experiment.trust_plugins(record)

@@ -36,8 +36,8 @@ class RegistryMethods(WorkspaceBase):
         """
         if not isinstance(name, Path):
             try:
-                experiment = self.experiment(data)
-                record = experiment.get(name)
+                experiment, within = self._home_of(name, data)
+                record = experiment.get(within)
             except SensembleError:
                 if not lineage.is_export(Path(name).expanduser()):
                     raise
@@ -56,7 +56,7 @@ class RegistryMethods(WorkspaceBase):
         Returns:
             The run or the blend, under its new name.
         """
-        return renaming.rename(self.experiment(data), old, new)
+        return renaming.rename(*self._home_of(old, data), new)
 
     def tag(self, name: str, tags: Mapping[str, object], data: Data = None) -> Run | SavedBlend:
         """Set or remove tags, by which the leaderboard can be searched.
@@ -101,7 +101,12 @@ class RegistryMethods(WorkspaceBase):
             SensembleError: If one is running, is needed by a blend or a refit that stays, or is the
                 champion while other blends stay. Nothing is removed then.
         """
-        return remove(self.experiment(data), [names] if isinstance(names, str) else names, dry_run)
+        homes = [
+            self._home_of(name, data) for name in ([names] if isinstance(names, str) else names)
+        ]
+        if len({experiment.id for experiment, _ in homes}) != 1:
+            raise SensembleError("Name one or more runs or blends, all of one dataset.")
+        return remove(homes[0][0], [name for _, name in homes], dry_run)
 
     def promote(self, name: str, data: Data = None, *, reason: str | None = None) -> SavedBlend:
         """Make a blend the champion, which is the one to ship.
@@ -114,7 +119,7 @@ class RegistryMethods(WorkspaceBase):
         Returns:
             The new champion.
         """
-        return promote.promote(self.experiment(data), name, reason, self.progress)
+        return promote.promote(*self._home_of(name, data), reason, self.progress)
 
     def make_champion(self, name: str, data: Data = None) -> None:
         """Do as `promote`, without giving a reason.
@@ -161,7 +166,7 @@ class RegistryMethods(WorkspaceBase):
             with suppress(DamagedFileError, DeletedExperimentError):
                 data = self.data(name)
                 row |= {"clips": len(data), "classes": len(data.classes), "folds": len(data.folds)}
-                row["parent"] = data.parent
+                row["parent"] = self._catalog.parent_of(data)
                 experiment = self.experiment(data)
                 champion = experiment.champion()
                 row |= {"runs": len(experiment.runs(None)), "blends": len(experiment.blends())}
@@ -197,6 +202,6 @@ class RegistryMethods(WorkspaceBase):
     def _annotate(
         self, name: str, changes: Mapping[str, str | None], data: Data
     ) -> Run | SavedBlend:
-        experiment = self.experiment(data)
+        experiment, name = self._home_of(name, data)
         annotations.annotate(experiment, run_id := experiment.get(name).run_id, changes)
         return experiment.get(run_id)

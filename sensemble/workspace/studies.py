@@ -27,7 +27,7 @@ class StudyMethods(WorkspaceBase):
         trials: int | None = None,
         pruning: str | None = None,
         workers: int | None = None,
-        resume: bool = False,
+        resume: bool | str = False,
         cluster: str | None = None,
         overrides: Mapping[str, Any] | None = None,
         **keys: Any,
@@ -46,8 +46,8 @@ class StudyMethods(WorkspaceBase):
                 else `forgiving`.
             workers: How many fits run at once. By default, as many as the machine has room for.
                 A function runs one trial at a time by default, and in threads with more workers.
-            resume: Continue the study called `name` even though its function has been edited.
-                An unchanged study always continues.
+            resume: Continue a study even though its function has been edited: True for the newest
+                of `NAME`, `NAME-2` and so on, or the name of one. Unchanged, it always continues.
             cluster: The address of a Dask scheduler, to run a recipe's fits on its workers.
             overrides: Changes to the recipe by dotted key, such as `{"optimizer.lr": 1e-3}`.
             **keys: Changes to the recipe by keyword, such as `epochs=3`. With a function, the only

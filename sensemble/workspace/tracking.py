@@ -112,7 +112,7 @@ class TrackingMethods(WorkspaceBase):
         Returns:
             The number of rows written.
         """
-        experiment = self.experiment(data)
+        experiment, name = self._home_of(name, data)
         record = find_usable(experiment, name, Output(view, head))
         outputs = OutputFiles(self.folder, self.progress)
         return import_predictions.export(outputs, experiment.data, record, split, path, force)

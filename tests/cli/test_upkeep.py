@@ -16,7 +16,7 @@ def test_pull_doctor_and_gc(cli, ws, trained):
 
     ws.find("a").path("oof/index.json").unlink()
     assert "oof/index.json is missing" in cli("doctor", code=1).out
-    assert "no mlflow.db" in cli("pull nowhere", code=1).err
+    assert "no workspace.json" in cli("pull nowhere", code=1).err
 
 
 def test_a_store_changes_by_command_and_not_by_variable(

@@ -200,3 +200,21 @@ def test_new_classes_are_accepted_and_reported(ws, v1):
     more = relabelled(MORE, "n00", "point")
     child = ws.add_data("v2", more, parent=v1, labels={"r00": "waves"}, exact_labels=True)
     assert "Classes that 'v1' lacks: point, waves." in child.notes
+
+
+def test_a_file_that_never_had_a_correction_does_not_undo_it(ws, v1):
+    ws.add_data("v2", labels={"r00": "wave"}, parent=v1)
+    ws.add_data("v3", labels={"r02": "wave" if v1.y[2] != "wave" else "clap"}, parent="v2")
+    child = ws.add_data("v4", pd.concat([OLD, MORE]), parent="v3")
+    assert (child.y[0], child.summary()["changes"]["relabelled"]) == ("wave", {})
+    assert "Kept 2 corrected labels" in " ".join(child.notes)
+    undone = ws.add_data("v5", labels={"r00": "clap"}, parent=child)
+    assert (undone.y[0], "undoes the earlier" in " ".join(undone.notes)) == ("clap", True)
+
+
+def test_a_parent_that_was_removed_is_not_mistaken_for_a_namesake(ws, v1):
+    ws.add_data("v2", MORE, parent=v1)
+    assert ws.list_data()[1]["parent"] == "v1"
+    ws.rm_data("v1")
+    ws.add_data("v1", MORE, folds=2)
+    assert ws.list_data()[1]["parent"] == "v1 (removed)"

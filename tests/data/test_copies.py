@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sensemble.data.as_arrays import resampled
 from sensemble.data.clips import Clips
 from sensemble.data.quality.copies import NO_ROW, originals
 from sensemble.data.sensors import Sensor
@@ -37,3 +38,10 @@ def test_repetitions_of_one_movement_are_no_copies(kind):
         "spike": (time == 7) * rng.uniform(1, 2, (20, 1, 1)),
     }[kind]
     assert (originals(clips(X[:10]), clips(X[10:])) == NO_ROW).all()
+
+
+def test_clips_that_were_resampled_to_another_length_are_found():
+    X = np.random.default_rng(0).normal(size=(12, 3, 170)).cumsum(axis=2).cumsum(axis=2)
+    X += np.random.default_rng(1).normal(size=X.shape)
+    before, after = (resampled(X, frames).swapaxes(1, 2) for frames in (164, 160))
+    assert originals(clips(after), clips(before[:8])).tolist() == [*range(8), *[NO_ROW] * 4]

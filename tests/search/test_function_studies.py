@@ -18,7 +18,7 @@ from sensemble.core.progress import SensembleWarning
 from sensemble.search.storage import Studies
 from tests.helpers import noisy_probabilities
 
-pytestmark = pytest.mark.filterwarnings("error:.*resume=True")
+pytestmark = pytest.mark.filterwarnings("error:.*resume=")
 LABELS = {"label": np.arange(300) % 2}
 
 
@@ -234,7 +234,8 @@ def test_changed_code_starts_another_study_unless_told_to_resume(ws, data):
     assert search(lambda t, logger: log_folds(logger, data, 1)).best.run_id == first.best.run_id
     with pytest.warns(SensembleWarning, match="new study starts as 'mine-2'"):
         assert search(lambda trial, run: log_folds(run, data, 2)).name == "mine-2"
-    for resume in (True, False):
+    assert search(lambda trial, run: log_folds(run, data, 2.0), resume=True).name == "mine-2"
+    for resume in ("mine", False):
         edited = search(lambda trial, run: log_folds(run, data, 2), resume=resume)
         assert edited.best.run_id == first.best.run_id
 

@@ -13,6 +13,7 @@ from sensemble.data import readers
 from sensemble.trainers.classifier import Classifier
 from sensemble.trainers.compatibility import adapted_to_data
 from sensemble.trainers.recipe import Recipe
+from sensemble.trainers.restorable import require_restorable
 from sensemble.trainers.traced import trace
 from tests.helpers import SMALL, store
 
@@ -167,3 +168,37 @@ def kept(cache=[]):  # noqa: B006
 def test_a_mistake_is_explained_before_any_training(clips, network, keys, message):
     with pytest.raises(SensembleError, match=message):
         classifier(network, clips, **keys)
+
+
+class Forgetful(nn.Module):
+    def __init__(self, in_channels, num_classes, kept="buffer", pretrained=False):
+        super().__init__()
+        self.out, mixer = nn.Linear(in_channels, num_classes), torch.randn(in_channels, in_channels)
+        self.layers = [nn.Conv1d(in_channels, in_channels, 1)] if kept == "list" else []
+        if kept == "attribute":
+            self.mixer = mixer
+        else:
+            self.register_buffer("mixer", mixer)
+        if pretrained or kept == "file":
+            self.out.load_state_dict(torch.load("start.pt"))
+
+    def forward(self, x):
+        return self.out(nn.Sequential(*self.layers)(x).mean(2) @ self.mixer)
+
+
+@pytest.mark.parametrize(("kept", "suspect"), [("list", "layers"), ("attribute", "mixer")])
+def test_state_that_torch_would_not_save_is_refused(clips, kept, suspect):
+    require_restorable(classifier(Forgetful, clips), clips)
+    with pytest.raises(SensembleError, match=f"Look at: Forgetful.{suspect}"):
+        require_restorable(classifier(partial(Forgetful, kept=kept), clips), clips)
+
+
+def test_pretrained_weights_are_read_for_training_only(clips, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    torch.save(SHARED.state_dict(), "start.pt")
+    with pytest.raises(SensembleError, match=r"start\.pt as it is built"):
+        classifier(partial(Forgetful, kept="file"), clips)
+    model = classifier(partial(Forgetful, pretrained=True), clips)
+    assert torch.equal(model.encoder.network.out.weight, SHARED.weight)
+    (tmp_path / "start.pt").unlink()
+    require_restorable(model, clips)

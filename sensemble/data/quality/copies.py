@@ -1,13 +1,14 @@
-"""Recognises clips that were seen before, even after rounding or a change of unit.
+"""Recognises clips that were seen before, even after rounding, resampling or a change of unit.
 
 Each clip is reduced to a short sketch of its shape. A new clip is then compared in full with the
-few known clips of its length whose sketches are nearest.
+few known clips whose sketches are nearest.
 """
 
 from collections.abc import Iterable
 
 import numpy as np
 
+from ..as_arrays import resampled
 from ..clips import Clip, Clips
 
 NO_ROW = -1
@@ -15,6 +16,9 @@ _SKETCH_SIZE, _CANDIDATES, _LEAST_SIMILARITY = 128, 3, 0.7
 _PAIRS_AT_ONCE = 2**22
 _FOUR_DIGITS = 6e-4
 """The largest relative error of a number that was saved with four significant digits."""
+_OUTLINE_FRAMES, _FEWEST_RESAMPLED_VALUES = 32, 64
+_RESAMPLED_VALUES, _RESAMPLED_STEPS = 0.98, 0.9
+"""A resampled copy's values, and its steps from frame to frame, correlate at least this well."""
 _BITS_OF_PROOF, _BITS_OF_A_CLOSE_FIT = 40, 5
 
 
@@ -28,6 +32,13 @@ def originals(new: Clips, known: Clips) -> np.ndarray:
     for row, candidates in zip(rows.tolist(), most_similar(new, rows, known), strict=True):
         copied = (other for other in candidates if other >= 0 and is_copy(new[row], known[other]))
         found[row] = next(copied, NO_ROW)
+    rows = np.flatnonzero(found == NO_ROW)
+    if len(rows) and len({*new.lengths[rows].tolist(), *known.lengths.tolist()}) > 1:
+        sketches = _sketches(_shortened(known[row]) for row in range(len(known)))
+        nearest = _nearest(_sketches(_shortened(new[row]) for row in rows.tolist()), sketches)[:, 0]
+        for row, other in zip(rows.tolist(), nearest.tolist(), strict=True):
+            if other != NO_ROW and _is_resampled(new[row], known[other]):
+                found[row] = other
     return found
 
 
@@ -46,15 +57,38 @@ def most_similar(new: Clips, rows: np.ndarray, known: Clips) -> np.ndarray:
         places = np.flatnonzero(new.lengths[rows] == length)
         others = np.flatnonzero(known.lengths == length)
         sketches = _sketches(known[row] for row in others.tolist())
-        step, count = max(_PAIRS_AT_ONCE // len(others), 1), min(_CANDIDATES, len(others))
-        for part in np.split(places, range(step, len(places), step)):
-            similarity = _sketches(new[row] for row in rows[part]) @ sketches.T
-            for rank in range(count):
-                best = np.arange(len(part)), similarity.argmax(axis=1)
-                is_alike = similarity[best] > _LEAST_SIMILARITY
-                nearest[part, rank] = np.where(is_alike, others[best[1]], NO_ROW)
-                similarity[best] = -1
+        found = _nearest(_sketches(new[row] for row in rows[places]), sketches)
+        nearest[places] = np.where(found == NO_ROW, NO_ROW, others[found])
     return nearest
+
+
+def _nearest(sketches: np.ndarray, known: np.ndarray) -> np.ndarray:
+    nearest = np.full((len(sketches), _CANDIDATES), NO_ROW)
+    step = max(_PAIRS_AT_ONCE // len(known), 1)
+    for start in range(0, len(sketches), step):
+        similarity = sketches[start : start + step] @ known.T
+        for rank in range(min(_CANDIDATES, len(known))):
+            best = np.arange(len(similarity)), similarity.argmax(axis=1)
+            is_alike = similarity[best] > _LEAST_SIMILARITY
+            nearest[start : start + step, rank] = np.where(is_alike, best[1], NO_ROW)
+            similarity[best] = -1
+    return nearest
+
+
+def _shortened(clip: Clip, frames: int = _OUTLINE_FRAMES) -> Clip:
+    return {"": resampled(side_by_side(clip).T, frames).T}
+
+
+def _is_resampled(first: Clip, second: Clip) -> bool:
+    """Return whether clips of two lengths agree even in the noise that repetitions never share."""
+    lengths = [len(next(iter(clip.values()))) for clip in (first, second)]
+    a, b = (_shortened(clip, min(lengths))[""] for clip in (first, second))
+    moving = np.count_nonzero(_standardised(a).any(axis=0))
+    if lengths[0] == lengths[1] or len(a) < 8 or len(a) * moving < _FEWEST_RESAMPLED_VALUES:
+        return False
+    values = (_standardised(a) * _standardised(b)).sum()
+    steps = (_standardised(np.diff(a, axis=0)) * _standardised(np.diff(b, axis=0))).sum()
+    return bool(values > _RESAMPLED_VALUES * moving and steps > _RESAMPLED_STEPS * moving)
 
 
 def is_copy(first: Clip, second: Clip) -> bool:

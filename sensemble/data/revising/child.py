@@ -53,7 +53,8 @@ class Revision:
             return self._write(folder, name, whole, progress)
 
     def _write(self, folder: Path, name: str, whole: Merged, progress: Progress) -> Dataset:
-        parent, source, labels = self.parent, whole.source, self._labels(whole)
+        parent, source = self.parent, whole.source
+        labels, kept = self._labels(whole)
         changes = self._changes(whole, labels)
         inspection, test = Inspection(source, labels), None
         clips = inspection.watched.store(folder / "train", progress)
@@ -64,6 +65,14 @@ class Revision:
         ties = Ties([*ties.duplicates, *inexact], [*ties.overlaps, *whole.ties.overlaps])
         folding = self._folding(whole, labels, ties, clips.lengths)
         notes = [*_notes_on_changes(parent, changes, labels), *whole.notes, *folding.notes]
+        before = self._corrected_from
+        if undone := [c for c, (_, new) in changes["relabelled"].items() if before.get(c) == new]:
+            notes.append(f"This undoes the earlier corrections of: {listing(undone)}.")
+        if kept:
+            notes.append(
+                f"Kept {counted(len(kept), 'corrected label')} that {source.origin} would undo: "
+                f"{listing(kept)}. To undo them, list them with {option('labels')}."
+            )
         notes += inspection.notes_on_ties(ties, folding.folds, is_windowed=bool(parent.windowing))
         if parent.test is not None:
             held_out = inspection.watching_test(Source.of(parent.test, "the test clips"))
@@ -86,7 +95,10 @@ class Revision:
         facts = parent.facts | {
             "name": name,
             "parent": parent.name,
+            "parent_identity": parent.identity,
             "changes": changes,
+            "corrected_from": self._corrected_from
+            | {clip: old for clip, (old, _) in changes["relabelled"].items()},
             "simulated": source.simulated,
             "class_groups": Schema(class_groups=groups).grouped(classes),
             "population": folding.population,
@@ -98,12 +110,22 @@ class Revision:
         }
         return finish_dataset(folder, facts, clips, test)
 
-    def _labels(self, whole: Merged) -> list[str]:
-        """Apply the corrections. Rows that repeat the parent's label correct nothing."""
+    @property
+    def _corrected_from(self) -> dict[str, str]:
+        """For each clip that was corrected in the parent or before, the label that it had."""
+        return self.parent.facts.get("corrected_from", {})
+
+    def _labels(self, whole: Merged) -> tuple[list[str], list[str]]:
+        """Apply the corrections. Rows that repeat the parent's label correct nothing.
+
+        Also list the clips whose earlier correction outlasts a file that never had it.
+        """
         parent, source = self.parent, whole.source
         labels = dict(zip(source.ids, source.labels or (), strict=True))
+        before = labels | dict(zip(parent.ids.tolist(), parent.facts["labels"], strict=True))
+        kept = [clip for clip, wrong in self._corrected_from.items() if labels[clip] == wrong]
+        labels |= {clip: before[clip] for clip in kept}
         if self.corrections is not None:
-            before = labels | dict(zip(parent.ids.tolist(), parent.facts["labels"], strict=True))
             table, exact = corrections_table(self.corrections), self.options.exact_labels
             if not (fixes := read_corrections(table, before, self.keys, source.columns, exact)):
                 raise SensembleError(
@@ -114,7 +136,7 @@ class Revision:
         if len(classes := set(labels.values())) < 2:
             raise SensembleError(f"Every clip would be '{min(classes)}'; two classes are needed.")
         limits.CLASSES.check(len(classes), source.origin)
-        return list(labels.values())
+        return list(labels.values()), [clip for clip in kept if labels[clip] == before[clip]]
 
     def _changes(self, whole: Merged, labels: Sequence[str]) -> dict[str, Any]:
         before, rows = self.parent.facts["labels"], whole.old_rows.tolist()

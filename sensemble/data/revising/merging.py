@@ -144,7 +144,8 @@ def _in_parents_terms(given: Source, parent: Dataset, exact_labels: bool) -> Sou
     require_same_sensors(given.sensors, parent.clips.sensors, given.origin)
     if given.labels is None:
         raise SensembleError(
-            f"{given.origin} has no labels. Name their column or array with {option('label')}."
+            f"{given.origin} has no labels. Name their column or array with {option('label')}. If "
+            "they are the names of folders, give the folder above those."
         )
     labels = given.labels
     if not exact_labels:

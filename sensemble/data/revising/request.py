@@ -37,7 +37,7 @@ def revision(
         stated = {name: value for name, value in asdict(asked.files).items() if value}
         reading = replace(
             like,
-            keys=keys,
+            keys=keys if corrections is None else replace(keys, label=None),
             schema=Schema(annotations=tuple(parent.clips.annotations)),
             facts=list(filter(None, [parent.group_column])),
             files=replace(like.files, **stated),

@@ -60,7 +60,14 @@ class Pulled:
 class Copier:
     """A copier copies from a source experiment (`theirs`) to a target (`ours`)."""
 
-    def __init__(self, theirs: Experiment, ours: Experiment, trust_plugins: bool) -> None:
+    def __init__(
+        self,
+        theirs: Experiment,
+        ours: Experiment,
+        trust_plugins: bool,
+        keeps_versions: bool = False,
+    ) -> None:
+        self._keeps_versions = keeps_versions
         self._theirs, self._ours, self._trust_plugins = theirs, ours, trust_plugins
         self._copies: dict[str, str] = {}
         champion = None if ours.champion() else theirs.champion()
@@ -105,7 +112,7 @@ class Copier:
         return logger.run_id, "updated" if local else "copied"
 
     def _create_run(self, theirs: Run, cv_run_id: str | None) -> RunLogger:
-        tags, files = _carried(theirs, _DESCRIPTION), {}
+        tags, files = self._carried(theirs, _DESCRIPTION), {}
         if cv_run_id:
             tags[Tag.CV_RUN] = cv_run_id
         if theirs.has_recipe:
@@ -182,13 +189,13 @@ class Copier:
 
         tree = theirs.tree.transformed(pinned_here)
         for local in self._ours.blends():
-            if _origin(local) == _origin(theirs):
+            if local.origin == theirs.origin:
                 return local.run_id, "already here"
         blend = theirs.blend.model_copy(update={"tree": tree})
         evaluation = Evaluation(
             tree, blend.scores, theirs.predictions(), theirs.unbiased_predictions()
         )
-        name, tags = self._name_for(theirs), _carried(theirs, _PROVENANCE)
+        name, tags = self._name_for(theirs), self._carried(theirs, _PROVENANCE)
         draft, is_champion = BlendDraft(blend, evaluation), theirs.run_id == self._to_crown
         return save_blend(self._ours, draft, name, is_champion, tags).run_id, "copied"
 
@@ -196,7 +203,7 @@ class Copier:
         """Find a local run that is a copy or the origin of this one, or has identical folds."""
 
         def is_same(local: Run) -> bool:
-            if _origin(local) == _origin(theirs):
+            if local.origin == theirs.origin:
                 return True
             if not local.has_recipe or any(
                 local.tags[tag] != theirs.tags.get(tag) for tag in (Tag.KEY, Tag.HARDWARE)
@@ -223,17 +230,25 @@ class Copier:
     def _name_for(self, theirs: Record) -> str:
         """Pick the copy's name, adding "-pulled" if an unrelated local run has it."""
         earlier = {
-            _origin(record)
+            record.origin
             for record in _records(self._theirs)
             if record.registered_name == theirs.registered_name
             and record.entry.started <= theirs.entry.started
         }
         name, records = theirs.registered_name, _records(self._ours)
         while any(
-            record.registered_name == name and _origin(record) not in earlier for record in records
+            record.registered_name == name and record.origin not in earlier for record in records
         ):
             name += "-pulled"
         return name
+
+    def _carried(self, theirs: Record, prefixes: tuple[str, ...]) -> dict[str, str]:
+        tags = {key: value for key, value in theirs.tags.items() if key.startswith(prefixes)}
+        if theirs.note:
+            tags[Tag.NOTE] = theirs.note
+        if self._keeps_versions and theirs.version:
+            tags[Tag.LEAST_VERSION] = f"{theirs.registered_name}@{theirs.version}"
+        return tags | theirs.user_tags | {Tag.ORIGIN: theirs.origin}
 
     def _require_intact(self, *entries: Entry) -> None:
         for entry in entries:
@@ -278,17 +293,6 @@ class Copier:
 
 def _files_of(plugins: list[Plugin]) -> str | None:
     return f"({listing(plugin.file for plugin in plugins)})" if plugins else None
-
-
-def _origin(record: Record) -> str:
-    return record.tags.get(Tag.ORIGIN, record.run_id)
-
-
-def _carried(theirs: Record, prefixes: tuple[str, ...]) -> dict[str, str]:
-    tags = {key: value for key, value in theirs.tags.items() if key.startswith(prefixes)}
-    if theirs.note:
-        tags[Tag.NOTE] = theirs.note
-    return tags | theirs.user_tags | {Tag.ORIGIN: _origin(theirs)}
 
 
 def _records(experiment: Experiment) -> list[Record]:

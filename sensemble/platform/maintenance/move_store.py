@@ -1,5 +1,6 @@
 """`store` moves a workspace's runs to another store, or replaces a lost database."""
 
+import math
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,8 +19,11 @@ from sensemble.platform.storage.store_choice import (
     is_in_a_workspace,
     require_reachable,
 )
+from sensemble.platform.storage.tags import Tag
+from sensemble.platform.tracking.annotations import annotate
 from sensemble.platform.tracking.experiment import Experiment, experiments_of
-from sensemble.platform.tracking.records import Run
+from sensemble.platform.tracking.records import Record, Run
+from sensemble.platform.tracking.renaming import rename
 
 LOCAL = "local"
 _WITHOUT_THEM = (
@@ -116,25 +120,51 @@ def _copy_all(folder: Folder, old: Addresses, new: Addresses, progress: Progress
 
 def _copy(source: Experiment, target: Experiment, progress: Progress) -> list[Pulled]:
     """Copy one experiment, without changing which plug-ins are trusted."""
-    copier = Copier(source, target, trust_plugins=False)
-    records, copies, is_new = everything(source), {}, not target.registry.history()
+    copier = Copier(source, target, trust_plugins=False, keeps_versions=True)
+    # Others may use a shared store, so only a new one takes our champion, names and tags.
+    is_ours = target.store.addresses.runs is None
+    records, copies, earlier = everything(source), {}, target.registry.history()
+    records.sort(key=lambda record: (not isinstance(record, Run), record.version or math.inf))
     with (
         target.store.locks.holding(f"pull {target.id}"),
         progress.task(f"Copying {source.data.name}", len(records)) as advance,
     ):
         for record in records:
-            copies[record.run_id] = copier.copy(record)
+            copies[record.run_id] = copy = copier.copy(record)
+            if is_ours:
+                _bring_up_to_date(target, target.get(copy), record, progress)
             advance(record.name)
-    if is_new:
-        history = source.registry.history()
-        target.registry.rewrite_history(
-            [replace(change, run_id=copies.get(change.run_id, change.run_id)) for change in history]
-        )
-    champion = source.champion()
-    if champion and target.store.addresses.runs is None:  # a shared store keeps its champion
-        copy = target.find(copies[champion.run_id])
-        target.registry.set_champion(copy.registered_name, copy.version)
+    if (is_ours or not earlier) and (champion := source.champion()):
+        copied = target.get(copies[champion.run_id])
+        target.registry.set_champion(copied.registered_name, copied.version)
+        history = [
+            replace(change, run_id=copies.get(change.run_id, change.run_id))
+            for change in source.registry.history()
+        ]
+        times = {change.time for change in history}
+        only_here = [change for change in earlier if change.time not in times]
+        target.registry.rewrite_history([*only_here, *history])
     return copier.pulled
+
+
+def _bring_up_to_date(
+    target: Experiment, copy: Record, original: Record, progress: Progress
+) -> None:
+    """Give a run that was here before the tags, note and name that it got elsewhere since."""
+    if copy.origin != original.origin:  # a teammate's run of the same recipe
+        return
+    if (copy.user_tags, copy.note) != (original.user_tags, original.note):
+        changes = dict.fromkeys(copy.user_tags) | original.user_tags
+        annotate(
+            target,
+            copy.run_id,
+            changes | ({Tag.NOTE: original.note} if copy.note != original.note else {}),
+        )
+    if Tag.RENAMED_FROM in original.tags and original.registered_name not in copy.names:
+        if target.named(original.registered_name):
+            progress.warn(f"'{copy.name}' keeps its name, since '{original.name}' is taken here.")
+        else:
+            rename(target, copy.run_id, original.registered_name)
 
 
 def _being_trained(experiment: Experiment) -> list[Run]:

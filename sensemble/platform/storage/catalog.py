@@ -56,6 +56,15 @@ class Catalog:
         except (EOFError, FileNotFoundError, KeyError, ValueError) as error:
             raise integrity.damaged_dataset(place) from error
 
+    def parent_of(self, data: Dataset) -> str | None:
+        """Name a dataset's parent, and say so if it is not here, even if another has its name."""
+        if data.parent is None:
+            return None
+        with suppress(SensembleError):
+            if self.get(data.parent).identity == data.facts["parent_identity"]:
+                return data.parent
+        return f"{data.parent} (removed)"
+
     def add(
         self,
         name: str,

@@ -1,7 +1,7 @@
 """Turns users' files, figures and weights into the files that are stored with a run."""
 
 import shutil
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -32,6 +32,15 @@ def checked_name(name: str) -> str:
             f"'{name}' cannot name an artifact. Give a name such as loss.png or plots/loss.png."
         )
     return str(path)
+
+
+def require_no_clash(names: Collection[str]) -> None:
+    """Refuse artifacts of which one would be a folder of another."""
+    for folder in {str(parent) for name in names for parent in PurePosixPath(name).parents}:
+        if folder in names:
+            raise SensembleError(
+                f"'{folder}' would name both a file and a folder. Choose another with name=."
+            )
 
 
 def copy_into(folder: Path, files: Mapping[str, Path]) -> None:

@@ -337,7 +337,7 @@ class Experiment:
             if run.tags[Tag.KIND] == Kind.CONFIGURATION:
                 records.append(Run(*facts, output or MAIN))
             elif name.version is not None:  # a blend is registered last, so it is complete
-                records.append(SavedBlend(*facts))
+                records.append(SavedBlend(*facts, listed.versions_by_run))
         return records
 
     def _by_name(self, output: Output | None) -> dict[str, Run | SavedBlend]:

@@ -1,6 +1,6 @@
 """`Run` and `SavedBlend`, as they are read back from MLflow."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -60,6 +60,11 @@ class Record:
     def run_id(self) -> str:
         """The id of its run in MLflow."""
         return self.entry.run_id
+
+    @property
+    def origin(self) -> str:
+        """Its run id in the workspace that made it, which all its copies share."""
+        return self.tags.get(Tag.ORIGIN, self.run_id)
 
     @property
     def names(self) -> set[str]:
@@ -534,10 +539,22 @@ class SavedBlend(Record):
         print(blend.members, blend.estimate, blend.interval)
     """
 
+    versions: Mapping[str, list[tuple[str, int]]] = field(repr=False)
+    """The present names and versions of the dataset's runs, by their ids."""
+
     @cached_property
     def blend(self) -> Blend:
         """The contents of its `blend.yaml`: the method, the tree, the scores and the costs."""
-        return Blend.parse(read_yaml(self.path(BLEND_FILE)), f"The blend '{self.name}'")
+        blend = Blend.parse(read_yaml(self.path(BLEND_FILE)), f"The blend '{self.name}'")
+        return blend.model_copy(update={"tree": blend.tree.transformed(self._named_as_now)})
+
+    def _named_as_now(self, node: Node, head: str) -> Node:
+        """Rename a member whose run was renamed, since its old name may now be another's."""
+        if not isinstance(node, Member) or not (now := self.versions.get(str(node.run_id))):
+            return node
+        if node.version is None or (node.run, node.version) in now:
+            return node
+        return node.model_copy(update=dict(zip(("run", "version"), now[-1], strict=True)))
 
     @property
     def tree(self) -> Node:

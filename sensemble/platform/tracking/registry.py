@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from sensemble.core.errors import SensembleError
 from sensemble.platform.storage import lengths
@@ -172,9 +173,13 @@ class ModelRegistry:
                 if error.error_code != "RESOURCE_ALREADY_EXISTS":
                     raise
         description = lengths.first_lines(description, lengths.DESCRIPTION)
-        client.create_model_version(
-            model, run.artifact_uri, run.run_id, tags, description=description, await_creation_for=0
-        )
+        create = partial(client.create_model_version, model, run.artifact_uri, await_creation_for=0)
+        wanted_name, _, wanted = run.tags.get(Tag.LEAST_VERSION, "").rpartition("@")
+        used = max((version.number for version in earlier), default=0)
+        while wanted_name == name and used + 1 < int(wanted):  # MLflow only counts upwards
+            used = int(create().version)
+            client.delete_model_version(model, str(used))
+        create(run.run_id, tags, description=description)
         if description:
             client.update_registered_model(model, description)
 

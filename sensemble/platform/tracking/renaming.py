@@ -14,13 +14,17 @@ def rename(experiment: Experiment, old: str, new: str) -> Run | SavedBlend:
     registry, client = experiment.registry, experiment.client
     with experiment.store.locks.holding(weights_lock(experiment.id)):
         record, holder = experiment.get(old), experiment.named(new)
-        if holder is not None and holder.run_id != record.run_id:
+        is_undoing = record.tags.get(Tag.RENAMED_FROM) == new and type(holder) is type(record)
+        if holder is not None and holder.run_id != record.run_id and not is_undoing:
             kind = "run" if isinstance(holder, Run) else "blend"
             raise SensembleError(f"A {kind} is already named '{new}'. Choose another name.")
         with experiment.left_alone(record):
             if record.version is not None:
                 registry.register_as(record.entry, new)
-            experiment.log(record.run_id, tags={Tag.NAME: new})
+            before = (
+                {Tag.RENAMED_FROM: record.registered_name} if record.registered_name != new else {}
+            )
+            experiment.log(record.run_id, tags={Tag.NAME: new, **before})
             client.update_run(record.run_id, name=new)
             registry.withdraw_all(record.run_id, but=new)
     return experiment.get(record.run_id)

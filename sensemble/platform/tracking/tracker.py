@@ -63,7 +63,7 @@ class Tracker:
         self.run_id = run_id
         self._open_folds: dict[str, str] = {}
         self._tracked_folds: dict[int, str] = {}
-        self._next_steps: dict[tuple[str, str], int] = {}
+        self._last_points: dict[tuple[str, str], Point] = {}
         self._buffer = MetricBuffer(experiment.log_points)
         self._process: int | None = os.getpid()
         self._is_open = False
@@ -110,11 +110,14 @@ class Tracker:
         """
         run_id, now, points = self.run_id_of(fold), int(time.time() * 1000), []
         for name, value in metrics.items():
-            if (run_id, name) not in self._next_steps:
+            if (last := self._last_points.get((run_id, name))) is None:
                 _require_metric_name(name, fold)
-            place = self._next_steps.get((run_id, name), 0) if step is None else _step(step)
-            points.append(Point(name, _number(name, value), now, place))
-            self._next_steps[run_id, name] = place + 1
+                last = Point(name, 0, 0, -1)
+            place = last.step + 1 if step is None else _step(step)
+            # Of two points at one step, MLflow takes the later for the last value.
+            when = max(now, last.time + (place == last.step))
+            points.append(point := Point(name, _number(name, value), when, place))
+            self._last_points[run_id, name] = point
         self._buffer.add(run_id, points)
 
     def log_epoch(
@@ -145,7 +148,7 @@ class Tracker:
     def log_artifact(
         self, path: str | Path, name: str | None = None, *, fold: Fold | int | None = None
     ) -> None:
-        """Store a copy of a file or a folder, in place of any earlier one of that name.
+        """Store a copy of a file, or of a folder's files, in place of any earlier ones so named.
 
         Args:
             path: The file or folder.
@@ -260,6 +263,7 @@ class Tracker:
 
     def _attach(self, fold: Fold | int | None, files: Mapping[str, Path]) -> None:
         entry = self._experiment.entry(self.run_id_of(fold))
+        attachments.require_no_clash({*entry.files, *files})
         with self._experiment.artifacts(entry.run_id) as folder:
             attachments.copy_into(folder, files)
             # Drop old checksums first, or a kill would leave a new file that looks corrupt.
@@ -271,16 +275,20 @@ class Tracker:
         return run_id
 
     def _finish_curves(self) -> None:
-        """Store the last points, and give the run the mean over its folds of each curve's end."""
+        """Store the last points, and give the run its folds' mean metrics and common params."""
         self._buffer.flush()
+        if not (folds := list(map(self._experiment.entry, self._tracked_folds.values()))):
+            return
         ends = defaultdict(list)
-        for child in self._tracked_folds.values():
-            for name, value in self._experiment.entry(child).metrics.items():
+        for fold in folds:
+            for name, value in fold.metrics.items():
                 if not OUR_FOLD_METRICS.fullmatch(name):
                     ends[FOLD_MEAN + name].append(value)
-        if ends:
-            means = {name: sum(values) / len(values) for name, values in ends.items()}
-            self._experiment.log(self.run_id, metrics=means)
+        means = {name: sum(values) / len(values) for name, values in ends.items()}
+        logged = [set(fold.params.items()) for fold in folds if fold.params]
+        common = dict(set.intersection(*logged)) if logged else {}
+        params = {key: common[key] for key in common.keys() - self.run.params.keys()}
+        self._experiment.log(self.run_id, metrics=means, params=params)
 
     def _require_same_process(self) -> None:
         if self._process != os.getpid():

@@ -13,7 +13,7 @@ _SIZE_NAMES = {
     "in_dim in_features input_features num_inputs n_inputs n_channels num_channels nb_channels "
     "n_features num_features",
     "classes": "num_classes n_classes nb_classes num_class n_class classes num_labels n_labels "
-    "c_out num_outputs n_outputs output_size output_dim",
+    "n_cls num_cls c_out num_outputs n_outputs output_size output_dim",
     "frames": "seq_len seq_length sequence_length input_length n_times n_timesteps num_timesteps "
     "timesteps n_timepoints n_frames num_frames frames",
 }
@@ -59,6 +59,10 @@ class Constructor:
                 is_tuple = isinstance(default, tuple) and isinstance(value, list)
                 arguments[name] = tuple(value) if is_tuple else value
         return arguments
+
+    def without_pretraining(self) -> dict[str, bool]:
+        """Return the arguments for a network whose trained weights are about to be loaded."""
+        return {"pretrained": False} if "pretrained" in self._parameters else {}
 
     def _argument_for(self, size: str) -> str | None:
         defaults = {name: parameter.default for name, parameter in self._parameters.items()}

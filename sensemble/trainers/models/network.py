@@ -8,6 +8,7 @@ from pydantic import create_model
 from torch import Tensor, nn
 
 from ...core.errors import SensembleError, counted
+from ...core.opened_files import data_files_opened
 from ..batch import Batch
 from .base import MODELS, Inputs, Model
 from .constructor import Constructor
@@ -59,7 +60,9 @@ class Network(Model):
             sizes = {"channels": channels, "frames": inputs.frames, "classes": inputs.classes}
             options = {name: getattr(self, name) for name in self.argument_names}
             arguments = self.constructor.arguments(options, sizes)
-            network, clips = self._new_network(arguments), arrange(trial[0])
+            to_restore = arguments | self.constructor.without_pretraining()
+            network = self._new_network(arguments if fresh else to_restore)
+            clips = arrange(trial[0])
             try:
                 with torch.no_grad():
                     output = network.eval()(clips.clone())
@@ -69,7 +72,14 @@ class Network(Model):
             self._require_logits(output, len(clips), inputs.classes)
             adapter = _Adapter(network, arrange, is_map, _are_probabilities(output))
             self._require_independent_clips(adapter, trial)
-            self._require_own_weights(network, self._new_network(arguments))
+            with data_files_opened() as files:
+                self._require_own_weights(network, self._new_network(to_restore))
+            if fresh and files:
+                raise SensembleError(
+                    f"'{self.kind}' reads {files[0]} as it is built, so a stored or exported copy "
+                    "would fail without that file. Give it an argument `pretrained=True`, and read "
+                    "the file only if that is true. Keep what it needs as weights or buffers."
+                )
             return adapter
         causes = "".join(f"\n  {call}: {_described(error)}" for call, error in failures.items())
         raise SensembleError(

@@ -57,6 +57,7 @@ def test_curves_come_back_by_fold_and_step_and_can_be_searched(ws, labels):
                 )
         finish(run, labels)
         run.log_metrics({"lr": torch.tensor([0.5], requires_grad=True), "gap": math.nan}, step=7)
+        run.log_metric("lr", 0.75, step=7), run.log_metric("lr", 0.5, step=7)  # the later counts
         run.log_metric("after", np.float32(2), np.int64(3), fold=labels.folds[1])
     saved = ws.find("mine")
     curves = saved.curves()
@@ -68,6 +69,9 @@ def test_curves_come_back_by_fold_and_step_and_can_be_searched(ws, labels):
         {"loss": 1199.5, "after": 2, "lr": 0.5, "gap": math.nan}, nan_ok=True
     )
     assert [len(ws.leaderboard(search=term)) for term in ("loss>1000,width=8", "gap<1")] == [1, 0]
+    assert len(ws.leaderboard(search="params.width='8' AND metrics.loss>1000 and cv>0.9")) == 1
+    with pytest.raises(SensembleError, match="needs a number"):
+        ws.leaderboard(search="cv>90%")
     assert ws.leaderboard().to_frame().loc[0, "metrics.loss"] == 1199.5
     assert ws.show("mine").summary()["metrics"]["gap"] is None
     with pytest.raises(SensembleError, match="Unknown key 'loss'"):
@@ -162,6 +166,11 @@ def test_weights_and_files_come_back_here_and_after_a_pull(ws, labels, tmp_path,
         run.log_metric("loss", 0.5, fold=1)
         run.log_metric("lr", 0.1)
         finish(run, labels, weights=model)
+    with ws.run(name="clash") as run:
+        run.log_artifact(odd, "a/b")
+        for name in ("a", "a/b/c"):
+            with pytest.raises(SensembleError, match="both a file and a folder"):
+                run.log_artifact(odd, name)
     (other := new_workspace()).pull(ws.folder.root)
     for each in (ws, other):
         saved = each.find("mine")
@@ -221,7 +230,7 @@ def test_autologging_writes_into_the_run_and_mlflow_is_left_as_it_was(
     assert (mlflow.get_tracking_uri(), os.environ["MLFLOW_TRACKING_URI"]) == (team_database,) * 2
     saved = ws.find("mine")
     assert (saved.metrics["training_accuracy_score"], saved.fold_scores) == (1, {0: 1, 1: 1})
-    assert saved.fold_entry(0).params["C"] == "3"
+    assert saved.params["C"] == "3"
     assert (saved.artifact("notes/a.txt").read_text(), ws.doctor()) == ("hello", [])
 
 
@@ -259,6 +268,9 @@ def test_secrets_are_starred_out_and_the_rest_stays(words):
 def test_settings_that_only_sound_secret_are_kept():
     settings = {"cls_token": True, "sort_key": "time", "low_pass": 20, "password": "x"}
     assert [starred_setting(*pair) for pair in settings.items()] == ["True", "time", "20", "***"]
+    secrets = {"hf.token": "abc", "auth": ("ann", "abc"), "db_password": 1234, "key": "a" * 20}
+    assert {starred_setting(*pair) for pair in secrets.items()} == {"***"}
+    assert starred_setting("pad_token", "<pad>") == "<pad>"
 
 
 SCRIPT = """

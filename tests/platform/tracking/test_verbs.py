@@ -42,6 +42,7 @@ def test_a_rename_frees_the_old_name_and_keeps_blends_and_the_champion(filled):
     assert (filled.champion().name, filled.champion().run_id) == ("shipped", champion.run_id)
     assert aliased(filled) == [("labels.shipped", 1)]
     assert [each.name for each in filled.show("shipped").members] == ["best"]
+    assert filled.champion().members == {"best": 1}
     assert filled.promotions()[-1].name == "shipped@1"
     assert filled.blend(tree=champion.path("blend.yaml")).estimate == champion.estimate
     assert "best" in filled.try_blend(method="cv").members
@@ -53,6 +54,7 @@ def test_renaming_one_version_leaves_the_name_to_the_others(filled):
     older = filled.find("spare@1")
     filled.rename("spare", "other")
     assert filled.find("spare").run_id == older.run_id
+    assert filled.rename("other", "spare").version == 3
 
 
 @pytest.mark.parametrize(
@@ -188,6 +190,7 @@ def test_a_removed_dataset_frees_its_name_and_spares_the_others(filled):
     with pytest.raises(SensembleError, match="These blends need 'labels'"):
         filled.rm_data("labels")
     assert len(filled.rm_data("labels", with_blends=True).runs) == 4
+    assert filled.show("other/a").name == "a"
     assert [path.name for path in filled.folder.artifacts.iterdir()] == ["other"]
     for labels in (LABELS, {"label": [0, 1, 2] * 4}):
         again = filled.add_data("labels", labels, folds=2)
@@ -215,13 +218,18 @@ def test_on_a_shared_store_teammates_keep_their_runs_unless_asked(team_database,
     assert (ann.leaderboard(), ann.doctor()) == ([], [])
 
 
-def test_tags_notes_and_history_move_with_the_store(filled, team_database):
+def test_versions_tags_notes_and_history_move_with_the_store_and_back(filled, team_database):
     filled.note("second", "Ship it")
     filled.rollback()
+    filled.rm(["spare@1", "first@1"])
     before = state(filled)
     filled.move_store(team_database)
     assert state(filled) == before
-    assert filled.rollback().name == "first@1"
+    filled.promote("second", reason="Again"), filled.rename("a", "best"), filled.note("second", "")
+    filled.tag("b", {"idea": None, "by": "me"})
+    before = state(filled)
+    filled.move_store("local")
+    assert (state(filled), filled.promotions()[-1].reason) == (before, "Again")
 
 
 def test_a_released_workspace_takes_every_verb(released):
