@@ -35,6 +35,11 @@ from torch import nn
 def block(channels, width, kernel):
     return nn.Sequential(nn.Conv1d(channels, width, kernel), nn.BatchNorm1d(width))
 """
+FORGETFUL_FORWARD = """
+    def forward(self, x):
+        self.steps = getattr(self, "steps", 0) + self.training
+        x = x + self.steps
+"""
 SCRIPT = """
 import sensemble
 open("times-run.txt", "a").write("x")
@@ -179,3 +184,11 @@ def test_a_network_is_gathered_from_the_cells_of_a_notebook(ws, clips, notebook)
     np.testing.assert_allclose(
         live.predictions.probabilities, stored.predictions.probabilities, atol=1e-6
     )
+
+
+def test_a_network_that_learns_outside_its_weights_gets_no_score(ws, clips):
+    drifting = NET.replace("    def forward(self, x):", FORGETFUL_FORWARD)
+    Path("net.py").write_text(drifting)
+    with pytest.raises(SensembleError, match="would predict differently once it is stored"):
+        ws.train("net.py:MyNet", epochs=1, folds=[0])
+    assert ws.leaderboard() == []

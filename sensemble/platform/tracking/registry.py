@@ -101,7 +101,7 @@ class ModelRegistry:
             stale = promotions.recorded(self._store.reader.experiment_tags(self._experiment))
             kept = 0
             for old, new in zip(stale.values(), history, strict=False):
-                if (old.run_id, old.time) != (new.run_id, new.time):
+                if replace(old, name=new.name) != new:
                     break
                 kept += 1
             for key in reversed(list(stale)[kept:]):
