@@ -135,3 +135,19 @@ def test_curves_and_files_come_back_from_a_server_and_go_with_rm(member, team, t
     assert len(list(team.server.folder.rglob(file.name))) == 1
     member.rm("mine")
     assert list(team.server.folder.rglob(file.name)) == []
+
+
+def test_a_function_is_searched_on_a_server_and_its_study_goes_with_the_data(member):
+    data = member.data()
+
+    def objective(trial, run):
+        shift = trial.suggest_int("shift", 0, 1)
+        for fold in data.folds:
+            run.log_metric("loss", shift, fold=fold)
+            run.log_fold(fold, np.eye(4)[data.labels[fold.valid] - shift], classes=data.classes)
+
+    study = member.search(objective, trials=4)
+    assert (study.best_params, study.best.cv, member.doctor()) == ({"shift": 0}, 1, [])
+    assert "PRUNED" in [trial.state for trial in study.trials]
+    assert member.rm_data(data, from_store=True).studies == ["objective"]
+    assert member.studies(member.add_data(data.name, SMALL.source(), folds=2)) == []
