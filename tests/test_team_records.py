@@ -146,7 +146,7 @@ def test_a_function_is_searched_on_a_server_and_its_study_goes_with_the_data(mem
             run.log_metric("loss", shift, fold=fold)
             run.log_fold(fold, np.eye(4)[data.labels[fold.valid] - shift], classes=data.classes)
 
-    study = member.search(objective, trials=4)
+    study = member.search(objective, trials=5)
     assert (study.best_params, study.best.cv, member.doctor()) == ({"shift": 0}, 1, [])
     assert "PRUNED" in [trial.state for trial in study.trials]
     assert member.rm_data(data, from_store=True).studies == ["objective"]
