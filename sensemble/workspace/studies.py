@@ -63,6 +63,7 @@ class StudyMethods(WorkspaceBase):
                     model.fit(X[fold.train], data.y[fold.train])
                     run.log_fold(fold, model.predict_proba(X[fold.valid]), classes=model.classes_)
 
+
             study = ws.search(objective, data, name="svc", trials=30)
             print(study.best_params, study.scores.estimate)
         """

@@ -7,6 +7,7 @@ from pathlib import Path
 from sensemble.core.errors import SensembleError, counted, listing, redacted
 from sensemble.core.settings import read_yaml
 from sensemble.platform.storage.addresses import sqlite_file
+from sensemble.platform.storage.artifact_roots import local_folder
 from sensemble.platform.storage.databases import read_only_uri
 from sensemble.platform.storage.folder import MARKER
 
@@ -18,7 +19,8 @@ _HOW_TO_IMPORT = (
     "Plain MLflow runs do not say which clips and folds they predicted, so they cannot be pulled. "
     "To rank and blend one, write its out-of-fold probabilities to a table with `id`, `fold` and a "
     "column for each class. If the run has such a file, `mlflow artifacts download --run-id ID "
-    "--artifact-path FILE` fetches it. Then run `sensemble import FILE --name NAME`."
+    "--artifact-path FILE` fetches it. Add the labels and those folds with `sensemble data add "
+    "NAME labels.csv --fold-column fold`, and then run `sensemble import FILE --name NAME`."
 )
 
 
@@ -29,15 +31,14 @@ def workspace_at(source: str | Path) -> Path:
             f"{redacted(str(source))} is a server, and `pull` takes a workspace's folder. If "
             f"Sensemble keeps runs there, join it with `sensemble store ADDRESS`. {_HOW_TO_IMPORT}"
         )
-    is_address = str(source).startswith("sqlite:")
-    path = Path(
-        sqlite_file(str(source)) or "" if is_address else str(source).removeprefix("file://")
-    )
-    folder = path.parent if (path := path.expanduser().resolve()).is_file() else path
+    at_address = "://" in str(source) and (sqlite_file(str(source)) or local_folder(str(source)))
+    path = Path(at_address or source).expanduser().resolve()
+    folder = path.parent if path.is_file() else path
     if (folder / MARKER).exists() and (path == folder or path.name == "mlflow.db"):
         return folder
-    # By default, MLflow's database lies beside the folder `mlruns` that has its artifacts.
-    databases = [path, path / "mlflow.db", *[folder.parent / "mlflow.db"] * (path.name == "mlruns")]
+    databases = [path, path / "mlflow.db"]
+    if path.name == "mlruns":  # by default, MLflow's database lies beside its artifacts' folder
+        databases.append(path.with_name("mlflow.db"))
     for counts in (*map(_in_database, databases), _in_folders(path), _in_folders(path / "mlruns")):
         if counts:
             experiments = (f"'{name}' ({counted(count, 'run')})" for name, count in counts.items())
