@@ -183,11 +183,12 @@ def test_a_dead_worker_and_a_server_that_is_down_for_30_s_lose_nothing(
         wait_until(lambda: training.done() or ws.leaderboard())
         team.server.stop()
         time.sleep(30)
-        assert not training.done()
-        team.server.start()
+        has_waited = not training.done()
+        team.server.start()  # whatever has happened, since the other tests need it
         team.workers[0].start()
     run = training.result()
 
+    assert has_waited
     assert same_bytes(run, alone.train(misbehaving("print", **keys)))
     assert not [child for child in orphans if child.is_running() and child.status() != "zombie"]
     assert len(ws.experiment().tagged(Tag.PARENT, run.run_id)) == 3

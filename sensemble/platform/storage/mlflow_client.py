@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from threading import Semaphore
 from typing import Any, cast
@@ -15,6 +15,7 @@ from mlflow.store.model_registry.sqlalchemy_store import SqlAlchemyStore as Regi
 from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore as TrackingStore
 from mlflow.tracking._tracking_service.utils import get_default_host_creds
 from mlflow.utils.rest_utils import http_request
+from requests.exceptions import ChunkedEncodingError
 from sqlalchemy import Engine
 
 from sensemble.core.errors import SensembleError
@@ -80,13 +81,23 @@ class _Guarded:
         def call(*arguments: object, **options: object) -> Any:
             with self._turns, outages(self._where, OSError):
                 try:
-                    return getattr(self._client, name)(*arguments, **options)
+                    return _answer(partial(getattr(self._client, name), *arguments, **options))
                 except MlflowException as error:
                     if error.error_code in _ANSWERS:
                         raise
                     raise outage(self._where, error) from None
 
         return call
+
+
+def _answer(request: Callable[[], Any]) -> Any:
+    """Ask again if a server died within its reply. MLflow retries only if it died before that."""
+    try:
+        return request()
+    except MlflowException as error:
+        if not isinstance(error.__cause__ or error.__context__, ChunkedEncodingError):
+            raise
+    return request()
 
 
 @cache
