@@ -155,11 +155,9 @@ def _bring_up_to_date(
         return
     if (copy.user_tags, copy.note) != (original.user_tags, original.note):
         changes = dict.fromkeys(copy.user_tags) | original.user_tags
-        annotate(
-            target,
-            copy.run_id,
-            changes | ({Tag.NOTE: original.note} if copy.note != original.note else {}),
-        )
+        if copy.note != original.note:
+            changes[Tag.NOTE] = original.note
+        annotate(target, copy.run_id, changes)
     if Tag.RENAMED_FROM in original.tags and original.registered_name not in copy.names:
         if target.named(original.registered_name):
             progress.warn(f"'{copy.name}' keeps its name, since '{original.name}' is taken here.")

@@ -66,6 +66,8 @@ class Artifacts:
 
     def any_path(self, entry: Entry, part: str) -> Path:
         """Do as `path`, and also fetch other loggers' files, which have no checksum."""
+        if part in entry.files:  # which spares a listing for each file of a pull
+            return self.path(entry, part)
         names = self.names(entry)
         below = [name for name in {*names, *entry.files} if f"{name}/".startswith(f"{part}/")]
         if not below:

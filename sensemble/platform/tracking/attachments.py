@@ -71,7 +71,7 @@ def serialised_weights(weights: Any) -> list[bytes]:
     """Give one model, or a list of models, as the bytes of a safetensors file each."""
     if weights is None:
         return []
-    return [_serialised(model) for model in (weights if _is_list(weights) else [weights])]
+    return list(map(_serialised, weights if isinstance(weights, list | tuple) else [weights]))
 
 
 def read_weights(file: Path, as_numpy: bool) -> dict[str, Any]:
@@ -83,10 +83,6 @@ def read_weights(file: Path, as_numpy: bool) -> dict[str, Any]:
             return {key: stored.get_tensor(key) for key in stored.keys()}  # noqa: SIM118
     except SafetensorError:
         raise SensembleError(f"These weights are not safetensors. Read {file} yourself.") from None
-
-
-def _is_list(weights: Any) -> bool:
-    return isinstance(weights, list | tuple)
 
 
 def _serialised(model: Any) -> bytes:
@@ -103,11 +99,9 @@ def _serialised(model: Any) -> bytes:
             "module, or a mapping of names to arrays. Or save it yourself, and call `log_artifact`."
         )
     if all(hasattr(value, "detach") for value in state.values()):
-        import safetensors.torch
+        from sensemble.trainers.checkpoints import as_safetensors
 
-        # Copies, because safetensors refuses tensors that share memory, as tied weights do.
-        copies = {key: value.detach().cpu().contiguous().clone() for key, value in state.items()}
-        return safetensors.torch.save(copies)
+        return as_safetensors(state)
     import safetensors.numpy
 
     arrays = {key: np.array(on_host(value), order="C") for key, value in state.items()}

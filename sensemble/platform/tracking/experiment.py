@@ -330,6 +330,7 @@ class Experiment:
             if output is None or output in (run.fold_runs or [output])
         ]
         labels = naming.labels_of(runs, listed.names)
+        versions = naming.versions_by_run(listed.versions)
         records: list[Run | SavedBlend] = []
         for run in runs:
             name = listed.names[run.run_id]
@@ -337,7 +338,7 @@ class Experiment:
             if run.tags[Tag.KIND] == Kind.CONFIGURATION:
                 records.append(Run(*facts, output or MAIN))
             elif name.version is not None:  # a blend is registered last, so it is complete
-                records.append(SavedBlend(*facts, listed.versions_by_run))
+                records.append(SavedBlend(*facts, versions))
         return records
 
     def _by_name(self, output: Output | None) -> dict[str, Run | SavedBlend]:

@@ -45,14 +45,6 @@ class Listing:
         return fingerprint(self.state)
 
     @cached_property
-    def versions_by_run(self) -> dict[str, list[tuple[str, int]]]:
-        """This maps each run's id to the name and number of each of its versions."""
-        by_run: dict[str, list[tuple[str, int]]] = {}
-        for version in self.versions:
-            by_run.setdefault(version.run_id, []).append((version.name, version.number))
-        return by_run
-
-    @cached_property
     def names(self) -> dict[str, Name]:
         """This maps each run's id to its names."""
         return names_of(list(self.runs.values()), self.versions)

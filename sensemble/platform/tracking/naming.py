@@ -47,11 +47,17 @@ def given_name(run: Entry) -> str:
     return run.tags.get(Tag.NAME) or (run.name if is_valid(run.name) else run.run_id)
 
 
-def names_of(runs: Sequence[Entry], versions: Iterable[Version]) -> dict[str, Name]:
-    """Map run ids to names. If two were renamed alike, the earlier in `runs` gets the name."""
+def versions_by_run(versions: Iterable[Version]) -> dict[str, dict[str, int]]:
+    """Map run ids to the number that each has under each of its registered names."""
     by_run: dict[str, dict[str, int]] = defaultdict(dict)
     for version in versions:
         by_run[version.run_id][version.name] = version.number
+    return by_run
+
+
+def names_of(runs: Sequence[Entry], versions: Iterable[Version]) -> dict[str, Name]:
+    """Map run ids to names. If two were renamed alike, the earlier in `runs` gets the name."""
+    by_run = versions_by_run(versions)
     registered = {run.run_id: _registered_name(run, by_run[run.run_id]) for run in runs}
     taken, names = set(registered.values()), {}
     for run in runs:

@@ -539,7 +539,7 @@ class SavedBlend(Record):
         print(blend.members, blend.estimate, blend.interval)
     """
 
-    versions: Mapping[str, list[tuple[str, int]]] = field(repr=False)
+    versions: Mapping[str, Mapping[str, int]] = field(repr=False)
     """The present names and versions of the dataset's runs, by their ids."""
 
     @cached_property
@@ -552,9 +552,10 @@ class SavedBlend(Record):
         """Rename a member whose run was renamed, since its old name may now be another's."""
         if not isinstance(node, Member) or not (now := self.versions.get(str(node.run_id))):
             return node
-        if node.version is None or (node.run, node.version) in now:
+        if node.version is None or now.get(node.run) == node.version:
             return node
-        return node.model_copy(update=dict(zip(("run", "version"), now[-1], strict=True)))
+        name, version = list(now.items())[-1]
+        return node.model_copy(update={"run": name, "version": version})
 
     @property
     def tree(self) -> Node:
