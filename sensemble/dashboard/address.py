@@ -1,32 +1,43 @@
-"""Choices are kept in the page's URL, so that they survive a reload and can be shared."""
+"""The page's URL mirrors the user's choices, so that they survive a reload and can be shared.
 
-from collections.abc import Sequence
+The open dataset's choices go by their names, as in `?data=walks&view=imu`. Another dataset's go by
+`DATASET/NAME`.
+"""
+
+from urllib.parse import urlencode
 
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
+
+DATASET = "data"
+# `st.query_params` would add a step to the browser's history for each change, and trap Back.
+_SCRIPT = """export default function ({ data }) {
+  history.replaceState(history.state, "", `${location.pathname}?${data.query}`);
+}"""
 
 
-def keep(parameter: str, value: str) -> None:
-    """Put a value in the URL. Call it on every draw, as changing page clears the URL."""
-    if not value:
-        st.query_params.pop(parameter, None)
-    elif st.query_params.get(parameter) != value:
-        st.query_params[parameter] = value
+def choices() -> dict[tuple[str, str], list[str]]:
+    """Return this tab's choices by dataset and name. They are read from the URL only once."""
+    return st.session_state.setdefault("choices", {})
 
 
-def choice(place: DeltaGenerator, label: str, options: Sequence[str], parameter: str) -> str:
-    """Return the option chosen in a select box, which is hidden if there is only one."""
-    if len(options) == 1:
-        return options[0]
-    # A widget's own state does not outlast its page.
-    memory = f"chosen/{parameter}"
-    wanted = st.session_state.get(memory, st.query_params.get(parameter))
-    st.session_state[parameter] = wanted if wanted in options else options[0]
+def read(datasets: list[str]) -> None:
+    """Take over the URL's choices, when a tab opens or reloads."""
+    if choices():
+        return
+    asked = st.query_params.get(DATASET, datasets[0])
+    choices()["", DATASET] = [asked]
+    for parameter in st.query_params.keys() - {DATASET}:
+        dataset, _, name = parameter.rpartition("/")
+        choices()[dataset or asked, name] = st.query_params.get_all(parameter)
 
-    def remember() -> None:
-        st.session_state[memory] = st.session_state[parameter]
 
-    chosen = str(place.selectbox(label, options, key=parameter, on_change=remember, width=200))
-    st.session_state[memory] = chosen
-    keep(parameter, chosen)
-    return chosen
+def write(moment: str) -> None:
+    """Put the choices in the URL. It is written anew for each `moment`, such as another page."""
+    (opened,) = choices()["", DATASET]
+    parameters = {
+        name if dataset in ("", opened) else f"{dataset}/{name}": values
+        for (dataset, name), values in choices().items()
+    }
+    component = st.components.v2.component("address", js=_SCRIPT)
+    with st.container(key=f"unseen address {moment}"):
+        component(key=moment, data={"query": urlencode(parameters, doseq=True, safe="/")})

@@ -4,19 +4,22 @@ To add a page:
 
 1. Create a module in `views/` with a function `show(page: PageContext) -> None`, and draw with
    Streamlit. `page` has the workspace, the chosen dataset and its ranked runs.
-2. Import the module here, and add a line to `PAGES`.
+2. Draw its widgets through `page.choices`, so that they survive a reload.
+3. Import the module here, and add a line to `PAGES`.
 
 The page gets its heading, dataset picker, refreshing and error messages from `_page` below.
 """
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import streamlit as st
 
 from sensemble import SensembleError, Workspace
 from sensemble.core.errors import counted, redacted
-from sensemble.dashboard import address, heartbeat, picks
+from sensemble.dashboard import address, heartbeat
+from sensemble.dashboard.choices import Choices
 from sensemble.dashboard.page_context import PageContext
 from sensemble.dashboard.text import literal
 from sensemble.dashboard.views import data, ensemble, errors, leaderboard, scaling, studies
@@ -35,7 +38,9 @@ PAGES = {
 }
 _STYLE = """<style>
 [data-testid=stMainBlockContainer] { padding: 4.5rem 2.5rem 3rem }
-[data-testid=stLayoutWrapper]:has(> div > .st-key-heartbeat:only-child) { position: absolute }
+[data-testid=stLayoutWrapper]:has(> div > .st-key-heartbeat:only-child, > [class*=st-key-unseen]) {
+  position: absolute;
+}
 </style>"""
 
 
@@ -68,10 +73,11 @@ def _page(title: str, show: Callable[[PageContext], None]) -> None:
             heartbeat.watch(lambda: not ws.datasets())
             return
         page = _heading(ws, title)
-        picks.keep_in_address(page)
+        address.write(f"before {title}")  # as the page may take a while
         if show is not studies.show:  # that page starts its own heartbeat
             heartbeat.watch(page.is_current)
         show(page)
+        address.write(f"after {title}")
     except (SensembleError, OSError) as error:
         st.error(literal(redacted(str(error))))
 
@@ -80,7 +86,9 @@ def _heading(ws: Workspace, title: str) -> PageContext:
     row = st.container(horizontal=True, vertical_alignment="bottom")
     words = row.container(gap=None)
     names = ws.datasets()
-    chosen = address.choice(row, "Dataset", names, "data")
+    address.read(names)
+    with row:
+        chosen = Choices().hold(address.DATASET, "Dataset", names, widget=_unless_alone, width=200)
     dataset = _dataset(
         str(ws.folder.root), chosen, (ws.folder.datasets / chosen).stat().st_mtime_ns
     )
@@ -91,8 +99,15 @@ def _heading(ws: Workspace, title: str) -> PageContext:
     )
     stamp = ws.stamp(dataset)
     others = {output.view for output in ws.outputs(dataset) if output.head == LABEL} - {ALL_SENSORS}
-    view = address.choice(row, "Sensors", [ALL_SENSORS, *sorted(others)], "view")
+    views = [ALL_SENSORS, *sorted(others)]
+    with row:
+        view = Choices(chosen).select("view", "Sensors", views, widget=_unless_alone, width=200)
     return PageContext(ws, dataset, view, stamp, names)
+
+
+def _unless_alone(label: str, options: list[str], **style: Any) -> None:
+    if len(options) > 1:
+        st.selectbox(label, options, **style)
 
 
 @st.cache_resource(max_entries=4, show_spinner=False)

@@ -10,6 +10,7 @@ import streamlit as st
 
 from sensemble import Workspace
 from sensemble.analysis.comparison import Comparison
+from sensemble.dashboard.choices import Choices
 from sensemble.data.dataset import Dataset
 from sensemble.platform.tracking.records import Record, Run
 from sensemble.workflows.analyze import Analysis
@@ -28,6 +29,11 @@ class PageContext:
     stamp: str
     """The hash of the dataset's runs and blends when the page was drawn."""
     datasets: list[str]
+
+    @property
+    def choices(self) -> Choices:
+        """This draws the widgets whose values stay with the dataset, even after a reload."""
+        return Choices(self.data.name)
 
     def is_current(self) -> bool:
         """Return whether the datasets, runs and blends are unchanged since the page was drawn."""

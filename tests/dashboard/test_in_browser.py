@@ -3,20 +3,15 @@
 import json
 import re
 import shlex
-import shutil
-import time
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from tests.helpers import QUICK, SMALL, in_new_process, log, noisy_probabilities, serving
+from tests.dashboard.browsing import open_page, tick
+from tests.helpers import SMALL, in_new_process, log, noisy_probabilities, serving
 
 ODD_NAME = "**a** <b>[x](y) :smile: $1$ -> :material/home:"
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-ONLY_THIS_MACHINE = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-
-expect.set_options(timeout=60_000)
 
 
 @pytest.fixture(scope="module")
@@ -29,43 +24,12 @@ def served(new_workspace):
         log(ws, data, name, values, test=values[:12], run={"family": f"kind{number % 2}"})
     with serving("dashboard", ws.folder.root, "_stcore/health") as url:
         yield ws, url
-    for task in ws.background().tasks():  # which would outlive a failed test
-        task.stop()
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if (program := shutil.which("chromium")) is None:
-        pytest.skip("chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=[*QUIET, ONLY_THIS_MACHINE])
 
 
 @pytest.fixture
-def page(browser, served):
-    context, asked = browser.new_context(viewport={"width": 1500, "height": 1300}), []
-    context.set_default_timeout(60_000)
-    page = context.new_page()
-    page.on("request", lambda request: asked.append(request.url))
-    page.goto(served[1])
-    yield page
-    context.close()
-    assert not [url for url in asked if re.match(r"https?://(?!127\.0\.0\.1:)", url)]
-
-
-def open_page(page, title):
-    page.get_by_role("link", name=title).first.click()
-    expect(page.get_by_role("heading", name=f"{title}: sim")).to_be_visible()
-    settle(page)
-
-
-def settle(page):
-    page.wait_for_selector("[data-test-script-state=notRunning]")
-
-
-def tick(page, name, count):
-    page.get_by_role("checkbox", name=name).check()
-    expect(page.get_by_text(f"{count} ticked").first).to_be_visible()
+def page(tab, served):
+    tab.goto(served[1])
+    return tab
 
 
 def test_three_members_give_the_command_lines_blend(page, served, tmp_path):
@@ -123,30 +87,9 @@ def test_a_link_leads_to_the_runs_metrics_in_mlflow(page, served):
     expect(metric).to_contain_text(str(served[0].find("run01").cv)[:8])
 
 
-def test_a_study_outlives_its_tab_shows_its_trials_and_stops(page, served, tmp_path):
-    ws, url = served
-    study = tmp_path / "mine.yaml"
-    study.write_text(
-        json.dumps({"recipe": QUICK, "space": {"optimizer.lr": {"low": 1e-3, "high": 1e-2}}})
-    )
-    open_page(page, "Studies")
-    page.get_by_role("combobox", name="Study").fill(str(study))
-    page.get_by_role("option", name="mine.yaml").click()
-    page.get_by_role("spinbutton", name="Trials in all").fill("500")
-    page.get_by_role("button", name="Launch", exact=True).click()
-    main = page.get_by_test_id("stMain")
-    expect(main.get_by_role("button", name="Stop")).to_be_visible()
-    page.goto("about:blank")
-    time.sleep(1)
-
-    page.goto(f"{url}/studies")
-    expect(page.get_by_text(re.compile(r"\d+ complete"))).to_be_visible()
-    main.get_by_role("button", name="Stop").click()
-    expect(page.get_by_text("stopped. Launch it again")).to_be_visible()
-    study = ws.study("mine")
-    assert (study.trials[0].state, study.is_running, study.total) == ("COMPLETE", False, 500)
-
-    open_page(page, "Leaderboard")
+def test_a_new_run_appears_without_a_reload(page, served):
+    ws = served[0]
+    expect(page.get_by_role("checkbox", name=ODD_NAME)).to_be_visible()
     log(ws, ws.data(), "newcomer", np.eye(4)[ws.data().labels])
     expect(page.get_by_role("checkbox", name="newcomer")).to_be_visible()
     ws.experiment().client.delete_run(ws.find("newcomer").run_id)

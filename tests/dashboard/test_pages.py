@@ -2,54 +2,19 @@
 
 import json
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
 import streamlit as st
 from streamlit import net_util
-from streamlit.testing.v1 import AppTest
-from streamlit.util import calc_hash
 from streamlit.web.server.server_util import is_url_from_allowed_origins
 
-import sensemble.dashboard
 from sensemble.dashboard.__main__ import keep_to_this_machine
+from tests.dashboard.drawn import figures, press, table
 from tests.helpers import QUICK, log, noisy_probabilities
 from tests.layouts import wrist_table, write_asl
 
-APP = Path(sensemble.dashboard.__file__).with_name("app.py")
 PAGES = ["leaderboard", "ensemble", "scaling", "studies", "errors", "data"]
-
-
-@pytest.fixture
-def page(monkeypatch):
-    def run(ws, name, ticked=(), error=None):
-        monkeypatch.setenv("SENSEMBLE_WORKSPACE", str(ws.folder.root))
-        app = AppTest.from_file(APP, default_timeout=90)
-        app.query_params["ticked"] = " ".join(run.run_id[:12] for run in ticked)
-        app._page_hash = calc_hash(name)  # AppTest can switch only to pages that are files
-        app.run()
-        assert not app.exception
-        assert [error in message.value for message in app.error] == ([True] if error else [])
-        return app
-
-    return run
-
-
-def figures(app):
-    return {metric.label: metric.value for metric in app.metric}
-
-
-def table(app):
-    payloads = (
-        json.loads(component.proto.json or "null") for component in app.get("bidi_component")
-    )
-    return next(filter(None, payloads))["rows"]
-
-
-def press(app, label):
-    next(button for button in app.button if button.label == label).click().run()
-    assert not app.exception
 
 
 def guess(ws, data, name, skill=1.5, **options):
@@ -150,7 +115,7 @@ def test_scaling_draws_two_charts_and_ticks_its_smallest_ensemble(page, trained)
     assert len(app.get("vega_lite_chart")) == 2
     assert figures(app)["Oracle"] == f"{curve.oracle:.4f}"
     press(app, "Tick the smallest ensemble")
-    assert app.session_state["ticked/sim"] == {
+    assert set(app.session_state["choices"]["sim", "ticked"][0].split()) == {
         trained.find(name).run_id[:12] for name in curve.smallest
     }
 

@@ -1,0 +1,20 @@
+"""Steps that a user takes in the browser."""
+
+from playwright.sync_api import expect
+
+expect.set_options(timeout=60_000)
+
+
+def open_page(page, title):
+    page.get_by_role("link", name=title).first.click()
+    expect(page.get_by_role("heading", name=f"{title}: ")).to_be_visible()
+    settle(page)
+
+
+def settle(page):
+    page.wait_for_selector("[data-test-script-state=notRunning]")
+
+
+def tick(page, name, count):
+    page.get_by_role("checkbox", name=name).check()
+    expect(page.get_by_text(f"{count} ticked").first).to_be_visible()
