@@ -11,6 +11,7 @@ from sensemble.platform.storage.tags import Tag
 from tests.helpers import SMALL, TINY, log, misbehaving, same_bytes
 from tests.platform.sharing import sharing
 from tests.platform.storage.test_damage import zero_half
+from tests.platform.unreliable import FAILURES, unreliable
 from tests.platform.verbs import VERBS, fill, is_killed, state
 
 pytestmark = pytest.mark.hardship
@@ -35,6 +36,25 @@ def test_a_damaged_copy_is_fetched_again_and_a_damaged_original_refused(member, 
     zero_half(next(team.server.folder.rglob(f"{run.run_id}/artifacts/oof/probabilities.npy")))
     with pytest.raises(SensembleError, match="'a' has a damaged oof/probabilities"):
         run.predictions()
+
+
+@pytest.mark.parametrize("how", FAILURES)
+def test_a_server_that_fails_within_any_kind_of_request_does_it_once(team, tmp_path, ws, how):
+    def work(ws):
+        fill(ws)
+        for verb in ("tag", "rename a member", "promote", "rollback", "rm"):
+            VERBS[verb](ws)
+        return state(ws), len(ws.store().client.search_runs([ws.experiment().id]))
+
+    ws.add_data("sim", SMALL.source(), folds=2)
+    with unreliable(team.tracking, how) as (address, failed):
+        member = sharing(address, tmp_path / "member", f"sim{next(NUMBERS)}")
+        assert work(member) == work(ws)
+        assert not member.doctor()
+        VERBS["data rm"](member)
+    assert {"runs/create", "model-versions/create", "experiments/create", "runs/delete-tag"} < {
+        path.rpartition("mlflow/")[2] for _, path in failed
+    }
 
 
 def test_long_names_and_descriptions_fit_postgresql(member):

@@ -2,8 +2,7 @@
 
 import logging
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -33,8 +32,7 @@ class Artifacts:
         }
         checksums = {name: checksum(file) for name, file in files.items()}
         if _local_folder(entry) is None:
-            with self._repository(entry.artifact_uri) as repository:
-                repository.log_artifacts(str(draft))
+            self._ask(entry.artifact_uri, "log_artifacts", str(draft))
         else:
             for name, file in files.items():
                 publish(file, self._place(entry, name))
@@ -58,10 +56,9 @@ class Artifacts:
             return sorted(file.relative_to(home).as_posix() for file in files)
         names: list[str] = []
         folders: list[str | None] = [None]
-        with self._repository(entry.artifact_uri) as repository:
-            while folders:
-                for artifact in repository.list_artifacts(folders.pop()):
-                    (folders if artifact.is_dir else names).append(artifact.path)
+        while folders:
+            for artifact in self._ask(entry.artifact_uri, "list_artifacts", folders.pop()):
+                (folders if artifact.is_dir else names).append(artifact.path)
         return sorted(names)
 
     def any_path(self, entry: Entry, part: str) -> Path:
@@ -96,8 +93,7 @@ class Artifacts:
     def delete(self, entry: Entry, name: str) -> None:
         """Delete one of a run's files, and any cached copy."""
         if _local_folder(entry) is None:
-            with self._repository(entry.artifact_uri) as repository:
-                repository.delete_artifacts(name)
+            self._ask(entry.artifact_uri, "delete_artifacts", name)
         self._place(entry, name).unlink(missing_ok=True)
 
     def delete_all(self, uri: str, owner: str) -> None:
@@ -105,8 +101,7 @@ class Artifacts:
         if not uri.endswith(f"/{owner}/artifacts"):
             return
         if (home := local_folder(uri)) is None:
-            with self._repository(uri) as repository:
-                repository.delete_artifacts()
+            self._ask(uri, "delete_artifacts")
         for folder in (home and home.parent, self._folder.cache / owner):
             if folder and folder.exists():
                 shutil.rmtree(folder)
@@ -129,21 +124,23 @@ class Artifacts:
         return actual
 
     def _download(self, entry: Entry, name: str, file: Path) -> bool:
-        with self._repository(entry.artifact_uri) as repository:
-            parent = name.rpartition("/")[0] or None
-            if name not in [artifact.path for artifact in repository.list_artifacts(parent)]:
-                return False
-            Path(repository.download_artifacts(name, str(file.parent))).rename(file)
+        uri, parent = entry.artifact_uri, name.rpartition("/")[0] or None
+        if name not in [artifact.path for artifact in self._ask(uri, "list_artifacts", parent)]:
+            return False
+        Path(self._ask(uri, "download_artifacts", name, str(file.parent))).rename(file)
         return True
 
-    @contextmanager
-    def _repository(self, uri: str) -> Iterator[Any]:
+    def _ask(self, uri: str, method: str, *arguments: object) -> Any:
+        """Call a method of MLflow's repository of the files at `uri`."""
         from mlflow.exceptions import MlflowException
         from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
+        from sensemble.platform.storage import lost_replies
+
         try:
             with outages(self._tracking_uri, MlflowException, OSError):
-                yield get_artifact_repository(uri, tracking_uri=self._tracking_uri)
+                repository = get_artifact_repository(uri, tracking_uri=self._tracking_uri)
+                return lost_replies.whole(partial(getattr(repository, method), *arguments))
         except ImportError as error:
             raise lacks_package(uri, error) from error
 

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from threading import Semaphore
 from typing import Any, cast
@@ -15,10 +15,10 @@ from mlflow.store.model_registry.sqlalchemy_store import SqlAlchemyStore as Regi
 from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore as TrackingStore
 from mlflow.tracking._tracking_service.utils import get_default_host_creds
 from mlflow.utils.rest_utils import http_request
-from requests.exceptions import ChunkedEncodingError
 from sqlalchemy import Engine
 
 from sensemble.core.errors import SensembleError
+from sensemble.platform.storage import lost_replies
 from sensemble.platform.storage.databases import (
     DatabaseSchema,
     connect,
@@ -70,34 +70,26 @@ def open_client(uri: str, where: str, is_server: bool) -> MlflowClient:
     """Open a client that limits concurrent calls, and raises `Outage` if the store fails."""
     with outages(where, MlflowException):
         client = MlflowClient(tracking_uri=uri, registry_uri=uri)
-    return cast(MlflowClient, _Guarded(client, where, _turns(uri, is_server)))
+    return cast(MlflowClient, _Guarded(client, where, is_server, _turns(uri, is_server)))
 
 
 class _Guarded:
-    def __init__(self, client: MlflowClient, where: str, turns: Semaphore) -> None:
-        self._client, self._where, self._turns = client, where, turns
+    def __init__(self, client: MlflowClient, where: str, is_server: bool, turns: Semaphore) -> None:
+        self._client, self._where, self._is_server, self._turns = client, where, is_server, turns
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         def call(*arguments: object, **options: object) -> Any:
             with self._turns, outages(self._where, OSError):
                 try:
-                    return _answer(partial(getattr(self._client, name), *arguments, **options))
+                    if self._is_server:
+                        return lost_replies.answer(self._client, name, *arguments, **options)
+                    return getattr(self._client, name)(*arguments, **options)
                 except MlflowException as error:
                     if error.error_code in _ANSWERS:
                         raise
                     raise outage(self._where, error) from None
 
         return call
-
-
-def _answer(request: Callable[[], Any]) -> Any:
-    """Ask again if a server died within its reply. MLflow retries only if it died before that."""
-    try:
-        return request()
-    except MlflowException as error:
-        if not isinstance(error.__cause__ or error.__context__, ChunkedEncodingError):
-            raise
-    return request()
 
 
 @cache
