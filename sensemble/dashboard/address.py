@@ -4,7 +4,7 @@ The open dataset's choices go by their names, as in `?data=walks&view=imu`. Anot
 `DATASET/NAME`.
 """
 
-from urllib.parse import urlencode
+from urllib.parse import quote, unquote, urlencode
 
 import streamlit as st
 
@@ -28,14 +28,14 @@ def read(datasets: list[str]) -> None:
     choices()["", DATASET] = [asked]
     for parameter in st.query_params.keys() - {DATASET}:
         dataset, _, name = parameter.rpartition("/")
-        choices()[dataset or asked, name] = st.query_params.get_all(parameter)
+        choices()[dataset or asked, unquote(name)] = st.query_params.get_all(parameter)
 
 
 def write(moment: str) -> None:
     """Put the choices in the URL. It is written anew for each `moment`, such as another page."""
     (opened,) = choices()["", DATASET]
     parameters = {
-        name if dataset in ("", opened) else f"{dataset}/{name}": values
+        ("" if dataset in ("", opened) else f"{dataset}/") + quote(name, safe=" "): values
         for (dataset, name), values in choices().items()
     }
     component = st.components.v2.component("address", js=_SCRIPT)

@@ -16,13 +16,21 @@ from typing import Any
 
 import streamlit as st
 
-from sensemble import SensembleError, Workspace
-from sensemble.core.errors import counted, redacted
+from sensemble import Workspace
+from sensemble.core.errors import counted
 from sensemble.dashboard import address, heartbeat
 from sensemble.dashboard.choices import Choices
 from sensemble.dashboard.page_context import PageContext
-from sensemble.dashboard.text import literal
-from sensemble.dashboard.views import data, ensemble, errors, leaderboard, scaling, studies
+from sensemble.dashboard.text import contained, literal
+from sensemble.dashboard.views import (
+    data,
+    ensemble,
+    errors,
+    leaderboard,
+    registry,
+    scaling,
+    studies,
+)
 from sensemble.data.dataset import Dataset
 from sensemble.scoring.outputs import ALL_SENSORS, LABEL
 
@@ -31,6 +39,7 @@ from sensemble.scoring.outputs import ALL_SENSORS, LABEL
 PAGES = {
     "Leaderboard": (leaderboard.show, "leaderboard"),
     "Ensemble": (ensemble.show, "join_inner"),
+    "Registry": (registry.show, "inventory_2"),
     "Scaling": (scaling.show, "trending_up"),
     "Studies": (studies.show, "science"),
     "Errors": (errors.show, "troubleshoot"),
@@ -64,7 +73,7 @@ def main() -> None:
 
 
 def _page(title: str, show: Callable[[PageContext], None]) -> None:
-    try:
+    with contained():
         ws = Workspace()
         if not ws.datasets():
             st.title("Sensemble", anchor=False)
@@ -76,10 +85,9 @@ def _page(title: str, show: Callable[[PageContext], None]) -> None:
         address.write(f"before {title}")  # as the page may take a while
         if show is not studies.show:  # that page starts its own heartbeat
             heartbeat.watch(page.is_current)
-        show(page)
+        with contained():
+            show(page)
         address.write(f"after {title}")
-    except (SensembleError, OSError) as error:
-        st.error(literal(redacted(str(error))))
 
 
 def _heading(ws: Workspace, title: str) -> PageContext:
@@ -96,6 +104,7 @@ def _heading(ws: Workspace, title: str) -> PageContext:
     words.caption(
         f"{counted(len(dataset), 'clip')}, {len(dataset.classes)} classes, {len(dataset.folds)} "
         f"folds. Scores are {literal(dataset.metric.name)} on {dataset.population}."
+        + ("" if dataset.metric.higher_is_better else " **Lower is better.**")
     )
     stamp = ws.stamp(dataset)
     others = {output.view for output in ws.outputs(dataset) if output.head == LABEL} - {ALL_SENSORS}

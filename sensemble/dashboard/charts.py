@@ -37,7 +37,7 @@ def bars(
     """Make a horizontal bar chart. `names` and `quantity` are titles, and `form` a D3 format."""
     frame = pd.DataFrame({names: list(values), quantity: list(values.values())})
     base = alt.Chart(frame, height=alt.Step(_ROW)).encode(
-        y=alt.Y(**names_axis(names, title=None)),
+        y=alt.Y(**names_axis(names, list(values), title=None)),
         x=alt.X(
             field=quantity,
             type="quantitative",

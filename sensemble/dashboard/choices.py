@@ -4,7 +4,7 @@ A widget's own state lasts only while it is drawn. So draw every widget that hol
 `Choices`, under a name that is unique among all the pages.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -31,6 +31,11 @@ class Choices:
     def get(self, name: str, default: str = "") -> str:
         """Return the value of a choice that has one value."""
         return next(iter(self.all(name)), default)
+
+    def count(self, name: str) -> int | None:
+        """Return the value of a choice that is a whole number from 1 up, if it has one."""
+        text = self.get(name)
+        return max(int(text), 1) if text.isdecimal() and len(text) < 10 else None
 
     def set(self, name: str, *values: str) -> None:
         """Make a choice, or without values forget it."""
@@ -64,9 +69,14 @@ class Choices:
 
     def hold(self, name: str, label: str, options: Options, **style: Any) -> str:
         """Draw a choice as `select` does, but keep to the first option once it has been shown."""
+        self.held(name, options)
+        return self.select(name, label, options, **style)
+
+    def held(self, name: str, options: Collection[str]) -> str:
+        """Return a choice, after making it the first option if it is none of them."""
         if self.get(name) not in options:
             self.set(name, next(iter(options)))
-        return self.select(name, label, options, **style)
+        return self.get(name)
 
     def several(
         self, name: str, label: str, options: Options, default: Sequence[str] = (), **style: Any
@@ -106,8 +116,7 @@ class Choices:
 
     def number(self, name: str, widget: Callable[..., Any], most: int | None = None) -> int | None:
         """Draw a widget for a whole number from 1 up. With `most` it starts at 1, else empty."""
-        text = self.get(name)
-        number = max(int(text), 1) if text.isdecimal() and len(text) < 10 else None
+        number = self.count(name)
         if most is not None:
             number = min(number or 1, most)
         widget(**self._bound(name, number, lambda new: [str(new)] * (new is not None), most))

@@ -1,6 +1,8 @@
 """Every page is given a `PageContext`."""
 
+import math
 import os
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -12,14 +14,14 @@ from sensemble import Workspace
 from sensemble.analysis.comparison import Comparison
 from sensemble.dashboard.choices import Choices
 from sensemble.data.dataset import Dataset
-from sensemble.platform.tracking.records import Record, Run
+from sensemble.platform.tracking.records import Record, Run, SavedBlend
 from sensemble.workflows.analyze import Analysis
 from sensemble.workflows.picking import best_complete
 
 _Answer = TypeVar("_Answer")
 
 
-@dataclass(frozen=True)
+@dataclass
 class PageContext:
     """A page's context holds the workspace, and the dataset and view that the user chose."""
 
@@ -29,6 +31,8 @@ class PageContext:
     stamp: str
     """The hash of the dataset's runs and blends when the page was drawn."""
     datasets: list[str]
+    expires: float = math.inf
+    """When the page is due to be drawn again even if nothing has changed."""
 
     @property
     def choices(self) -> Choices:
@@ -37,7 +41,12 @@ class PageContext:
 
     def is_current(self) -> bool:
         """Return whether the datasets, runs and blends are unchanged since the page was drawn."""
-        return (self.ws.datasets(), self.ws.stamp(self.data)) == (self.datasets, self.stamp)
+        now = self.ws.datasets(), self.ws.stamp(self.data)
+        return now == (self.datasets, self.stamp) and time.monotonic() < self.expires
+
+    def redraw_in(self, seconds: float) -> None:
+        """Have the page drawn again after a while, for what changes without changing the stamp."""
+        self.expires = time.monotonic() + seconds
 
     @cached_property
     def runs(self) -> list[Run]:
@@ -50,13 +59,27 @@ class PageContext:
         return best_complete(self.runs)
 
     @cached_property
+    def blends(self) -> list[SavedBlend]:
+        """These are the saved blends of every view, newest first."""
+        return self.ws.blends(self.data)
+
+    @cached_property
+    def champion(self) -> SavedBlend | None:
+        """This is the blend to ship, if there is one."""
+        return self.ws.champion(self.data)
+
+    def is_champion(self, record: Record) -> bool:
+        """Return whether this is the blend to ship."""
+        return self.champion is not None and self.champion.run_id == record.run_id
+
+    @cached_property
     def analysis(self) -> Analysis:
         """This gives access to the analyses of the chosen dataset."""
         return self.ws.analysis(self.data)
 
     def compare(self, first: Run, second: Run) -> Comparison:
         """Compare two runs, and cache the result."""
-        ask = partial(self.analysis.compare, first.name, second.name, view=self.view)
+        ask = partial(self.analysis.compare, first.run_id, second.run_id, view=self.view)
         return self.once("compare", [first, second], ask)
 
     def link(self, record: Record) -> str | None:
@@ -82,6 +105,6 @@ class PageContext:
         return f"{name}/{self.data.name}"
 
 
-@st.cache_resource(max_entries=24, show_spinner=False)
+@st.cache_resource(max_entries=40, show_spinner=False)
 def _remembered(key: str, _answer: Callable[[], Any]) -> Any:
     return _answer()

@@ -1,36 +1,33 @@
 """This module draws the filtered, paged table in which runs are ticked."""
 
-import math
 from collections.abc import Sequence
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import streamlit as st
 
 from sensemble import SensembleError
 from sensemble.core.errors import counted, duration
-from sensemble.dashboard import picks
+from sensemble.dashboard import picks, table
 from sensemble.dashboard.page_context import PageContext
+from sensemble.dashboard.table import Column, Row
 from sensemble.dashboard.text import literal
 from sensemble.platform.tracking.records import Run
 
-_PAGE = 20
-_HERE = Path(__file__)
-_STYLE, _SCRIPT = (
-    _HERE.with_suffix(suffix).read_text(encoding="utf-8") for suffix in (".css", ".js")
-)
+_MARKS = {"better": "ahead", "worse": "", "noise": "≈", "too few subjects": "?"}
+_KEY = {"≈": "≈ is within noise of the best.", "?": "? has too few subjects to tell."}
 _COLUMNS = {
-    "CV": ("number", "The mean of the fold scores"),
-    "Spread": ("number", "Their standard deviation"),
-    "Tied": ("", "≈ cannot be told from the best complete run"),
-    "Fold scores": ("", "A dot for each fold and a bar for their mean, on one scale for the page"),
-    "Folds": ("number", "A run that lacks folds is ranked on those that it has"),
-    "Status": ("wrapping", ""),
-    "Model": ("", ""),
-    "Training": ("number", "For all its folds"),
-    "Size": ("number", "Of all its models' weights"),
-    "Latency": ("number", "For one clip through all its models"),
-    "Open": ("", ""),
+    "CV": Column("number", "The mean of the fold scores"),
+    "Spread": Column("number", "Their standard deviation"),
+    "Tied": Column(help="How it compares with the best complete run, on the clips of both"),
+    "Fold scores": Column(help="A dot for each fold and a bar for their mean, on one scale"),
+    "Folds": Column("number", "A run that lacks folds is ranked on those that it has"),
+    "Status": Column("wrapping"),
+    "Model": Column(),
+    "Training": Column("number", "For all its folds"),
+    "Size": Column("number", "Of all its models' weights"),
+    "Latency": Column("number", "For one clip through all its models"),
+    "Open": Column(),
 }
 BRIEF = ("CV", "Tied", "Folds", "Model")
 
@@ -41,44 +38,46 @@ def show(page: PageContext, columns: Sequence[str] = tuple(_COLUMNS)) -> list[Ru
     if not runs:
         st.info("No run passes these filters.")
         return runs
-    table, pages, number = st.container(), math.ceil(len(runs) / _PAGE), 1
+    above = st.container()
     with st.container(horizontal=True, vertical_alignment="center"):
-        ticked = picks.ticked(page)
-        of = f" of {len(page.runs):,}" if len(runs) < len(page.runs) else ""
-        st.caption(f"{counted(len(runs), 'run')}{of}, {len(ticked)} ticked")
-        if pages > 1:
-            number = st.pagination(pages, key=page.key(f"page of {pages}"), persist_state="session")
-    with table:
-        _table(page, runs[(number - 1) * _PAGE : number * _PAGE], columns)
+        caption = st.empty()
+        rows = _rows(page, table.paged(page, "page", runs))
+    of = f" of {len(page.runs):,}" if len(runs) < len(page.runs) else ""
+    marks = {row.cells["Tied"] for row in rows}
+    key = " ".join(words for mark, words in _KEY.items() if mark in marks)
+    caption.caption(f"{counted(len(runs), 'run')}{of}, {len(picks.ticked(page))} ticked. {key}")
+    with above:
+        shown = {title: _COLUMNS[title] for title in columns}
+        table.draw("Run", shown, rows, "checkbox", partial(picks.change, page))
     return runs
+
+
+def search_box(page: PageContext, name: str) -> str:
+    """Draw the box that takes what `leaderboard --search` takes."""
+    return page.choices.text(
+        name,
+        "Search",
+        placeholder="A name, or epochs>=10",
+        icon=":material/search:",
+        label_visibility="collapsed",
+    )
 
 
 def _filtered(page: PageContext) -> list[Run]:
     runs, pick = page.runs, dict[str, Any]()
-    choices = {
+    filters = {
         "family": ("Any model", {run.family for run in runs}),
         "study": ("Any study", {trial["study"] for run in runs for trial in run.trials}),
     }
-    shared: dict[str, Any] = {"label_visibility": "collapsed", "persist_state": "session"}
     with st.container(horizontal=True):
-        for key, (hint, options) in choices.items():
-            if len(options) > (key == "family"):
-                pick[key] = st.selectbox(
-                    key.title(),
-                    sorted(options),
-                    None,
-                    key=page.key(key),
-                    placeholder=hint,
-                    width=170,
-                    **shared,
+        for key, (anything, names) in filters.items():
+            if len(names) > (key == "family"):
+                options = {"": anything} | {name: name for name in sorted(names)}
+                chosen = page.choices.select(
+                    f"of {key}", key.title(), options, width=170, label_visibility="collapsed"
                 )
-        typed = st.text_input(
-            "Search",
-            key=page.key("where"),
-            placeholder="A name, or epochs>=10",
-            icon=":material/search:",
-            **shared,
-        )
+                pick[key] = chosen or None
+        typed = search_box(page, "search")
     try:
         return page.ws.leaderboard(page.data, view=page.view, search=typed, **pick)
     except SensembleError as error:
@@ -86,37 +85,24 @@ def _filtered(page: PageContext) -> list[Run]:
         return runs
 
 
-def _table(page: PageContext, runs: list[Run], columns: Sequence[str]) -> None:
-    tied = page.once(
-        "tied", [page.best, *runs], lambda: page.analysis.tied_with_best(page.runs, runs)
-    )
-    tied_ids, ticked = {run.run_id for run in tied}, picks.ticked(page)
+def _rows(page: PageContext, runs: Sequence[Run]) -> list[Row]:
+    ask = partial(page.analysis.against_best, page.runs, runs)
+    comparisons = page.once("against the best", [page.best, *runs], ask)
+    marks = {run_id: _MARKS[comparison.outcome] for run_id, comparison in comparisons.items()}
+    marks[page.best.run_id], ticked = "best", {run.run_id for run in picks.ticked(page)}
     scores = [score for run in runs for score in run.fold_scores.values()]
-    rows = [
-        {
-            "id": picks.short_id(run),
-            "name": run.name,
-            "ticked": any(run.run_id == other.run_id for other in ticked),
-            "cells": _cells(page, run, run.run_id in tied_ids, min(scores), max(scores)),
-        }
+    return [
+        Row(
+            run.name,
+            _cells(page, run, min(scores), max(scores)) | {"Tied": marks.get(run.run_id, "")},
+            picks.short_id(run),
+            run.run_id in ticked,
+        )
         for run in runs
     ]
-    header = [
-        {"title": title, "style": _COLUMNS[title][0], "help": _COLUMNS[title][1]}
-        for title in columns
-        if any(row["cells"][title] for row in rows)  # type: ignore[index]
-    ]
-    component = st.components.v2.component(
-        "run_table", html='<div class="scroller"></div>', css=_STYLE, js=_SCRIPT
-    )
-    component(
-        key="run_table",
-        data={"columns": header, "rows": rows},
-        on_ticks_change=lambda: picks.change(page, st.session_state["run_table"]["ticks"] or {}),
-    )
 
 
-def _cells(page: PageContext, run: Run, is_tied: bool, low: float, high: float) -> dict[str, Any]:
+def _cells(page: PageContext, run: Run, low: float, high: float) -> dict[str, Any]:
     def place(score: float) -> float:
         return (score - low) / (high - low) if high > low else 0.5
 
@@ -125,11 +111,10 @@ def _cells(page: PageContext, run: Run, is_tied: bool, low: float, high: float) 
         "refit, scored by its CV run": run.cv_run_id is not None,
         "unverified folds": not run.verified,
     }
-    scores, link = run.fold_scores, page.link(run)
+    scores = run.fold_scores
     return {
         "CV": f"{run.cv:.4f}",
         "Spread": f"± {run.cv_std:.4f}" if len(scores) > 1 else "",
-        "Tied": "best" if run.run_id == page.best.run_id else "≈" * is_tied,
         "Fold scores": {
             "folds": list(map(place, scores.values())),
             "mean": place(run.cv),
@@ -141,5 +126,5 @@ def _cells(page: PageContext, run: Run, is_tied: bool, low: float, high: float) 
         "Training": duration(run.seconds),
         "Size": run.megabytes and f"{run.megabytes:,.1f} MB",
         "Latency": run.latency_ms and f"{run.latency_ms:,.0f} ms",
-        "Open": link and {"href": link, "text": "MLflow ↗"},
+        "Open": table.link(page, run),
     }

@@ -1,79 +1,89 @@
 """This module lists the saved blends, and lets the user download one or make it champion."""
 
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import Any
 
 import streamlit as st
 
+from sensemble import SensembleError
+from sensemble.dashboard import downloads, picks, table
 from sensemble.dashboard.page_context import PageContext
+from sensemble.dashboard.table import Column, Row
 from sensemble.dashboard.text import attempt
 from sensemble.platform.tracking.records import SavedBlend
+from sensemble.scoring.outputs import ALL_SENSORS
+
+CHOICE = "saved blend"
+COLUMNS = {
+    "Estimate": Column("number", "Each fold is scored by a choice made on the other folds"),
+    "95% interval": Column("number"),
+    "Members": Column("number"),
+    "Sensors": Column(help="Given for a blend that uses only some of the sensors"),
+    "To ship": Column(),
+    "Open": Column(),
+}
 
 
 def show(page: PageContext) -> None:
     """Draw the table of saved blends and its buttons, if there are any blends."""
-    ws, data = page.ws, page.data
-    if not (saved := {record.name: record for record in ws.blends(data)}):
+    if not page.blends:
         return
-    champion = ws.champion(data)
     st.markdown("**Saved blends**")
-    st.dataframe(
-        [
-            {
-                "Blend": name,
-                "Estimate": f"{record.estimate:.4f}",
-                "95% interval": record.blend.scores.interval_text,
-                "Always guessing": record.blend.scores.baseline_text,
-                "Members": len(record.members),
-                "Weights": record.blend.method,
-                "To ship": "champion" if champion and champion.name == name else "",
-                "Open": page.link(record),
-            }
-            for name, record in saved.items()
-        ],
-        hide_index=True,
-        column_config={"Open": st.column_config.LinkColumn(display_text="MLflow ↗")},
-    )
+    above = st.container()
+    shown = table.paged(page, "page of blends", page.blends)
+    with above:
+        table.draw("Blend", COLUMNS, [Row(blend.name, cells(page, blend)) for blend in shown])
+    saved = picks.by_id(page.blends)
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        record = saved[st.selectbox("Saved blend", list(saved), width=240)]
+        record = saved[page.choices.hold(CHOICE, "Saved blend", picks.names(saved))]
         st.button(
             "Make champion",
+            key=f"promote {record.run_id}",
             icon=":material/trophy:",
-            disabled=champion is not None and champion.run_id == record.run_id,
+            disabled=page.is_champion(record),
             on_click=attempt,
-            args=(ws.promote, record.run_id, data),
+            args=(page.ws.promote, record.run_id, page.data),
         )
-        popover = st.popover(
-            "Download", icon=":material/download:", key="download", on_change="rerun"
-        )
-    if popover.open:
-        with popover:
-            _downloads(page, record)
+        download(page, record)
 
 
-def _downloads(page: PageContext, record: SavedBlend) -> None:
-    """Draw the download buttons. Files are made up front, as a redraw would lose lazy ones."""
-    for label, is_test in {"Test predictions": True, "OOF probabilities": False}.items():
-        is_lacking = is_test and bool(record.blend.without_test_predictions)
-        make = partial(_as_csv, page, record, is_test)
-        st.download_button(
-            label,
-            b"" if is_lacking else page.once(label, [record], make),
-            file_name=f"{record.name}-{'test' if is_test else 'oof'}.csv",
-            mime="text/csv",
-            disabled=is_lacking,
-            help="Some members have no test predictions." if is_lacking else None,
-            on_click="ignore",
-        )
+def cells(page: PageContext, record: SavedBlend) -> dict[str, Any]:
+    """Fill a blend's `COLUMNS`. A damaged blend must not hide the others."""
+    known = {"To ship": "champion" * page.is_champion(record), "Open": table.link(page, record)}
+    try:
+        return known | {
+            "Estimate": f"{record.estimate:.4f}",
+            "95% interval": record.blend.scores.interval_text,
+            "Members": len(record.members),
+            "Sensors": "" if record.view == ALL_SENSORS else f"{record.view} only",
+        }
+    except (SensembleError, OSError):
+        return dict.fromkeys(COLUMNS) | known | {"Estimate": "unreadable"}
 
 
-def _as_csv(page: PageContext, record: SavedBlend, is_test: bool) -> bytes:
-    """Return the file that `predict --proba` or `oof` would write."""
-    with TemporaryDirectory() as scratch:
-        file = Path(scratch) / "predictions.csv"
-        if is_test:
-            page.ws.predict(record.run_id, data=page.data).save(file, proba=True)
-        else:
-            page.ws.export_oof(record.run_id, file, page.data)
-        return file.read_bytes()
+def of_this_view(page: PageContext) -> Iterable[SavedBlend]:
+    """List the readable blends of the chosen sensors, the champion first."""
+    for blend in sorted(page.blends, key=page.is_champion, reverse=True):
+        try:
+            if blend.view == page.view:
+                yield blend
+        except (SensembleError, OSError):
+            continue
+
+
+def download(page: PageContext, record: SavedBlend) -> None:
+    """Draw the menu of the files that `predict --proba` and `oof` would write."""
+
+    def write_test(file: Path) -> None:
+        page.ws.predict(record.run_id, data=page.data).save(file, proba=True)
+
+    write_oof = partial(page.ws.export_oof, record.run_id, data=page.data)
+    lacking = record.blend.without_test_predictions and "Some members have no test predictions."
+    files: dict[str, tuple[str, Any]] = {
+        "Test predictions": ("test", lacking or write_test),
+        "OOF probabilities, with the final weights": ("oof", write_oof),
+        "OOF probabilities, cross-fitted": ("cross-fitted", partial(write_oof, cross_fitted=True)),
+    }
+    downloads.menu(page, record, files)

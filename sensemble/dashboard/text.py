@@ -1,14 +1,19 @@
-"""This module formats text and headline figures for the pages."""
+"""This module words the pages' figures and errors."""
 
 import re
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import streamlit as st
 
 from sensemble import SensembleError
+from sensemble.core.errors import redacted
 from sensemble.dashboard.page_context import PageContext
+from sensemble.ensemble.blend import Scores
 from sensemble.scoring.intervals import Difference
+from sensemble.scoring.outputs import ALL_SENSORS
 
 
 def literal(text: str) -> str:
@@ -30,12 +35,51 @@ def figure(label: str, value: str, note: str, help: str | None = None) -> None:
         st.caption(literal(note))
 
 
-def attempt(action: Callable[..., object], *arguments: object) -> None:
-    """Run a button's callback, showing errors as a toast because the page is not yet drawn."""
+def champion(page: PageContext, label: str) -> None:
+    """Draw the champion's estimate as a headline figure."""
+    if (blend := page.champion) is None:
+        figure(label, "None yet", "Tick runs, and save their blend under Ensemble.")
+        return
+    sensors = "" if blend.view == ALL_SENSORS == page.view else f", from {blend.view} sensors"
+    note = f"{blend.name}{sensors}; {uncertainty(blend.blend.scores)}"
+    figure(label, f"{blend.estimate:.4f}", note, "The champion's estimate.")
+
+
+def uncertainty(scores: Scores) -> str:
+    """Give what a blend's estimate is read against."""
+    return f"95% interval {scores.interval_text}; always guessing {scores.baseline_text}"
+
+
+def score_title(page: PageContext, kind: str) -> str:
+    """Title an axis of scores, such as `CV accuracy`."""
+    metric = page.data.metric
+    return f"{kind} {metric.name}" + ("" if metric.higher_is_better else " (lower is better)")
+
+
+def segments(label: str, options: list[str], **style: Any) -> None:
+    """Draw a row of buttons of which exactly one is pressed, as a widget for `Choices.select`."""
+    st.segmented_control(label, options, required=True, label_visibility="collapsed", **style)
+
+
+def attempt(action: Callable[..., object], *arguments: object, **options: object) -> bool:
+    """Do what a button asks, and return whether it worked. An error is shown as a toast."""
     try:
-        action(*arguments)
+        action(*arguments, **options)
     except (SensembleError, OSError) as error:
-        st.toast(literal(str(error)), icon=":material/error:", duration="long")
+        st.toast(literal(redacted(str(error))), icon=":material/error:", duration="long")
+        return False
+    return True
+
+
+@contextmanager
+def contained() -> Iterator[None]:
+    """Show an error in place of one part of a page, and go on with the rest."""
+    try:
+        yield
+    except (SensembleError, OSError) as error:
+        st.error(literal(redacted(str(error))))
+    except Exception as error:
+        st.exception(error)
 
 
 def no_runs(page: PageContext) -> None:

@@ -26,18 +26,27 @@ def promote(
     return record
 
 
-def roll_back(experiment: Experiment, reason: str | None) -> SavedBlend:
-    """Return to the latest earlier champion that still exists."""
+def roll_back(experiment: Experiment, reason: str | None, to: str | None) -> SavedBlend:
+    """Return to the latest earlier champion that still exists, which must be `to` if given."""
     _require_short(reason)
     with experiment.store.locks.holding(f"rollback {experiment.id}"):
-        blends = {blend.run_id: blend for blend in experiment.blends()}
-        champion = experiment.champion()
-        present = champion and champion.run_id
-        for run_id in reversed(promotions.succession(experiment.registry.history())):
-            if run_id != present and (blend := blends.get(run_id)):
-                registry = experiment.registry
-                registry.set_champion(blend.registered_name, blend.version, "rollback", reason)
-                return blend
+        blend = earlier_champion(experiment)
+        if to is not None and experiment.get(to).run_id != blend.run_id:
+            raise SensembleError(
+                f"Nothing was rolled back, since that would now return to '{blend.name}'."
+            )
+        experiment.registry.set_champion(blend.registered_name, blend.version, "rollback", reason)
+        return blend
+
+
+def earlier_champion(experiment: Experiment) -> SavedBlend:
+    """Find the blend that a rollback would return to."""
+    blends = {blend.run_id: blend for blend in experiment.blends()}
+    champion = experiment.champion()
+    present = champion and champion.run_id
+    for run_id in reversed(promotions.succession(experiment.registry.history())):
+        if run_id != present and run_id in blends:
+            return blends[run_id]
     stays = f"'{champion.name}' stays the champion" if champion else "it has no champion"
     raise SensembleError(
         f"'{experiment.data.name}' has no earlier champion to return to, so {stays}. Choose one "

@@ -130,17 +130,28 @@ class RegistryMethods(WorkspaceBase):
         """
         self.promote(name, data)
 
-    def rollback(self, data: Data = None, *, reason: str | None = None) -> SavedBlend:
+    def rollback(
+        self,
+        data: Data = None,
+        *,
+        reason: str | None = None,
+        to: str | None = None,
+        dry_run: bool = False,
+    ) -> SavedBlend:
         """Return to the champion before the present one. Call it again to go further back.
 
         Args:
             data: The dataset or its name. Optional if the workspace has only one.
             reason: Why, for the history of promotions.
+            to: The blend that you expect to return to. If it would be another, nothing changes.
+            dry_run: Only say which blend it would return to.
 
         Returns:
             The new champion.
         """
-        return promote.roll_back(self.experiment(data), reason)
+        if dry_run:
+            return promote.earlier_champion(self.experiment(data))
+        return promote.roll_back(self.experiment(data), reason, to)
 
     def promotions(self, data: Data = None) -> list[Promotion]:
         """List the changes of the champion.

@@ -82,11 +82,13 @@ def _folds(data: Dataset) -> None:
         chart = charts.bars(sizes, "Fold", "Clips", "d")
         charts.draw("Folds", chart, f"The folds are not grouped by subject. {note}")
         return
-    frame = pd.DataFrame({"Fold": pd.Series(data.fold_of).map(titles), "Subject": data.groups})
+    group = data.group_noun
+    frame = pd.DataFrame({"Fold": pd.Series(data.fold_of).map(titles), group.title(): data.groups})
     cells = frame.value_counts().reset_index(name="Clips")
-    apart = "Each group is in one fold." if data.folds_keep_groups_apart else "Folds share groups."
+    is_apart = data.folds_keep_groups_apart
+    apart = f"Each {group} is in one fold." if is_apart else f"Folds share {group}s."
     chart = charts.heatmap(cells, list(sizes), natural_order(data.groups.tolist()), "d")
-    charts.draw("Clips by fold and subject", chart, f"{apart} {note}")
+    charts.draw(f"Clips by fold and {group}", chart, f"{apart} {note}")
 
 
 def _sensors(data: Dataset) -> None:
@@ -110,23 +112,21 @@ def _preview(page: PageContext) -> None:
     shipped = [document.name for document in recipes.shipped() if document.kind == "recipe"]
     usual = "radar-cnn" if any(sensor.kind == "map" for sensor in data.clips.sensors) else "conv1d"
     options = dict.fromkeys([usual, *(run.name for run in page.runs if run.has_recipe), *shipped])
+    choices = page.choices
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        label = st.selectbox("Class", data.classes, width=220)
-        clip = st.selectbox("Clip", data.ids[data.y == label].tolist(), width=220)
-        recipe = st.selectbox(
-            "Recipe or run",
-            list(options),
-            key=page.key("previewed"),
-            width=320,
-            accept_new_options=True,
+        label = choices.select("class", "Class", data.classes, width=220)
+        clip = choices.select("clip", "Clip", data.ids[data.y == label].tolist(), width=220)
+        recipe = choices.select(
+            "previewed", "Recipe or run", list(options), width=320, accept_new_options=True
         )
-        if st.button("Draw again", icon=":material/casino:"):
-            st.session_state["draw"] = st.session_state.get("draw", 0) + 2
+        first = choices.count("draw") or 1
+        again = "draw", str(first + 2)
+        st.button("Draw again", icon=":material/casino:", on_click=choices.set, args=again)
     before, *afters = st.columns(3, border=True)
     with before:
         st.markdown("**As recorded**")
         drawing.show(data, data.clips[data.clips.rows([clip])[0]])
-    for seed, column in enumerate(afters, start=st.session_state.get("draw", 0)):
+    for seed, column in enumerate(afters, start=first - 1):
         with column:
             st.markdown(f"**Augmented, draw {seed + 1}**")
             try:

@@ -5,15 +5,13 @@ from typing import Any
 
 import pandas as pd
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
-from sensemble import SensembleError
 from sensemble.analysis.members import MemberReport
 from sensemble.core.errors import counted
-from sensemble.dashboard import charts, picks, run_table, saved_blends, text
+from sensemble.dashboard import charts, picks, run_table, saved_blends, table, text
 from sensemble.dashboard.page_context import PageContext
+from sensemble.dashboard.table import Column, Row
 from sensemble.dashboard.text import literal
-from sensemble.platform.tracking.records import Run
 from sensemble.workflows.blend_preview import BlendPreview
 
 _METHODS = {"cv": "By CV score", "uniform": "Equal", "greedy": "Greedy", "optuna": "Tuned"}
@@ -22,6 +20,13 @@ _SUGGESTIONS: dict[str, tuple[str, dict[str, Any]]] = {
     "Best of each model": ("cv", {"per_family": 1}),
     "Greedy picks": ("greedy", {}),
 }
+_MEMBERS = {
+    "Weight": Column(),
+    "Folds": Column("number"),
+    "Alone": Column("number", "Its own OOF score, on the folds that it has"),
+    "Adds": Column("number", "How much worse the blend's OOF score is without it"),
+}
+_DOUBTS = {"noise": ", within noise", "too few subjects": ", too few subjects to tell"}
 _ADDITIONS = 3
 
 
@@ -33,11 +38,13 @@ def show(page: PageContext) -> None:
         return
     left, right = st.columns(2, gap="large")
     with left:
-        _suggestions(page)
-        run_table.show(page, run_table.BRIEF)
-    with right:
+        with text.contained():
+            _suggestions(page)
+        with text.contained():
+            run_table.show(page, run_table.BRIEF)
+    with right, text.contained():
         if lost := picks.lost(page):
-            st.warning(f"Left out: {counted(lost, 'ticked run')} not on this leaderboard any more.")
+            st.warning(f"Left out: {counted(lost, 'ticked run')} not on this leaderboard.")
         if picks.ticked(page):
             _blend(page)
         else:
@@ -47,71 +54,68 @@ def show(page: PageContext) -> None:
 
 
 def _suggestions(page: PageContext) -> None:
-    def take(label: str) -> None:
-        picks.replace(page, _suggested(page, label))
-        st.session_state["method"], st.session_state["suggestion"] = _SUGGESTIONS[label][0], label
+    """Draw the suggestions. The ticks follow the one that was taken, as runs come and go."""
 
+    def take(label: str) -> None:
+        page.choices.set(picks.SUGGESTION, label)
+        page.choices.set("method", _SUGGESTIONS[label][0])
+
+    taken = _taken(page)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown("Start from", width="content")
         for label in _SUGGESTIONS:
             st.button(
                 label,
-                on_click=text.attempt,
-                args=(take, label),
+                key=label,
+                type="primary" if label == taken else "secondary",
+                on_click=take,
+                args=(label,),
                 disabled=page.best.status != "complete",
             )
         st.button("Clear", type="tertiary", on_click=picks.replace, args=(page, []))
+    if taken:
+        method, limits = _SUGGESTIONS[taken]
+        ask = partial(page.analysis.suggest, method, view=page.view, **limits)
+        picks.replace(page, page.once(taken, page.runs, ask))
+        page.choices.set(picks.SUGGESTION, taken)
 
 
-def _suggested(page: PageContext, label: str) -> list[Run]:
-    method, limits = _SUGGESTIONS[label]
-    ask = partial(page.analysis.suggest, method, view=page.view, **limits)
-    return page.once(label, page.runs, ask)
+def _taken(page: PageContext) -> str | None:
+    label = page.choices.get(picks.SUGGESTION)
+    return label if label in _SUGGESTIONS and page.best.status == "complete" else None
 
 
 def _pick(page: PageContext, method: str) -> dict[str, Any]:
     """Describe the ticked runs, as a rule if possible so that cross-fitting can repeat it."""
-    names, label = [run.name for run in picks.ticked(page)], st.session_state.get("suggestion")
-    if label is not None and page.best.status == "complete":
+    if label := _taken(page):
         suggested_method, limits = _SUGGESTIONS[label]
-        if (limits or method == suggested_method) and {
-            run.name for run in _suggested(page, label)
-        } == set(names):
+        if limits or method == suggested_method:
             return {**limits, "view": page.view}
-    return {"members": names, "view": page.view}
+    return {"members": [run.name for run in picks.ticked(page)], "view": page.view}
 
 
 def _blend(page: PageContext) -> None:
     """Draw the blend's score first, and the slower parts as they become ready."""
     runs = picks.ticked(page)
-    st.session_state.setdefault("method", "cv")
-    method = st.segmented_control(
-        "Weights",
-        list(_METHODS),
-        required=True,
-        format_func=_METHODS.__getitem__,
-        key="method",
-        persist_state="session",
-        label_visibility="collapsed",
-    )
-    pick = _pick(page, str(method))
+    method = page.choices.select("method", "Weights", _METHODS, widget=text.segments)
+    pick = _pick(page, method)
     with st.spinner("Scoring the blend"):
-        ask = partial(page.analysis.rehearse, str(method), **pick)
+        ask = partial(page.analysis.rehearse, method, **pick)
         preview = page.once(("preview", method, pick), page.runs, ask)
     scores, (first, second) = preview.blend.scores, st.columns(2)
     with first:
         text.figure(
             f"Blend of {counted(len(runs), 'run')}",
             f"{scores.estimate:.4f}",
-            f"95% interval {scores.interval_text}; always guessing {scores.baseline_text}",
+            text.uncertainty(scores),
             "The estimate: each fold is scored by a choice that was made on the other folds. "
             f"On the rows that chose it, the blend scores {scores.oof:.4f}.",
         )
     with second:
         against = preview.against_best
-        gain, noise = against.difference, ", within noise" * against.difference.is_noise
+        gain, doubt = against.difference, _DOUBTS.get(against.outcome, "")
         note = f"{against.names[1]}; {text.interval(gain)}"
-        text.figure(f"Over the best run{noise}", f"{gain.gain:+.4f}", note)
+        text.figure(f"Over the best run{doubt}", f"{gain.gain:+.4f}", note)
     notes = ["The estimate is corrected for picking the members and weights."]
     if scores.uncorrected:
         notes = [f"The estimate is not corrected for: {'; '.join(scores.uncorrected)}."]
@@ -120,60 +124,52 @@ def _blend(page: PageContext) -> None:
     if imported := preview.blend.cannot_predict_new_data:
         notes.append(f"{counted(len(imported), 'imported member')} cannot predict new clips.")
     st.caption(literal(" ".join(notes)))
-    _save(page, preview, {"method": method, **pick})
-    table, additions = st.container(), st.container()
-    try:
-        _members(table, preview.members)
-    except SensembleError as error:
-        table.info(literal(str(error)))
-    with additions:
+    _save(page, preview)
+    with text.contained():
+        _members(page, preview.members)
+    with text.contained():
         _additions(page, preview)
 
 
-def _save(page: PageContext, preview: BlendPreview, choice: dict[str, Any]) -> None:
+def _save(page: PageContext, preview: BlendPreview) -> None:
+    choices = page.choices
     with st.container(horizontal=True, vertical_alignment="center"):
-        name = st.text_input(
-            "Name", "blend", label_visibility="collapsed", icon=":material/label:"
+        name = choices.text(
+            "name", "Name", "blend", label_visibility="collapsed", icon=":material/label:"
         ).strip()
-        champion = st.checkbox("As champion", help="The blend to ship. The first always is.")
+        champion = choices.flag(
+            "as champion", "As champion", help="The blend to ship. The first always is."
+        )
         is_asked = st.button("Save blend", type="primary")
         with st.popover("Command"):
             st.code(preview.command(name, champion), language="shell", wrap_lines=True, width=480)
     if is_asked:
-        try:
-            saved = page.ws.blend(page.data, name=name, champion=champion, **choice)
-        except SensembleError as error:
-            st.error(literal(str(error)))
-        else:
+        with text.contained():
+            saved = preview.save(name, champion)
+            choices.set(saved_blends.CHOICE, picks.short_id(saved))
             st.toast(f"Saved {literal(saved.name)}, version {saved.version}.", duration="long")
+            st.rerun()
 
 
-def _members(table: DeltaGenerator, report: MemberReport) -> None:
-    numbers = [str(at + 1) for at in range(len(report.members))]
-    column = st.column_config
-    table.dataframe(
-        [
+def _members(page: PageContext, report: MemberReport) -> None:
+    numbers, folds = [str(at + 1) for at in range(len(report.members))], len(page.data.folds)
+    is_partial = any(member.folds < folds for member in report.members)
+    rows = [
+        Row(
+            f"{number}. {member.name}",
             {
-                "No.": at,
-                "Member": member.name,
-                "Weight": member.weight,
-                "Alone": member.alone,
-                "Adds": member.contribution,
-            }
-            for at, member in zip(numbers, report.members, strict=True)
-        ],
-        hide_index=True,
-        placeholder="",
-        column_config={
-            "No.": column.TextColumn(width=40),
-            "Weight": column.ProgressColumn(format="%.3f", max_value=1, color="blue", width=110),
-            "Alone": column.NumberColumn(format="%.4f", help="Its own OOF score", width=70),
-            "Adds": column.NumberColumn(
-                format="%+.4f", help="The OOF score lost without it", width=70
-            ),
-        },
-    )
-    if len(numbers) > 1:
+                "Weight": table.bar(member.weight),
+                "Folds": f"{member.folds}/{folds}" * is_partial,
+                "Alone": f"{member.alone:.4f}",
+                "Adds": "" if member.contribution is None else f"{member.contribution:+.4f}",
+            },
+        )
+        for number, member in zip(numbers, report.members, strict=True)
+    ]
+    table.draw("Member", _MEMBERS, rows)
+    if is_partial:
+        st.caption(f"Alone is on a member's own folds. Adds is on all {report.rows:,} clips.")
+    if len(numbers) > 1 and report.shared_rows:
         cells = pd.DataFrame(
             {"Member": number, "Other member": other, "Disagreement": share}
             for number, member in zip(numbers, report.members, strict=True)
@@ -183,7 +179,8 @@ def _members(table: DeltaGenerator, report: MemberReport) -> None:
         charts.draw(
             "How often do two members disagree?",
             charts.heatmap(cells, numbers, numbers, ".0%"),
-            f"At least one member is right on {report.oracle:.1%} of the clips.",
+            f"At least one member is right on {report.oracle:.1%} of the "
+            f"{report.shared_rows:,} clips that all of them predicted.",
         )
 
 

@@ -6,17 +6,30 @@ import streamlit as st
 
 from sensemble import SensembleError
 from sensemble.core.errors import counted
-from sensemble.dashboard import charts, picks, run_table, text
+from sensemble.dashboard import charts, picks, run_table, text, training_curves
 from sensemble.dashboard.page_context import PageContext
 from sensemble.dashboard.text import literal
 from sensemble.platform.tracking.records import Run
+from sensemble.workflows.picking import runner_up
+
+_LEAD = {
+    "better": "Yes",
+    "worse": "No",
+    "noise": "Within noise",
+    "too few subjects": "Too few subjects to tell",
+}
+_WINNER = _LEAD | {"better": "A is better", "worse": "B is better"}
 
 
 def show(page: PageContext) -> None:
     """Draw the Leaderboard page."""
+    unranked = page.ws.unranked(page.data)
+    starting = [run for run in unranked if run.status == "running"]
     if not page.runs:
         text.no_runs(page)
-        _unranked(page, expanded=True)
+        _unranked(page, unranked, expanded=True)
+        if starting:
+            training_curves.show(page, starting)
         return
     _headlines(page)
     runs = run_table.show(page)
@@ -25,13 +38,17 @@ def show(page: PageContext) -> None:
         st.page_link(
             st.session_state["pages"]["Ensemble"], label=label, icon=":material/arrow_forward:"
         )
-    _unranked(page, expanded=False)
+    _unranked(page, unranked, expanded=False)
+    curves = st.container()
     if len(page.runs) > 1:
         left, right = st.columns(2, gap="large")
-        with left:
+        with left, text.contained():
             _side_by_side(page, ticked)
         with right:
             _latency(page, runs)
+    with curves, text.contained():  # drawn last, since it may read many points
+        running = [run for run in page.runs if run.status == "running" and run is not page.best]
+        training_curves.show(page, ticked or [page.best, *running, *starting])
 
 
 def _headlines(page: PageContext) -> None:
@@ -44,36 +61,18 @@ def _headlines(page: PageContext) -> None:
             "Its CV score, which is optimistic because it was picked as the best.",
         )
     with second:
-        by_standing = sorted(page.runs, key=lambda run: run.status != "complete")
-        rivals = (run for run in by_standing if run.oof_source != best.oof_source)
-        rival = next(
-            (run for run in rivals if run.fold_scores.keys() & best.fold_scores.keys()), None
-        )
-        if rival is None:
+        if (rival := runner_up(page.runs)) is None:
             text.figure("Is its lead real?", "No rival yet", "Train a second run to compare.")
         else:
-            lead = page.compare(best, rival).difference
-            answer = "Within noise" if lead.is_noise else "Yes" if lead.gain > 0 else "No"
+            lead = (comparison := page.compare(best, rival)).difference
             note = f"{lead.gain:+.4f} over {rival.name}; {text.interval(lead)}"
-            text.figure("Is its lead real?", answer, note)
-    with third:
-        if (champion := page.ws.champion(page.data)) is None:
-            text.figure(
-                "Blend to ship", "None yet", "Tick runs, and save their blend under Ensemble."
-            )
-        else:
-            scores = champion.blend.scores
-            note = (
-                f"{champion.name}; 95% interval {scores.interval_text}; "
-                f"always guessing {scores.baseline_text}"
-            )
-            text.figure(
-                "Blend to ship", f"{champion.estimate:.4f}", note, "The champion's estimate."
-            )
+            text.figure("Is its lead real?", _LEAD[comparison.outcome], note)
+    with third, text.contained():
+        text.champion(page, "Blend to ship")
 
 
-def _unranked(page: PageContext, expanded: bool) -> None:
-    if not (runs := page.ws.unranked(page.data)):
+def _unranked(page: PageContext, runs: list[Run], expanded: bool) -> None:
+    if not runs:
         return
     with st.expander(f"{counted(len(runs), 'run')} without a score", expanded):
         st.dataframe(
@@ -92,21 +91,22 @@ def _unranked(page: PageContext, expanded: bool) -> None:
 
 
 def _side_by_side(page: PageContext, ticked: list[Run]) -> None:
-    """Compare two runs, by default the best two of those ticked, or else of all."""
+    """Compare two runs, by default the best two that are ticked, or else the best and its rival."""
     st.markdown("**Two runs side by side**")
-    runs = {run.name: run for run in [*ticked, *page.runs]}
-    first_two = [run.run_id for run in ticked[:2]]
-    first, second = (
-        runs[column.selectbox(label, list(runs), index, key=page.key(f"{label} of {first_two}"))]
-        for index, (label, column) in enumerate(zip(["Run A", "Run B"], st.columns(2), strict=True))
-    )
+    runs, pair = picks.by_id(page.runs), []
+    usual = ticked[:2] if len(ticked) > 1 else _best_pair(page, ticked)
+    for side, default, column in zip("AB", usual, st.columns(2), strict=True):
+        with column:
+            name, label, default_id = f"run {side}", f"Run {side}", picks.short_id(default)
+            pair.append(runs[page.choices.select(name, label, picks.names(runs), default_id)])
+    first, second = pair
     if first is second:
         st.info("Choose two different runs.")
         return
     try:
         comparison = page.compare(first, second)
         gain, (a, b) = comparison.difference, comparison.scores
-        verdict = "Within noise" if gain.is_noise else f"{'A' if gain.gain > 0 else 'B'} is better"
+        verdict = _WINNER[comparison.outcome]
         st.markdown(f"**{verdict}.** A leads B by {gain.gain:+.4f}; {text.interval(gain)}.")
         st.caption(
             f"A scores {a:.4f} and B {b:.4f} on the {comparison.rows:,} clips that both predicted."
@@ -123,11 +123,17 @@ def _side_by_side(page: PageContext, ticked: list[Run]) -> None:
         st.caption("Their recorded settings are the same.")
 
 
+def _best_pair(page: PageContext, ticked: list[Run]) -> list[Run]:
+    others = [run for run in page.runs if run is not page.best]
+    rival = next((run for run in ticked if run is not page.best), None) or runner_up(page.runs)
+    return [page.best, rival or others[0]]
+
+
 def _latency(page: PageContext, runs: list[Run]) -> None:
     title, x, y = (
         "Score against latency",
         "Milliseconds for one clip",
-        f"CV {page.data.metric.name}",
+        text.score_title(page, "CV"),
     )
     timed = [run for run in runs if run.latency_ms and run.status == "complete"]
     if not timed:

@@ -1,6 +1,7 @@
 """The Scaling page shows how many members are worth having."""
 
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 import altair as alt
@@ -19,36 +20,36 @@ _ENOUGH = "Smallest within noise"
 
 def show(page: PageContext) -> None:
     """Draw the Scaling page."""
-    sources = {
-        "The best complete runs": [run for run in page.runs if run.status == "complete"],
-        "The ticked runs": picks.ticked(page),
-    }
-    if not (usable := [name for name, runs in sources.items() if len(runs) > 1]):
+    ticked, counting = picks.ticked(page), page.analysis.candidates(page.view)
+    sources = {"best": ("The best complete runs", counting), "ticked": ("The ticked runs", ticked)}
+    if not (usable := {key: label for key, (label, runs) in sources.items() if len(runs) > 1}):
         st.info("Scaling curves need two complete runs, or two runs ticked on the leaderboard.")
         return
-    source = usable[0]
-    if len(usable) > 1:
-        source = str(
-            st.segmented_control(
-                "Of", usable, default=source, required=True, label_visibility="collapsed"
-            )
-        )
-    runs = sources[source][:MOST_SCALED]
-    names = [run.name for run in runs]
+    source = page.choices.select("scaling of", "Of", usable, widget=text.segments)
+    runs = sources[source][1][:MOST_SCALED]
+    members = [run.run_id for run in runs] if source == "ticked" else None
     with st.spinner("Scoring random subsets"):
-        curve = page.once(
-            "scaling", runs, lambda: page.analysis.scaling(members=names, view=page.view)
-        )
+        ask = partial(page.analysis.scaling, members=members, view=page.view)
+        curve = page.once(("scaling", source), runs, ask)
 
     first, second, third = st.columns(3)
     with first:
         text.figure(
-            _ENOUGH, counted(len(curve.smallest), "member"), listing(curve.smallest, most=4)
+            _ENOUGH,
+            counted(len(curve.smallest), "member"),
+            listing(curve.smallest, most=4),
+            f"Within one standard error of the best greedy blend, which has {curve.best_size}.",
         )
         smallest = [run for run in runs if run.name in curve.smallest]
     with second:
         note = f"Weighted by CV, on {curve.rows:,} clips"
-        text.figure(f"All {len(runs)} members", f"{curve.points[-1].score.mean:.4f}", note)
+        if curve.rows < (clips := len(page.data.scored_rows)):
+            note += f" of {clips:,}, since some members lack folds"
+        text.figure(
+            f"All {counted(len(curve.members), 'member')}",
+            f"{curve.points[-1].score.mean:.4f}",
+            note,
+        )
     with third:
         text.figure(
             "Oracle", f"{curve.oracle:.4f}", "The share of clips that some member gets right"
@@ -57,7 +58,7 @@ def show(page: PageContext) -> None:
     with left:
         charts.draw(
             "Does another member help?",
-            _score_chart(curve),
+            _score_chart(curve, text.score_title(page, "OOF")),
             "Greedy picks are made without the fold that scores them.",
         )
         st.button("Tick the smallest ensemble", on_click=picks.replace, args=(page, smallest))
@@ -69,7 +70,7 @@ def show(page: PageContext) -> None:
         )
 
 
-def _score_chart(curve: Scaling) -> Any:
+def _score_chart(curve: Scaling, title: str) -> Any:
     colors = {_RANDOM: charts.BLUE, _GREEDY: charts.ORANGE, _ENOUGH: charts.GREEN}
     if curve.metric == "accuracy":  # the oracle is an accuracy
         colors[_ORACLE] = charts.GREY
@@ -80,7 +81,7 @@ def _score_chart(curve: Scaling) -> Any:
 
     sizes, scores = zip(*((point.size, point.greedy) for point in curve.points), strict=True)
     greedy = layer(_GREEDY, Members=sizes, mean=scores).mark_line(point=True)
-    chart = _subsets(curve, "score", f"OOF {curve.metric}", colors)
+    chart = _subsets(curve, "score", title, colors)
     chart += greedy.encode(x="Members:Q", y="mean:Q", tooltip=["Members", _figure("mean")])
     enough = layer(_ENOUGH, Members=[len(curve.smallest)]).mark_rule(strokeDash=[2, 3], size=2)
     chart += enough.encode(x="Members:Q")

@@ -1,4 +1,4 @@
-// A table of runs with tick boxes. Users' text only ever goes in as text.
+// A table whose rows may have tick boxes or radio buttons. Users' text only ever goes in as text.
 
 function element(tag, properties = {}, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -15,6 +15,7 @@ function dots({ folds, mean, title }) {
 function content(cell) {
   if (cell?.folds) return dots(cell);
   if (cell?.href) return element("a", { href: cell.href, target: "_blank" }, cell.text);
+  if (cell?.text) return element("div", { className: "bar", style: `--share: ${100 * cell.share}%` }, cell.text);
   return cell ?? "";
 }
 
@@ -23,15 +24,20 @@ export default function ({ data, parentElement: root, setTriggerValue }) {
   const pending = (root.pending ??= {});
   const focused = root.activeElement?.value;
 
-  const rows = data.rows.map((row) => {
+  function input(row) {
     if (pending[row.id] === row.ticked) delete pending[row.id];
-    const box = element("input", { type: "checkbox", value: row.id });
+    const box = element("input", { type: data.input, name: "row", value: row.id });
     box.checked = pending[row.id] ?? row.ticked;
     box.onchange = () => {
-      pending[row.id] = box.checked;
-      setTriggerValue("ticks", { ...pending });
+      if (data.input === "checkbox") pending[row.id] = box.checked;
+      setTriggerValue("ticks", { ...pending, [row.id]: box.checked });
     };
-    const name = element("td", {}, element("label", {}, box, element("span", {}, row.name)));
+    return box;
+  }
+
+  const rows = data.rows.map((row) => {
+    const text = element("span", { className: "name" }, row.name);
+    const name = element("td", {}, data.input ? element("label", {}, input(row), text) : text);
     const cells = data.columns.map(({ title, style }) =>
       element("td", { className: style }, content(row.cells[title])),
     );
@@ -44,7 +50,7 @@ export default function ({ data, parentElement: root, setTriggerValue }) {
   const titles = data.columns.map(({ title, style, help }) =>
     element("th", { className: style, title: help }, title),
   );
-  const head = element("thead", {}, element("tr", {}, element("th", {}, "Run"), ...titles));
+  const head = element("thead", {}, element("tr", {}, element("th", {}, data.title), ...titles));
   root.querySelector(".scroller").replaceChildren(element("table", {}, head, element("tbody", {}, ...rows)));
   if (focused) root.querySelector(`input[value="${focused}"]`)?.focus({ preventScroll: true });
 }
