@@ -1,15 +1,33 @@
 """A comparison tells whether one model is better than another by more than noise."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from sensemble.core.errors import SensembleError
 from sensemble.data.dataset import Dataset
+from sensemble.data.folds.nouns import SUBJECT, group_noun
 from sensemble.scoring.intervals import Difference, paired_difference
 from sensemble.scoring.metrics import Metric
 from sensemble.scoring.predictions import Predictions
+
+Outcome = Literal["better", "worse", "noise", "too few subjects"]
+
+_ENOUGH_GROUPS = 6
+"""Fewer cannot pass a sign test at the 5% level, even if one model wins on all of them."""
+
+
+@dataclass(frozen=True)
+class Groups:
+    """Groups are the sets of compared rows whose errors are correlated, such as subjects."""
+
+    numbers: np.ndarray
+    """Each row's group."""
+    noun: str
+    """What one group is called, such as `recording`."""
+    among_several: bool
+    """Whether the models are meant for several groups, so that a single one settles nothing."""
 
 
 @dataclass(frozen=True)
@@ -36,14 +54,29 @@ class Comparison:
     """The scored subjects of a file who are also in either model's training data."""
     notes: tuple[str, ...] = ()
     """Sentences about what was left out of a file, and what limits the comparison."""
+    higher_is_better: bool = True
+    """False if the metric is a loss. The gain is positive for the better model either way."""
+    too_few: str | None = None
+    """What the rows have too few of to tell, such as `subjects` or `recordings`, or else None."""
+
+    @property
+    def outcome(self) -> Outcome:
+        """The first is `better` or `worse`, or there is only `noise`, or `too few subjects`."""
+        if self.too_few == f"{SUBJECT}s":
+            return "too few subjects"
+        if self.too_few or self.difference.is_noise:
+            return "noise"
+        return "better" if self.difference.gain > 0 else "worse"
 
     @property
     def verdict(self) -> str:
-        """The verdict is a sentence that says which is better, or that the difference is noise."""
+        """The verdict is a sentence that says which is better, or why that cannot be told."""
         first, second = self.names
-        if self.difference.is_noise:
+        if self.too_few:
+            return f"There are too few {self.too_few} to tell '{first}' and '{second}' apart."
+        if self.outcome == "noise":
             return f"The difference is noise: '{first}' and '{second}' cannot be told apart."
-        better, worse = self.names if self.difference.gain > 0 else (second, first)
+        better, worse = self.names if self.outcome == "better" else (second, first)
         if better in self.flattered:
             return (
                 f"'{better}' scores higher than '{worse}', but unverified folds or stopping on the "
@@ -56,7 +89,8 @@ class Comparison:
 
         Returns:
             A dictionary of `names`, `metric`, `scores`, `difference`, `standard_error`, `interval`,
-            `noise`, `verdict`, `rows`, `subjects`, `left_out`, `shared_subjects` and `notes`.
+            `outcome`, `noise` (true unless the outcome is `better` or `worse`), `verdict`, `rows`,
+            `subjects`, `left_out`, `shared_subjects` and `notes`.
         """
         return {
             "names": self.names,
@@ -65,7 +99,8 @@ class Comparison:
             "difference": self.difference.gain,
             "standard_error": self.difference.standard_error,
             "interval": self.difference.interval,
-            "noise": self.difference.is_noise,
+            "outcome": self.outcome,
+            "noise": self.outcome not in ("better", "worse"),
             "verdict": self.verdict,
             "rows": self.rows,
             "subjects": self.subjects,
@@ -76,11 +111,7 @@ class Comparison:
 
 
 def compare(
-    data: Dataset,
-    names: tuple[str, str],
-    first: Predictions,
-    second: Predictions,
-    by_subject: bool = True,
+    data: Dataset, names: tuple[str, str], first: Predictions, second: Predictions
 ) -> Comparison:
     """Compare two sets of predictions on the rows that both predicted.
 
@@ -89,7 +120,6 @@ def compare(
         names: The names to report for `first` and `second`.
         first: One model's out-of-fold predictions.
         second: The other model's.
-        by_subject: Whether the interval treats subjects, rather than clips, as independent.
 
     Returns:
         The two scores and their paired difference.
@@ -98,9 +128,8 @@ def compare(
     if not len(first):
         raise SensembleError(f"'{names[0]}' and '{names[1]}' have no fold in common.")
     rows = data.rows(first)
-    labels, groups = data.labels[rows], data.units_of(rows) if by_subject else None
     a, b = (part.in_class_order(data.classes) for part in (first, second.select(first.ids)))
-    return paired(names, data.metric, labels, (a, b), groups, data.subjects is not None)
+    return paired(names, data.metric, data.labels[rows], (a, b), _groups_of(data, rows))
 
 
 def paired(
@@ -108,16 +137,42 @@ def paired(
     metric: Metric,
     labels: np.ndarray,
     probabilities: tuple[np.ndarray, np.ndarray],
-    groups: np.ndarray | None,
-    are_subjects: bool,
+    groups: Groups | None,
 ) -> Comparison:
-    """Score two models' probabilities for the same rows. `groups` numbers the correlated rows."""
+    """Score two models' probabilities for the same rows."""
     a, b = (metric.condensed(labels, part) for part in probabilities)
+    difference = paired_difference(metric, labels, a, b, groups.numbers if groups else None)
+    subjects = too_few = None
+    if groups is not None:
+        count = int(np.count_nonzero(np.bincount(groups.numbers)))
+        subjects = count if groups.noun == SUBJECT else None
+        hides_a_gap = (
+            1 < count < _ENOUGH_GROUPS
+            and difference.is_noise
+            and not paired_difference(metric, labels, a, b).is_noise
+        )
+        if hides_a_gap or (count == 1 and groups.among_several):
+            too_few = f"{groups.noun}s"
     return Comparison(
         names,
         metric.name,
         (metric(labels, a), metric(labels, b)),
-        paired_difference(metric, labels, a, b, groups),
+        difference,
         len(labels),
-        int(np.count_nonzero(np.bincount(groups))) if groups is not None and are_subjects else None,
+        subjects,
+        higher_is_better=metric.higher_is_better,
+        too_few=too_few,
     )
+
+
+def has_several_groups(data: Dataset) -> bool:
+    """Return whether a dataset has more than one subject, or other group."""
+    numbers = data.units_of(data.scored_rows)
+    return numbers is not None and bool(np.ptp(numbers))
+
+
+def _groups_of(data: Dataset, rows: np.ndarray) -> Groups | None:
+    if (numbers := data.units_of(rows)) is None:
+        return None
+    among_several = bool(np.ptp(numbers)) or has_several_groups(data)
+    return Groups(numbers, group_noun(data.group_column), among_several)

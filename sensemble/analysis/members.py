@@ -17,27 +17,37 @@ class Contribution:
     weight: float
     """The member's share of the blend."""
     alone: float
-    """The member's score by itself."""
+    """The member's score by itself, on its own folds."""
     contribution: float | None
-    """How much worse the blend scores without it. None for a blend of one."""
+    """How much worse the blend scores on all its rows without it. None for a blend of one.
+
+    The rows that no other member predicts are then guessed from the classes' frequencies.
+    """
     disagreement: list[float]
-    """For each member of the blend, the share of rows on which this one picks another class."""
+    """For each member, the share of the shared rows on which this one picks another class.
+
+    It is empty if the members have no fold in common.
+    """
+    folds: int
+    """The number of folds that the member has."""
 
 
 @dataclass(frozen=True)
 class MemberReport:
-    """A member report describes a blend's members, on the rows that all of them predicted."""
+    """A member report describes what a blend's members add, and how much they differ."""
 
     metric: str
     """The name of the metric."""
     rows: int
-    """The number of rows that were scored."""
+    """The number of rows that the blend predicts, which `score` and the contributions are on."""
     score: float
     """The whole blend's score."""
-    oracle: float
-    """The share of rows that at least one member gets right."""
+    oracle: float | None
+    """The share of the shared rows that at least one member gets right. None if there are none."""
     members: list[Contribution]
     """What each member adds."""
+    shared_rows: int
+    """The number of rows that every member predicts, which disagreement and `oracle` are on."""
 
     def summary(self) -> dict[str, Any]:
         """Convert the report to plain values.
@@ -63,20 +73,21 @@ def disagreement(pool: Pool, rows: np.ndarray) -> np.ndarray:
 
 
 def member_report(
-    pool: Pool, weights: list[float], score: float, without: list[float | None]
+    pool: Pool, weights: list[float], rows: int, score: float, without: list[float | None]
 ) -> MemberReport:
-    """Build the report. `without` has the blend's score without each member, on shared rows."""
-    data, rows = pool.data, pool.shared_rows()
+    """Build the report. `without` has the blend's score on its rows without each member."""
+    data, shared = pool.data, np.flatnonzero(pool.covered.all(axis=0))
+    differences = disagreement(pool, shared) if len(shared) else np.empty((len(pool), 0))
     members = [
         Contribution(
             name,
             weights[member],
-            data.metric(data.labels[rows], pool.probabilities(member)[rows]),
+            data.metric(data.labels[is_own], pool.probabilities(member)[is_own]),
             None if (rest := without[member]) is None else data.metric.oriented(score - rest),
-            differences.tolist(),
+            differences[member].tolist(),
+            len(pool.candidates[member].fold_scores),
         )
-        for member, (name, differences) in enumerate(
-            zip(pool.names, disagreement(pool, rows), strict=True)
-        )
+        for member, (name, is_own) in enumerate(zip(pool.names, pool.covered, strict=True))
     ]
-    return MemberReport(data.metric.name, len(rows), score, oracle(pool, rows), members)
+    any_right = oracle(pool, shared) if len(shared) else None
+    return MemberReport(data.metric.name, rows, score, any_right, members, len(shared))

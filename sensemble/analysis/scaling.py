@@ -70,9 +70,11 @@ class Scaling:
     points: list[ScalingPoint]
     """The results at each size, from one member to all of them."""
     smallest: list[str]
-    """The fewest greedy picks that score within one standard error of the full ensemble."""
+    """The fewest greedy picks that score within one standard error of `best_size` picks."""
     oracle: float
     """The share of rows that at least one member gets right."""
+    best_size: int
+    """The size at which the greedy curve scores best. A tie goes to the smaller size."""
 
     def summary(self) -> dict[str, Any]:
         """Convert the curve to plain values.
@@ -98,7 +100,7 @@ def scaling(pool: Pool, subsets: int = SUBSETS, seed: int = 0) -> Scaling:
     weights, mixtures = cv_weights(pool.scores, data.metric), Mixtures(pool, members, rows)
     full = mixtures.decisions(weights[None])
     folds = np.unique(data.fold_of[rows]).tolist()
-    greedy, enough = _greedy_curve(pool, folds, rows)
+    greedy, best_size, enough = _greedy_curve(pool, folds, rows)
 
     rng, points = np.random.default_rng(seed), []
     for size in range(1, len(pool) + 1):
@@ -109,8 +111,9 @@ def scaling(pool: Pool, subsets: int = SUBSETS, seed: int = 0) -> Scaling:
         agreement = Spread.of((decisions == full).mean(axis=1)[which])
         points.append(ScalingPoint(size, score, agreement, greedy[size - 1]))
     smallest = [pool.names[member] for member in _greedy_order(pool, folds)[:enough]]
+    any_right = oracle(pool, rows)
     return Scaling(
-        data.metric.name, pool.names, len(rows), subsets, points, smallest, oracle(pool, rows)
+        data.metric.name, pool.names, len(rows), subsets, points, smallest, any_right, best_size
     )
 
 
@@ -119,36 +122,36 @@ def _greedy_order(pool: Pool, folds: Sequence[int]) -> Sequence[int]:
     return greedy_path(pool, members, folds, len(pool), replace=False)[0] if folds else members
 
 
-def _greedy_curve(pool: Pool, folds: list[int], rows: np.ndarray) -> tuple[list[float], int]:
-    """Return the cross-fitted score at each size, and the first size within noise of the last."""
+def _greedy_curve(pool: Pool, folds: list[int], rows: np.ndarray) -> tuple[list[float], int, int]:
+    """Return the cross-fitted score at each size, the best size, and the first within its noise."""
     data, fold_of = pool.data, pool.data.fold_of[rows]
+    metric, labels, units = data.metric, data.labels[rows], data.units_of(rows)
     positions = {fold: np.flatnonzero(fold_of == fold) for fold in folds}
 
     def choose(other_folds: Sequence[int]) -> tuple[Sequence[int], np.ndarray]:
-        weights = cv_weights(pool.scores[:, other_folds], data.metric)
-        return _greedy_order(pool, other_folds), weights
+        return _greedy_order(pool, other_folds), cv_weights(pool.scores[:, other_folds], metric)
 
-    def predict(
-        choice: tuple[Sequence[int], np.ndarray], fold: int
-    ) -> tuple[np.ndarray, Iterator[np.ndarray]]:
-        (order, weights), fold_rows = choice, rows[positions[fold]]
-        return pool.mix(weights, fold_rows)[1], _growing_means(pool, order, weights, fold_rows)
+    choices = dict(cross_fit(folds, choose, lambda choice, fold: choice))
 
-    full, mean = np.empty((2, len(rows), len(data.classes)), dtype=np.float32)
-    growing = {}
-    for fold, (full_on_fold, means) in cross_fit(folds, choose, predict):
-        full[positions[fold]], growing[fold] = full_on_fold, means
+    def means() -> Iterator[np.ndarray]:
+        """Yield the blend of each size in one array, as all of them may not fit in memory."""
+        growing = {at: _growing_means(pool, *choices[at], rows[positions[at]]) for at in folds}
+        mean = np.empty((len(rows), len(data.classes)), dtype=np.float32)
+        for _ in range(len(pool)):
+            for fold in folds:
+                mean[positions[fold]] = next(growing[fold])
+            yield metric.condensed(labels, mean)
 
-    labels, scores, enough = data.labels[rows], [], len(pool)
-    for size in range(1, len(pool) + 1):
-        for fold in folds:
-            mean[positions[fold]] = next(growing[fold])
-        scores.append(data.metric(labels, mean))
-        if size < enough:
-            difference = paired_difference(data.metric, labels, mean, full, data.units_of(rows))
-            if difference.gain >= -difference.standard_error:
-                enough = size
-    return scores, enough
+    scores, best_size, best = list[float](), 0, np.empty(0)
+    for size, mean in enumerate(means(), start=1):
+        scores.append(metric(labels, mean))
+        if not best_size or metric.oriented(scores[-1] - scores[best_size - 1]) > 0:
+            best_size, best = size, mean.copy()
+    for size, mean in zip(range(1, best_size), means(), strict=False):
+        difference = paired_difference(metric, labels, mean, best, units)
+        if difference.gain >= -difference.standard_error:
+            return scores, best_size, size
+    return scores, best_size, best_size
 
 
 def _growing_means(

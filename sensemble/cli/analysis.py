@@ -88,8 +88,10 @@ def members(
     as_json: AsJson = False,
 ) -> None:
     """Show what each member adds to a blend, and how often the members disagree."""
-    report = open_workspace(workspace).analysis(data).members(name)
-    show(report, as_json, lambda: findings.members(report))
+    ws = open_workspace(workspace)
+    dataset = ws.data(data)
+    report = ws.analysis(dataset).members(name)
+    show(report, as_json, lambda: findings.members(dataset, report))
 
 
 @app.command()
@@ -102,8 +104,17 @@ def mistakes(
     as_json: AsJson = False,
 ) -> None:
     """Show the worst classes, class groups and subjects, and the most confused pairs."""
-    report = open_workspace(workspace).analysis(data).mistakes(name, pairs=most, view=view)
-    show(report, as_json, lambda: findings.mistakes(report, most))
+    from sensemble.platform.tracking.records import SavedBlend
+
+    ws = open_workspace(workspace)
+    dataset = ws.data(data)
+    report = ws.analysis(dataset).mistakes(name, pairs=most, view=view)
+    show(report, as_json, lambda: findings.mistakes(dataset, report, most))
+    if not as_json and isinstance(ws.find(name, dataset, view=view), SavedBlend):
+        say(
+            "\nThese rows are cross-fitted (each fold blended by a choice made without it), as "
+            "`oof --cross-fitted` writes them; plain `oof` writes those with the final weights."
+        )
 
 
 @app.command()

@@ -56,6 +56,11 @@ def say(text: str = "", style: str | None = None) -> None:
     stdout.print(text, style=style, soft_wrap=True)
 
 
+def direction(higher_is_better: bool) -> str:
+    """Give the words to put after a metric's name: a warning for a loss, and else none."""
+    return "" if higher_is_better else " (lower is better)"
+
+
 def print_json(document: object) -> None:
     """Print one JSON document."""
     print(json.dumps(document, indent=2))

@@ -12,7 +12,7 @@ from sensemble.core.errors import SensembleError
 from sensemble.scoring.outputs import ALL_SENSORS, LABEL
 
 _MOST_TESTED = 100
-"""Only this many runs are tested for a tie with the best, as each test reads predictions."""
+"""Only this many runs are compared with the best, as each comparison reads predictions."""
 
 
 def leaderboard(
@@ -30,18 +30,22 @@ def leaderboard(
     as_json: AsJson = False,
 ) -> None:
     """List a dataset's runs, best first, and its blends."""
+    from sensemble.workflows.picking import best_complete
+
     ws = open_workspace(workspace)
     dataset = ws.data(data)
-    runs = ws.leaderboard(dataset, view=view, head=head, search=search)
-    tested = runs[:_MOST_TESTED]
-    tied = set(ws.analysis(dataset).tied_with_best(runs, tested))
+    ranked = ws.leaderboard(dataset, view=view, head=head)  # a search does not change the best
+    runs = ws.leaderboard(dataset, view=view, head=head, search=search) if search else ranked
+    tested, best = runs[:_MOST_TESTED], best_complete(ranked) if ranked else None
+    comparisons = ws.analysis(dataset).against_best(ranked, tested)
     if as_json:
-        verdicts = {run: run in tied for run in tested}
-        print_json([{**run.summary(), "tied_with_best": verdicts.get(run)} for run in runs])
+        outcomes: dict[str, str] = {id: found.outcome for id, found in comparisons.items()}
+        outcomes |= {best.run_id: "best"} if best else {}
+        print_json([run.summary() | _standing(outcomes.get(run.run_id)) for run in runs])
         return
     others = [other for other in ws.outputs(dataset) if (other.view, other.head) != (view, head)]
     if runs:
-        reports.runs(dataset, runs, tied)
+        reports.runs(dataset, runs, best, comparisons)
         if len(tested) < len(runs):
             say(f"Only the first {len(tested)} were compared with the best.", "dim")
     elif search:
@@ -55,6 +59,10 @@ def leaderboard(
     if saved := ws.blends(dataset):
         say()
         reports.blends(saved, ws.champion(dataset))
+
+
+def _standing(outcome: str | None) -> dict[str, object]:
+    return {"against_best": outcome, "tied_with_best": outcome and outcome != "worse"}
 
 
 def blend(

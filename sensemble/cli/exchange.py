@@ -22,6 +22,15 @@ from sensemble.cli.options import (
 from sensemble.core.settings import parse_assignments
 from sensemble.scoring.outputs import ALL_SENSORS, LABEL
 
+_FINAL_WEIGHTS = (
+    "The out-of-fold rows have the blend's final weights; add --cross-fitted for those that its "
+    "estimate and `analyze mistakes` use."
+)
+_CROSS_FITTED = (
+    "The out-of-fold rows are those that the blend's estimate and `analyze mistakes` use; leave "
+    "out --cross-fitted for those with its final weights."
+)
+
 
 def import_oof(
     oof: Annotated[
@@ -64,6 +73,14 @@ def oof(
     output: Output,
     data: DataName = None,
     test: Annotated[Path | None, Option(help="Write the test probabilities here too.")] = None,
+    cross_fitted: Annotated[
+        bool,
+        Option(
+            "--cross-fitted",
+            help="For a blend, write the rows behind its estimate, and not those with its final "
+            "weights.",
+        ),
+    ] = False,
     force: Force = False,
     view: View = ALL_SENSORS,
     head: Head = LABEL,
@@ -72,14 +89,18 @@ def oof(
 ) -> None:
     """Write out-of-fold probabilities, in the form that `import` reads."""
     from sensemble.core.output_files import require_apart
+    from sensemble.platform.tracking.records import SavedBlend
 
     require_apart([output] if test is None else [output, test])
     ws = open_workspace(workspace)
-    write = partial(ws.export_oof, name, data=ws.data(data), view=view, head=head, force=force)
-    rows = {str(output): write(output)}
+    dataset = ws.data(data)
+    write = partial(ws.export_oof, name, data=dataset, view=view, head=head, force=force)
+    rows = {str(output): write(output, cross_fitted=cross_fitted)}
     if test is not None:
         rows[str(test)] = write(test, split="test")
     if as_json:
         print_json({"rows": rows})
-    else:
-        say("\n".join(f"Wrote {count:,} rows to {path}" for path, count in rows.items()))
+        return
+    say("\n".join(f"Wrote {count:,} rows to {path}" for path, count in rows.items()))
+    if isinstance(ws.find(name, dataset, view=view, head=head), SavedBlend):
+        say(_CROSS_FITTED if cross_fitted else _FINAL_WEIGHTS)

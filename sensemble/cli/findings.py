@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from sensemble.cli.console import print_table, say
+from sensemble.cli.console import direction, print_table, say
 from sensemble.core.errors import counted, listing
 
 if TYPE_CHECKING:
@@ -18,9 +18,12 @@ if TYPE_CHECKING:
 
 def comparison(result: "Comparison") -> None:
     """Print two scores, their difference and the verdict."""
-    print_table(["", result.metric], zip(result.names, map(_number, result.scores), strict=True))
+    metric = result.metric + direction(result.higher_is_better)
+    print_table(["", metric], zip(result.names, map(_number, result.scores), strict=True))
     people = "" if result.subjects is None else f" of {counted(result.subjects, 'subject')}"
     gain = _gain(result.difference.gain, result.difference.interval)
+    if result.too_few and not result.difference.is_noise:  # one subject's interval is by row
+        gain = f"{result.difference.gain:+.4f}"
     say(f"Gain of '{result.names[0]}' on {result.rows:,} rows{people}: {gain}")
     say(result.verdict, "bold")
     for note in result.notes:
@@ -48,34 +51,50 @@ def scaling(data: "Dataset", curve: "Scaling") -> None:
     """Print a scaling curve as a table."""
     runs = counted(len(curve.members), "run")
     say(f"{data.title}: {curve.subsets} random subsets a size, of {runs}", "bold")
+    if curve.rows < (rows := len(data.scored_rows)):
+        say(f"Some runs lack folds, so every figure is on {curve.rows:,} of the {rows:,} rows.")
+    metric = curve.metric + direction(data.metric.higher_is_better)
     print_table(
-        ["size", curve.metric, "5% to 95%", "greedy", "agreement", "5% to 95%"],
+        ["size", metric, "5% to 95%", "greedy", "agreement", "5% to 95%"],
         (
             [point.size, *_spread(point.score), _number(point.greedy), *_spread(point.agreement)]
             for point in curve.points
         ),
     )
-    say(f"The fewest within noise of them all: {listing(curve.smallest, most=10)}")
+    say(f"Greedy picks score best with {counted(curve.best_size, 'member')}.")
+    say(f"The fewest within noise of that: {listing(curve.smallest, most=10)}")
     _oracle(curve.oracle)
 
 
-def members(report: "MemberReport") -> None:
+def members(data: "Dataset", report: "MemberReport") -> None:
     """Print each member's contribution, and how often each pair disagrees."""
-    say(f"OOF {report.metric} {report.score:.4f}, on {report.rows:,} rows", "bold")
-    numbered = list(enumerate(report.members, start=1))
+    metric = report.metric + direction(data.metric.higher_is_better)
+    say(f"OOF {metric} {report.score:.4f}, on {report.rows:,} rows", "bold")
+    numbered, is_uneven = list(enumerate(report.members, start=1)), report.shared_rows < report.rows
     print_table(
-        ["", "member", "weight", "alone", "contribution"],
+        ["", "member", "weight", "folds", "alone", "contribution"],
         (
             [
                 number,
                 member.name,
                 f"{member.weight:.3f}",
+                f"{member.folds}/{len(data.folds)}" if is_uneven else "",
                 _number(member.alone),
                 _number(member.contribution, "+.4f"),
             ]
             for number, member in numbered
         ),
     )
+    if is_uneven:
+        say(
+            f"'alone' is on a member's own folds. 'contribution' is on all {report.rows:,} rows, "
+            "and counts a row that no other member predicts as a guess."
+        )
+    if report.oracle is None:
+        say("The members have no fold in common, so there is no disagreement or oracle to show.")
+        return
+    if is_uneven:
+        say(f"The figures below are on the {report.shared_rows:,} rows that every member predicts.")
     say("\nDisagreement: the share of rows on which two members pick different classes", "bold")
     print_table(
         ["", *(str(number) for number, _ in numbered)],
@@ -87,13 +106,15 @@ def members(report: "MemberReport") -> None:
     _oracle(report.oracle)
 
 
-def mistakes(report: "Mistakes", most: int) -> None:
+def mistakes(data: "Dataset", report: "Mistakes", most: int) -> None:
     """Print the worst classes, class groups, subjects and pairs, up to `most` of each."""
+    from sensemble.data.folds.nouns import group_noun
+
     say(f"Accuracy {report.accuracy:.4f}, on {report.rows:,} rows. The worst come first.", "bold")
     tables = {
         "class": report.classes,
         "class group": report.class_groups,
-        "subject": report.subjects,
+        group_noun(data.group_column): report.subjects,
     }
     for title, parts in tables.items():
         if parts:

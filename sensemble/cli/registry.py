@@ -11,6 +11,7 @@ from sensemble.cli import console
 from sensemble.cli.console import print_json, print_table, say
 from sensemble.cli.options import AsJson, DataName, WorkspacePath, open_workspace
 from sensemble.core.errors import SensembleError, listing
+from sensemble.scoring.outputs import Output
 
 if TYPE_CHECKING:
     from sensemble.platform.maintenance.removal import Removal
@@ -191,9 +192,9 @@ def _report(record: "Run | SavedBlend", as_json: bool, words: str) -> None:
 
 
 def _report_champion(blend: "SavedBlend", as_json: bool) -> None:
-    scores = blend.blend.scores
+    scores, name = blend.blend.scores, Output(blend.view).qualify(f"'{blend.registered_name}'")
     words = (
-        f"The champion is '{blend.registered_name}', version {blend.version}, with an estimated "
+        f"The champion is {name}, version {blend.version}, with an estimated "
         f"{scores.metric} of {scores.estimate:.4f}."
     )
     console.show(blend, as_json, lambda: say(words))

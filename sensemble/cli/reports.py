@@ -2,19 +2,20 @@
 
 import shlex
 import textwrap
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from sensemble.cli.console import print_table, say, stderr
+from sensemble.cli.console import direction, print_table, say, stderr
 from sensemble.core.errors import counted, duration, listing
 from sensemble.core.notebook import cell_text
 from sensemble.core.settings import to_yaml
+from sensemble.scoring.outputs import ALL_SENSORS, Output
 
 if TYPE_CHECKING:
+    from sensemble.analysis.comparison import Comparison
     from sensemble.data.dataset import Dataset
     from sensemble.ensemble.blend import Blend, Scores
     from sensemble.platform.tracking.records import Run, SavedBlend
-    from sensemble.scoring.outputs import Output
     from sensemble.search.results import StudyResult
     from sensemble.workflows.export import Exported
     from sensemble.workflows.predicted import Predicted
@@ -22,13 +23,32 @@ if TYPE_CHECKING:
 _TAG_WIDTH = 40
 
 
-def runs(data: "Dataset", ranked: Sequence["Run"], tied: Collection["Run"] = ()) -> None:
+def runs(
+    data: "Dataset",
+    ranked: Sequence["Run"],
+    best: "Run | None" = None,
+    against_best: Mapping[str, "Comparison"] = {},
+) -> None:
     """Print a leaderboard, with a key to the marks beside its scores."""
     output = ranked[0].output
     scored = data.for_head(output.head)
-    say(f"{output.qualify(data.title)}: {scored.metric.name} on {data.population}", "bold")
+    metric = scored.metric.name + direction(scored.metric.higher_is_better)
+    say(f"{output.qualify(data.title)}: {metric} on {data.population}", "bold")
+    too_few = {id: found.too_few for id, found in against_best.items() if found.too_few}
+    outcomes = {id: found.outcome for id, found in against_best.items() if id not in too_few}
+    name = f"the best, {best.name}" if best else ""
+    if best and "noise" in outcomes.values():
+        outcomes[best.run_id] = "noise"
     marks = {
-        "≈": ("cannot be told from the best", lambda run: len(tied) > 1 and run in tied),
+        "≈": (f"cannot be told from {name}", lambda run: outcomes.get(run.run_id) == "noise"),
+        "~": (
+            f"too few {listing(set(too_few.values()))} to tell it from {name}",
+            lambda run: run.run_id in too_few,
+        ),
+        ">": (
+            f"on the rows that both predicted, better than {name}",
+            lambda run: outcomes.get(run.run_id) == "better",
+        ),
         "*": (
             "stopped on the validation fold, which flatters the score",
             lambda run: run.stopped_on_validation,
@@ -80,7 +100,7 @@ def unranked(records: Sequence["Run"]) -> None:
             say(f"Without a score, and {status}: {listing(names)}", "dim")
 
 
-def other_leaderboards(outputs: Sequence["Output"]) -> None:
+def other_leaderboards(outputs: Sequence[Output]) -> None:
     """Point to the leaderboards of other views and heads."""
     for output in outputs:
         say(f"There are also runs for --view {output.view} --head {output.head}", "dim")
@@ -97,8 +117,10 @@ def blends(saved: Sequence["SavedBlend"], champion: "SavedBlend | None") -> None
             blend.scores.interval_text,
             blend.scores.baseline_text,
         )
-        rows.append([record.name, *scores, len(blend.members), blend.method, mark])
-    print_table(["blend", "estimate", "95% interval", "guessing", "members", "method", ""], rows)
+        view = "" if blend.view == ALL_SENSORS else blend.view
+        rows.append([record.name, view, *scores, len(blend.members), blend.method, mark])
+    header = ["blend", "view", "estimate", "95% interval", "guessing", "members", "method", ""]
+    print_table(header, rows)
     for record in saved:
         if uncorrected := record.blend.scores.uncorrected:
             say(f"'{record.name}' is not corrected for: {'; '.join(uncorrected)}.", "dim")
@@ -109,13 +131,15 @@ def blend(data: "Dataset", record: "SavedBlend") -> None:
     blend = record.blend
     scores = blend.scores
     method = f"auto, which took {blend.method}" if blend.automatic else blend.method
-    say(f"Blend '{record.name}', version {record.version}, on {data.title}: {method}", "bold")
+    name = Output(blend.view).qualify(f"'{record.name}'")
+    say(f"Blend {name}, version {record.version}, on {data.title}: {method}", "bold")
     if blend.is_flat:
         weights = ([name, f"{share:.3f}"] for name, share in blend.members.items())
         print_table(["member", "weight"], weights)
     else:
         say(to_yaml(_outline(blend.settings()["tree"])))
-    say(f"Estimated {scores.metric} on {scores.population}: {scores.estimate:.4f}", "bold")
+    metric = scores.metric + direction(data.metric.higher_is_better)
+    say(f"Estimated {metric} on {scores.population}: {scores.estimate:.4f}", "bold")
     _beside_estimate(scores)
     say(f"  On the rows that chose it (OOF): {scores.oof:.4f}")
     if blend.latency_ms and blend.megabytes:

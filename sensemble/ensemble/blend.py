@@ -7,6 +7,7 @@ from ..core.errors import counted
 from ..core.notebook import MOST_ROWS, html_card, html_table
 from ..core.options import Options
 from ..core.settings import Settings
+from ..scoring.outputs import Output, common_view
 from .tree import AnyNode, Mean
 
 if TYPE_CHECKING:
@@ -82,6 +83,11 @@ class Blend(Options):
         return dict(named)
 
     @property
+    def view(self) -> str:
+        """The view in which all its members predict the label, such as `imu`, or else `all`."""
+        return common_view(member.output for member, _ in self.tree.shares()).view
+
+    @property
     def is_flat(self) -> bool:
         """A blend is flat if it is one weighted mean of runs, which `members` describes in full."""
         return isinstance(self.tree, Mean) and not any(node.children for node in self.tree.mean)
@@ -98,11 +104,11 @@ class Blend(Options):
         """Summarise the blend, as `--json` prints it.
 
         Returns:
-            One flat dictionary of `members`, the fields of `scores`, and the blend's other fields
-            except `tree`.
+            One flat dictionary of `members`, `view`, the fields of `scores`, and the blend's other
+            fields except `tree`.
         """
         rest = self.model_dump(exclude={"scores", "tree"})
-        return {"members": self.members, **self.scores.model_dump(), **rest}
+        return {"members": self.members, "view": self.view, **self.scores.model_dump(), **rest}
 
     def to_frame(self) -> "pd.DataFrame":
         """Convert the members to a DataFrame.
@@ -116,8 +122,8 @@ class Blend(Options):
         return frame.set_index("member")
 
     def __repr__(self) -> str:
-        members = counted(len(self.members), "member")
-        return f"<Blend: {members}, estimate {self.scores.estimate:.4f}>"
+        title, members = Output(self.view).qualify("Blend"), counted(len(self.members), "member")
+        return f"<{title}: {members}, estimate {self.scores.estimate:.4f}>"
 
     def _repr_html_(self, title: str = "Blend") -> str:
         scores, members = self.scores, self._heaviest_first()
@@ -131,7 +137,7 @@ class Blend(Options):
             "method": self.method,
         }
         table = html_table(["member", "weight"], members[:MOST_ROWS], len(members))
-        return html_card(title, facts, table)
+        return html_card(Output(self.view).qualify(title), facts, table)
 
     def _heaviest_first(self) -> list[tuple[str, float]]:
         return sorted(self.members.items(), key=lambda pair: -pair[1])

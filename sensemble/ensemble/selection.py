@@ -14,6 +14,7 @@ from .costs import NO_LIMIT, Cost
 from .cross_fitting import cross_fit
 from .greedy import greedy_weights
 from .mixtures import is_tall, on_fold
+from .partial_members import restrained
 from .pool import Pool
 from .ranking import rank
 from .tuning import tuned_weights
@@ -102,6 +103,8 @@ class Selection:
                     members = self._affordable(pool, members)
                 weights = np.zeros(len(pool))
                 weights[members] = self._weigh(pool, members, folds)
+                if self.method != "uniform":
+                    weights = restrained(pool, weights, folds)
                 pool.choices[key] = weights / weights.sum()
         return pool.choices[key]
 

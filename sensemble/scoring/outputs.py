@@ -1,6 +1,7 @@
 """Names the different sets of predictions that one model can produce."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ..core.errors import SensembleError
@@ -37,3 +38,9 @@ class Output:
 
 
 MAIN = Output()
+
+
+def common_view(outputs: Iterable[Output]) -> Output:
+    """Return the one view in which these outputs predict the label, or else the main output."""
+    views = {output.view for output in outputs if output.head == LABEL}
+    return Output(*views) if len(views) == 1 else MAIN

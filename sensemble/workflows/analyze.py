@@ -11,14 +11,22 @@ from sensemble.analysis.scaling import SUBSETS, Scaling, scaling
 from sensemble.analysis.scouting import Scouting, scouting
 from sensemble.analysis.suspect_labels import SuspectLabels, suspect_labels
 from sensemble.core.errors import SensembleError, option
-from sensemble.ensemble.pool import Pool, best_first
+from sensemble.data.dataset import Dataset
+from sensemble.ensemble.pool import Pool
 from sensemble.platform.tracking.experiment import Experiment
 from sensemble.platform.tracking.records import Run, SavedBlend
 from sensemble.scoring.outputs import ALL_SENSORS, Output
-from sensemble.scoring.predictions import average
+from sensemble.scoring.predictions import Predictions, average
 from sensemble.workflows import quotas
-from sensemble.workflows.blend_preview import BlendPreview, pool_of, report_members
-from sensemble.workflows.picking import Pick, best_complete, find_usable
+from sensemble.workflows.blend_preview import BlendPreview, pool_of
+from sensemble.workflows.contributions import report_members
+from sensemble.workflows.picking import (
+    Pick,
+    best_complete,
+    default_candidates,
+    find_usable,
+    share_a_fold,
+)
 
 MOST_SCALED, MOST_JUDGES = 30, 10
 
@@ -52,12 +60,7 @@ class Analysis:
             Both scores, and their difference with a 95% interval.
         """
         a, b = (self._find(name, view) for name in (first, second))
-        comparison = compare(
-            self._data, (a.name, b.name), a.unbiased_predictions(), b.unbiased_predictions()
-        )
-        return replace(
-            comparison, flattered=tuple(x.name for x in (a, b) if self._may_be_optimistic(x))
-        )
+        return self._compare(self._data, a, b, b.unbiased_predictions())
 
     def differences(self, first: Run, second: Run) -> dict[str, tuple[str | None, str | None]]:
         """List the parameters in which two runs differ.
@@ -73,10 +76,44 @@ class Analysis:
         pairs = {key: (first.params.get(key), second.params.get(key)) for key in keys}
         return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
 
+    def candidates(self, view: str = ALL_SENSORS) -> list[Run]:
+        """List the runs that `blend` and `scaling` choose from when they are given no filter.
+
+        Args:
+            view: The name of the set of sensors that the models were given, such as `imu`.
+
+        Returns:
+            The complete runs that nothing replaces, best first. There may be none.
+        """
+        return default_candidates(self._experiment, view)
+
+    def against_best(
+        self, ranked: Sequence[Run], among: Sequence[Run] | None = None
+    ) -> dict[str, Comparison]:
+        """Compare runs with a leaderboard's best complete run, as `compare` does.
+
+        Args:
+            ranked: The leaderboard, best first.
+            among: Compare only these runs. Each reads a run's predictions, so this saves time.
+
+        Returns:
+            By run id, the comparison of that run (first) with the best (second). The best itself
+            is absent, and so are the runs that have no fold in common with it.
+        """
+        if not ranked:
+            return {}
+        best = best_complete(ranked)
+        data, reference = self._data.for_head(best.output.head), best.predictions()
+        return {
+            run.run_id: self._compare(data, run, best, reference)
+            for run in (ranked if among is None else among)
+            if run.run_id != best.run_id and share_a_fold(run, best)
+        }
+
     def tied_with_best(
         self, ranked: Sequence[Run], among: Sequence[Run] | None = None
     ) -> list[Run]:
-        """Find the runs that trail a leaderboard's best complete run by no more than noise.
+        """Find the runs that `against_best` does not show to be worse than the best complete run.
 
         Args:
             ranked: The leaderboard, best first.
@@ -87,21 +124,10 @@ class Analysis:
         """
         if not ranked:
             return []
-        best = best_complete(ranked)
-        data, reference = self._data.for_head(best.output.head), best.predictions()
-
-        def is_tied(run: Run) -> bool:
-            if not run.fold_scores.keys() & best.fold_scores.keys():
-                return False
-            # On the two or three subjects of one fold, any gap at all would pass for noise.
-            by_subject = run.status == "complete"
-            comparison = compare(
-                data, (run.name, best.name), run.predictions(), reference, by_subject
-            )
-            return comparison.difference.interval[1] >= 0
-
-        asked = ranked if among is None else among
-        return [run for run in asked if run.run_id == best.run_id or is_tied(run)]
+        comparisons = self.against_best(ranked, among)
+        tied = {run_id for run_id, found in comparisons.items() if found.outcome != "worse"}
+        tied.add(best_complete(ranked).run_id)
+        return [run for run in (ranked if among is None else among) if run.run_id in tied]
 
     def suggest(
         self,
@@ -144,9 +170,8 @@ class Analysis:
         return [run for run, weight in zip(runs, weights, strict=True) if weight]
 
     def read_ahead(self) -> None:
-        """Load every complete run's predictions now, so that later suggestions come faster."""
-        runs = [run for run in self._experiment.runs() if run.status == "complete"]
-        pool = pool_of(self._data, best_first(self._data, runs))
+        """Load every candidate's predictions now, so that later suggestions come faster."""
+        pool = pool_of(self._data, self.candidates())
         for member in range(len(pool)):
             pool.answers(member)
 
@@ -203,7 +228,7 @@ class Analysis:
     ) -> Scaling:
         """Measure how the score and the members' agreement grow with the size of the ensemble.
 
-        It takes the best 30 complete runs, unless `members`, `top`, `per_family` or `min_score`
+        It takes the best 30 `candidates`, unless `members`, `top`, `per_family` or `min_score`
         sets the number.
 
         Args:
@@ -263,8 +288,8 @@ class Analysis:
         """Rank the clips by how likely their labels are to be wrong.
 
         Args:
-            name: A run or a blend, named as for `Workspace.find`. By default, the champion, or
-                without one, the mean of the ten best complete runs.
+            name: A run or a blend, named as for `Workspace.find`. By default, the champion if it
+                is of this view, or else the mean of the ten best `candidates`.
             view: The name of the set of sensors that the model was given, such as `imu`.
 
         Returns:
@@ -276,7 +301,7 @@ class Analysis:
         experiment, judges = self._experiment, list[Run | SavedBlend]()
         if name is not None:
             judges.append(self._find(name, view))
-        elif view == ALL_SENSORS and (champion := experiment.champion()):
+        elif (champion := experiment.champion()) and champion.view == view:
             judges.append(champion)
         else:
             judges += Pick(view=view, top=MOST_JUDGES).shortlist(experiment)
@@ -345,7 +370,23 @@ class Analysis:
         """
         return quotas.report(self._experiment, self._find(name, view), quota)
 
+    def _compare(
+        self,
+        data: Dataset,
+        first: Run | SavedBlend,
+        second: Run | SavedBlend,
+        reference: Predictions,
+    ) -> Comparison:
+        """`reference` has the second's predictions, which many comparisons can share."""
+        comparison = compare(
+            data, (first.name, second.name), first.unbiased_predictions(), reference
+        )
+        flattered = (record.name for record in (first, second) if self._may_be_optimistic(record))
+        return replace(comparison, flattered=tuple(flattered))
+
     def _may_be_optimistic(self, record: Run | SavedBlend) -> bool:
+        if isinstance(record, Run):
+            return record.may_be_optimistic
         return any(
             self._experiment.member(member).may_be_optimistic for member, _ in record.tree.shares()
         )

@@ -2,26 +2,28 @@
 
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from sensemble.analysis.comparison import Comparison, compare
-from sensemble.analysis.members import MemberReport, member_report
+from sensemble.analysis.members import MemberReport
+from sensemble.core.errors import SensembleError
 from sensemble.core.progress import Progress
 from sensemble.data.dataset import Dataset
+from sensemble.ensemble.blend import Blend
 from sensemble.ensemble.greedy import gains_of_adding
-from sensemble.ensemble.mixtures import Mixtures
 from sensemble.ensemble.pool import Pool, best_first
-from sensemble.ensemble.tree import Mean, Member, Node
-from sensemble.platform.tracking.blend_logger import stored_context
+from sensemble.ensemble.tree import Member
+from sensemble.platform.tracking.blend_logger import save_blend
 from sensemble.platform.tracking.experiment import Experiment
-from sensemble.platform.tracking.records import Run
-from sensemble.scoring.outputs import ALL_SENSORS, LABEL, Output
-from sensemble.scoring.predictions import Predictions
+from sensemble.platform.tracking.records import Run, SavedBlend
+from sensemble.scoring.outputs import ALL_SENSORS, Output
 from sensemble.workflows.blend import draft_blend
-from sensemble.workflows.picking import Pick, believable, best_complete
+from sensemble.workflows.contributions import report_members
+from sensemble.workflows.picking import Pick, best_complete, default_candidates
 
 _last_pool: dict[str, tuple[tuple[Member, ...], Pool]] = {}
 
@@ -45,7 +47,10 @@ class BlendPreview:
         """The blend compared with the dataset's best single run, which need not be a member."""
         data, best = self._experiment.data, best_complete(self._ranked)
         unbiased = self._draft.evaluation.cross_fitted
-        return compare(data, ("blend", best.name), unbiased, best.predictions())
+        comparison = compare(data, ("blend", best.name), unbiased, best.predictions())
+        members = (self._experiment.member(member) for member, _ in self.blend.tree.shares())
+        flattered = ["blend"] * any(run.may_be_optimistic for run in members)
+        return replace(comparison, flattered=(*flattered, *[best.name] * best.may_be_optimistic))
 
     @cached_property
     def members(self) -> MemberReport:
@@ -54,14 +59,13 @@ class BlendPreview:
 
     @cached_property
     def additions(self) -> list[tuple[Run, float]]:
-        """The complete runs that would raise the OOF score, with their gains, largest first."""
+        """The candidates that would raise the OOF score, with their gains, largest first."""
         shares = {member.run_id: share for member, share in self.blend.tree.shares()}
-        named = self._pick.members or ()
-        taken = {
-            run.oof_source for run in self._ranked if run.run_id in shares or run.name in named
-        }
-        offered = set(believable([run for run in self._ranked if run.status == "complete"]))
-        runs = [run for run in self._ranked if run in offered or run.run_id in shares]
+        named = self._experiment.find_all(self._pick.members or (), Output(self._pick.view))
+        inside = shares.keys() | {run.run_id for run in named}
+        taken = {run.oof_source for run in self._ranked if run.run_id in inside}
+        offered = {run.run_id for run in default_candidates(self._experiment, self._pick.view)}
+        runs = [run for run in self._ranked if run.run_id in offered or run.run_id in shares]
         pool = pool_of(self._experiment.data, runs)
         weights = np.array([shares.get(run.run_id, 0.0) for run in runs])
         rows = pool.rows_of(np.flatnonzero(weights).tolist(), range(len(pool.data.folds)))
@@ -71,6 +75,26 @@ class BlendPreview:
             for at in sorted(gains, key=lambda at: -gains[at])
             if gains[at] > 1e-9 and runs[at].oof_source not in taken
         ]
+
+    def save(self, name: str, champion: bool = False) -> SavedBlend:
+        """Save the blend as `Workspace.blend` would, unless it is this name's newest version.
+
+        Args:
+            name: What to call the blend. Using a name again for another blend adds a version.
+            champion: Mark it as the blend to ship. A dataset's first blend always gets the mark.
+
+        Returns:
+            The saved blend.
+        """
+        experiment = self._experiment
+        experiment.check_name(name, SavedBlend)
+        with experiment.store.locks.holding(f"blend {experiment.id} {name}"):
+            newest = experiment.named(name)
+            if not (isinstance(newest, SavedBlend) and self._is_saved_as(newest)):
+                return save_blend(experiment, self._draft, name, champion)
+            if champion:
+                experiment.registry.set_champion(newest.registered_name, newest.version)
+            return newest
 
     def command(self, name: str, champion: bool = False) -> str:
         """Write the shell command that saves this blend.
@@ -106,10 +130,24 @@ class BlendPreview:
         ]
         return " ".join(["sensemble blend", *words, *["--champion"] * champion])
 
+    def _is_saved_as(self, saved: SavedBlend) -> bool:
+        with suppress(SensembleError, OSError):  # a damaged blend is worth replacing
+            return _essence(saved.blend) == _essence(self.blend)
+        return False
+
     @cached_property
     def _ranked(self) -> list[Run]:
         runs = self._experiment.runs(Output(self._pick.view))
         return best_first(self._experiment.data, [run for run in runs if run.is_usable])
+
+
+def _essence(blend: Blend) -> object:
+    """Reduce a blend to what stays the same when its members are renamed."""
+    members = [
+        (member.run_id, member.output, member.folds, member.weight)
+        for member, _ in blend.tree.shares()
+    ]
+    return members, blend.is_flat, blend.method, blend.automatic, blend.scores
 
 
 def pool_of(data: Dataset, runs: Sequence[Run]) -> Pool:
@@ -126,49 +164,3 @@ def pool_of(data: Dataset, runs: Sequence[Run]) -> Pool:
     _last_pool.clear()
     _last_pool[data.fingerprint] = members, pool
     return pool
-
-
-def report_members(experiment: Experiment, tree: Node) -> MemberReport:
-    """Score the tree without each of its members in turn."""
-    data, shares = experiment.data, dict[Member, float]()
-    for member, share in tree.shares():
-        if member.head == LABEL:
-            shares[member.weighted(None)] = shares.get(member.weighted(None), 0) + share
-    context = stored_context(experiment, "oof")
-    pool = Pool(data, [_Pinned(experiment.member(member), member) for member in shares])
-    rows = pool.shared_rows()
-
-    def score(node: Node) -> float:
-        return data.score(node.evaluate(context).select(data.ids[rows]))
-
-    is_flat = isinstance(tree, Mean) and not any(child.children for child in tree.mean)
-    if is_flat and len(pool) > 1:  # then one pass scores them all
-        weights = np.array(list(shares.values()))
-        weightings = np.vstack([weights, weights * (1 - np.eye(len(pool)))])
-        whole, *rests = Mixtures(pool, list(range(len(pool))), rows).scores(weightings).tolist()
-        return member_report(pool, weights.tolist(), whole, rests)
-    without = [None if rest is None else score(rest) for rest in map(tree.without, shares)]
-    return member_report(pool, list(shares.values()), score(tree), without)
-
-
-@dataclass(frozen=True)
-class _Pinned:
-    """Presents a run to a pool with only the folds that a blend uses."""
-
-    run: Run
-    member: Member
-
-    @property
-    def name(self) -> str:
-        return self.member.output.qualify(self.member.run)
-
-    @property
-    def family(self) -> str:
-        return self.run.family
-
-    @property
-    def fold_scores(self) -> dict[int, float]:
-        return {fold: self.run.fold_scores[fold] for fold in self.member.folds}
-
-    def predictions(self) -> Predictions:
-        return self.run.predictions("oof", self.member.folds)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from sensemble.core.errors import SensembleError
 from sensemble.data.dataset import Dataset
 from sensemble.platform.storage.tags import Tag
 from sensemble.platform.tracking.annotations import as_tags
@@ -68,11 +69,15 @@ def export(
     data: Dataset,
     record: Run | SavedBlend,
     split: Split,
+    cross_fitted: bool,
     path: str | Path,
     force: bool,
 ) -> int:
     """Write predictions in the form that `import_files` reads, and return the number of rows."""
-    predictions, columns = record.predictions(split), {}
+    if cross_fitted and split != "oof":
+        raise SensembleError("Only out-of-fold rows are cross-fitted. Leave out cross_fitted.")
+    predictions = record.unbiased_predictions() if cross_fitted else record.predictions(split)
+    columns = {}
     if split == "oof":
         predictions = predictions.among(data.ids)
         # With a fold column, importing the file would verify what was never verified.

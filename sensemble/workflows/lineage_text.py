@@ -1,10 +1,12 @@
 """Words a lineage as the text that `show` prints."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import astuple
 from typing import Any
 
 from sensemble.core.errors import counted, listing
 from sensemble.core.settings import flatten
+from sensemble.scoring.outputs import ALL_SENSORS, LABEL, Output, common_view
 
 Facts = Mapping[str, Any]
 _MOST_SETTINGS = 12
@@ -14,12 +16,13 @@ _MAIN_KEYS = ("model.", "epochs", "batch_size", "optimizer.kind", "optimizer.lr"
 def described(lineage: Facts) -> str:
     """Give a title, and below it a labelled paragraph for each fact that is known."""
     version = f", version {lineage['version']}" if lineage["version"] else ""
-    title = f"{lineage['kind'].capitalize()} '{lineage['name']}'{version}"
+    members = lineage["members"]
+    name = common_view(map(_output, members)).qualify(f"'{lineage['name']}'")
+    title = f"{lineage['kind'].capitalize()} {name}{version}"
     if lineage["folder"]:
         title += f", exported to {lineage['folder']}"
     if lineage["champion"]:
         title += ": the champion at that time" if lineage["folder"] else ": the champion"
-    members = lineage["members"]
     sections = {
         "Score": _score(lineage["score"]),
         "Tags": [_pairs(lineage["tags"], len(lineage["tags"]))],
@@ -73,11 +76,7 @@ def _members(members: Sequence[Facts]) -> list[str]:
     lines = []
     for member in sorted(members, key=lambda member: -member["weight"]):
         score = member["score"]
-        output = [
-            score[part]
-            for part in ("view", "head")
-            if score.get(part) not in (None, "all", "label")
-        ]
+        output = [part for part in astuple(_output(member)) if part not in (ALL_SENSORS, LABEL)]
         facts: list[Any] = [
             f"{member['name']} ({', '.join(output)})" if output else member["name"],
             member["version"] and "@" not in member["name"] and f"version {member['version']}",
@@ -88,6 +87,11 @@ def _members(members: Sequence[Facts]) -> list[str]:
         if settings := _recipe(member["recipe"]) or _pairs(member["params"], 6):
             lines.append(f"       {settings}")
     return lines
+
+
+def _output(member: Facts) -> Output:
+    score = member["score"]
+    return Output(score.get("view") or ALL_SENSORS, score.get("head") or LABEL)
 
 
 def _recipe(recipe: Facts | None) -> str:

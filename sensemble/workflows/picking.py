@@ -1,23 +1,23 @@
 """These filters decide which runs a blend or an analysis may use."""
 
+import math
 import operator
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from functools import cache
 from itertools import chain, filterfalse
 from typing import Any
 
 from sensemble.core.errors import SensembleError, listing, option, unknown
 from sensemble.core.progress import Progress
 from sensemble.ensemble.costs import Cost
-from sensemble.ensemble.pool import Pool
+from sensemble.ensemble.pool import Pool, best_first
 from sensemble.ensemble.selection import Selection
-from sensemble.platform.storage.tags import Tag
 from sensemble.platform.tracking.experiment import Experiment
 from sensemble.platform.tracking.records import Run, SavedBlend
 from sensemble.scoring.outputs import ALL_SENSORS, Output
+from sensemble.workflows.replacement import not_replaced, one_of_each_twin
 
 _COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     "<=": operator.le,
@@ -110,8 +110,11 @@ class Pick:
         ]
 
     def shortlist(self, experiment: Experiment) -> list[Run]:
-        """Return the runs that pass all the filters on all the folds, best first."""
-        data, runs = experiment.data, self.candidates(experiment)
+        """Return the runs that pass all the filters on all the folds, best first.
+
+        A refit stands for its CV run even if both are named, as they have the same predictions.
+        """
+        data, runs = experiment.data, one_of_each_twin(self.candidates(experiment))
         passing = self.selection("cv").shortlist(Pool(data, runs), range(len(data.folds)))
         return [runs[index] for index in passing]
 
@@ -128,15 +131,45 @@ def searched(runs: Sequence[Run], text: str) -> list[Run]:
     return [run for run in runs if all(test(run) for test in tests)]
 
 
+def default_candidates(experiment: Experiment, view: str = ALL_SENSORS) -> list[Run]:
+    """Return the runs that a pick without filters takes, best first, reading no predictions."""
+    return best_first(experiment.data, believable(_counting(experiment.runs(Output(view)))))
+
+
 def best_complete(ranked: Sequence[Run]) -> Run:
-    """Return the best complete run, or the best of all if none is complete."""
-    return next((run for run in ranked if run.status == "complete"), ranked[0])
+    """Return the best complete run that nothing replaces, or else the best partial one."""
+    return _by_standing(ranked)[0]
+
+
+def runner_up(ranked: Sequence[Run]) -> Run | None:
+    """Return the run to compare `best_complete` with, or None if no other shares a fold."""
+    if not ranked:
+        return None
+    best, *others = _by_standing(ranked)
+    rivals = (run for run in others if run.oof_source != best.oof_source)
+    return next((run for run in rivals if share_a_fold(run, best)), None)
+
+
+def share_a_fold(first: Run, second: Run) -> bool:
+    """Return whether two runs can be compared."""
+    return not first.fold_scores.keys().isdisjoint(second.fold_scores)
 
 
 def find_usable(experiment: Experiment, name: str, output: Output) -> Run | SavedBlend:
-    """Look up a blend, or a run that has a score and has not failed."""
+    """Look up a blend of this view, or a run that has a score and has not failed.
+
+    A blend has only one set of predictions, so without a view, any blend will do.
+    """
     record = experiment.find(name, output)
-    return record if isinstance(record, SavedBlend) else require_usable(record)
+    if isinstance(record, Run):
+        return require_usable(record)
+    if output.view != ALL_SENSORS and record.view != output.view:
+        raise SensembleError(
+            f"'{record.name}' is a blend of the view {record.view}, and not of {output.view}. "
+            f"Leave out {option('view')}, name a run, or save a blend with "
+            f"{option('view', output.view)} and name that."
+        )
+    return record
 
 
 def require_usable(run: Run | SavedBlend) -> Run:
@@ -150,42 +183,24 @@ def require_usable(run: Run | SavedBlend) -> Run:
     return run
 
 
+def _counting(runs: Sequence[Run]) -> list[Run]:
+    """Keep the complete runs that nothing replaces."""
+    return not_replaced([run for run in runs if run.status == "complete" and run.version])
+
+
+def _by_standing(ranked: Sequence[Run]) -> list[Run]:
+    """Drop the replaced runs from a leaderboard, and put the complete ones first."""
+    return sorted(not_replaced(ranked), key=lambda run: run.status != "complete")
+
+
 def _complete(experiment: Experiment, output: Output) -> list[Run]:
-    """List the complete runs, without those that a newer version or a refit replaces."""
-    runs = [run for run in experiment.runs(output) if run.status == "complete" and run.version]
-    newest = {run.registered_name: run for run in runs}
-    if not runs:
+    if not (runs := _counting(experiment.runs(output))):
         raise SensembleError(
             f"{output.qualify(repr(experiment.data.name))} has no complete run. Add one with "
             f"`sensemble train` or `sensemble import`, or name partial runs with "
             f"{option('members')}."
         )
-    cv_runs = {run.cv_run_id for run in runs}  # a refit has its CV run's OOF rows, and replaces it
-    replaced = cv_runs | _trained_again(runs)
-    return [
-        run
-        for run in runs
-        if run.run_id not in replaced and (run.has_models or newest[run.registered_name] is run)
-    ]
-
-
-def _trained_again(runs: Sequence[Run]) -> set[str]:
-    """Find the ids of the runs whose recipe a later version of the trainer has trained too."""
-    versions = {run.run_id: int(run.tags.get(Tag.TRAINER_VERSION, 0)) for run in runs}
-
-    @cache
-    def later_values(version: int, keys: tuple[str, ...]) -> set[tuple[str | None, ...]]:
-        """Compare only the earlier run's keys, since a later recipe may have more."""
-        later = (run for run in runs if versions[run.run_id] > version)
-        return {tuple(map(run.params.get, keys)) for run in later}
-
-    latest = max(versions.values())
-    return {
-        run.run_id
-        for run in runs
-        if 0 < (version := versions[run.run_id]) < latest
-        and tuple(run.params.values()) in later_values(version, tuple(run.params))
-    }
+    return runs
 
 
 def _named(experiment: Experiment, names: Sequence[str], output: Output) -> list[Run]:
@@ -217,7 +232,7 @@ def _condition(text: str, runs: Sequence[Run], with_metrics: bool = False) -> Ca
     if parts is None:
         raise SensembleError(f"'{text}' is not a condition. Write one like epochs>=10 or seed=1.")
     key, sign, wanted = parts[1], parts[2], _comparable(parts[3].strip("'\""))
-    if sign not in ("=", "!=") and not isinstance(wanted, float):
+    if sign not in ("=", "!=") and (isinstance(wanted, str) or math.isnan(wanted)):
         raise SensembleError(f"In '{text}', {sign} needs a number, such as 10 or 0.9.")
     values = {run: _values_of(run, with_metrics) for run in runs}
     if not any(key in known for known in values.values()):

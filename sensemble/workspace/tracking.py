@@ -94,6 +94,7 @@ class TrackingMethods(WorkspaceBase):
         data: Data = None,
         *,
         split: Split = "oof",
+        cross_fitted: bool = False,
         view: str = ALL_SENSORS,
         head: str = LABEL,
         force: bool = False,
@@ -105,6 +106,9 @@ class TrackingMethods(WorkspaceBase):
             path: The file to write: CSV, unless it ends in .parquet or .npz.
             data: The dataset or its name. Optional if the workspace has only one.
             split: `"oof"` for the out-of-fold probabilities, or `"test"`.
+            cross_fitted: For a blend, write the rows that its estimate and the analyses use, in
+                which each fold is blended by a choice made without it. By default, every fold has
+                the final weights. A run has only one set of rows.
             view: The name of the set of sensors that the model was given, such as `imu`.
             head: What is predicted: `label`, `class_group` or a column of the dataset.
             force: Replace an existing file even if it holds something else.
@@ -115,4 +119,6 @@ class TrackingMethods(WorkspaceBase):
         experiment, name = self._home_of(name, data)
         record = find_usable(experiment, name, Output(view, head))
         outputs = OutputFiles(self.folder, self.progress)
-        return import_predictions.export(outputs, experiment.data, record, split, path, force)
+        return import_predictions.export(
+            outputs, experiment.data, record, split, cross_fitted, path, force
+        )

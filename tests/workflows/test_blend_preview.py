@@ -142,17 +142,6 @@ def test_background_tasks_complete_a_run_or_say_why_not(ws, data):
     assert ["killed" in task.message for task in background.tasks()] == [True]
 
 
-def test_a_partial_run_far_behind_on_two_subjects_is_no_tie(ws, table):
-    right = np.eye(4)[table.labels]
-    subjects = np.unique(table.groups[table.folds[0].valid])
-    wrong = (table.groups == subjects[0]) | (np.arange(96) % 2 == 0)
-    log(ws, table, "best", right)
-    log(ws, table, "behind", np.where(wrong[:, None], np.roll(right, 1, axis=1), right), folds=1)
-    log(ws, table, "level", right, folds=1)
-    assert ws.analysis().compare("best", "behind").difference.is_noise
-    assert [run.name for run in ws.analysis().tied_with_best(ws.leaderboard())] == ["best", "level"]
-
-
 def test_a_store_at_rest_is_not_read_again_until_it_changes(ws, table, model, monkeypatch):
     log(ws, table, "a", model())
     for file in ws.folder.root.glob("mlflow.db*"):

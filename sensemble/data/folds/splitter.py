@@ -16,6 +16,7 @@ from ..windows import RECORDING, window_starts
 from .blocks import ClipSpans, blocks_of_time
 from .fold import GAP, TRAIN_ONLY, draw_folds, keeps_apart, merged_by_duplicates
 from .grouping import most_classes_in_one_group, single_group_classes
+from .nouns import SUBJECT, group_noun
 from .subjects import group_kind
 
 SAME_PEOPLE = "new clips from the same people"
@@ -185,9 +186,7 @@ class Splitter:
 
     @property
     def _is_by_people(self) -> bool:
-        """Return whether the groups are people. A column with an unusual name counts as people."""
-        column = self._column
-        return column not in (None, RECORDING) and group_kind(str(column)) in ("person", None)
+        return group_noun(self._column) == SUBJECT
 
     def _units(self, ties: Ties) -> Sequence[str]:
         """Name each row's group, or else its clip, with those that share frames as one."""

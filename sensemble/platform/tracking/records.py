@@ -568,6 +568,11 @@ class SavedBlend(Record):
         return self.blend.members
 
     @property
+    def view(self) -> str:
+        """The view in which all its members predict the label, such as `imu`, or else `all`."""
+        return self.blend.view
+
+    @property
     def oof(self) -> float:
         """The score on the rows that chose the members and weights, which is optimistic."""
         return self.blend.scores.oof
@@ -626,10 +631,10 @@ class SavedBlend(Record):
 
     def __repr__(self) -> str:
         try:
-            about = f"{counted(len(self.members), 'member')}, estimate {self.estimate:.4f}"
+            name, members = Output(self.view).qualify(self.name), len(self.members)
         except (SensembleError, OSError):  # one damaged blend must not hide a list of them
-            about = "unreadable"
-        return f"<SavedBlend {self.name}: {about}>"
+            return f"<SavedBlend {self.name}: unreadable>"
+        return f"<SavedBlend {name}: {counted(members, 'member')}, estimate {self.estimate:.4f}>"
 
     def _repr_html_(self) -> str:
         return self.blend._repr_html_(f"Blend {self.name}")

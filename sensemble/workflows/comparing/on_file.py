@@ -54,7 +54,7 @@ def compare_on_file(
         remarks.append("The two datasets are scored differently, so accuracy is compared.")
     subjects, names = Subjects.of(sources, datasets, rows), (models[0].name, models[1].name)
     return replace(
-        paired(names, metric, labels, tables, subjects.numbers, subjects.are_people),
+        paired(names, metric, labels, tables, subjects.groups(datasets)),
         left_out=left_out,
         shared_subjects=subjects.shared,
         notes=(*notes, *remarks, *subjects.notes()),

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sensemble.analysis.comparison import Groups, has_several_groups
 from sensemble.core.errors import listing
 from sensemble.core.ordering import encode, natural_order
 from sensemble.data.columns import find_column
 from sensemble.data.dataset import Dataset
+from sensemble.data.folds.nouns import group_noun
 from sensemble.data.folds.subjects import group_columns, group_kind
 from sensemble.data.source import Source
 from sensemble.data.spelling import group_name
@@ -39,16 +41,14 @@ class Subjects:
         shared = (name for name in natural_order(names) if group_name(name) in known)
         return cls(column, names, tuple(shared))
 
-    @property
-    def numbers(self) -> np.ndarray | None:
-        """Each clip's subject as a number, or None unless there are several."""
-        names = list(map(group_name, self.names))
-        return encode(names) if len(set(names)) > 1 else None
-
-    @property
-    def are_people(self) -> bool:
-        """Whether the column names people. One with an unusual name is taken to."""
-        return self.column != RECORDING and group_kind(self.column or "") in ("person", None)
+    def groups(self, datasets: Sequence[Dataset]) -> Groups | None:
+        """Number each clip's subject, if the file names any."""
+        if not any(self.names):
+            return None
+        noun = group_noun(self.column)
+        alike = (data for data in datasets if group_noun(data.group_column) == noun)
+        numbers = encode(list(map(group_name, self.names)))
+        return Groups(numbers, noun, any(map(has_several_groups, alike)))
 
     def notes(self) -> Iterator[str]:
         """Say what the subjects mean for the scores and the interval."""
@@ -57,7 +57,7 @@ class Subjects:
                 f"In '{self.column}', the training data also has {listing(self.shared)}. That "
                 "favours a model that was trained on them."
             )
-        if self.numbers is None:
+        if len(set(map(group_name, self.names))) < 2:
             who = "are of one subject or recording" if self.names else "name no subjects"
             yield f"The clips {who}, so the interval does not cover other people."
 
