@@ -30,12 +30,13 @@ def leaderboard(
     as_json: AsJson = False,
 ) -> None:
     """List a dataset's runs, best first, and its blends."""
-    from sensemble.workflows.picking import best_complete
+    from sensemble.workflows.picking import best_complete, searched
+    from sensemble.workflows.replacement import not_replaced
 
     ws = open_workspace(workspace)
     dataset = ws.data(data)
     ranked = ws.leaderboard(dataset, view=view, head=head)  # a search does not change the best
-    runs = ws.leaderboard(dataset, view=view, head=head, search=search) if search else ranked
+    runs = searched(ranked, search)
     tested, best = runs[:_MOST_TESTED], best_complete(ranked) if ranked else None
     comparisons = ws.analysis(dataset).against_best(ranked, tested)
     if as_json:
@@ -45,7 +46,7 @@ def leaderboard(
         return
     others = [other for other in ws.outputs(dataset) if (other.view, other.head) != (view, head)]
     if runs:
-        reports.runs(dataset, runs, best, comparisons)
+        reports.runs(dataset, runs, best, comparisons, set(ranked) - set(not_replaced(ranked)))
         if len(tested) < len(runs):
             say(f"Only the first {len(tested)} were compared with the best.", "dim")
     elif search:

@@ -2,7 +2,7 @@
 
 import shlex
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from sensemble.cli.console import direction, print_table, say, stderr
@@ -28,6 +28,7 @@ def runs(
     ranked: Sequence["Run"],
     best: "Run | None" = None,
     against_best: Mapping[str, "Comparison"] = {},
+    replaced: Collection["Run"] = (),
 ) -> None:
     """Print a leaderboard, with a key to the marks beside its scores."""
     output = ranked[0].output
@@ -36,7 +37,9 @@ def runs(
     say(f"{output.qualify(data.title)}: {metric} on {data.population}", "bold")
     too_few = {id: found.too_few for id, found in against_best.items() if found.too_few}
     outcomes = {id: found.outcome for id, found in against_best.items() if id not in too_few}
-    name = f"the best, {best.name}" if best else ""
+    name = "the best"
+    if best and best.run_id != ranked[0].run_id:
+        name = f"the best complete run, {best.name}"
     if best and "noise" in outcomes.values():
         outcomes[best.run_id] = "noise"
     marks = {
@@ -57,6 +60,7 @@ def runs(
             "refitted on all the rows; the score is that of its CV run",
             lambda run: run.cv_run_id is not None,
         ),
+        "↓": ("replaced by a refit or a later version, so not blended", replaced.__contains__),
         "∅": ("its weights were freed by gc", lambda run: run.has_recipe and not run.has_models),
         "?": (
             "unverified: no fold column confirms that it was made on these folds",

@@ -104,3 +104,11 @@ def test_without_a_file_the_dataset_that_has_both_names_is_used(ws):
 def test_what_cannot_be_compared_is_refused_with_its_cause(ws, names, file, message):
     with pytest.raises(SensembleError, match=message):
         ws.compare(*names, on=file)
+
+
+def test_one_subject_of_a_file_is_too_few(ws):
+    one_subject = TRUTH.assign(subject="new")
+    assert ws.compare("own/right", "v1/own/half", on=one_subject).outcome == "too few subjects"
+    assert (
+        ws.compare("own/right", "v1/own/half", on=TRUTH.drop(columns="subject")).outcome == "better"
+    )

@@ -50,3 +50,11 @@ def test_the_greedy_curve_stays_at_chance_on_noise(tmp_path):
     data = store(tmp_path, labelled(np.arange(600) % 5))
     curve = scaling(Pool(data, random_members(data, [0] * 30)), subsets=5)
     assert np.mean([point.greedy for point in curve.points]) == pytest.approx(0.2, abs=0.02)
+
+
+def test_the_smallest_is_measured_against_the_best_size_and_not_against_all(tmp_path):
+    data = store(tmp_path, labelled(np.arange(600) % 5), metric="log_loss")
+    curve = scaling(Pool(data, random_members(data, [2, 2] + [0] * 6)), subsets=5)
+    losses = [point.greedy for point in curve.points]
+    assert losses[1] < losses[0] < losses[-1]
+    assert (curve.best_size, sorted(curve.smallest)) == (2, ["m0", "m1"])

@@ -130,3 +130,21 @@ def test_any_partial_members_give_probabilities(data, method, folds):
     for predictions in (evaluation.oof, evaluation.cross_fitted):
         np.testing.assert_allclose(predictions.probabilities.sum(axis=1), 1, atol=1e-5)
     assert evaluation.scores.rows >= 100
+
+
+@pytest.mark.parametrize("method", ["cv", "broad", "greedy", "optuna"])
+@pytest.mark.parametrize("seed", [0, 4])
+def test_a_weak_partial_member_gets_little_weight(data, method, seed):
+    members = random_members(data, [1.8, 1.7, 0.8], seed)
+    members[2].folds = (0,)
+    for folds in (FOLDS, FOLDS[1:]):  # without its fold, nothing is known of it
+        weights = Selection(method).choose(Pool(data, members), folds)
+        assert weights[2] <= weights.max() / 5 + 1e-9
+
+
+@pytest.mark.parametrize("method", ["cv", "broad", "greedy", "optuna"])
+def test_a_partial_member_that_clearly_wins_keeps_its_weight(data, method):
+    members = random_members(data, [1, 1, 3])
+    members[2].folds = (0, 1)
+    weights = Selection(method).choose(Pool(data, members), FOLDS)
+    assert weights[2] == weights.max()
