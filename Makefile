@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: install demo test test-hardship lint wheel
+.PHONY: install demo test test-browser test-hardship lint wheel
 
 install: .venv/installed
 
@@ -15,7 +15,10 @@ demo: install
 	$(BIN)/sensemble demo
 
 test: install
-	$(PYTEST) -m "not hardship"
+	$(PYTEST) -m "not hardship and not browser"
+
+test-browser: install
+	$(PYTEST) -m "browser and not hardship"
 
 test-hardship: install
 	$(PYTEST) -m hardship

@@ -135,15 +135,13 @@ def labels(
     as_json: AsJson = False,
 ) -> None:
     """List the clips whose labels are most likely to be wrong."""
-    from sensemble.workflows.output_tables import Form, OutputFiles, write_table
+    from sensemble.workflows.output_tables import OutputFiles, write_labels
 
     ws = open_workspace(workspace)
     dataset = ws.data(data)
     report = ws.analysis(dataset).labels(name, view=view)
     if output is not None:
-        earlier = Form([column for column in report.columns if column != "subject"], ["subject"])
-        outputs = OutputFiles(ws.folder, ws.progress)
-        write_table(outputs, output, report.columns, replaces=[earlier], force=force)
+        write_labels(OutputFiles(ws.folder, ws.progress), report, output, force)
     if as_json:
         print_json(report.summary(most) | {"output": output and str(output)})
         return

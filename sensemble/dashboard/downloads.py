@@ -19,20 +19,23 @@ def menu(page: PageContext, record: Record, files: Mapping[str, tuple[str, Write
     if not popover.open:
         return
     for label, (ending, write) in files.items():
-        is_lacking = isinstance(write, str)
+        why_not = write if isinstance(write, str) else None
+        make = partial(_content, write)
         popover.download_button(  # its file is made up front, as a redraw would lose a lazy one
             label,
-            b"" if is_lacking else page.once(label, [record], partial(_content, write)),
+            page.once(label, [record], make),
             file_name=f"{record.name}-{ending}.csv",
             mime="text/csv",
-            disabled=is_lacking,
-            help=str(write) if is_lacking else None,
+            disabled=why_not is not None,
+            help=why_not,
             on_click="ignore",
             width="stretch",
         )
 
 
-def _content(write: Write) -> bytes:
+def _content(write: Write | str) -> bytes:
+    if isinstance(write, str):
+        return b""
     with TemporaryDirectory() as scratch:
         write(file := Path(scratch) / "download.csv")
         return file.read_bytes()

@@ -3,13 +3,11 @@
 Each widget's key holds the id of what it acts on, so a second click cannot hit another one.
 """
 
-from collections.abc import Callable
-
 import streamlit as st
 
 from sensemble import SensembleError
 from sensemble.dashboard.page_context import PageContext
-from sensemble.dashboard.text import attempt, literal
+from sensemble.dashboard.text import change, literal
 from sensemble.platform.tracking.records import Record
 
 
@@ -18,7 +16,7 @@ def promote(page: PageContext, record: Record) -> None:
     if page.is_champion(record):
         st.button("Promote", icon=":material/trophy:", disabled=True)
     elif (reason := _asked(page, "Promote", "trophy", record, "Why?", "Make champion")) is not None:
-        _change(page.ws.promote, record.run_id, page.data, reason=reason or None)
+        change(page.ws.promote, record.run_id, page.data, reason=reason or None)
 
 
 def roll_back(page: PageContext) -> None:
@@ -30,13 +28,13 @@ def roll_back(page: PageContext) -> None:
         return
     action = f"Return to {literal(earlier.name)}"
     if (reason := _asked(page, "Roll back", "undo", earlier, "Why?", action)) is not None:
-        _change(page.ws.rollback, page.data, reason=reason or None, to=earlier.run_id)
+        change(page.ws.rollback, page.data, reason=reason or None, to=earlier.run_id)
 
 
 def rename(page: PageContext, record: Record) -> None:
     """Draw the button that gives a run or a blend another name."""
     if (name := _asked(page, "Rename", "edit", record, "New name", "Save name")) is not None:
-        _change(page.ws.rename, record.run_id, name, page.data)
+        change(page.ws.rename, record.run_id, name, page.data)
 
 
 def remove(page: PageContext, record: Record) -> None:
@@ -54,7 +52,7 @@ def remove(page: PageContext, record: Record) -> None:
         st.markdown(literal(" ".join([f"This removes {plan}.", *plan.notes])))
         st.caption("It cannot be undone.")
         if st.button("Remove for good", key=f"{key} {plan.notes}", type="primary"):
-            _change(page.ws.rm, record.run_id, page.data)
+            change(page.ws.rm, record.run_id, page.data)
 
 
 def note(page: PageContext, record: Record) -> None:
@@ -62,7 +60,7 @@ def note(page: PageContext, record: Record) -> None:
     with st.form(f"note {record.run_id} {record.note}", border=False):
         text = st.text_area("Note", record.note or "", height=80)
         if st.form_submit_button("Save note"):
-            _change(page.ws.note, record.run_id, text, page.data)
+            change(page.ws.note, record.run_id, text, page.data)
 
 
 def tags(page: PageContext, record: Record) -> None:
@@ -74,12 +72,12 @@ def tags(page: PageContext, record: Record) -> None:
         if is_asked and not value:
             st.error("Give the tag a value.")
         elif is_asked:
-            _change(page.ws.tag, record.run_id, {name: value}, page.data)
+            change(page.ws.tag, record.run_id, {name: value}, page.data)
     with st.container(horizontal=True):
         for name, value in record.user_tags.items():
             words, key = literal(f"{name}={value}"), f"untag {record.run_id} {name}"
             if st.button(words, key, "Remove this tag", icon=":material/close:"):
-                _change(page.ws.tag, record.run_id, {name: None}, page.data)
+                change(page.ws.tag, record.run_id, {name: None}, page.data)
 
 
 def _asked(
@@ -91,8 +89,3 @@ def _asked(
     with popover, st.form(f"form {key}", border=False, width=340):
         answer = st.text_input(question).strip()
         return answer if st.form_submit_button(action, type="primary") else None
-
-
-def _change(verb: Callable[..., object], *arguments: object, **options: object) -> None:
-    if attempt(verb, *arguments, **options):
-        st.rerun()

@@ -53,7 +53,7 @@ class PageContext:
         """These are the leaderboard's runs, best first."""
         return self.ws.leaderboard(self.data, view=self.view)
 
-    @property
+    @cached_property
     def best(self) -> Run:
         """This is the best run, preferring those that have every fold."""
         return best_complete(self.runs)

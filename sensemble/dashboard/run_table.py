@@ -1,21 +1,22 @@
 """This module draws the filtered, paged table in which runs are ticked."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import streamlit as st
 
 from sensemble import SensembleError
+from sensemble.analysis.comparison import Comparison
 from sensemble.core.errors import counted, duration
-from sensemble.dashboard import picks, table
+from sensemble.dashboard import picks, table, text
 from sensemble.dashboard.page_context import PageContext
 from sensemble.dashboard.table import Column, Row
 from sensemble.dashboard.text import literal
 from sensemble.platform.tracking.records import Run
+from sensemble.workflows.replacement import not_replaced
 
-_MARKS = {"better": "ahead", "worse": "", "noise": "≈", "too few subjects": "?"}
-_KEY = {"≈": "≈ is within noise of the best.", "?": "? has too few subjects to tell."}
+_MARKS = {"better": ">", "noise": "≈"}
 _COLUMNS = {
     "CV": Column("number", "The mean of the fold scores"),
     "Spread": Column("number", "Their standard deviation"),
@@ -41,14 +42,24 @@ def show(page: PageContext, columns: Sequence[str] = tuple(_COLUMNS)) -> list[Ru
     above = st.container()
     with st.container(horizontal=True, vertical_alignment="center"):
         caption = st.empty()
-        rows = _rows(page, table.paged(page, "page", runs))
+        on_page = table.paged(page, "page", runs)
+    ask = partial(page.analysis.against_best, page.runs, on_page)
+    against_best = page.once("against the best", [page.best, *on_page], ask)
     of = f" of {len(page.runs):,}" if len(runs) < len(page.runs) else ""
-    marks = {row.cells["Tied"] for row in rows}
-    key = " ".join(words for mark, words in _KEY.items() if mark in marks)
-    caption.caption(f"{counted(len(runs), 'run')}{of}, {len(picks.ticked(page))} ticked. {key}")
+    words = [f"{counted(len(runs), 'run')}{of}, {len(picks.ticked(page))} ticked."]
+    for comparison in against_best.values():
+        if mark := _mark(comparison):
+            words.append(f"{mark} {text.doubt(comparison) or 'better on the folds that it has'}.")
+    caption.caption(literal(" ".join(dict.fromkeys(words))))
     with above:
         shown = {title: _COLUMNS[title] for title in columns}
-        table.draw("Run", shown, rows, "checkbox", partial(picks.change, page))
+        table.draw(
+            "Run",
+            shown,
+            _rows(page, on_page, against_best),
+            "checkbox",
+            partial(picks.change, page),
+        )
     return runs
 
 
@@ -85,24 +96,32 @@ def _filtered(page: PageContext) -> list[Run]:
         return runs
 
 
-def _rows(page: PageContext, runs: Sequence[Run]) -> list[Row]:
-    ask = partial(page.analysis.against_best, page.runs, runs)
-    comparisons = page.once("against the best", [page.best, *runs], ask)
-    marks = {run_id: _MARKS[comparison.outcome] for run_id, comparison in comparisons.items()}
-    marks[page.best.run_id], ticked = "best", {run.run_id for run in picks.ticked(page)}
+def _mark(comparison: Comparison) -> str:
+    return "~" if comparison.too_few else _MARKS.get(comparison.outcome, "")
+
+
+def _rows(
+    page: PageContext, runs: Sequence[Run], against_best: Mapping[str, Comparison]
+) -> list[Row]:
+    marks = {run_id: _mark(comparison) for run_id, comparison in against_best.items()}
+    marks[page.best.run_id] = "best"
+    ticked, counting = set(picks.ticked(page)), set(not_replaced(page.runs))
     scores = [score for run in runs for score in run.fold_scores.values()]
     return [
         Row(
             run.name,
-            _cells(page, run, min(scores), max(scores)) | {"Tied": marks.get(run.run_id, "")},
+            {"Tied": marks.get(run.run_id, "")}
+            | _cells(page, run, run not in counting, min(scores), max(scores)),
             picks.short_id(run),
-            run.run_id in ticked,
+            run in ticked,
         )
         for run in runs
     ]
 
 
-def _cells(page: PageContext, run: Run, low: float, high: float) -> dict[str, Any]:
+def _cells(
+    page: PageContext, run: Run, is_replaced: bool, low: float, high: float
+) -> dict[str, Any]:
     def place(score: float) -> float:
         return (score - low) / (high - low) if high > low else 0.5
 
@@ -110,6 +129,7 @@ def _cells(page: PageContext, run: Run, low: float, high: float) -> dict[str, An
         "stopped on validation": run.stopped_on_validation,
         "refit, scored by its CV run": run.cv_run_id is not None,
         "unverified folds": not run.verified,
+        "replaced": is_replaced,
     }
     scores = run.fold_scores
     return {

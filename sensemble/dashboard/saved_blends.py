@@ -11,7 +11,7 @@ from sensemble import SensembleError
 from sensemble.dashboard import downloads, picks, table
 from sensemble.dashboard.page_context import PageContext
 from sensemble.dashboard.table import Column, Row
-from sensemble.dashboard.text import attempt
+from sensemble.dashboard.text import change
 from sensemble.platform.tracking.records import SavedBlend
 from sensemble.scoring.outputs import ALL_SENSORS
 
@@ -38,14 +38,14 @@ def show(page: PageContext) -> None:
     saved = picks.by_id(page.blends)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         record = saved[page.choices.hold(CHOICE, "Saved blend", picks.names(saved))]
-        st.button(
+        is_asked = st.button(
             "Make champion",
             key=f"promote {record.run_id}",
             icon=":material/trophy:",
             disabled=page.is_champion(record),
-            on_click=attempt,
-            args=(page.ws.promote, record.run_id, page.data),
         )
+        if is_asked:
+            change(page.ws.promote, record.run_id, page.data)
         download(page, record)
 
 

@@ -9,10 +9,10 @@ from typing import Any
 import streamlit as st
 
 from sensemble import SensembleError
+from sensemble.analysis.comparison import Comparison
 from sensemble.core.errors import redacted
 from sensemble.dashboard.page_context import PageContext
 from sensemble.ensemble.blend import Scores
-from sensemble.scoring.intervals import Difference
 from sensemble.scoring.outputs import ALL_SENSORS
 
 
@@ -23,9 +23,25 @@ def literal(text: str) -> str:
     return re.sub(r"(\\:(?=\S)|\\-(?=\\[->])|\\[<>](?=\\[-=]))", "\\1\u2060", escaped)
 
 
-def interval(difference: Difference) -> str:
-    """Format a difference's confidence interval."""
-    return "95% interval {:+.4f} to {:+.4f}".format(*difference.interval)
+def interval(comparison: Comparison) -> str:
+    """Format the confidence interval of a comparison's gain."""
+    if comparison.too_few and not comparison.difference.is_noise:  # it is by row
+        return f"no interval for lack of {comparison.too_few}"
+    return "95% interval {:+.4f} to {:+.4f}".format(*comparison.difference.interval)
+
+
+def doubt(comparison: Comparison) -> str | None:
+    """Say why a comparison has no winner, if it has none."""
+    if comparison.too_few:
+        return f"too few {comparison.too_few} to tell"
+    return "within noise" if comparison.outcome == "noise" else None
+
+
+def verdict(comparison: Comparison, if_better: str, if_worse: str) -> str:
+    """Answer a question about a comparison's first model."""
+    if words := doubt(comparison):
+        return words.capitalize()
+    return if_better if comparison.outcome == "better" else if_worse
 
 
 def figure(label: str, value: str, note: str, help: str | None = None) -> None:
@@ -61,14 +77,14 @@ def segments(label: str, options: list[str], **style: Any) -> None:
     st.segmented_control(label, options, required=True, label_visibility="collapsed", **style)
 
 
-def attempt(action: Callable[..., object], *arguments: object, **options: object) -> bool:
-    """Do what a button asks, and return whether it worked. An error is shown as a toast."""
+def change(action: Callable[..., object], *arguments: object, **options: object) -> None:
+    """Do what a button asks, and draw the page anew. An error is shown as a toast instead."""
     try:
         action(*arguments, **options)
     except (SensembleError, OSError) as error:
         st.toast(literal(redacted(str(error))), icon=":material/error:", duration="long")
-        return False
-    return True
+    else:
+        st.rerun()
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """This module overlays the curves that runs logged while they trained."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import altair as alt
 import numpy as np
@@ -57,7 +58,7 @@ def _charts(page: PageContext, points: pd.DataFrame) -> None:
     usual = [name for name in names if steps[name] > 1] or names
     folds = {str(fold): f"Fold {fold}" for fold in sorted(points["fold"].dropna().unique())}
     with st.container(horizontal=True):
-        style = {"label_visibility": "collapsed"}
+        style: dict[str, Any] = {"label_visibility": "collapsed"}
         shown = page.choices.several(
             "curves", "Metrics", names, usual, max_selections=_MOST_CHARTS, **style
         )

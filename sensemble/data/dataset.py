@@ -280,13 +280,6 @@ class Dataset:
         return positions_in(self.subject_names, self.clips.column_text[self.group_column])
 
     @property
-    def group_noun(self) -> str:
-        """What one of the `groups` is: a `subject`, a `session` or a `recording`."""
-        column = self.group_column or ""
-        kind = "recording" if column == RECORDING else group_kind(column)
-        return "subject" if kind is None or kind == "person" else kind
-
-    @property
     def population(self) -> str:
         """What the cross-validated scores generalise to, such as `new people`."""
         if not self.has_legacy_rules:

@@ -14,20 +14,33 @@ _MAIN_KEYS = ("model.", "epochs", "batch_size", "optimizer.kind", "optimizer.lr"
 
 
 def described(lineage: Facts) -> str:
-    """Give a title, and below it a labelled paragraph for each fact that is known."""
+    """Give the title, and below it the sections."""
+    lines = [title(lineage)]
+    for label, paragraph in sections(lineage).items():
+        lines += [f"  {'' if at else label:<10} {line}" for at, line in enumerate(paragraph)]
+    # Text from a file or a teammate must not be able to steer the terminal.
+    return "\n".join("".join(c if c.isprintable() else " " for c in line) for line in lines)
+
+
+def title(lineage: Facts) -> str:
+    """Say what it is, in one line."""
     version = f", version {lineage['version']}" if lineage["version"] else ""
-    members = lineage["members"]
-    name = common_view(map(_output, members)).qualify(f"'{lineage['name']}'")
-    title = f"{lineage['kind'].capitalize()} {name}{version}"
+    name = common_view(map(_output, lineage["members"])).qualify(f"'{lineage['name']}'")
+    words = f"{lineage['kind'].capitalize()} {name}{version}"
     if lineage["folder"]:
-        title += f", exported to {lineage['folder']}"
+        words += f", exported to {lineage['folder']}"
     if lineage["champion"]:
-        title += ": the champion at that time" if lineage["folder"] else ": the champion"
-    sections = {
+        words += ": the champion at that time" if lineage["folder"] else ": the champion"
+    return words
+
+
+def sections(lineage: Facts) -> dict[str, list[str]]:
+    """Give the lines of a labelled paragraph for each fact that is known."""
+    paragraphs = {
         "Score": _score(lineage["score"]),
         "Tags": [_pairs(lineage["tags"], len(lineage["tags"]))],
         "Note": (lineage["note"] or "").splitlines(),
-        "Members": _members(members),
+        "Members": _members(lineage["members"]),
         "Recipe": [_recipe(lineage["recipe"])],
         "Params": [_pairs(lineage["params"])],
         "Metrics": [_pairs(lineage["metrics"])],
@@ -38,12 +51,8 @@ def described(lineage: Facts) -> str:
         "Promoted": [_promotion(change) for change in lineage["promotions"]],
         "MLflow": [lineage["uri"], lineage["run_id"] and f"run {lineage['run_id']}"],
     }
-    lines = [title]
-    for label, paragraph in sections.items():
-        for number, line in enumerate(filter(None, paragraph)):
-            lines.append(f"  {'' if number else label:<10} {line}")
-    # Text from a file or a teammate must not be able to steer the terminal.
-    return "\n".join("".join(c if c.isprintable() else " " for c in line) for line in lines)
+    known = {label: list(filter(None, lines)) for label, lines in paragraphs.items()}
+    return {label: lines for label, lines in known.items() if lines}
 
 
 def _score(score: Facts) -> list[str]:

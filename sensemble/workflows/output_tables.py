@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
@@ -18,6 +18,9 @@ from sensemble.core.output_files import holds_something, output_file, would_repl
 from sensemble.core.progress import Progress
 from sensemble.core.spreadsheet_text import unguarded
 from sensemble.platform.storage.folder import Folder
+
+if TYPE_CHECKING:
+    from sensemble.analysis.suspect_labels import SuspectLabels
 
 _SUFFIXES = ("", ".csv", ".txt", ".parquet", ".npz")
 
@@ -99,6 +102,14 @@ def write_table(
             from sensemble.workflows.csv_output import write_csv
 
             write_csv(draft, names, values, for_spreadsheets)
+
+
+def write_labels(
+    outputs: OutputFiles, suspects: "SuspectLabels", path: Path, force: bool = False
+) -> None:
+    """Write the list of suspect labels, which `data add --labels` takes once it is corrected."""
+    earlier = Form([column for column in suspects.columns if column != "subject"], ["subject"])
+    write_table(outputs, path, suspects.columns, replaces=[earlier], force=force)
 
 
 def _has_form(path: Path, form: Form) -> bool:

@@ -15,6 +15,15 @@ def settle(page):
     page.wait_for_selector("[data-test-script-state=notRunning]")
 
 
+def choose(page, label, option):
+    page.get_by_role("combobox", name=label).click()
+    page.get_by_role("option", name=option, exact=True).click()
+
+
+def figure(page, label):
+    return page.get_by_test_id("stMetric").filter(has_text=label).get_by_test_id("stMetricValue")
+
+
 def tick(page, name, count):
     page.get_by_role("checkbox", name=name).check()
     expect(page.get_by_text(f"{count} ticked").first).to_be_visible()

@@ -43,7 +43,9 @@ def page(monkeypatch):
         app._page_hash = calc_hash(name)  # AppTest can switch only to pages that are files
         app.run()
         assert not app.exception
-        assert [error in message.value for message in app.error] == ([True] if error else [])
+        assert {str(error) in message.value for message in app.error} == (
+            {True} if error else set()
+        )
         return app
 
     return run

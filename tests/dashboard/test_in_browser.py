@@ -11,6 +11,8 @@ from playwright.sync_api import expect
 from tests.dashboard.browsing import open_page, tick
 from tests.helpers import SMALL, in_new_process, log, noisy_probabilities, serving
 
+pytestmark = pytest.mark.browser
+
 ODD_NAME = "**a** <b>[x](y) :smile: $1$ -> :material/home:"
 
 
@@ -55,12 +57,13 @@ def test_three_members_give_the_command_lines_blend(page, served, tmp_path):
     page.get_by_role("button", name="Command").click()
     command = shlex.split(page.locator("code", has_text="--name=picked").inner_text())
     page.keyboard.press("Escape")
-    page.get_by_role("button", name="Save blend").click()
+    page.get_by_role("button", name="Save blend").dblclick()
     expect(page.get_by_text("Saved picked, version 1.")).to_be_visible()
     page.get_by_test_id("stPopoverButton").filter(has_text="Download").click()
     with page.expect_download() as download:
         page.get_by_role("button", name="Test predictions").click()
 
+    assert [blend.name for blend in ws.blends() if "picked" in blend.name] == ["picked"]
     again = json.loads(in_new_process(*command[1:], "--name=typed", "--json").stdout)
     assert set(again["members"]) == {first, second, last}
     assert (again["members"], again["estimate"]) == (

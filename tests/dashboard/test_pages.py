@@ -4,17 +4,21 @@ import json
 import shutil
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 import pytest
 import streamlit as st
 from streamlit import net_util
 from streamlit.web.server.server_util import is_url_from_allowed_origins
 
 from sensemble.dashboard.__main__ import keep_to_this_machine
-from tests.dashboard.drawn import figures, press, table
+from sensemble.dashboard.text import literal
+from sensemble.dashboard.training_curves import mean_curves
+from tests.dashboard.drawn import charts, column, figures, labelled, press, table, words
 from tests.helpers import QUICK, log, noisy_probabilities
 from tests.layouts import wrist_table, write_asl
 
-PAGES = ["leaderboard", "ensemble", "scaling", "studies", "errors", "data"]
+PAGES = ["leaderboard", "ensemble", "registry", "scaling", "studies", "errors", "data"]
 
 
 def guess(ws, data, name, skill=1.5, **options):
@@ -63,6 +67,9 @@ def test_every_page_helps_from_no_run_to_a_deleted_one(page, ws, data):
     shutil.rmtree(kept.path())
     st.cache_resource.clear()
     page(ws, "leaderboard", error="has lost")
+    assert column(page(ws, "ensemble", [kept], error="has lost"), "Blend", "Members") == {
+        "blend": 2
+    }
     ws.experiment().client.delete_experiment(ws.experiment().id)
     page(ws, "leaderboard", error="was deleted in MLflow")
 
@@ -73,7 +80,7 @@ def test_the_leaderboard_shows_what_each_run_costs(page, trained):
     best = table(app)[0]["cells"]
     assert (best["Latency"][-3:], best["Size"][-3:]) == (" ms", " MB")
     assert app.dataframe[0].value["Setting"].tolist() == ["seed"]
-    assert len(app.get("vega_lite_chart")) == 1
+    assert len(charts(app)) == 4
 
     app.text_input[0].set_value("seed>=1, epochs=3").run()
     assert {row["name"] for row in table(app)} == {"b", "c"}
@@ -85,7 +92,7 @@ def test_the_score_follows_the_ticks_and_the_method(page, trained):
     for names in (["a"], ["b", "c", "scout"]):
         app = page(trained, "ensemble", map(trained.find, names))
         for method in ("cv", "greedy"):
-            app.session_state["method"] = method
+            app.segmented_control[0].set_value(method)
             expected = trained.try_blend(members=names, method=method).scores.estimate
             assert app.run().metric[0].value == f"{expected:.4f}"
 
@@ -177,6 +184,78 @@ def test_rows_that_are_never_scored_trouble_no_page(page, ws):
     runs = [guess(ws, data, name) for name in "ab"]
     pages = {name: page(ws, name, runs) for name in PAGES}
     assert "Training only" in str([chart.proto for chart in pages["data"].get("vega_lite_chart")])
+
+
+def test_the_ticks_follow_a_suggestion_until_one_is_changed(page, ws, data):
+    for name in "abcd":
+        guess(ws, data, name)
+    press(app := page(ws, "ensemble"), "Best three")
+    guess(ws, data, "newcomer", skill=5)
+    assert app.run().metric[0].value == f"{ws.try_blend(top=3).scores.estimate:.4f}"
+    assert [row["ticked"] for row in table(app)] == [True] * 3 + [False] * 2
+    assert "picked by hand" not in words(app)
+
+
+def test_recordings_are_not_called_subjects(page, ws):
+    table = wrist_table().drop(columns="subject")
+    data = ws.add_data("windows", table, window=4, folds=2)
+    guess(ws, data, "poor", skill=0.5)
+    shown = words(page(ws, "data")) + words(page(ws, "errors"))
+    assert "Each recording is in one fold" in shown
+    assert "The worst recordings" in shown
+    assert "subject" not in shown
+
+
+def test_the_curves_of_ticked_runs_are_overlaid(page, ws, data):
+    for name, loss in (("steep", 1.0), ("flat", 2.0)):
+        with ws.run(data, name=name) as run:
+            for fold in data.folds:
+                for step, value in enumerate([loss, np.nan, loss / 2]):
+                    run.log_metric("val.loss", value + fold.index, step=step, fold=fold)
+                run.log_fold(fold, np.full((len(fold.valid), 4), 0.25), classes=data.classes)
+    guess(ws, data, "imported")
+
+    def drawn(app):
+        (dataset,) = app.get("vega_lite_chart")[0].proto.datasets
+        points = pa.ipc.open_stream(dataset.data.data).read_pandas()
+        return points.groupby("Run")["value"].agg(list).to_dict()
+
+    app = page(ws, "leaderboard", ws.leaderboard())
+    assert drawn(app) == {"steep": [2.0, 1.5], "flat": [3.0, 2.0]}
+    assert "No curves were logged for imported" in words(app)
+    assert drawn(labelled(app.selectbox, "Fold").select("0").run())["steep"] == [1.0, 0.5]
+
+
+def test_a_long_curve_is_thinned_and_keeps_its_ends():
+    points = pd.DataFrame({"Run": "a", "step": np.arange(10**5), "value": np.arange(10**5) % 2})
+    thinned = mean_curves(points)
+    assert (len(thinned), thinned["step"].max(), set(thinned["value"])) == (400, 10**5 - 1, {0.5})
+
+
+def test_the_registry_renames_annotates_and_keeps_what_a_blend_needs(page, ws, data):
+    member = guess(ws, data, "a")
+    ws.blend()
+    app = page(ws, "registry", registered=member.run_id[:12])
+    labelled(app.text_input, "New name").set_value("a, b")
+    press(app, "Save name")
+    assert "cannot name a run" in words(app)
+    labelled(app.text_input, "New name").set_value("best")
+    press(app, "Save name")
+    labelled(app.text_input, "Tag").set_value("idea")
+    labelled(app.text_input, "Value").set_value("wider")
+    press(app, "Set tag")
+    app.text_area[0].set_value("For the pilot.")
+    press(app, "Save note")
+    assert (ws.find("best").user_tags, ws.find("best").note) == (
+        {"idea": "wider"},
+        "For the pilot.",
+    )
+    press(app, literal("idea=wider"))
+    assert not ws.find("best").user_tags
+
+    app.session_state[f"remove {member.run_id}"] = True
+    assert "'blend'" in words(app.run())
+    assert "Remove for good" not in [button.label for button in app.button]
 
 
 def test_a_foreign_page_does_not_make_streamlit_look_up_our_address(monkeypatch):

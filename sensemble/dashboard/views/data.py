@@ -15,6 +15,7 @@ from sensemble.dashboard.page_context import PageContext
 from sensemble.dashboard.text import literal
 from sensemble.data.dataset import Dataset
 from sensemble.data.folds.fold import GAP, TRAIN_ONLY
+from sensemble.data.folds.nouns import group_noun
 
 
 def show(page: PageContext) -> None:
@@ -82,7 +83,7 @@ def _folds(data: Dataset) -> None:
         chart = charts.bars(sizes, "Fold", "Clips", "d")
         charts.draw("Folds", chart, f"The folds are not grouped by subject. {note}")
         return
-    group = data.group_noun
+    group = group_noun(data.group_column)
     frame = pd.DataFrame({"Fold": pd.Series(data.fold_of).map(titles), group.title(): data.groups})
     cells = frame.value_counts().reset_index(name="Clips")
     is_apart = data.folds_keep_groups_apart

@@ -26,7 +26,6 @@ _MEMBERS = {
     "Alone": Column("number", "Its own OOF score, on the folds that it has"),
     "Adds": Column("number", "How much worse the blend's OOF score is without it"),
 }
-_DOUBTS = {"noise": ", within noise", "too few subjects": ", too few subjects to tell"}
 _ADDITIONS = 3
 
 
@@ -113,9 +112,9 @@ def _blend(page: PageContext) -> None:
         )
     with second:
         against = preview.against_best
-        gain, doubt = against.difference, _DOUBTS.get(against.outcome, "")
-        note = f"{against.names[1]}; {text.interval(gain)}"
-        text.figure(f"Over the best run{doubt}", f"{gain.gain:+.4f}", note)
+        label = ", ".join(filter(None, ["Over the best run", text.doubt(against)]))
+        note = f"{against.names[1]}; {text.interval(against)}"
+        text.figure(label, f"{against.difference.gain:+.4f}", note)
     notes = ["The estimate is corrected for picking the members and weights."]
     if scores.uncorrected:
         notes = [f"The estimate is not corrected for: {'; '.join(scores.uncorrected)}."]
@@ -169,7 +168,7 @@ def _members(page: PageContext, report: MemberReport) -> None:
     table.draw("Member", _MEMBERS, rows)
     if is_partial:
         st.caption(f"Alone is on a member's own folds. Adds is on all {report.rows:,} clips.")
-    if len(numbers) > 1 and report.shared_rows:
+    if len(numbers) > 1 and report.oracle is not None:
         cells = pd.DataFrame(
             {"Member": number, "Other member": other, "Disagreement": share}
             for number, member in zip(numbers, report.members, strict=True)

@@ -11,8 +11,9 @@ from sensemble.core.errors import counted
 from sensemble.dashboard import charts, downloads, drawing, picks, saved_blends, table, text
 from sensemble.dashboard.page_context import PageContext
 from sensemble.dashboard.table import Column, Row
+from sensemble.data.folds.nouns import group_noun
 from sensemble.platform.tracking.records import Run, SavedBlend
-from sensemble.workflows.output_tables import write_labels
+from sensemble.workflows.output_tables import OutputFiles, write_labels
 
 _MOST_CLASSES, _MOST_BARS, _MOST_PAIRS = 16, 10, 8
 _SUSPECTS = {
@@ -50,7 +51,7 @@ def show(page: PageContext) -> None:
     with left:
         _matrix(page, confusion)
     with right:
-        group = page.data.group_noun
+        group = group_noun(page.data.group_column)
         for title, column, accuracies in [
             ("classes", "Class", confusion.accuracy_by_class()),
             (f"{group}s", group.title(), confusion.accuracy_by_subject()),
@@ -146,7 +147,11 @@ def _clips(page: PageContext, confusion: Confusion) -> None:
 
 
 def _describe(page: PageContext, example: Example) -> str:
-    group = "" if example.subject is None else f" of {page.data.group_noun} {example.subject}"
+    group = (
+        ""
+        if example.subject is None
+        else f" of {group_noun(page.data.group_column)} {example.subject}"
+    )
     return f"Clip {example.id}{group}, {example.confidence:.0%} sure"
 
 
@@ -162,9 +167,9 @@ def _suspects(page: PageContext, record: Run | SavedBlend) -> None:
             "--labels FILE`."
         )
         shown = table.paged(page, "page of labels", range(suspects.disputed))
-        write = partial(write_labels, page.ws.folder, page.ws.progress, suspects)
+        write = partial(write_labels, OutputFiles(page.ws.folder, page.ws.progress), suspects)
         downloads.menu(page, record, {"Every clip, the most suspect first": ("labels", write)})
-    group = page.data.group_noun.title()
+    group = group_noun(page.data.group_column).title()
     rows = [
         Row(
             str(values["id"][at]),

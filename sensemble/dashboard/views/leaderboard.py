@@ -12,14 +12,6 @@ from sensemble.dashboard.text import literal
 from sensemble.platform.tracking.records import Run
 from sensemble.workflows.picking import runner_up
 
-_LEAD = {
-    "better": "Yes",
-    "worse": "No",
-    "noise": "Within noise",
-    "too few subjects": "Too few subjects to tell",
-}
-_WINNER = _LEAD | {"better": "A is better", "worse": "B is better"}
-
 
 def show(page: PageContext) -> None:
     """Draw the Leaderboard page."""
@@ -65,8 +57,8 @@ def _headlines(page: PageContext) -> None:
             text.figure("Is its lead real?", "No rival yet", "Train a second run to compare.")
         else:
             lead = (comparison := page.compare(best, rival)).difference
-            note = f"{lead.gain:+.4f} over {rival.name}; {text.interval(lead)}"
-            text.figure("Is its lead real?", _LEAD[comparison.outcome], note)
+            note = f"{lead.gain:+.4f} over {rival.name}; {text.interval(comparison)}"
+            text.figure("Is its lead real?", text.verdict(comparison, "Yes", "No"), note)
     with third, text.contained():
         text.champion(page, "Blend to ship")
 
@@ -106,8 +98,8 @@ def _side_by_side(page: PageContext, ticked: list[Run]) -> None:
     try:
         comparison = page.compare(first, second)
         gain, (a, b) = comparison.difference, comparison.scores
-        verdict = _WINNER[comparison.outcome]
-        st.markdown(f"**{verdict}.** A leads B by {gain.gain:+.4f}; {text.interval(gain)}.")
+        verdict = text.verdict(comparison, "A is better", "B is better")
+        st.markdown(f"**{verdict}.** A leads B by {gain.gain:+.4f}; {text.interval(comparison)}.")
         st.caption(
             f"A scores {a:.4f} and B {b:.4f} on the {comparison.rows:,} clips that both predicted."
         )
