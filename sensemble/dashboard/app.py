@@ -95,6 +95,8 @@ def _heading(ws: Workspace, title: str) -> PageContext:
     words = row.container(gap=None)
     names = ws.datasets()
     address.read(names)
+    if (wanted := Choices().get(address.DATASET)) not in names:
+        st.toast(f"This workspace has no dataset {literal(wanted)}.", duration="long")
     with row:
         chosen = Choices().hold(address.DATASET, "Dataset", names, widget=_unless_alone, width=200)
     dataset = _dataset(

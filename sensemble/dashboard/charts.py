@@ -8,6 +8,7 @@ import pandas as pd
 import streamlit as st
 
 BLUE, ORANGE, GREEN, GREY, RED = "#3b88dd", "#e8853d", "#35a56b", "#8a919c", "#dc5a54"
+PALETTE = (BLUE, ORANGE, GREEN, RED, "#a070d0", "#2fb3b8", "#d070a8", "#c9a227", "#9c755f", GREY)
 _ROW = 24
 _LONGEST_LABEL = 260
 

@@ -35,7 +35,7 @@ def show(page: PageContext) -> None:
     shown = table.paged(page, "page of blends", page.blends)
     with above:
         table.draw("Blend", COLUMNS, [Row(blend.name, cells(page, blend)) for blend in shown])
-    saved = picks.by_id(page.blends)
+    saved = picks.by_id(filter(None, [page.champion, *page.blends]))
     with st.container(horizontal=True, vertical_alignment="bottom"):
         record = saved[page.choices.hold(CHOICE, "Saved blend", picks.names(saved))]
         is_asked = st.button(

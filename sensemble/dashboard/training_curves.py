@@ -1,6 +1,8 @@
 """This module overlays the curves that runs logged while they trained."""
 
+import re
 from collections.abc import Sequence
+from html import escape
 from typing import Any
 
 import altair as alt
@@ -9,11 +11,14 @@ import pandas as pd
 import streamlit as st
 
 from sensemble.core.errors import listing
+from sensemble.dashboard import charts
 from sensemble.dashboard.page_context import PageContext
 from sensemble.dashboard.text import literal
 from sensemble.platform.tracking.records import Run
 
-_MOST_RUNS, _MOST_POINTS, _MOST_CHARTS = 10, 400, 3
+_MOST_RUNS, _MOST_POINTS, _MOST_CHARTS = len(charts.PALETTE), 400, 3
+_TELLING = re.compile("loss|val|acc|score|f1", re.IGNORECASE)
+"""The metrics that are drawn until the user chooses, unlike timings or a learning rate."""
 _SECONDS_BETWEEN_READS = 10
 
 
@@ -40,11 +45,12 @@ def mean_curves(points: pd.DataFrame) -> pd.DataFrame:
 
 
 def _curves(page: PageContext, run: Run) -> pd.DataFrame:
-    """Read a run's finite points. A step that was repeated after a resume counts once."""
+    """Read the finite points of a run's curves. A step that a resume repeated counts once."""
 
     def read() -> pd.DataFrame:
         points = run.curves().drop_duplicates(["name", "fold", "step"], keep="last")
-        return points[np.isfinite(points["value"])]
+        is_curve = points.groupby("name")["step"].transform("nunique") > 1
+        return points[is_curve & np.isfinite(points["value"])]
 
     if run.status != "running":
         return page.once(("curves", run.entry.mark), [run], read)
@@ -53,10 +59,10 @@ def _curves(page: PageContext, run: Run) -> pd.DataFrame:
 
 
 def _charts(page: PageContext, points: pd.DataFrame) -> None:
-    names = sorted(set(points["name"]), key=lambda name: ("loss" not in name, name))
-    steps = points.groupby("name")["step"].nunique()
-    usual = [name for name in names if steps[name] > 1] or names
+    names = sorted(set(points["name"]), key=lambda name: (not _TELLING.search(name), name))
+    usual = list(filter(_TELLING.search, names)) or names
     folds = {str(fold): f"Fold {fold}" for fold in sorted(points["fold"].dropna().unique())}
+    colors = dict(zip(dict.fromkeys(points["Run"]), charts.PALETTE, strict=False))
     with st.container(horizontal=True):
         style: dict[str, Any] = {"label_visibility": "collapsed"}
         shown = page.choices.several(
@@ -65,19 +71,17 @@ def _charts(page: PageContext, points: pd.DataFrame) -> None:
         options = {"": "The mean of the folds"} | folds
         if folds and (fold := page.choices.select("fold", "Fold", options, width=220, **style)):
             points = points[points["fold"].fillna(int(fold)) == int(fold)]
-    runs = list(dict.fromkeys(points["Run"]))
-    color = alt.Color(
-        "Run:N",
-        scale=alt.Scale(domain=runs, scheme="tableau10"),
-        legend=alt.Legend(orient="bottom", direction="vertical", title=None, labelLimit=0),
-    )
     for name, column in zip(shown, st.columns(max(len(shown), 2), gap="large"), strict=False):
         means = mean_curves(points[points["name"] == name])
-        chart = alt.Chart(means, height=260 + 18 * len(runs)).encode(
+        chart = alt.Chart(means, height=280).encode(
             x=alt.X("step:Q", title="Step", axis=alt.Axis(format="~s", tickMinStep=1)),
             y=alt.Y("value:Q", title=name, scale=alt.Scale(zero=False)),
-            color=color,
+            color=charts.legend("Run:N", colors).legend(None),
             tooltip=["Run", "step", alt.Tooltip("value", format=".4~g")],
         )
         is_sparse = means.groupby("Run").size().min() < 20
         column.altair_chart(chart.mark_line(point=bool(is_sparse)))
+    dots = (
+        f'<span style="color:{color}">●</span>&nbsp;{escape(run)}' for run, color in colors.items()
+    )
+    st.html(f"<small>{' &emsp; '.join(dots)}</small>")

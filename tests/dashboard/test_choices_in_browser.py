@@ -20,8 +20,8 @@ def fill(ws, name):
         values = noisy_probabilities(data.labels, 4, 0.8, rng)
         with ws.run(data, name=f"{name}{number}", family=f"kind{number % 2}") as run:
             for fold in data.folds:
-                for metric in ("loss", "rate"):
-                    run.log_metric(metric, number, step=0, fold=fold)
+                for step in range(2):
+                    run.log_metric("loss", number, step=step, fold=fold)
                 for view in ("all", "imu"):
                     run.log_fold(fold, values[fold.valid], classes=data.classes, view=view)
     for blend, top in (("old", 1), ("new", 2)):
@@ -63,7 +63,7 @@ def test_every_choice_survives_a_reload_and_stays_with_its_dataset(tab, served):
     ws, url = served
     boxes = {
         "Leaderboard": {"Family": "kind1", "Run A": "run4", "Run B": "run0", "Fold": "Fold 2"},
-        "Ensemble": {"Saved blend": "old"},
+        "Ensemble": {"Saved blend": "new"},
         "Errors": {"Run or blend": "run3"},
         "Data": {"Class": ws.data("run").classes[2], "Recipe or run": "radar-tiny"},
     }
@@ -129,12 +129,13 @@ def test_back_and_forward_go_through_the_pages_and_keep_the_choices(tab, served)
 def test_a_new_dataset_or_blend_moves_nothing(tab, served):
     ws, url = served
     tab.goto(f"{url}/ensemble")
-    expect_all(tab, {"Dataset": "run", "Saved blend": "new"})
+    expect_all(tab, {"Dataset": "run", "Saved blend": "old"})
     ws.add_data("amble", {"label": np.arange(40) % 2})
-    ws.blend("run", name="newest", top=3)
+    ws.blend("run", name="newest", top=3, champion=True)
     expect(tab.get_by_role("cell", name="newest")).to_be_visible()
     settle(tab)
-    expect_all(tab, {"Dataset": "run", "Saved blend": "new"})
+    expect_all(tab, {"Dataset": "run", "Saved blend": "old"})
+    ws.rollback("run")
     ws.rm("newest", "run")
     ws.rm_data("amble")
 

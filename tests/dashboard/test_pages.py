@@ -254,7 +254,7 @@ def test_the_registry_renames_annotates_and_keeps_what_a_blend_needs(page, ws, d
     assert not ws.find("best").user_tags
 
     app.session_state[f"remove {member.run_id}"] = True
-    assert "'blend'" in words(app.run())
+    assert "is needed by blend" in words(app.run())
     assert "Remove for good" not in [button.label for button in app.button]
 
 

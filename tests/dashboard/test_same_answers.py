@@ -1,6 +1,5 @@
 """Each page's figures equal its command's, on a workspace as untidy as real ones get."""
 
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -116,7 +115,8 @@ def test_ensemble(page, ws, cli, choices, options):
 
 @pytest.mark.parametrize(("view", "blend"), [("all", "full"), ("imu", "small")])
 def test_errors(page, ws, cli, view, blend):
-    app, data = page(ws, "errors", view=view), ws.data()
+    app, data = page(ws, "errors", view=view, judged=ws.find(blend).run_id[:12]), ws.data()
+    assert {"full", "small"} & set(labelled(app.selectbox, "Run or blend").options) == {blend}
     mistakes = cli(f"analyze mistakes {blend} --json")
     cli(f"oof {blend} --cross-fitted -o oof.csv")
     written = pd.read_csv("oof.csv", dtype={"id": str}, index_col="id").loc[data.ids]
@@ -136,18 +136,20 @@ def test_registry(page, ws, cli):
     app = page(ws, "registry")
     shown = {name: cli(f"show {name} --json") for name in ("full", "small")}
     assert column(app, "Blend", "Estimate") == {
-        name: text(lineage["score"]["estimate"]) for name, lineage in shown.items()
+        f"{name}@1": text(lineage["score"]["estimate"]) for name, lineage in shown.items()
     }
-    assert column(app, "Blend", "Sensors") == {"full": "", "small": "imu only"}
+    assert column(app, "Blend", "Sensors") == {"full@1": "", "small@1": "imu only"}
     assert [row["name"] for row in table(app, "Champion")] == [
         change["name"] for change in cli("promotions --json")[::-1]
     ]
     printed, sections = " ".join(cli("show full").out.split()), column(app, "", "")
     assert {"Score", "Members", "Data"} < sections.keys()
     assert all(" ".join(f"{label} {lines}".split()) in printed for label, lines in sections.items())
-    assert column(page(ws, "registry", kind="Run"), "Run", "CV") == {
-        run["name"]: text(run["cv"]) for run in cli("leaderboard --json")
+    rows = table(page(ws, "registry", kind="Run"))
+    assert {row["id"]: row["cells"]["CV"] for row in rows} == {
+        run["run_id"][:12]: text(run["cv"]) for run in cli("leaderboard --json")
     }
+    assert {"mine@1", "mine@2", "renamed"} < {row["name"] for row in rows}
 
 
 def test_studies(page, ws):
@@ -159,5 +161,5 @@ def test_studies(page, ws):
 
 def test_data(page, ws, cli):
     app, facts = page(ws, "data"), cli("data show --json")
-    assert f"{facts['clips']} clips" in words(app)
+    assert f"{facts['samples']} clips" in words(app)
     assert f"Always guessing scores {text(facts['baseline'])}" in words(app)

@@ -12,6 +12,8 @@ from sensemble.dashboard.text import literal
 from sensemble.platform.tracking.records import Run
 from sensemble.workflows.picking import runner_up
 
+_CURVES = 3
+
 
 def show(page: PageContext) -> None:
     """Draw the Leaderboard page."""
@@ -39,8 +41,9 @@ def show(page: PageContext) -> None:
         with right:
             _latency(page, runs)
     with curves, text.contained():  # drawn last, since it may read many points
-        running = [run for run in page.runs if run.status == "running" and run is not page.best]
-        training_curves.show(page, ticked or [page.best, *running, *starting])
+        running = [run for run in page.runs if run.status == "running"]
+        usual = dict.fromkeys([*running, *starting, *runs[:_CURVES]])
+        training_curves.show(page, ticked or list(usual))
 
 
 def _headlines(page: PageContext) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from functools import partial
+from textwrap import shorten
 from typing import Any
 
 import streamlit as st
@@ -17,10 +18,10 @@ from sensemble.workflows import lineage_text
 from sensemble.workflows.picking import searched
 
 _OPENED = "registered"
-_SHARED = {"Version": Column("number"), "Saved": Column(help="In UTC")}
+_SHARED = {"Tags and note": Column("wrapping"), "Saved": Column(help="In UTC"), "Open": Column()}
 _COLUMNS = {
-    "Blend": _SHARED | saved_blends.COLUMNS,
-    "Run": _SHARED | {"CV": Column("number"), "Status": Column(), "Open": Column()},
+    "Blend": {name: saved_blends.COLUMNS[name] for name in ("Estimate", "Sensors", "To ship")},
+    "Run": {"CV": Column("number"), "Status": Column()},
 }
 _HISTORY = {
     "When": Column(help="In UTC"),
@@ -69,7 +70,7 @@ def _versions(page: PageContext, runs: Sequence[Run]) -> Run | SavedBlend:
     listed = sorted(listed, key=lambda record: -record.entry.started)
     above = st.container()
     rows = [
-        Row(record.name, _cells(page, record), run_id := picks.short_id(record), run_id == opened)
+        Row(_versioned(record), _cells(page, record), id := picks.short_id(record), id == opened)
         for record in table.paged(page, f"page of {kind.lower()} versions", listed)
     ]
 
@@ -78,8 +79,13 @@ def _versions(page: PageContext, runs: Sequence[Run]) -> Run | SavedBlend:
             page.choices.set(_OPENED, run_id)
 
     with above:
-        table.draw(kind, _COLUMNS[kind], rows, "radio", open_row)
+        table.draw(kind, _COLUMNS[kind] | _SHARED, rows, "radio", open_row)
     return records[opened]
+
+
+def _versioned(record: Run | SavedBlend) -> str:
+    is_bare = record.version is not None and record.name == record.registered_name
+    return f"{record.name}@{record.version}" if is_bare else record.name
 
 
 def _found(page: PageContext, runs: Sequence[Run]) -> Sequence[Run]:
@@ -92,7 +98,11 @@ def _found(page: PageContext, runs: Sequence[Run]) -> Sequence[Run]:
 
 def _cells(page: PageContext, record: Run | SavedBlend) -> dict[str, Any]:
     saved = datetime.fromtimestamp(record.entry.started / 1000, UTC)
-    shared = {"Version": record.version, "Saved": f"{saved:%Y-%m-%d %H:%M}"}
+    remarks = [*map("=".join, record.user_tags.items()), record.note]
+    shared = {
+        "Tags and note": shorten(", ".join(filter(None, remarks)), 60, placeholder="…"),
+        "Saved": f"{saved:%Y-%m-%d}",
+    }
     if isinstance(record, SavedBlend):
         return shared | saved_blends.cells(page, record)
     score = f"{record.cv:.4f}" if record.fold_scores else ""
