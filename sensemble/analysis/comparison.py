@@ -1,6 +1,6 @@
 """A comparison tells whether one model is better than another by more than noise."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -10,7 +10,7 @@ from sensemble.data.dataset import Dataset
 from sensemble.data.folds.nouns import SUBJECT, group_noun
 from sensemble.scoring.intervals import Difference, paired_difference
 from sensemble.scoring.metrics import Metric
-from sensemble.scoring.predictions import Predictions
+from sensemble.scoring.predictions import Predictions, same_names
 
 Outcome = Literal["better", "worse", "noise", "too few subjects"]
 
@@ -128,6 +128,8 @@ def compare(
     if not len(first):
         raise SensembleError(f"'{names[0]}' and '{names[1]}' have no fold in common.")
     rows = data.rows(first)
+    if len(first) < len(second) and same_names(second.ids, data.ids):  # spares a search by id
+        second = replace(second, ids=first.ids, probabilities=second.probabilities[rows])
     a, b = (part.in_class_order(data.classes) for part in (first, second.select(first.ids)))
     return paired(names, data.metric, data.labels[rows], (a, b), _groups_of(data, rows))
 

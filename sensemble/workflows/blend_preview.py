@@ -61,7 +61,7 @@ class BlendPreview:
     def additions(self) -> list[tuple[Run, float]]:
         """The candidates that would raise the OOF score, with their gains, largest first."""
         shares = {member.run_id: share for member, share in self.blend.tree.shares()}
-        named = self._experiment.find_all(self._pick.members or (), Output(self._pick.view))
+        named = self._pick.candidates(self._experiment) if self._pick.members else []
         inside = shares.keys() | {run.run_id for run in named}
         taken = {run.oof_source for run in self._ranked if run.run_id in inside}
         offered = {run.run_id for run in default_candidates(self._experiment, self._pick.view)}
