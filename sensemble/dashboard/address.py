@@ -4,6 +4,7 @@ The open dataset's choices go by their names, as in `?data=walks&view=imu`. Anot
 `DATASET/NAME`.
 """
 
+import time
 from urllib.parse import quote, unquote, urlencode
 
 import streamlit as st
@@ -11,6 +12,8 @@ import streamlit as st
 DATASET = "data"
 # `st.query_params` would add a step to the browser's history for each change, and trap Back.
 _SCRIPT = """export default function ({ data }) {
+  if (data.time < window.addressTime) return;  // the two writers of a page load in any order
+  window.addressTime = data.time;
   history.replaceState(history.state, "", `${location.pathname}?${data.query}`);
 }"""
 
@@ -32,7 +35,7 @@ def read(datasets: list[str]) -> None:
 
 
 def write(moment: str) -> None:
-    """Put the choices in the URL. It is written anew for each `moment`, such as another page."""
+    """Put the choices in the URL. `moment` tells apart the calls of one draw."""
     (opened,) = choices()["", DATASET]
     parameters = {
         ("" if dataset in ("", opened) else f"{dataset}/") + quote(name, safe=" "): values
@@ -40,4 +43,5 @@ def write(moment: str) -> None:
     }
     component = st.components.v2.component("address", js=_SCRIPT)
     with st.container(key=f"unseen address {moment}"):
-        component(key=moment, data={"query": urlencode(parameters, doseq=True, safe="/")})
+        query = urlencode(parameters, doseq=True, safe="/")
+        component(key=moment, data={"query": query, "time": time.time()})

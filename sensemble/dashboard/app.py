@@ -82,12 +82,12 @@ def _page(title: str, show: Callable[[PageContext], None]) -> None:
             heartbeat.watch(lambda: not ws.datasets())
             return
         page = _heading(ws, title)
-        address.write(f"before {title}")  # as the page may take a while
+        address.write("before")  # as the page may take a while
         if show is not studies.show:  # that page starts its own heartbeat
             heartbeat.watch(page.is_current)
         with contained():
             show(page)
-        address.write(f"after {title}")
+        address.write("after")
 
 
 def _heading(ws: Workspace, title: str) -> PageContext:

@@ -62,7 +62,7 @@ class Choices:
             label,
             [*options, *[chosen] * (chosen not in options)],
             format_func=lambda value: offered.get(value, value),
-            **self._bound(name, chosen, lambda value: [value or ""], offered),
+            **self._bound(name, chosen, lambda value: [value or ""]),
             **style,
         )
         return chosen
@@ -88,7 +88,7 @@ class Choices:
             label,
             list(options),
             format_func=offered.__getitem__,
-            **self._bound(name, chosen, lambda values: values or [""], offered),
+            **self._bound(name, chosen, lambda values: values or [""]),
             **style,
         )
         return chosen
@@ -103,7 +103,11 @@ class Choices:
     ) -> str:
         """Draw a box for text."""
         typed = self.get(name, default)
-        widget(label, **self._bound(name, typed, lambda text: [text] * (text != default)), **style)
+        widget(
+            label,
+            **self._bound(name, typed, lambda text: [text] * (text != default), True),
+            **style,
+        )
         return typed
 
     def flag(
@@ -119,7 +123,7 @@ class Choices:
         number = self.count(name)
         if most is not None:
             number = min(number or 1, most)
-        widget(**self._bound(name, number, lambda new: [str(new)] * (new is not None), most))
+        widget(**self._bound(name, number, lambda new: [str(new)] * (new is not None), not most))
         return number
 
     def _bound(
@@ -127,14 +131,15 @@ class Choices:
         name: str,
         value: _Value,
         as_texts: Callable[[_Value], Iterable[str]],
-        offered: object = None,
+        is_typed: bool = False,
     ) -> dict[str, Any]:
         """Return the arguments that make a widget show `value`, and store what is chosen next."""
-        key, drawn = f"{self.dataset}/{name}", st.session_state.setdefault("offered", {})
-        # Setting it on every draw would undo what the user is in the middle of typing.
-        if st.session_state.get(key, ...) != value or drawn.get(key) != offered:
-            st.session_state[key], drawn[key] = value, offered
-        return {"key": key, "on_change": lambda: self.set(name, *as_texts(st.session_state[key]))}
+        key = f"{self.dataset}/{name}"
+        bound = {"key": key, "on_change": lambda: self.set(name, *as_texts(st.session_state[key]))}
+        if is_typed and st.session_state.get(key, value) == value:
+            return bound | {"value": value}  # setting it would undo what is being typed
+        st.session_state[key] = value
+        return bound
 
 
 def _labelled(options: Options) -> Mapping[str, str]:

@@ -1,9 +1,10 @@
 """A download holds the very file that a command would write."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import streamlit as st
 
@@ -13,29 +14,25 @@ from sensemble.platform.tracking.records import Record
 Write = Callable[[Path], object]
 
 
-def menu(page: PageContext, record: Record, files: Mapping[str, tuple[str, Write | str]]) -> None:
-    """Draw a menu of CSV files. Each label maps to a name, and a writer or why there is no file."""
-    popover = st.popover("Download", icon=":material/download:", key="download", on_change="rerun")
-    if not popover.open:
-        return
-    for label, (ending, write) in files.items():
-        why_not = write if isinstance(write, str) else None
-        make = partial(_content, write)
-        popover.download_button(  # its file is made up front, as a redraw would lose a lazy one
-            label,
-            page.once(label, [record], make),
-            file_name=f"{record.name}-{ending}.csv",
-            mime="text/csv",
-            disabled=why_not is not None,
-            help=why_not,
-            on_click="ignore",
-            width="stretch",
-        )
+def button(
+    page: PageContext, record: Record, label: str, ending: str, write: Write | None, **style: Any
+) -> None:
+    """Draw a button for a CSV file, which is disabled without `write`.
+
+    The file is made up front, as a redraw would lose a lazy one.
+    """
+    st.download_button(
+        label,
+        page.once(label, [record], partial(_content, write)) if write else b"",
+        file_name=f"{record.name}-{ending}.csv",
+        mime="text/csv",
+        disabled=write is None,
+        on_click="ignore",
+        **style,
+    )
 
 
-def _content(write: Write | str) -> bytes:
-    if isinstance(write, str):
-        return b""
+def _content(write: Write) -> bytes:
     with TemporaryDirectory() as scratch:
         write(file := Path(scratch) / "download.csv")
         return file.read_bytes()

@@ -11,7 +11,7 @@ from sensemble import SensembleError
 from sensemble.dashboard import downloads, picks, table
 from sensemble.dashboard.page_context import PageContext
 from sensemble.dashboard.table import Column, Row
-from sensemble.dashboard.text import change
+from sensemble.dashboard.text import change, contained
 from sensemble.platform.tracking.records import SavedBlend
 from sensemble.scoring.outputs import ALL_SENSORS
 
@@ -46,7 +46,8 @@ def show(page: PageContext) -> None:
         )
         if is_asked:
             change(page.ws.promote, record.run_id, page.data)
-        download(page, record)
+        with contained():
+            _downloads(page, record)
 
 
 def cells(page: PageContext, record: SavedBlend) -> dict[str, Any]:
@@ -73,17 +74,22 @@ def of_this_view(page: PageContext) -> Iterable[SavedBlend]:
             continue
 
 
-def download(page: PageContext, record: SavedBlend) -> None:
+def _downloads(page: PageContext, record: SavedBlend) -> None:
     """Draw the menu of the files that `predict --proba` and `oof` would write."""
 
     def write_test(file: Path) -> None:
         page.ws.predict(record.run_id, data=page.data).save(file, proba=True)
 
     write_oof = partial(page.ws.export_oof, record.run_id, data=page.data)
-    lacking = record.blend.without_test_predictions and "Some members have no test predictions."
-    files: dict[str, tuple[str, Any]] = {
-        "Test predictions": ("test", lacking or write_test),
-        "OOF probabilities, with the final weights": ("oof", write_oof),
-        "OOF probabilities, cross-fitted": ("cross-fitted", partial(write_oof, cross_fitted=True)),
-    }
-    downloads.menu(page, record, files)
+    files: list[tuple[str, str, downloads.Write]] = [
+        ("Test predictions", "test", write_test),
+        ("OOF probabilities, with the final weights", "oof", write_oof),
+        ("OOF probabilities, cross-fitted", "cross-fitted", partial(write_oof, cross_fitted=True)),
+    ]
+    popover = st.popover("Download", icon=":material/download:", key="download", on_change="rerun")
+    with popover:  # its buttons are there while it is closed, so that it opens where they fit
+        for label, ending, write in files:
+            is_lacking = ending == "test" and record.blend.without_test_predictions
+            why_not = "Some members have no test predictions." if is_lacking else None
+            ready = write if popover.open and not is_lacking else None
+            downloads.button(page, record, label, ending, ready, help=why_not, width="stretch")

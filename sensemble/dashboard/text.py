@@ -74,7 +74,8 @@ def score_title(page: PageContext, kind: str) -> str:
 
 def segments(label: str, options: list[str], **style: Any) -> None:
     """Draw a row of buttons of which exactly one is pressed, as a widget for `Choices.select`."""
-    st.segmented_control(label, options, required=True, label_visibility="collapsed", **style)
+    if len(options) > 1:
+        st.segmented_control(label, options, required=True, label_visibility="collapsed", **style)
 
 
 def change(action: Callable[..., object], *arguments: object, **options: object) -> None:

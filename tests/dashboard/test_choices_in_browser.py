@@ -62,12 +62,13 @@ def expect_all(tab, boxes):
 def test_every_choice_survives_a_reload_and_stays_with_its_dataset(tab, served):
     ws, url = served
     boxes = {
-        "Leaderboard": {"Family": "kind1", "Run A": "run4", "Run B": "run0", "Fold": "Fold 2"},
+        "Leaderboard": {"Family": "kind1", "Run A": "run3", "Run B": "run1", "Fold": "Fold 2"},
         "Ensemble": {"Saved blend": "new"},
         "Errors": {"Run or blend": "run3"},
         "Data": {"Class": ws.data("run").classes[2], "Recipe or run": "radar-tiny"},
     }
-    name, champion = tab.get_by_role("textbox", name="Name"), tab.get_by_label("As champion")
+    name = tab.get_by_role("textbox", name="Name")
+    champion = tab.get_by_role("checkbox", name="As champion")
     estimate = f"{ws.try_blend('run', method='greedy').scores.estimate:.4f}"
 
     tab.goto(url)
@@ -180,9 +181,8 @@ def test_the_suspect_labels_are_downloaded_as_the_command_writes_them(tab, serve
     tab.goto(f"{url}/errors?data=run")
     expect(tab.get_by_text("Confused pairs")).to_be_visible()
     settle(tab)
-    tab.get_by_test_id("stPopoverButton").filter(has_text="Download").click()
     with tab.expect_download() as download:
-        tab.get_by_role("button", name="Every clip").click()
+        tab.get_by_role("button", name="Download").click()
     in_new_process(
         "analyze", "labels", "-o", tmp_path / "out.csv", "--data=run", "--workspace", ws.folder.root
     )

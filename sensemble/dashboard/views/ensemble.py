@@ -102,9 +102,10 @@ def _blend(page: PageContext) -> None:
         ask = partial(page.analysis.rehearse, method, **pick)
         preview = page.once(("preview", method, pick), page.runs, ask)
     scores, (first, second) = preview.blend.scores, st.columns(2)
+    some = f"{used} of " if (used := len(preview.blend.members)) < len(runs) else ""
     with first:
         text.figure(
-            f"Blend of {counted(len(runs), 'run')}",
+            f"Blend of {some}{counted(len(runs), 'run')}",
             f"{scores.estimate:.4f}",
             text.uncertainty(scores),
             "The estimate: each fold is scored by a choice that was made on the other folds. "

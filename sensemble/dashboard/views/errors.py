@@ -18,9 +18,9 @@ from sensemble.workflows.output_tables import OutputFiles, write_labels
 _MOST_CLASSES, _MOST_BARS, _MOST_PAIRS = 16, 10, 8
 _SUSPECTS = {
     "Label": Column("wrapping"),
-    "Its probability": Column("number"),
+    "Its probability": Column(),
     "Suggested": Column("wrapping"),
-    "That probability": Column("number"),
+    "That probability": Column(),
 }
 
 
@@ -159,16 +159,17 @@ def _suspects(page: PageContext, record: Run | SavedBlend) -> None:
     ask = partial(page.analysis.labels, record.run_id, view=page.view)
     suspects = page.once("labels", [record], ask)
     st.markdown("**Labels that may be wrong**")
-    above, values = st.container(), suspects.columns
     with st.container(horizontal=True, vertical_alignment="center"):
         st.caption(
-            f"It disputes {counted(suspects.disputed, 'label')}, the most suspect first. Correct "
-            "the file's column `label`, and give it to `sensemble data add NEW --parent OLD "
-            "--labels FILE`."
+            f"It disputes {counted(suspects.disputed, 'label')}, the most suspect first. The file "
+            "has every clip. Correct its column `label`, and give it to "
+            "`sensemble data add NEW --parent OLD --labels FILE`.",
+            width="stretch",
         )
-        shown = table.paged(page, "page of labels", range(suspects.disputed))
         write = partial(write_labels, OutputFiles(page.ws.folder, page.ws.progress), suspects)
-        downloads.menu(page, record, {"Every clip, the most suspect first": ("labels", write)})
+        downloads.button(page, record, "Download", "labels", write, icon=":material/download:")
+    above, values = st.container(), suspects.columns
+    shown = table.paged(page, "page of labels", range(suspects.disputed))
     group = group_noun(page.data.group_column).title()
     rows = [
         Row(
