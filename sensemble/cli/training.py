@@ -131,10 +131,8 @@ def search(
         overrides=overrides,
     )
     show(result, as_json, lambda: reports.study(result))
-    if all(trial.state == "FAIL" for trial in result.trials):
-        raise SensembleError(
-            f"Every trial failed. Mend the cause, then raise --trials. {result.trials[-1].error}"
-        )
+    if result.failure:
+        raise SensembleError(result.failure)
 
 
 def auto(

@@ -18,7 +18,7 @@ from sensemble.platform.tracking.records import Run
 from sensemble.search.objective import Evaluate, Objective, Submit
 from sensemble.search.running_trial import RunningTrial
 from sensemble.search.schedule import Schedule
-from sensemble.search.storage import Studies
+from sensemble.search.storage import Studies, has_only_failures, name_of
 from sensemble.search.study import Study
 from sensemble.trainers.compatibility import adapted_to_data
 from sensemble.trainers.job import TRAINER_VERSION
@@ -47,7 +47,13 @@ class RecipeObjective(Objective):
                 f"trainer, so a new study starts as '{name}'."
             )
 
-        return studies.open(self._study.name, f"{self._study.key}-{TRAINER_VERSION}", announce)
+        key = f"{self._study.key}-{TRAINER_VERSION}"
+        study = studies.open(self._study.name, key, announce)
+        if has_only_failures(study):  # the cause may have been mended, such as a lack of memory
+            studies.remove([name_of(study)])
+            self._progress.note(f"'{name_of(study)}' has only failed trials, so it starts again.")
+            return studies.open(self._study.name, key, lambda name: None)
+        return study
 
     def threads(self) -> AbstractContextManager[Submit]:
         return self._workers.threads(self.schedule.in_flight)

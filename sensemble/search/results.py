@@ -26,13 +26,16 @@ class Trial:
 
     Attributes:
         number: The trial's position in the study, counted from 0.
-        state: Optuna's name for its state: "COMPLETE", "PRUNED", "FAIL" or "RUNNING".
+        state: Optuna's name for its state: "COMPLETE", "PRUNED", "FAIL" or "RUNNING". A pruned
+            or failed trial is "COMPLETE" once `Workspace.train` has completed its run.
         params: The value of each searched recipe key, or of each parameter that it suggested.
         run: The trial's run, or None if it failed before it had one or the run was deleted.
-        fold_scores: The score of each fold that the trial ran, by the fold's index. Folds added to
-            the run later are left out.
+        fold_scores: The score of each of its folds, by the fold's index. They include those
+            that `Workspace.train` added to its run later.
         error: Why the trial failed, or None.
-        drawn: Optuna's record of the trial.
+        drawn: Optuna's record of the trial, which does not change when its run is completed.
+        status: Its state in the words of a run's `status`: "complete", "pruned", "failed",
+            "running", or "interrupted" if no process is running its study.
     """
 
     number: int
@@ -42,6 +45,7 @@ class Trial:
     fold_scores: dict[int, float]
     error: str | None
     drawn: optuna.trial.FrozenTrial = field(repr=False, compare=False)
+    status: str
 
     @property
     def folds(self) -> list[float]:
@@ -57,11 +61,13 @@ class Trial:
         """Describe the trial in values that JSON can hold.
 
         Returns:
-            Its `number`, `state`, `params`, `folds` and `error`, and its run's `name` and `run_id`.
+            Its `number`, `state`, `status`, `params`, `folds` and `error`, and its run's `name` and
+            `run_id`.
         """
         return {
             "number": self.number,
             "state": self.state,
+            "status": self.status,
             "params": self.params,
             "folds": self.folds,
             "name": self.run and self.run.name,
@@ -83,7 +89,7 @@ class StudyResult:
             runs were deleted do not count.
         scores: The scores of picking that trial, or None. Their `estimate` is corrected for the
             pick, by repeating it without each fold and scoring on that fold.
-        fits_saved: How many folds the pruned trials did not have to train.
+        fits_saved: How many folds the pruned trials still lack.
         total: How many trials the study was last asked to reach.
         is_running: Whether a process was running the study.
     """
@@ -111,6 +117,19 @@ class StudyResult:
     def best_params(self) -> dict[str, Any]:
         """The values of `best_trial`, with their own types. It is empty if there is none."""
         return dict(self.best_trial.params) if self.best_trial else {}
+
+    @property
+    def tally(self) -> str:
+        """How many trials have each `status`, as in "4 complete, 1 pruned, 2 failed"."""
+        counts = Counter(trial.status for trial in self.trials)
+        return ", ".join(f"{count} {status}" for status, count in counts.items()) or "no trials"
+
+    @property
+    def failure(self) -> str | None:
+        """A message with the first cause if the study has ended with only failures, or None."""
+        if self.is_running or {trial.status for trial in self.trials} != {"failed"}:
+            return None
+        return f"Every trial failed. Trial 0: {self.trials[0].error}"
 
     def best_so_far(self, metric: Metric) -> list[tuple[int, float]]:
         """Trace how the best CV score improved over the study.
@@ -187,10 +206,10 @@ class StudyResult:
     def __repr__(self) -> str:
         best = f"; best {self.best.name}, cv {self.best.cv:.4f}" if self.best else ""
         corrected = f" ({self.scores.estimate:.4f} corrected)" if self.scores else ""
-        return f"<StudyResult {self.name}: {self._tally()}{best}{corrected}>"
+        return f"<StudyResult {self.name}: {self.tally}{best}{corrected}>"
 
     def _repr_html_(self) -> str:
-        facts: dict[str, object] = {"trials": self._tally()}
+        facts: dict[str, object] = {"trials": self.tally}
         if self.best and self.scores:
             facts |= {
                 "best": f"{self.best.name}, cv {self.best.cv:.4f}",
@@ -204,10 +223,6 @@ class StudyResult:
         facts["pruning saved"] = counted(self.fits_saved, "fit")
         header, rows = self._table(self.trials[:MOST_ROWS], value_text)
         return html_card(f"Study {self.name}", facts, html_table(header, rows, len(self.trials)))
-
-    def _tally(self) -> str:
-        states = Counter(trial.state.lower().replace("fail", "failed") for trial in self.trials)
-        return ", ".join(f"{count} {state}" for state, count in states.items()) or "no trials"
 
     def _table(
         self, trials: Sequence[Trial], shown: Callable[[Any], object] = lambda value: value

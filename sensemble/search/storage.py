@@ -9,7 +9,7 @@ from typing import Any
 import optuna
 from optuna.exceptions import StorageInternalError
 from optuna.storages import RDBStorage
-from optuna.trial import TrialState
+from optuna.trial import FrozenTrial, TrialState
 from sqlalchemy import inspect
 
 from sensemble.core.errors import SensembleError, unknown
@@ -30,6 +30,7 @@ from sensemble.platform.storage.locks import locks_for
 from sensemble.platform.storage.optuna_database import prepare_database
 from sensemble.platform.storage.outages import outages
 from sensemble.platform.tracking.experiment import Experiment
+from sensemble.platform.tracking.records import Run
 from sensemble.search.results import StudyResult, Trial
 
 RUN_ID, ERROR, TOTAL = "mlflow_run_id", "error", "trials"
@@ -38,6 +39,10 @@ _PROGRESS = """
     SELECT count(*), count(datetime_complete), (SELECT count(*) FROM trial_intermediate_values),
         (SELECT count(*) FROM study_user_attributes)
     FROM trials
+"""
+_UNFINISHED = """
+    SELECT DISTINCT study_name FROM studies JOIN trials USING (study_id) WHERE state = 'RUNNING'
+    ORDER BY study_name
 """
 
 
@@ -82,7 +87,7 @@ class Studies:
                     f"Another command is running the study '{name}'. Wait for it, or stop it."
                 )
 
-        return self.locks.holding(self._driver_lock(name), refuse)
+        return self.locks.holding(_driver_lock(self.full_name(name)), refuse)
 
     def open(self, name: str, key: str, announce: Callable[[str], None]) -> optuna.Study:
         """Load or create the first of `NAME`, `NAME-2`, ... whose trials were run under this key.
@@ -149,25 +154,34 @@ class Studies:
         return [name.removeprefix(prefix) for name in names[::-1] if name.startswith(prefix)]
 
     def stamp(self) -> list[int]:
-        """Return counts that change whenever a study makes progress."""
+        """Return counts that change whenever a study makes progress, or loses its process."""
         if self._state() != "ours":
             return []
         engine = connect(self._shared) if self._shared else connect_to_file(self._folder.optuna_db)
         with self.reaching(), engine.connect() as connection:
             if not inspect(connection).has_table("alembic_version"):
                 return []
-            return list(connection.exec_driver_sql(_PROGRESS).one())
+            counts = list(connection.exec_driver_sql(_PROGRESS).one())
+            unfinished = connection.exec_driver_sql(_UNFINISHED).scalars().all()
+        return counts + [self.locks.is_held(_driver_lock(name)) for name in unfinished]
+
+    def finished_at(self, name: str) -> float | None:
+        """Return the time at which a study ended its last trial, unless it is short or failed."""
+        with self.reaching():
+            study = self.load(name)
+            trials = study.get_trials(deepcopy=False)
+            ends = [trial.datetime_complete for trial in trials if trial.datetime_complete]
+            if not ends or len(ends) < _total(study, trials) or has_only_failures(study):
+                return None
+        return max(ends).timestamp()
 
     def find(self, name: str) -> StudyResult:
         """Read a study as it stands, even while it runs."""
         if name not in (names := self.names()):
             raise SensembleError(unknown("study", name, names))
         with self.reaching():
-            is_running = self.locks.is_held(self._driver_lock(name))
+            is_running = self.locks.is_held(_driver_lock(self.full_name(name)))
             return read_study(self._experiment, self.load(name), is_running=is_running)
-
-    def _driver_lock(self, name: str) -> str:
-        return f"study {self.full_name(name)}"
 
     def _in_this_store(self, key: str) -> str:
         return f"{key}-{self._experiment.created}"
@@ -188,6 +202,14 @@ def has_only_failures(study: optuna.Study) -> bool:
     return {trial.state for trial in study.get_trials(deepcopy=False)} == {TrialState.FAIL}
 
 
+def _driver_lock(full_name: str) -> str:
+    return f"study {full_name}"
+
+
+def _total(study: optuna.Study, trials: Sequence[FrozenTrial]) -> int:
+    return max(study.user_attrs.get(TOTAL, 0), len(trials))
+
+
 def _editions(name: str) -> Iterator[str]:
     yield name
     yield from (f"{name}-{edition}" for edition in count(2))
@@ -202,17 +224,15 @@ def read_study(
     """Join a study's trials with their runs. `values` turns Optuna's params into recipe values."""
     frozen_trials = study.get_trials(deepcopy=False)  # first, so that the runs have their folds
     data, runs = experiment.data, {run.run_id: run for run in experiment.runs()}
-    trials, saved = [], 0
-    for frozen in frozen_trials:
-        run, ran = runs.get(frozen.user_attrs.get(RUN_ID, "")), frozen.intermediate_values
-        known = run.fold_scores if run else dict(sorted(ran.items()))
-        scores = {fold: score for fold, score in known.items() if fold in ran}
-        error = frozen.user_attrs.get(ERROR) if frozen.state == TrialState.FAIL else None
-        params = values(frozen.params)
-        trials.append(Trial(frozen.number, frozen.state.name, params, run, scores, error, frozen))
-        if frozen.state == TrialState.PRUNED:
-            saved += len(data.folds) - len(ran)
-
+    trials = [
+        _trial(frozen, runs.get(frozen.user_attrs.get(RUN_ID, "")), values, is_running)
+        for frozen in frozen_trials
+    ]
+    folds_left = {  # trials that drew the same recipe share a run
+        trial.run.run_id if trial.run else trial.number: len(data.folds) - len(trial.folds)
+        for trial in trials
+        if trial.state == "PRUNED"
+    }
     complete = {
         trial.run.run_id: trial.run for trial in trials if trial.run and trial.state == "COMPLETE"
     }
@@ -229,7 +249,31 @@ def read_study(
         trials=trials,
         best=best,
         scores=scores_of_best,
-        fits_saved=saved,
-        total=max(study.user_attrs.get(TOTAL, 0), len(trials)),
+        fits_saved=sum(folds_left.values()),
+        total=_total(study, frozen_trials),
         is_running=is_running,
     )
+
+
+def _trial(
+    frozen: FrozenTrial,
+    run: Run | None,
+    values: Callable[[Mapping[str, Any]], dict[str, Any]],
+    is_study_running: bool,
+) -> Trial:
+    """Describe a trial with the folds that `train` has added to its run since it ended.
+
+    Optuna's record never learns of those, so the sampler and the pruner do not depend on them.
+    """
+    state, ran = frozen.state, frozen.intermediate_values
+    scores = run.fold_scores if run else dict(sorted(ran.items()))
+    if not (run and run.has_recipe):
+        scores = {fold: score for fold, score in scores.items() if fold in ran}
+    elif state.is_finished() and run.status == "complete":
+        state = TrialState.COMPLETE
+    error = frozen.user_attrs.get(ERROR) if state == TrialState.FAIL else None
+    status = "failed" if state == TrialState.FAIL else state.name.lower()
+    if state == TrialState.RUNNING and not is_study_running:
+        status = "interrupted"
+    params = values(frozen.params)
+    return Trial(frozen.number, state.name, params, run, scores, error, frozen, status)

@@ -54,7 +54,8 @@ class StudyMethods(WorkspaceBase):
                 key is `seed`, which seeds the sampler.
 
         Returns:
-            The study, with its trials and its best run.
+            The study, with its trials and its best run. If every trial of a study file failed, its
+            `failure` says why.
 
         Example:
             def objective(trial, run):
