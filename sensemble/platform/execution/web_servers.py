@@ -8,7 +8,8 @@ import sys
 from dataclasses import dataclass, field
 
 from sensemble.core.errors import SensembleError, option
-from sensemble.platform.execution.processes import stop_with_children
+from sensemble.platform.execution.guard import start_guard
+from sensemble.platform.execution.processes import stop_with_children, with_ids
 from sensemble.platform.storage.addresses import Addresses
 from sensemble.platform.storage.folder import Folder
 from sensemble.platform.storage.store import Store
@@ -78,18 +79,22 @@ def mlflow_ui(store: Store, port: int) -> Server:
 
 
 def serve(*servers: Server) -> int:
-    """Run the servers until the first one exits or Ctrl-C is pressed, and return its status."""
+    """Run the servers until the first one exits or Ctrl-C is pressed, and return its status.
+
+    They end with this process, however it ends. The background tasks that they launched go on.
+    """
     if hasattr(signal, "SIGHUP"):
         signal.signal(signal.SIGHUP, signal.default_int_handler)
     processes = [
         subprocess.Popen(server.command, env=os.environ | server.environment) for server in servers
     ]
     try:
+        start_guard()
         return processes[0].wait()
     except KeyboardInterrupt:
         return 0
     finally:
-        stop_with_children(processes)
+        stop_with_children(with_ids(server.pid for server in processes if server.poll() is None))
 
 
 def spare_port(wanted: int) -> int:
