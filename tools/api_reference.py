@@ -43,6 +43,8 @@ INTERNAL = {
     "Analysis": "read_ahead",
     "Confusion": "decisions labels rows",
     "GcPlan": "find",
+    "BackgroundTask": "begun request",
+    "Progress": "opened_study training",
 }
 """Members without an underscore that only Sensemble's other modules use, by defining class."""
 _INTRODUCTION = """# Python API

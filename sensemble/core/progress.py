@@ -56,3 +56,11 @@ class Progress:
             A function to call after each step, with a few words of status.
         """
         yield lambda status: None
+
+    def opened_study(self, name: str) -> None:
+        """Report the name of the study that is about to run, which may have taken a suffix."""
+
+    @contextmanager
+    def training(self, run_id: str) -> Iterator[None]:
+        """Report that a run is being trained, for the length of a `with` block."""
+        yield

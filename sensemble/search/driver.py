@@ -40,6 +40,7 @@ class Search:
         with self._studies.changing():
             self._optuna = objective.open(self._studies)
         self.name = name_of(self._optuna)
+        progress.opened_study(self.name)
 
     def run(self, has_time: Callable[[], bool] | None = None) -> StudyResult:
         """Bring the study up to its total of trials, finishing the interrupted ones first.

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -163,6 +164,8 @@ class TrainingMethods(WorkspaceBase):
             data: The dataset or its name. Optional if the workspace has only one.
 
         Returns:
-            An object that launches, lists and stops the dataset's background tasks.
+            An object that launches, lists, stops and resumes the dataset's background tasks.
         """
-        return Background(self.folder.root, self.data(data).name, self.addresses)
+        dataset = self.data(data)
+        experiment = partial(self.experiment, dataset)
+        return Background(self.folder.root, dataset.name, self.addresses, experiment)

@@ -87,7 +87,10 @@ class RecipeTraining(ABC):
         """Lock the recipe's run and yield its logger. A new run is called `name`."""
         run = self.reserve(name, self._data.folds)
         note = f"Waiting for another command, which trains '{run.name}'."
-        with RunLogger(self._experiment, run.run_id, self._runner.while_waiting(note)) as logger:
+        with (
+            self._progress.training(run.run_id),
+            RunLogger(self._experiment, run.run_id, self._runner.while_waiting(note)) as logger,
+        ):
             trust(self._experiment.folder, self._recipe.plugins)  # the user chose to train them
             yield logger
 

@@ -20,7 +20,7 @@ from sensemble.platform.execution.local_workers import LocalWorkers
 from sensemble.platform.storage.folder import Folder, publish
 from sensemble.trainers.job import FitCallbacks
 from sensemble.trainers.runtime.machine import Machine
-from sensemble.workflows import background
+from sensemble.workflows.background import task
 from tests.helpers import wait_until
 
 
@@ -69,7 +69,7 @@ def test_a_file_that_a_reader_has_open_is_replaced_once_it_closes(tmp_path, monk
 
     real, refusals = os.replace, [PermissionError(errno.EACCES, "Access is denied")] * 2
     monkeypatch.setattr(os, "replace", replace)
-    background.write(tmp_path / "progress.json", {"share": 1})
+    task.write(tmp_path / "progress.json", {"share": 1})
     assert (tmp_path / "progress.json").read_text() == '{"share": 1}'
 
 
@@ -127,5 +127,5 @@ def test_a_server_that_passes_no_signal_on_leaves_no_child():
     script = "import subprocess, sys; subprocess.run([sys.executable, '-c', 'input()'])"
     with subprocess.Popen([sys.executable, "-c", script], stdin=subprocess.PIPE) as server:
         (child,) = wait_until(psutil.Process(server.pid).children)
-        processes.stop_with_children([server])
+        processes.stop_with_children(processes.with_ids([server.pid]))
         wait_until(lambda: not child.is_running() or child.status() == "zombie", seconds=30)
