@@ -1,68 +1,128 @@
-"""This module draws the form that launches a study, and the list of background tasks."""
+"""This module draws the form that launches a study, and a card for each background task."""
 
 import re
-from typing import get_args
+from functools import partial
+from typing import Any, get_args
 
 import streamlit as st
 
-from sensemble import SensembleError, recipes
+from sensemble import BackgroundTask, SensembleError, recipes
+from sensemble.core.errors import redacted
 from sensemble.core.settings import parse_assignments
 from sensemble.dashboard.page_context import PageContext
-from sensemble.dashboard.text import literal
+from sensemble.dashboard.text import attempt, literal
 from sensemble.search.pruning import Rule
 
-_PRUNING = get_args(Rule)
-_MOST_ENDED = 3
+SHOWN_STUDY = "results_of"
+"""The name of the choice of the study whose results are shown."""
+_FOLLOWING = "following_launch"
+_PRESSED = "pressed on a card"
+_UNSET = "As in the study"
+_PRUNING = {"default": _UNSET} | {rule: rule for rule in get_args(Rule)}
+_MOST_FINISHED = 3
 
 
 def form(page: PageContext, expanded: bool) -> None:
-    """Draw the form, and start a study in the background when it is submitted."""
+    """Draw the form, and start a study in the background when Launch is pressed."""
     if not (kinds := {sensor.kind for sensor in page.data.clips.sensors}):
         st.info("This dataset has no sensors to train on, so it has no studies.")
         return
     shipped = [document.name for document in recipes.shipped() if document.kind == "study"]
     shipped.sort(key=lambda name: name.startswith("radar") != ("map" in kinds))
-    with st.expander("Launch a study", expanded), st.form("launch", border=False):
-        first, second, third = st.columns([3, 1, 1])
-        study = first.selectbox(
-            "Study",
-            shipped,
-            accept_new_options=True,
-            help="Or type the path of your own YAML file.",
+    choices = page.choices
+    with st.expander("Launch a study", expanded):
+        columns = st.columns([2, 3, 2, 2])
+        with columns[1]:
+            file = choices.text(
+                "study_file",
+                "Or your own study file",
+                placeholder="studies/rates.yaml",
+                help="A relative path starts from the folder in which the dashboard was started.",
+            ).strip()
+        with columns[0]:
+            built_in = choices.select(
+                "built_in_study", "Built-in study", shipped, disabled=bool(file)
+            )
+        with columns[2]:
+            box = partial(
+                st.number_input,
+                "Trials in all",
+                min_value=1,
+                value=None,
+                placeholder=_UNSET,
+                help="Launching a study again takes it up to this total.",
+            )
+            trials = choices.number("study_trials", box)
+        with columns[3]:
+            pruning = choices.select("study_pruning", "Pruning", _PRUNING)
+        changes = choices.text(
+            "study_changes", "Changes to its recipe", placeholder="epochs=3  optimizer.lr=1e-3"
         )
-        trials = second.number_input(
-            "Trials in all", 1, value=10, help="Launching a study again takes it up to this total."
-        )
-        pruning = third.selectbox("Pruning", _PRUNING)
-        changes = st.text_input("Changes to its recipe", placeholder="epochs=3  optimizer.lr=1e-3")
-        if st.form_submit_button("Launch", type="primary"):
-            try:
-                overrides = parse_assignments(_assignments(changes))
-                background = page.ws.background(page.data)
-                background.search(study, trials=trials, pruning=pruning, overrides=overrides)
-            except SensembleError as error:
-                st.error(literal(str(error)))
+        if st.button("Launch", type="primary"):
+            rule = None if pruning == "default" else pruning
+            attempt(_launch, page, file or built_in, trials, rule, changes)
 
 
 def tasks(page: PageContext) -> None:
-    """Draw the active tasks with their progress, and the last few that ended."""
-    all_tasks = page.ws.background(page.data).tasks()
-    ended = [task for task in all_tasks if not task.is_active][:_MOST_ENDED]
-    for task in [task for task in all_tasks if task.is_active] + ended:
-        with st.container(horizontal=True, vertical_alignment="center", border=True):
-            words = f"**{literal(task.title)}**: {task.state}. {literal(task.message)}"
-            key = str(task.folder)
-            if task.is_active:
-                st.progress(task.share, words)
-                st.button(
-                    "Stop", key=f"stop/{key}", on_click=task.stop, disabled=task.state == "stopping"
-                )
-            else:
-                st.markdown(
-                    f":red[:material/error:] {words}" if task.state == "failed" else words,
-                    width="stretch",
-                )
-                st.button("Dismiss", key=f"forget/{key}", on_click=task.forget, type="tertiary")
+    """Draw the active tasks with their progress, the unfinished ones, and a few finished ones."""
+    if action := st.session_state.pop(_PRESSED, None):  # a fragment's callback may draw no error
+        attempt(*action)
+    try:
+        all_tasks = page.ws.background(page.data).tasks()
+    except (SensembleError, OSError) as error:
+        st.error(literal(redacted(str(error))))
+        return
+    _follow_launch(page, all_tasks)
+    active = [task for task in all_tasks if task.is_active]
+    unfinished = [task for task in all_tasks if task.is_unfinished]
+    finished = [task for task in all_tasks if task.state == "finished"]
+    for task in active + unfinished + finished[:_MOST_FINISHED]:
+        _card(page, task)
+
+
+def _card(page: PageContext, task: BackgroundTask) -> None:
+    def button(label: str, *action: object, **style: Any) -> None:
+        press = partial(st.session_state.update, {_PRESSED: action})
+        st.button(label, key=f"{label}/{task.folder}", on_click=press, **style)
+
+    changes = " ".join(f"{key}={value}" for key, value in task.request.changes.items())
+    words = f"**{literal(task.title)}**{literal(f' ({changes})') if changes else ''}: "
+    words += f"{task.state}. {literal(task.message)}"
+    with st.container(horizontal=True, vertical_alignment="center", border=True):
+        if task.is_active:
+            st.progress(task.share, words)
+            button("Stop", task.stop, disabled=task.state == "stopping")
+            return
+        icon = ":red[:material/error:] " if task.state == "failed" else ""
+        st.markdown(icon + words, width="stretch")
+        if task.is_unfinished:
+            button("Resume", _resume, page, task)
+        button("Dismiss", task.forget, type="tertiary")
+
+
+def _launch(
+    page: PageContext, study: str, trials: int | None, pruning: str | None, changes: str
+) -> None:
+    overrides = parse_assignments(_assignments(changes))
+    page.choices.set(_FOLLOWING, "yes")  # first, since a second click would cut this run short
+    page.ws.background(page.data).search(study, trials=trials, pruning=pruning, overrides=overrides)
+
+
+def _resume(page: PageContext, task: BackgroundTask) -> None:
+    if task.request.method == "search":
+        page.choices.set(_FOLLOWING, "yes")
+    page.ws.background(page.data).resume(task)
+
+
+def _follow_launch(page: PageContext, all_tasks: list[BackgroundTask]) -> None:
+    """Show the results of the study that was launched last, once its task has opened it."""
+    task = next((task for task in all_tasks if task.request.method == "search"), None)
+    if not page.choices.get(_FOLLOWING) or (task and task.is_active and not task.study):
+        return
+    page.choices.set(_FOLLOWING)
+    if task and task.study and task.study != page.choices.get(SHOWN_STUDY):
+        page.choices.set(SHOWN_STUDY, task.study)
+        st.rerun()
 
 
 def _assignments(text: str) -> list[str]:

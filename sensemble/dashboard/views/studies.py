@@ -9,13 +9,14 @@ import streamlit as st
 
 from sensemble import SensembleError
 from sensemble.core.errors import counted
+from sensemble.core.hashing import fingerprint
 from sensemble.core.notebook import cell_text
 from sensemble.dashboard import charts, heartbeat, launching, text
 from sensemble.dashboard.page_context import PageContext
 from sensemble.dashboard.text import literal
 from sensemble.search.results import StudyResult, Trial, value_text
 
-_STATES = {"complete": charts.BLUE, "pruned": charts.GREY, "running": charts.ORANGE}
+_STATES = {"complete": charts.BLUE, "pruned": charts.GREY, "failed": charts.RED}
 _FIRST_SHOWN = re.compile(r"augment\.enabled|loss\.\w+\.weight")
 
 
@@ -26,8 +27,10 @@ def show(page: PageContext) -> None:
     heartbeat.watch(page.is_current, lambda: launching.tasks(page))
     if not names:
         return
-    name = st.selectbox("Results of", names, width=320) if len(names) > 1 else names[0]
+    name = page.choices.hold(launching.SHOWN_STUDY, "Results of", names, width=320)
     study = page.once(("study", name, page.stamp), [], lambda: page.ws.study(name, page.data))
+    if study.failure:
+        st.error(literal(study.failure))
     _headlines(page, study)
     if scored := [trial for trial in study.trials if trial.folds]:
         left, right = st.columns(2, gap="large")
@@ -38,14 +41,13 @@ def show(page: PageContext) -> None:
             _importance(page, study)
         _against_settings(page, study, scored)
     _trials(page, study)
+    _completing(page, study)
 
 
 def _headlines(page: PageContext, study: StudyResult) -> None:
-    states, columns = [_state(study, trial) for trial in study.trials], st.columns(4)
-    ended = [state for state in states if state not in ("running", "interrupted")]
+    ended, columns = sum(trial.state != "RUNNING" for trial in study.trials), st.columns(4)
     with columns[0]:
-        note = ", ".join(f"{states.count(state)} {state}" for state in dict.fromkeys(states))
-        text.figure(f"Trials of {literal(study.name)}", f"{len(ended)} of {study.total}", note)
+        text.figure(f"Trials of {literal(study.name)}", f"{ended} of {study.total}", study.tally)
     with columns[1]:
         if study.best and study.scores:
             note = (
@@ -81,13 +83,12 @@ def _scouting(page: PageContext, study: StudyResult) -> None:
 
 def _history(page: PageContext, study: StudyResult, scored: list[Trial]) -> Any:
     frame = pd.DataFrame(
-        {"Trial": trial.number, "State": _state(study, trial), "Score": trial.score}
-        for trial in scored
+        {"Trial": trial.number, "State": trial.status, "Score": trial.score} for trial in scored
     )
     numbers = alt.X(
         "Trial:Q", axis=alt.Axis(format="d", tickMinStep=1), scale=alt.Scale(padding=12, nice=False)
     )
-    points = _points(frame, "Score", f"Mean {page.data.metric.name}").encode(x=numbers)
+    points = _points(page, frame, f"Mean {page.data.metric.name}").encode(x=numbers)
     best = pd.DataFrame(study.best_so_far(page.data.metric), columns=["Trial", "Score"])
     line = alt.Chart(best).mark_line(interpolate="step-after", color=charts.BLUE, opacity=0.4)
     return (points + line.encode(x="Trial:Q", y="Score:Q")).properties(height=300)
@@ -107,11 +108,11 @@ def _against_settings(page: PageContext, study: StudyResult, scored: list[Trial]
     scouted = [trial for trial in scored if 0 in trial.fold_scores]
     choices = [key for key in study.keys if any(key in trial.params for trial in scouted)]
     usual = list(filter(_FIRST_SHOWN.fullmatch, choices)) or choices
-    keys = st.multiselect(
+    keys = page.choices.several(
+        f"against.{fingerprint(study.name)[:6]}",  # a name may hold a slash, which a choice may not
         "**Score against**",
         choices,
         usual[:3],
-        key=page.key(f"against {study.name}"),
         max_selections=4,
     )
     for key, column in zip(keys, st.columns(max(len(keys), 2), gap="large"), strict=False):
@@ -119,7 +120,7 @@ def _against_settings(page: PageContext, study: StudyResult, scored: list[Trial]
         frame = pd.DataFrame(
             {
                 "Trial": trial.number,
-                "State": _state(study, trial),
+                "State": trial.status,
                 "Value": trial.params[key],
                 "Score": trial.fold_scores[0],
             }
@@ -136,19 +137,20 @@ def _against_settings(page: PageContext, study: StudyResult, scored: list[Trial]
         else:
             frame["Value"] = [str(trial.params[key]) for trial in having]
             x = alt.X("Value:N", title=key).axis(labelAngle=0)
-        chart = _points(frame, "Score", f"{page.data.metric.name} on fold 0")
+        chart = _points(page, frame, f"{page.data.metric.name} on fold 0")
         column.altair_chart(chart.encode(x=x).properties(height=280))
 
 
-def _points(frame: pd.DataFrame, score: str, title: str) -> Any:
-    colors = {state: _STATES.get(state, charts.RED) for state in sorted(set(frame["State"]))}
+def _points(page: PageContext, frame: pd.DataFrame, title: str) -> Any:
+    title += "" if page.data.metric.higher_is_better else " (lower is better)"
+    colors = {state: _STATES.get(state, charts.ORANGE) for state in sorted(set(frame["State"]))}
     return (
         alt.Chart(frame)
         .mark_circle(size=90, opacity=0.85)
         .encode(
-            y=charts.score_axis(score).title(title),
+            y=charts.score_axis("Score").title(title),
             color=charts.legend("State:N", colors),
-            tooltip=["Trial", "State", alt.Tooltip(score, format=".4f")],
+            tooltip=["Trial", "State", alt.Tooltip("Score", format=".4f")],
         )
     )
 
@@ -158,7 +160,7 @@ def _trials(page: PageContext, study: StudyResult) -> None:
     frame = pd.DataFrame(
         {
             "Trial": trial.number,
-            "State": _state(study, trial),
+            "State": trial.status,
             "Folds": len(trial.folds),
             "Mean": cell_text(trial.score),
             **{key: value_text(value) for key, value in trial.params.items()},
@@ -173,22 +175,24 @@ def _trials(page: PageContext, study: StudyResult) -> None:
         placeholder="",
         column_config={"Open": st.column_config.LinkColumn(display_text="MLflow ↗")},
     )
-    run_ids = {trial.run.run_id for trial in study.trials if trial.run}
-    if pruned := [
-        run.name
-        for run in page.runs
-        if run.run_id in run_ids and run.status == "pruned" and run.has_recipe
-    ]:
-        with st.container(horizontal=True, vertical_alignment="bottom"):
-            name = st.selectbox(
-                "Pruned trials, best first", pruned, key=page.key("pruned"), width=320
-            )
-            if st.button("Train its other folds", icon=":material/play_arrow:"):
-                page.ws.background(page.data).train(name)
-                st.toast(f"Completing {literal(name)}.")
 
 
-def _state(study: StudyResult, trial: Trial) -> str:
-    if trial.state == "RUNNING" and not study.is_running:
-        return "interrupted"
-    return "failed" if trial.state == "FAIL" else trial.state.lower()
+def _completing(page: PageContext, study: StudyResult) -> None:
+    runs = [trial.run for trial in study.trials if trial.run and trial.state == "PRUNED"]
+    runs = [run for run in runs if run.has_recipe and run.fold_scores]
+    runs.sort(key=lambda run: -page.data.metric.oriented(run.cv))
+    if not (names := list(dict.fromkeys(run.name for run in runs))):
+        return
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        name = page.choices.hold("pruned_trial", "Pruned trials, best first", names, width=320)
+        st.button(
+            "Train its other folds",
+            icon=":material/play_arrow:",
+            on_click=text.attempt,
+            args=(_complete, page, name),
+        )
+
+
+def _complete(page: PageContext, name: str) -> None:
+    page.ws.background(page.data).train(name)
+    st.toast(f"Completing {literal(name)}.")
