@@ -8,6 +8,7 @@ import pandas as pd
 import streamlit as st
 
 BLUE, ORANGE, GREEN, GREY, RED = "#3b88dd", "#e8853d", "#35a56b", "#8a919c", "#dc5a54"
+PALETTE = (BLUE, ORANGE, GREEN, RED, "#a070d0", "#2fb3b8", "#d070a8", "#c9a227", "#9c755f", GREY)
 _ROW = 24
 _LONGEST_LABEL = 260
 
@@ -37,7 +38,7 @@ def bars(
     """Make a horizontal bar chart. `names` and `quantity` are titles, and `form` a D3 format."""
     frame = pd.DataFrame({names: list(values), quantity: list(values.values())})
     base = alt.Chart(frame, height=alt.Step(_ROW)).encode(
-        y=alt.Y(**names_axis(names, title=None)),
+        y=alt.Y(**names_axis(names, list(values), title=None)),
         x=alt.X(
             field=quantity,
             type="quantitative",

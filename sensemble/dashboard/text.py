@@ -1,14 +1,19 @@
-"""This module formats text and headline figures for the pages."""
+"""This module words the pages' figures and errors."""
 
 import re
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import streamlit as st
 
 from sensemble import SensembleError
+from sensemble.analysis.comparison import Comparison
+from sensemble.core.errors import redacted
 from sensemble.dashboard.page_context import PageContext
-from sensemble.scoring.intervals import Difference
+from sensemble.ensemble.blend import Scores
+from sensemble.scoring.outputs import ALL_SENSORS
 
 
 def literal(text: str) -> str:
@@ -18,9 +23,25 @@ def literal(text: str) -> str:
     return re.sub(r"(\\:(?=\S)|\\-(?=\\[->])|\\[<>](?=\\[-=]))", "\\1\u2060", escaped)
 
 
-def interval(difference: Difference) -> str:
-    """Format a difference's confidence interval."""
-    return "95% interval {:+.4f} to {:+.4f}".format(*difference.interval)
+def interval(comparison: Comparison) -> str:
+    """Format the confidence interval of a comparison's gain."""
+    if comparison.too_few and not comparison.difference.is_noise:  # it is by row
+        return f"no interval for lack of {comparison.too_few}"
+    return "95% interval {:+.4f} to {:+.4f}".format(*comparison.difference.interval)
+
+
+def doubt(comparison: Comparison) -> str | None:
+    """Say why a comparison has no winner, if it has none."""
+    if comparison.too_few:
+        return f"too few {comparison.too_few} to tell"
+    return "within noise" if comparison.outcome == "noise" else None
+
+
+def verdict(comparison: Comparison, if_better: str, if_worse: str) -> str:
+    """Answer a question about a comparison's first model."""
+    if words := doubt(comparison):
+        return words.capitalize()
+    return if_better if comparison.outcome == "better" else if_worse
 
 
 def figure(label: str, value: str, note: str, help: str | None = None) -> None:
@@ -30,12 +51,51 @@ def figure(label: str, value: str, note: str, help: str | None = None) -> None:
         st.caption(literal(note))
 
 
-def attempt(action: Callable[..., object], *arguments: object) -> None:
-    """Run a button's callback, showing errors as a toast because the page is not yet drawn."""
+def champion(page: PageContext, label: str) -> None:
+    """Draw the champion's estimate as a headline figure."""
+    if (blend := page.champion) is None:
+        figure(label, "None yet", "Tick runs, and save their blend under Ensemble.")
+        return
+    sensors = "" if blend.view == ALL_SENSORS == page.view else f", from {blend.view} sensors"
+    note = f"{blend.name}{sensors}; {uncertainty(blend.blend.scores)}"
+    figure(label, f"{blend.estimate:.4f}", note, "The champion's estimate.")
+
+
+def uncertainty(scores: Scores) -> str:
+    """Give what a blend's estimate is read against."""
+    return f"95% interval {scores.interval_text}; always guessing {scores.baseline_text}"
+
+
+def score_title(page: PageContext, kind: str) -> str:
+    """Title an axis of scores, such as `CV accuracy`."""
+    metric = page.data.metric
+    return f"{kind} {metric.name}" + ("" if metric.higher_is_better else " (lower is better)")
+
+
+def segments(label: str, options: list[str], **style: Any) -> None:
+    """Draw a row of buttons of which exactly one is pressed, as a widget for `Choices.select`."""
+    st.segmented_control(label, options, required=True, label_visibility="collapsed", **style)
+
+
+def change(action: Callable[..., object], *arguments: object, **options: object) -> None:
+    """Do what a button asks, and draw the page anew. An error is shown as a toast instead."""
     try:
-        action(*arguments)
+        action(*arguments, **options)
     except (SensembleError, OSError) as error:
-        st.toast(literal(str(error)), icon=":material/error:", duration="long")
+        st.toast(literal(redacted(str(error))), icon=":material/error:", duration="long")
+    else:
+        st.rerun()
+
+
+@contextmanager
+def contained() -> Iterator[None]:
+    """Show an error in place of one part of a page, and go on with the rest."""
+    try:
+        yield
+    except (SensembleError, OSError) as error:
+        st.error(literal(redacted(str(error))))
+    except Exception as error:
+        st.exception(error)
 
 
 def no_runs(page: PageContext) -> None:

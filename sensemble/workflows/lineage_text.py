@@ -1,10 +1,12 @@
 """Words a lineage as the text that `show` prints."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import astuple
 from typing import Any
 
 from sensemble.core.errors import counted, listing
 from sensemble.core.settings import flatten
+from sensemble.scoring.outputs import ALL_SENSORS, LABEL, Output, common_view
 
 Facts = Mapping[str, Any]
 _MOST_SETTINGS = 12
@@ -12,19 +14,33 @@ _MAIN_KEYS = ("model.", "epochs", "batch_size", "optimizer.kind", "optimizer.lr"
 
 
 def described(lineage: Facts) -> str:
-    """Give a title, and below it a labelled paragraph for each fact that is known."""
+    """Give the title, and below it the sections."""
+    lines = [title(lineage)]
+    for label, paragraph in sections(lineage).items():
+        lines += [f"  {'' if at else label:<10} {line}" for at, line in enumerate(paragraph)]
+    # Text from a file or a teammate must not be able to steer the terminal.
+    return "\n".join("".join(c if c.isprintable() else " " for c in line) for line in lines)
+
+
+def title(lineage: Facts) -> str:
+    """Say what it is, in one line."""
     version = f", version {lineage['version']}" if lineage["version"] else ""
-    title = f"{lineage['kind'].capitalize()} '{lineage['name']}'{version}"
+    name = common_view(map(_output, lineage["members"])).qualify(f"'{lineage['name']}'")
+    words = f"{lineage['kind'].capitalize()} {name}{version}"
     if lineage["folder"]:
-        title += f", exported to {lineage['folder']}"
+        words += f", exported to {lineage['folder']}"
     if lineage["champion"]:
-        title += ": the champion at that time" if lineage["folder"] else ": the champion"
-    members = lineage["members"]
-    sections = {
+        words += ": the champion at that time" if lineage["folder"] else ": the champion"
+    return words
+
+
+def sections(lineage: Facts) -> dict[str, list[str]]:
+    """Give the lines of a labelled paragraph for each fact that is known."""
+    paragraphs = {
         "Score": _score(lineage["score"]),
         "Tags": [_pairs(lineage["tags"], len(lineage["tags"]))],
         "Note": (lineage["note"] or "").splitlines(),
-        "Members": _members(members),
+        "Members": _members(lineage["members"]),
         "Recipe": [_recipe(lineage["recipe"])],
         "Params": [_pairs(lineage["params"])],
         "Metrics": [_pairs(lineage["metrics"])],
@@ -35,12 +51,8 @@ def described(lineage: Facts) -> str:
         "Promoted": [_promotion(change) for change in lineage["promotions"]],
         "MLflow": [lineage["uri"], lineage["run_id"] and f"run {lineage['run_id']}"],
     }
-    lines = [title]
-    for label, paragraph in sections.items():
-        for number, line in enumerate(filter(None, paragraph)):
-            lines.append(f"  {'' if number else label:<10} {line}")
-    # Text from a file or a teammate must not be able to steer the terminal.
-    return "\n".join("".join(c if c.isprintable() else " " for c in line) for line in lines)
+    known = {label: list(filter(None, lines)) for label, lines in paragraphs.items()}
+    return {label: lines for label, lines in known.items() if lines}
 
 
 def _score(score: Facts) -> list[str]:
@@ -73,11 +85,7 @@ def _members(members: Sequence[Facts]) -> list[str]:
     lines = []
     for member in sorted(members, key=lambda member: -member["weight"]):
         score = member["score"]
-        output = [
-            score[part]
-            for part in ("view", "head")
-            if score.get(part) not in (None, "all", "label")
-        ]
+        output = [part for part in astuple(_output(member)) if part not in (ALL_SENSORS, LABEL)]
         facts: list[Any] = [
             f"{member['name']} ({', '.join(output)})" if output else member["name"],
             member["version"] and "@" not in member["name"] and f"version {member['version']}",
@@ -88,6 +96,11 @@ def _members(members: Sequence[Facts]) -> list[str]:
         if settings := _recipe(member["recipe"]) or _pairs(member["params"], 6):
             lines.append(f"       {settings}")
     return lines
+
+
+def _output(member: Facts) -> Output:
+    score = member["score"]
+    return Output(score.get("view") or ALL_SENSORS, score.get("head") or LABEL)
 
 
 def _recipe(recipe: Facts | None) -> str:
