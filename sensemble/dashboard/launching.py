@@ -2,21 +2,19 @@
 
 import re
 from functools import partial
-from typing import Any, get_args
+from typing import get_args
 
 import streamlit as st
 
-from sensemble import BackgroundTask, SensembleError, recipes
-from sensemble.core.errors import redacted
+from sensemble import BackgroundTask, recipes
 from sensemble.core.settings import parse_assignments
 from sensemble.dashboard.page_context import PageContext
-from sensemble.dashboard.text import attempt, literal
+from sensemble.dashboard.text import change, contained, literal
 from sensemble.search.pruning import Rule
 
 SHOWN_STUDY = "results_of"
 """The name of the choice of the study whose results are shown."""
 _FOLLOWING = "following_launch"
-_PRESSED = "pressed on a card"
 _UNSET = "As in the study"
 _PRUNING = {"default": _UNSET} | {rule: rule for rule in get_args(Rule)}
 _MOST_FINISHED = 3
@@ -60,18 +58,13 @@ def form(page: PageContext, expanded: bool) -> None:
         )
         if st.button("Launch", type="primary"):
             rule = None if pruning == "default" else pruning
-            attempt(_launch, page, file or built_in, trials, rule, changes)
+            change(_launch, page, file or built_in, trials, rule, changes)
 
 
+@contained()
 def tasks(page: PageContext) -> None:
     """Draw the active tasks with their progress, the unfinished ones, and a few finished ones."""
-    if action := st.session_state.pop(_PRESSED, None):  # a fragment's callback may draw no error
-        attempt(*action)
-    try:
-        all_tasks = page.ws.background(page.data).tasks()
-    except (SensembleError, OSError) as error:
-        st.error(literal(redacted(str(error))))
-        return
+    all_tasks = page.ws.background(page.data).tasks()
     _follow_launch(page, all_tasks)
     active = [task for task in all_tasks if task.is_active]
     unfinished = [task for task in all_tasks if task.is_unfinished]
@@ -81,23 +74,21 @@ def tasks(page: PageContext) -> None:
 
 
 def _card(page: PageContext, task: BackgroundTask) -> None:
-    def button(label: str, *action: object, **style: Any) -> None:
-        press = partial(st.session_state.update, {_PRESSED: action})
-        st.button(label, key=f"{label}/{task.folder}", on_click=press, **style)
-
     changes = " ".join(f"{key}={value}" for key, value in task.request.changes.items())
     words = f"**{literal(task.title)}**{literal(f' ({changes})') if changes else ''}: "
     words += f"{task.state}. {literal(task.message)}"
     with st.container(horizontal=True, vertical_alignment="center", border=True):
         if task.is_active:
             st.progress(task.share, words)
-            button("Stop", task.stop, disabled=task.state == "stopping")
+            if st.button("Stop", key=f"stop/{task.folder}", disabled=task.state == "stopping"):
+                change(task.stop)
             return
         icon = ":red[:material/error:] " if task.state == "failed" else ""
         st.markdown(icon + words, width="stretch")
-        if task.is_unfinished:
-            button("Resume", _resume, page, task)
-        button("Dismiss", task.forget, type="tertiary")
+        if task.is_unfinished and st.button("Resume", key=f"resume/{task.folder}"):
+            change(_resume, page, task)
+        if st.button("Dismiss", key=f"forget/{task.folder}", type="tertiary"):
+            change(task.forget)
 
 
 def _launch(

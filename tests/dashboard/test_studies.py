@@ -6,12 +6,8 @@ import pytest
 from sensemble import Background, SensembleError
 from sensemble.core.settings import to_yaml
 from sensemble.data.simulator import RadarSimulator
-from tests.dashboard.drawn import figures, press
+from tests.dashboard.drawn import charts, figures, labelled, press
 from tests.helpers import QUICK, noisy_probabilities
-
-
-def box(widgets, label):
-    return next(widget for widget in widgets if label in widget.label)
 
 
 def in_url(app):
@@ -38,17 +34,17 @@ def launches(monkeypatch):
 def test_the_form_leaves_to_the_study_what_is_not_filled_in(page, ws, data, launches):
     app = page(ws, "studies")
     press(app, "Launch")
-    box(app.text_input, "study file").set_value(" mine.yaml ")
-    box(app.text_input, "Changes").set_value("epochs=3")
-    box(app.number_input, "Trials").set_value(7)
-    box(app.selectbox, "Pruning").set_value("strict")
+    labelled(app.text_input, "Or your own study file").set_value(" mine.yaml ")
+    labelled(app.text_input, "Changes to its recipe").set_value("epochs=3")
+    labelled(app.number_input, "Trials in all").set_value(7)
+    labelled(app.selectbox, "Pruning").set_value("strict")
     press(app, "Launch")
     press(page(ws, "studies", **in_url(app)), "Launch")
     typed = "mine.yaml", {"trials": 7, "pruning": "strict", "overrides": {"epochs": 3}}
     unset = {"trials": None, "pruning": None, "overrides": {}}
     assert launches == [("radar-augment", unset), typed, typed]
 
-    box(app.text_input, "Changes").set_value("epochs")
+    labelled(app.text_input, "Changes to its recipe").set_value("epochs")
     press(app, "Launch")
     assert (len(app.toast), len(launches)) == (1, 3)
 
@@ -62,10 +58,7 @@ def test_the_shown_study_and_its_charts_stay_as_chosen(page, ws):
     assert "Trials of first" in figures(app.run())
     app = page(ws, "studies", **in_url(app))
     assert ("Trials of first" in figures(app), app.multiselect[0].value) == (True, ["y"])
-    assert ["lower is better" in str(chart.proto) for chart in app.get("vega_lite_chart")] == [
-        True,
-        True,
-    ]
+    assert ["lower is better" in str(chart) for chart in charts(app)] == [True, True]
 
 
 def test_a_pruned_trial_that_is_completed_can_become_the_best(page, ws, tmp_path, monkeypatch):

@@ -7,6 +7,8 @@ from tests.dashboard.browsing import settle
 from tests.endless import assert_gone, ended, hanging_process, stopping_tasks, write_endless
 from tests.helpers import serving
 
+pytestmark = pytest.mark.browser
+
 
 @pytest.fixture
 def url(ws, data, tmp_path, monkeypatch):

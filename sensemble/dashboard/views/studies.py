@@ -37,7 +37,7 @@ def show(page: PageContext) -> None:
         with left:
             note = "A pruned trial's mean is over the folds that it ran."
             charts.draw("History", _history(page, study, scored), note)
-        with right:
+        with right, text.contained():
             _importance(page, study)
         _against_settings(page, study, scored)
     _trials(page, study)
@@ -61,7 +61,7 @@ def _headlines(page: PageContext, study: StudyResult) -> None:
         fits = study.fits_saved + sum(len(trial.folds) for trial in study.trials)
         note = f"{study.fits_saved / max(fits, 1):.0%} of the {fits} without pruning"
         text.figure("Pruning saved", counted(study.fits_saved, "fit"), note)
-    with columns[3]:
+    with columns[3], text.contained():
         _scouting(page, study)
 
 
@@ -88,7 +88,7 @@ def _history(page: PageContext, study: StudyResult, scored: list[Trial]) -> Any:
     numbers = alt.X(
         "Trial:Q", axis=alt.Axis(format="d", tickMinStep=1), scale=alt.Scale(padding=12, nice=False)
     )
-    points = _points(page, frame, f"Mean {page.data.metric.name}").encode(x=numbers)
+    points = _points(frame, text.score_title(page, "Mean")).encode(x=numbers)
     best = pd.DataFrame(study.best_so_far(page.data.metric), columns=["Trial", "Score"])
     line = alt.Chart(best).mark_line(interpolate="step-after", color=charts.BLUE, opacity=0.4)
     return (points + line.encode(x="Trial:Q", y="Score:Q")).properties(height=300)
@@ -137,12 +137,11 @@ def _against_settings(page: PageContext, study: StudyResult, scored: list[Trial]
         else:
             frame["Value"] = [str(trial.params[key]) for trial in having]
             x = alt.X("Value:N", title=key).axis(labelAngle=0)
-        chart = _points(page, frame, f"{page.data.metric.name} on fold 0")
+        chart = _points(frame, text.score_title(page, "Fold 0"))
         column.altair_chart(chart.encode(x=x).properties(height=280))
 
 
-def _points(page: PageContext, frame: pd.DataFrame, title: str) -> Any:
-    title += "" if page.data.metric.higher_is_better else " (lower is better)"
+def _points(frame: pd.DataFrame, title: str) -> Any:
     colors = {state: _STATES.get(state, charts.ORANGE) for state in sorted(set(frame["State"]))}
     return (
         alt.Chart(frame)
@@ -185,12 +184,8 @@ def _completing(page: PageContext, study: StudyResult) -> None:
         return
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = page.choices.hold("pruned_trial", "Pruned trials, best first", names, width=320)
-        st.button(
-            "Train its other folds",
-            icon=":material/play_arrow:",
-            on_click=text.attempt,
-            args=(_complete, page, name),
-        )
+        if st.button("Train its other folds", icon=":material/play_arrow:"):
+            text.change(_complete, page, name)
 
 
 def _complete(page: PageContext, name: str) -> None:
