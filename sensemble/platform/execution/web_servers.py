@@ -40,6 +40,7 @@ def dashboard(folder: Folder, addresses: Addresses, port: int, mlflow_address: s
         "runner.postScriptGC": "false",
         "browser.gatherUsageStats": "false",
         "browser.serverAddress": HOST,
+        "global.disableWidgetStateDuplicationWarning": "true",  # `Choices` sets every widget
         "client.toolbarMode": "viewer",
         "logger.hideWelcomeMessage": "true",
         "theme.light.primaryColor": "#2f7ed8",
