@@ -137,8 +137,8 @@ def test_background_tasks_complete_a_run_or_say_why_not(ws, data):
         "complete",
     )
     assert "Unknown recipe, study or plan 'no-such-study'" in failed.message
-    (finished.folder / "outcome.json").unlink()
-    failed.forget()
+    (failed.folder / "outcome.json").unlink()
+    finished.forget()
     assert ["killed" in task.message for task in background.tasks()] == [True]
 
 

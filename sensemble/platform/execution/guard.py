@@ -20,6 +20,7 @@ from sensemble.platform.execution.processes import (
     dependants,
     detached,
     is_alive,
+    is_dependant,
     stop_with_children,
     with_ids,
 )
@@ -62,7 +63,8 @@ def _guard(pid: int, child_pids: list[int], stop_file: str | None) -> None:
                     ward.kill()  # first, or it would replace its workers
                 break
             time.sleep(_SECONDS_A_LOOK)
-    stop_with_children(children)
+    # A child that was counted as it started still had its parent's arguments.
+    stop_with_children(filter(is_dependant, children))
 
 
 if __name__ == "__main__":

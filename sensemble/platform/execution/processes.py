@@ -40,13 +40,20 @@ def is_alive(process: psutil.Process) -> bool:
     return False
 
 
+def is_dependant(process: psutil.Process) -> bool:
+    """Tell whether a process is known to end with its parent. A very new one has no arguments."""
+    with suppress(psutil.Error):
+        return bool(arguments := process.cmdline()) and INDEPENDENT not in arguments
+    return False
+
+
 def dependants(process: psutil.Process) -> list[psutil.Process]:
     """List a process's descendants, parents first, without the independent ones."""
     family = {process.pid: process}
     with suppress(psutil.Error):
         for child in process.children(recursive=True):
             with suppress(psutil.Error):  # it has just ended
-                if child.ppid() in family and INDEPENDENT not in child.cmdline():
+                if child.ppid() in family and is_dependant(child):
                     family[child.pid] = child
     return list(family.values())[1:]
 

@@ -10,7 +10,7 @@ import pytest
 
 from sensemble import SensembleError
 from sensemble.platform.execution import web_servers
-from sensemble.platform.execution.processes import INDEPENDENT, is_alive
+from sensemble.platform.execution.processes import INDEPENDENT, is_alive, is_dependant
 from tests.helpers import serving, wait_until
 
 # It is deaf to SIGTERM, and starts a process of its own and a background task.
@@ -59,7 +59,9 @@ def test_servers_end_with_their_command_and_background_tasks_go_on(name, request
         helper, task = (psutil.Process(int(pid)) for pid in command.stdout.readline().split())
         request.addfinalizer(task.kill)
         children = psutil.Process(command.pid).children
-        wait_until(lambda: len(children()) == 2)  # the server and the guard
+        # Wait for the server and the guard, and for all to have their own arguments.
+        wait_until(lambda: sorted(map(is_dependant, children())) == [False, True])
+        wait_until(lambda: is_dependant(helper) and INDEPENDENT in task.cmdline())
         ours = [*children(), helper]
         command.send_signal(getattr(signal, name))
     wait_until(lambda: not any(map(is_alive, ours)), seconds=60)
