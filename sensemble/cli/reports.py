@@ -176,7 +176,7 @@ def study(result: "StudyResult") -> None:
         (
             [
                 trial.number,
-                trial.state.lower(),
+                trial.status,
                 len(trial.folds),
                 cell_text(trial.score),
                 *(value_text(trial.params.get(key, "")) for key in keys),

@@ -58,9 +58,11 @@ class Choices:
         if chosen not in options and not (chosen and style.get("accept_new_options")):
             chosen = next(iter(options)) if default is None else default
         offered = {**_labelled([chosen]), **_labelled(options)}
+        values = [*options, *[chosen] * (chosen not in options)]
         widget(
             label,
-            [*options, *[chosen] * (chosen not in options)],
+            values,
+            index=values.index(chosen),
             format_func=lambda value: offered.get(value, value),
             **self._bound(name, chosen, lambda value: [value or ""]),
             **style,
@@ -87,6 +89,7 @@ class Choices:
         st.multiselect(
             label,
             list(options),
+            chosen,
             format_func=offered.__getitem__,
             **self._bound(name, chosen, lambda values: values or [""]),
             **style,
@@ -115,7 +118,7 @@ class Choices:
     ) -> bool:
         """Draw a tick box, which starts without a tick."""
         is_on = bool(self.get(name))
-        widget(label, **self._bound(name, is_on, lambda on: ["yes"] * on), **style)
+        widget(label, is_on, **self._bound(name, is_on, lambda on: ["yes"] * on), **style)
         return is_on
 
     def number(self, name: str, widget: Callable[..., Any], most: int | None = None) -> int | None:
@@ -133,7 +136,10 @@ class Choices:
         as_texts: Callable[[_Value], Iterable[str]],
         is_typed: bool = False,
     ) -> dict[str, Any]:
-        """Return the arguments that make a widget show `value`, and store what is chosen next."""
+        """Return the arguments that make a widget show `value`, and store what is chosen next.
+
+        Give it `value` as its default too. A new widget reports its default until it is set.
+        """
         key = f"{self.dataset}/{name}"
         bound = {"key": key, "on_change": lambda: self.set(name, *as_texts(st.session_state[key]))}
         if is_typed and st.session_state.get(key, value) == value:

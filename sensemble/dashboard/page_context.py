@@ -100,10 +100,6 @@ class PageContext:
             repr((str(self.ws.folder.root), self.data.name, self.view, question, state)), answer
         )
 
-    def key(self, name: str) -> str:
-        """Return a widget key that is specific to the chosen dataset."""
-        return f"{name}/{self.data.name}"
-
 
 @st.cache_resource(max_entries=40, show_spinner=False)
 def _remembered(key: str, _answer: Callable[[], Any]) -> Any:

@@ -64,7 +64,8 @@ def paged(page: PageContext, name: str, items: Sequence[_Item]) -> Sequence[_Ite
     """Return the items on the chosen page of a table, and draw the pager if there are several."""
     if (pages := math.ceil(len(items) / _PAGE)) < 2:
         return items
-    number = page.choices.number(name, partial(st.pagination, pages), pages) or 1
+    pager = partial(st.pagination, pages, default=min(page.choices.count(name) or 1, pages))
+    number = page.choices.number(name, pager, pages) or 1
     return items[(number - 1) * _PAGE : number * _PAGE]
 
 

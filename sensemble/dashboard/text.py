@@ -72,10 +72,17 @@ def score_title(page: PageContext, kind: str) -> str:
     return f"{kind} {metric.name}" + ("" if metric.higher_is_better else " (lower is better)")
 
 
-def segments(label: str, options: list[str], **style: Any) -> None:
+def segments(label: str, options: list[str], index: int, **style: Any) -> None:
     """Draw a row of buttons of which exactly one is pressed, as a widget for `Choices.select`."""
     if len(options) > 1:
-        st.segmented_control(label, options, required=True, label_visibility="collapsed", **style)
+        st.segmented_control(
+            label,
+            options,
+            default=options[index],
+            required=True,
+            label_visibility="collapsed",
+            **style,
+        )
 
 
 def change(action: Callable[..., object], *arguments: object, **options: object) -> None:
