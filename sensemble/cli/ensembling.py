@@ -74,7 +74,8 @@ def blend(
     method: Annotated[
         str | None,
         Option(
-            help="How to weight the runs. cv: by CV score. uniform: equally. broad: equally, over "
+            help="How to weight the runs. cv: by CV score. uniform: equally. "
+            "power: by a high power of the score. broad: equally, over "
             "as many top runs as score within noise. greedy: by forward selection. optuna: by a "
             "search. auto: the best three, unless greedy clearly wins.",
             show_default="auto; cv with --tree, --members, --top, --per-family or --min-score",

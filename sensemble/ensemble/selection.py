@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core.errors import SensembleError, option, unknown
 from ..scoring.intervals import paired_difference
-from ..scoring.metrics import Metric
+from ..scoring.metrics import Accuracy, DecisionMetric, Metric
 from .costs import NO_LIMIT, Cost
 from .cross_fitting import cross_fit
 from .greedy import greedy_weights
@@ -19,8 +19,9 @@ from .pool import Pool
 from .ranking import rank
 from .tuning import tuned_weights
 
-METHODS = ("auto", "cv", "uniform", "broad", "greedy", "optuna")
+METHODS = ("auto", "cv", "uniform", "broad", "power", "greedy", "optuna")
 BEST_FEW = 3
+_POWER = 8
 
 
 @dataclass(frozen=True)
@@ -125,11 +126,32 @@ class Selection:
             return np.isin(members, self._affordable(pool, members)).astype(float)
         if self.method == "broad":
             return broad_weights(pool, members, pool.rows_of(members, folds))
+        if self.method == "power":
+            return power_weights(pool, members, folds)
         if self.method == "greedy":
             return greedy_weights(pool, members, folds, limit=self.limit)
         if self.method == "optuna":
             return tuned_weights(pool, members, pool.rows_of(members, folds))
         return cv_weights(pool.scores[members][:, folds], pool.data.metric)
+
+
+def hit_rates(pool: Pool, members: Sequence[int], folds: Sequence[int]) -> np.ndarray:
+    """Score each member's top classes on these folds: by the dataset's metric, or else accuracy.
+
+    A member that has none of the folds gets 0.
+    """
+    data, rates = pool.data, np.zeros(len(members))
+    metric = data.metric if isinstance(data.metric, DecisionMetric) else Accuracy()
+    for at, member in enumerate(members):
+        if len(rows := pool.rows_of([member], folds)):
+            rates[at] = metric(data.labels[rows], pool.probabilities(member)[rows])
+    return rates
+
+
+def power_weights(pool: Pool, members: list[int], folds: Sequence[int]) -> np.ndarray:
+    """Weight members by a power of their scores, so that a large gap counts and noise does not."""
+    rates = hit_rates(pool, members, folds)
+    return (rates / rates.max()) ** _POWER if rates.any() else np.ones(len(members))
 
 
 def broad_weights(pool: Pool, members: list[int], rows: np.ndarray) -> np.ndarray:

@@ -4,12 +4,14 @@ epochs: 60
 batch_size: 32
 features:
   resample: 64
+  low_pass: true
   derive:  # each feature is skipped if the data has no sensor of the kind that it reads
     centre:
     posture:
     gravity_free:
     angular_velocity:
     difference:
+    duration:
   standardize: train
 augment:
   raw:

@@ -4,6 +4,7 @@ epochs: 1  # each further epoch adds an augmented copy of every clip
 features:
   trim: true
   resample: 64
+  low_pass: true
   derive:
     centre:
     posture:

@@ -39,6 +39,8 @@ class Batch:
     """(B, T) labels, which move with their frames."""
     names: tuple[str, ...] = ()
     """The names of all the dataset's sensors, which a recipe may mention without reading them."""
+    durations: Tensor | None = None
+    """While features are derived, the (B,) lengths from before augmentation and resampling."""
 
     @classmethod
     def from_tensors(

@@ -8,8 +8,11 @@ from ..data.columns import find_column
 from ..data.dataset import Dataset
 from ..data.sensors import select
 from ..scoring.outputs import CLASS_GROUP, LABEL, Output
+from .features import Features
 from .features.corrections import Correction
+from .features.signals import Duration
 from .losses import Hierarchical
+from .models.frozen import DilatedModel
 from .pipeline import Pipeline
 from .recipe import Recipe
 
@@ -57,13 +60,31 @@ def adapted_to_data(recipe: Recipe, data: Dataset) -> tuple[Recipe, list[str]]:
         if not select(data.clips.sensors, selectors):
             keeps(f"views.{name}", False, f"None of its sensors is {listing(selectors)}.")
 
-    features = recipe.features.model_copy(update=off)
+    features = _with_durations(recipe.features.model_copy(update=off), data)
+    median = min(int(np.median(data.clips.lengths)), MOST_FRAMES)
     if recipe.model.needs_one_length and features.frames is None:
-        median = min(int(np.median(data.clips.lengths)), MOST_FRAMES)
         features = features.model_copy(update={"resample": median})
-    recipe = recipe.model_copy(update={"heads": heads, "loss": loss, "features": features})
+    model = recipe.model
+    if isinstance(model, DilatedModel) and model.span is None and features.frames is None:
+        model = model.model_copy(update={"span": median})
+    changes = {"heads": heads, "loss": loss, "features": features, "model": model}
+    recipe = recipe.model_copy(update=changes)
     Pipeline(recipe, data.clips.sensors)  # refuses features that cannot be derived
     return recipe, left_out
+
+
+def _with_durations(features: Features, data: Dataset) -> Features:
+    """Bound `duration` by the lengths that training sees, or drop it if they are equal."""
+    derive, clips = dict(features.derive), data.clips
+    for name, feature in features.derive.items():
+        if isinstance(feature, Duration) and feature.within is None:
+            rows = np.arange(len(clips))
+            lengths = clips.trimmed_lengths(rows) if features.trim else clips.lengths
+            shortest, longest = np.quantile(lengths, [0.01, 0.99]).round().astype(int).tolist()
+            derive[name] = feature.model_copy(update={"within": (shortest, longest)})
+            if shortest == longest:
+                del derive[name]
+    return features.model_copy(update={"derive": derive})
 
 
 def require_sensors(data: Dataset) -> None:

@@ -65,9 +65,10 @@ class Pipeline(nn.Module):
             batch = batch.map(
                 lambda name, values: values if name in shown else torch.full_like(values, math.nan)
             )
+        durations = batch.host_lengths
         if rng is not None:
             batch = augment.on_raw(batch, rng, features.resample)
-        batch = self.standardize(features.derived(batch))
+        batch = self.standardize(features.derived(batch, durations))
         if rng is not None:
             batch = augment(batch, rng)
         return features.sized(batch)

@@ -106,11 +106,27 @@ class SolverContext:
 
         With `rng`, the clips are augmented first. `epoch` is only shown as the fit's progress.
         """
-        batch = self.load(indices, rng)
+        return self._step(self.load(indices, rng), epoch, None)
+
+    def embed_copies(
+        self, indices: np.ndarray, part: int, module: nn.Module | None = None
+    ) -> Tensor:
+        """Return (epochs * N, F): the clips as they are, then an augmented copy an epoch.
+
+        `part` tells apart the calls of one fit. `module` gives the features in the encoder's place.
+        """
+        features = []
+        for epoch in range(self.epochs):
+            for number, batch in enumerate(self.batches(indices)):
+                rng = self.rng(epoch, part, number) if epoch else None
+                features.append(self._step(self.load(batch, rng), epoch, module))
+        return torch.cat(features)
+
+    def _step(self, batch: Batch, epoch: int, module: nn.Module | None) -> Tensor:
         self.steps += 1
         self._sink.step(epoch, self.steps, self._checkpoints.seconds)
         with self.stopwatch:
-            return self._model(batch).embeddings
+            return self._model(batch).embeddings if module is None else module(batch)
 
     def tensor(self, array: np.ndarray) -> Tensor:
         """Return the array as a tensor on the model's device."""

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
+from statistics import fmean
 from threading import Timer
 
 from sensemble import recipes
@@ -13,14 +14,15 @@ from sensemble.core.errors import SensembleError, counted, is_outage, option
 from sensemble.core.failures import cause_of
 from sensemble.core.progress import Progress
 from sensemble.ensemble.costs import NO_LIMIT, Cost
-from sensemble.ensemble.selection import Selection
+from sensemble.ensemble.pool import Pool
+from sensemble.ensemble.selection import Selection, hit_rates
 from sensemble.platform.execution.workers import Stopped, Workers
 from sensemble.platform.tracking.blend_logger import save_blend
 from sensemble.platform.tracking.experiment import Experiment
 from sensemble.platform.tracking.records import Run, SavedBlend
 from sensemble.search.auto.budget import Budget, OutOfTimeError
 from sensemble.search.auto.pace import Pace
-from sensemble.search.auto.portfolio import Portfolio, PortfolioRecipe
+from sensemble.search.auto.portfolio import Portfolio, PortfolioRecipe, next_wave
 from sensemble.search.driver import Search
 from sensemble.search.recipe_objective import RecipeObjective
 from sensemble.search.study import Study
@@ -31,9 +33,9 @@ from sensemble.workflows.train import TrainingRequest, run_all, training_for
 
 PREFIX = "auto-"
 _RETRAIN_FACTOR = 1.5
-"""A member is retrained only if the budget now allows 50% more epochs."""
-_MIN_EPOCH_SHARE = 0.1
-"""With a smaller share of its recipe's epochs, a member would only dilute the blend."""
+"""A member is retrained only if the budget now allows 50% more effort."""
+_LEAST_SHARE = 0.1
+"""With a smaller share of its recipe's effort, a member would only dilute the blend."""
 _log = logging.getLogger(__name__)
 
 
@@ -104,14 +106,11 @@ class Auto:
     def _train(self, candidates: Sequence[PortfolioRecipe]) -> None:
         """Train in waves that fill the slots, and divide the remaining time before each wave."""
         data = self.experiment.data
-        waiting = [
-            candidate
-            for candidate in candidates
-            if not self._is_trained(candidate, candidate.recipe.epochs)
-        ]
+        waiting = [each for each in candidates if not self._is_trained(each, each.effort)]
         at_once = math.ceil(self.workers.slots_for_new_run(data) / len(data.folds))
         while waiting and (self.budget.left > 0 or not self._members()):
-            wave, waiting = waiting[:at_once], waiting[at_once:]
+            wave = next_wave(candidates, waiting, self._accuracies(), len(data), at_once)
+            waiting = [each for each in waiting if each not in wave]
             paces = self.workers.run_parallel(
                 [partial(self._pace, candidate) for candidate in wave]
             )
@@ -125,17 +124,20 @@ class Auto:
         rounds = partial(self.workers.rounds, estimate=first.estimate, hardware=first.hardware)
         seconds_left = budget.left / budget.slowness / rounds(sum(pace.fits for _, pace in wave))
         # More members at half their epochs beat fewer at all of them.
-        half = max(pace.seconds_per_fit(math.ceil(pace.recipe.epochs / 2)) for _, pace in wave)
+        half = max(pace.seconds_per_fit(0.5) for _, pace in wave)
         waves = min(1 + later_waves, max(1, seconds_left // half))
-        requests, fits, longest = [], 0, 0.0
+        requests, planned = [], list[float]()
         for candidate, pace in wave:
-            if epochs := self._epochs(candidate, pace, pace.epochs_within(seconds_left / waves)):
-                requests.append(request := self._request(candidate, epochs))
-                fits += len(request.training.pending_fits(request.folds))
-                longest = max(longest, pace.seconds_per_fit(epochs))
+            of_the_time = candidate.share * len(wave) if candidate.share else 1 / waves
+            share = pace.share_within(seconds_left * min(of_the_time, 1))
+            if effort := self._effort(candidate, pace, int(share * candidate.effort + 1e-6)):
+                requests.append(request := self._request(candidate, effort))
+                fits = len(request.training.pending_fits(request.folds))
+                planned += [pace.seconds_per_fit(effort / candidate.effort)] * fits
+                unit = candidate.effort_key.rpartition(".")[2].removesuffix("s")
                 self.progress.note(
                     f"At {budget.spent:.0f} of {budget.seconds:g} s: {request.name}, "
-                    f"{counted(epochs, 'epoch')}."
+                    f"{counted(effort, unit)}."
                 )
         if requests:
             began = budget.spent
@@ -147,7 +149,7 @@ class Auto:
             except Exception as error:  # the other members may do better
                 self._leave_out(" or ".join(request.name for request in requests), error)
             else:
-                budget.record(rounds(fits) * longest, budget.spent - began)
+                budget.record(rounds(len(planned)) * fmean(planned or [0]), budget.spent - began)
             self._blend()
 
     def _pace(self, candidate: PortfolioRecipe) -> Pace | None:
@@ -159,22 +161,29 @@ class Auto:
             return None
         return pace
 
-    def _epochs(self, candidate: PortfolioRecipe, pace: Pace, affordable: int) -> int:
-        """Choose how many epochs to train a candidate for, or 0 to skip it."""
-        if affordable < _MIN_EPOCH_SHARE * candidate.recipe.epochs and self._members():
+    def _effort(self, candidate: PortfolioRecipe, pace: Pace, affordable: int) -> int:
+        """Choose the effort to train a candidate with, such as its epochs, or 0 to skip it."""
+        if affordable < _LEAST_SHARE * candidate.effort and self._members():
             return 0
-        epochs = max(affordable, 1)
-        if self._is_trained(candidate, epochs):
+        effort = max(affordable, 1)
+        if self._is_trained(candidate, effort):
             return 0
         if earlier := self._earlier(candidate):  # whose folds need not be trained again
-            before = int(earlier[-1].params["epochs"])
+            before = int(earlier[-1].params.get(candidate.effort_key, effort))
             rest = self._request(candidate, before).training.pending_fits(
                 self.experiment.data.folds
             )
-            is_affordable = before * len(rest) <= epochs * pace.fits
-            if is_affordable and before * _RETRAIN_FACTOR > epochs:
+            is_affordable = before * len(rest) <= effort * pace.fits
+            if is_affordable and before * _RETRAIN_FACTOR > effort:
                 return before
-        return epochs
+        return effort
+
+    def _accuracies(self) -> dict[str, float]:
+        """Measure the members' OOF accuracies, by their names in the portfolio."""
+        members = self._members()
+        names = (run.registered_name.removeprefix(PREFIX) for run in members)
+        pool, folds = Pool(self.experiment.data, members), range(len(self.experiment.data.folds))
+        return dict(zip(names, hit_rates(pool, range(len(pool)), folds).tolist(), strict=True))
 
     def _earlier(self, candidate: PortfolioRecipe) -> list[Run]:
         """List the candidate's runs from earlier calls, oldest first."""
@@ -190,18 +199,18 @@ class Auto:
             and not run.untrusted_plugins()
         ]
 
-    def _is_trained(self, candidate: PortfolioRecipe, epochs: int) -> bool:
-        """Tell whether an earlier call's run is about as good as one of `epochs` would be."""
+    def _is_trained(self, candidate: PortfolioRecipe, effort: int) -> bool:
+        """Tell whether an earlier call's run is about as good as one of `effort` would be."""
         return any(
             run.status == "complete"
             and run.cost.within(self.limit)
             and (run.cv_run_id or not candidate.recipe.refit)
-            and int(run.params["epochs"]) * _RETRAIN_FACTOR > epochs
+            and int(run.params.get(candidate.effort_key, 0)) * _RETRAIN_FACTOR > effort
             for run in self._earlier(candidate)
         )
 
-    def _request(self, candidate: PortfolioRecipe, epochs: int) -> TrainingRequest:
-        recipe = candidate.recipe.model_copy(update={"epochs": epochs})
+    def _request(self, candidate: PortfolioRecipe, effort: int) -> TrainingRequest:
+        recipe = candidate.with_effort(effort)
         training = training_for(self.experiment, recipe, self.workers, self.progress)
         return TrainingRequest(PREFIX + candidate.name, training, self.experiment.data.folds)
 
@@ -250,7 +259,7 @@ class Auto:
         members, began = self._members(), self.budget.spent
         if [run.tree for run in members] == [run.tree for run in self._blended]:
             return self._saved
-        experiment, selection = self.experiment, Selection("broad", limit=self.limit)
+        experiment, selection = self.experiment, Selection("power", limit=self.limit)
         draft = draft_from_runs(experiment, members, selection, _WarningsOnly(self.progress))
         champion = experiment.champion()
         succeeds = champion is not None and champion.registered_name == self.name

@@ -81,7 +81,8 @@ class BlendingMethods(WorkspaceBase):
         Args:
             data: The dataset or its name. Optional if the workspace has only one.
             name: What to call the blend. Using a name again adds a version.
-            method: How to find the weights: `cv`, `uniform`, `broad`, `greedy`, `optuna` or `auto`.
+            method: How to find the weights: `cv`, `uniform`, `broad`, `power`, `greedy`, `optuna`
+                or `auto`.
                 The default is `auto`, or `cv` with `tree`, `members`, `top`, `per_family` or
                 `min_score`.
             tree: A tree of means, products and routes, as a mapping or a YAML path. It names its

@@ -51,6 +51,7 @@ PREPROCESSINGS = {
         for short in ("keep", "pad", "repeat")
     },
     "resample": {"resample": 7, "trim": True},
+    "low pass": {"resample": 4, "low_pass": True},
     "resize": {"resize": [9, 5]},
     "upside down": {"upside_down": {"column": "side", "values": "l"}},
     "some landmarks of one hand": {

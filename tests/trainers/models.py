@@ -5,11 +5,14 @@ from tests.trainers.fitting import recipe_with
 
 TINY_PICTURE = {"backbone": "test_resnet", "pretrained": False}
 NEEDS = {
+    "quant": {"features.resample": 12},
     "timm": {"model": TINY_PICTURE, "features.resize": [16, 16], "heads.phase": False},
     "sensor-image": {"model": TINY_PICTURE},
 }
 OTHER_FORMS = [
     ("conv1d", {"model": {"patch": 3, "kernel": 4, "timed": True, "drop_path": 0.2}}),
+    ("rocket", {"model": {"span": 60, "places": 15, "gain": 1}, "features.sensors": ["gyro"]}),
+    ("shapelets", {"model": {"span": 60, "places": 15, "classifier": "trees", "dilations": 3}}),
     ("bert", {"model": {"patch": 2, "positions": 4}}),
     ("sensor-branches", {"model": {"mixer": "transformer", "block": "mbconv", "kernels": [3, 4]}}),
     ("sensor-branches", {"model": {"grid": "3d", "symmetric": True, "stride": 3}}),
@@ -27,7 +30,7 @@ BASE = {
     "loss.triplet": {},
     "loss.cross_entropy": {},
 }
-SOLVED = {"rocket"}
+SOLVED = {"quant", "rocket", "shapelets"}
 
 
 def base_for(kind):

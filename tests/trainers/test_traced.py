@@ -11,7 +11,7 @@ from sensemble.trainers.classifier import Classifier
 from sensemble.trainers.traced import trace
 from tests.trainers.batches import EVERY_KIND
 from tests.trainers.fitting import recipe_with, train
-from tests.trainers.models import EVERY_FORM, settings_for
+from tests.trainers.models import EVERY_FORM, SOLVED, settings_for
 
 LENGTHS = [1, 2, 5, 12, 31, 70]
 SMALL_MODEL = {"model": {"kind": "conv1d", "width": 16, "depth": 1, "kernel": 3, "timed": True}}
@@ -65,7 +65,7 @@ def trained(data, changes, base, folder):
     return Classifier.trained(recipe_with(changes, base), data, folder / "weights")
 
 
-@pytest.mark.parametrize("name", ["conv1d-muon", "rocket"])
+@pytest.mark.parametrize("name", ["conv1d-muon", "rocket", "multirocket"])
 def test_a_trained_recipe(awkward, unseen, tmp_path, name):
     changes = {"epochs": 2, "features.handedness": {"column": "side", "values": "l"}}
     assert_trace_agrees(trained(awkward, changes, name, tmp_path), unseen)
@@ -83,6 +83,7 @@ PREPROCESSINGS = {
     "padded window": {"window": {"frames": 9, "short": "pad"}},
     "repeated window": {"window": {"frames": 9, "short": "repeat"}},
     "resize": {"resize": [9, 5], "sensors": ["radar"]},
+    "smoothed": {"resample": 5, "low_pass": True},
     "trimmed by an unread sensor": {"trim": True},
     "corrections": {
         "sensors": ["rot", "tof", "body"],
@@ -105,8 +106,9 @@ def test_a_view(awkward, unseen):
 
 
 @pytest.mark.parametrize(("kind", "form"), [*EVERY_FORM, *MORE_FORMS])
-def test_a_model(awkward, unseen, kind, form):
+def test_a_model(awkward, unseen, tmp_path, kind, form):
     features = {"sensors": ["radar", "rot", "tof"], "bridge_gaps": False}
     features["derive"] = {"gravity_free": False, "difference": False}
-    model = untrained(awkward, {"features": features}, settings_for(kind, form))
+    given = awkward, {"features": features}, settings_for(kind, form)
+    model = trained(*given, tmp_path) if kind in SOLVED else untrained(*given)
     assert_trace_agrees(model, unseen)

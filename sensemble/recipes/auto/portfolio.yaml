@@ -1,28 +1,33 @@
-# The recipes that `sensemble auto` trains, in this order. Several different models with short
-# training cross-validate better than one with long training, so each member's training is capped.
-# The cap is `epochs`, or on a small dataset as many epochs as it takes to reach `steps` steps.
+# The recipes that `sensemble auto` trains. The first member of each family comes first, in this
+# order, and then the others, from the family that scores best.
+#
+# Several different models with short training cross-validate better than one with long training,
+# so each member's training is capped. The cap is `epochs`, or on a small dataset as many epochs as
+# it takes to reach `steps` steps.
 members:
   rocket:
     recipe: {extends: rocket}
     epochs: 1
     steps: 0
     own_frames: 256
+  multirocket:
+    recipe: {extends: multirocket}
+    <<: &quick {epochs: 1, steps: 0, share: 0.22, effort: model.dilations}
+    longer_than: 128  # up to there, `rocket` sees as much
+  shapelets:
+    recipe: {extends: shapelets}
+    <<: *quick
+    most_channels: 16
+  quant:
+    recipe: {extends: quant}
+    <<: *quick
+    effort: epochs
+    most_channels: 16
   conv:
     recipe: {extends: conv1d-muon}
     bins: 32
-  rocket-long:  # keeps the detail in long clips that the others lose by resampling
-    recipe: {extends: rocket, model.dilations: 8}
-    epochs: 1
-    steps: 0
-    own_frames: 4096
-    longer_than: 512
-  timed:
-    recipe: {extends: conv1d-muon, model: {timed: true, patch: 4, width: 96, kernel: 7}}
-  fine:
-    recipe: {extends: conv1d-muon, augment.raw.time_warp: {sigma: 0.4, knots: 6}}
-    own_frames: 512
   gentle:  # light augmentation, for classes that differ in signal level, axis or timing
-    recipe:
+    recipe: &gentle
       extends: conv1d-muon
       augment:
         raw:
@@ -36,6 +41,13 @@ members:
           channel_offset: {sigma: 0.05}
       model: {timed: true}
     bins: 32
+  timed:
+    recipe: {extends: conv1d-muon, model: {timed: true, patch: 4, width: 96, kernel: 7}}
+    family: conv
+  fine:
+    recipe: {extends: conv1d-muon, augment.raw.time_warp: {sigma: 0.4, knots: 6}}
+    family: conv
+    own_frames: 512
   sturdy:
     recipe:
       extends: conv1d-muon
@@ -43,15 +55,39 @@ members:
       mixing: {mixup: 0.3}
       model: {drop_path: 0.15, dropout: 0.2}
       optimizer: {weight_decay: 0.3}
+    family: conv
   shallow:
     recipe: {extends: conv1d-muon, model: {depth: 2, width: 96, kernel: 17, timed: true}}
+    family: conv
     bins: 32
   deep:
     recipe: {extends: conv1d-muon, model: {depth: 6, kernel: 5, patch: 4}}
+    family: conv
   picture:
     recipe: {extends: radar-cnn, model.pretrained: false}  # `auto` downloads nothing
+    family: conv
     needs: map
     epochs: 8
+  gentle-fine:  # keeps the signal's rate
+    recipe: {<<: *gentle, features.resample: 128, model: {patch: 1}}
+    family: gentle
+    own_frames: 2048
+    longer_than: 128
+  shapelets-more:
+    recipe: {extends: shapelets, model: {shapelets: 256, dilations: 24}}
+    <<: &larger {epochs: 1, steps: 0, share: 0.5, effort: model.dilations}
+    family: shapelets
+    most_channels: 16
+  multirocket-more:
+    recipe: {extends: multirocket, model: {groups: 48, places: 1024}}
+    <<: *larger
+    family: multirocket
+    longer_than: 128
+  shapelet-trees:
+    recipe: {extends: shapelets, model.classifier: trees}
+    <<: *larger
+    family: shapelets
+    most_channels: 16
 
 # If time is left, a study searches these keys, starting from the best network that has them.
 space:

@@ -1,5 +1,6 @@
 """`Pace` predicts how long a recipe will take on the workers, by timing a few of its steps."""
 
+import time
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -15,7 +16,8 @@ from sensemble.trainers.runtime.hardware import Hardware
 from sensemble.trainers.runtime.machine import ResourceEstimate
 
 _PREDICTION_SHARE = 0.4
-"""Predicting a row takes this share of the time of training on it."""
+"""Predicting a row takes this share of the time of a training step on it."""
+_SOLVER_BATCHES = 2
 _OVERHEAD_SECONDS = 0.3
 """Building a model and logging it take this many seconds."""
 
@@ -42,39 +44,48 @@ class Pace:
         batches = max(batches_at_once(recipe, data.clips, values, hardware.device), 3)
         if hardware.device == "cpu":  # on a GPU, the batches that share a call cost as one
             batches = min(batches, 8)
+        if recipe.model.build_solver() is not None:
+            batches = _SOLVER_BATCHES
         ids = np.random.default_rng(0).permutation(job.train_ids)[: batches * recipe.batch_size]
         job = replace(job, train_ids=tuple(ids.tolist()), valid_ids=(), test_ids=())
         with workers.slot(estimate, hardware) as run:
             fit = run(job, data, ends)
         model = Cost(fit.latency_ms, len(fit.weights[0]) / 1e6)
-        return cls(recipe, data, estimate, hardware, (ends.at[1] - ends.at[0]) / len(ids), model)
+        return cls(recipe, data, estimate, hardware, ends.second_epoch / len(ids), model)
 
     @property
     def fits(self) -> int:
         """The number of models that the recipe trains: one for each fold, and any refit."""
         return len(self.data.folds) + self.recipe.refit
 
-    def seconds_per_fit(self, epochs: int) -> float:
-        """Predict the mean seconds of one fit of so many epochs."""
+    def seconds_per_fit(self, share: float) -> float:
+        """Predict the mean seconds of one fit that gets this share of the recipe's effort."""
         folds, rows = len(self.data.folds), len(self.data)
         trained = rows * (folds - 1 + self.recipe.refit) / self.fits
-        predicted = trained + 2 * rows / self.fits + len(self.data.test or ())  # and scalers fitted
-        return _OVERHEAD_SECONDS + self.seconds_per_row * (
-            epochs * trained + _PREDICTION_SHARE * predicted
-        )
+        predicted = 2 * rows / self.fits + len(self.data.test or ())
+        if self.recipe.model.build_solver() is None:
+            fixed = _PREDICTION_SHARE * (predicted + trained)  # scalers are fitted on the latter
+            steps = share * self.recipe.epochs * trained + fixed
+        else:
+            steps = share * (self.recipe.epochs * trained + predicted)
+        return _OVERHEAD_SECONDS + self.seconds_per_row * steps
 
-    def epochs_within(self, seconds_per_fit: float) -> int:
-        """Count the epochs that fit in this time, from 0 up to the recipe's number."""
+    def share_within(self, seconds_per_fit: float) -> float:
+        """Return the share of the recipe's effort, from 0 to 1, that fits in this time."""
         fixed = self.seconds_per_fit(0)
-        affordable = (seconds_per_fit - fixed) / (self.seconds_per_fit(1) - fixed)
-        return int(np.clip(affordable, 0, self.recipe.epochs))
+        return float(np.clip((seconds_per_fit - fixed) / (self.seconds_per_fit(1) - fixed), 0, 1))
 
 
 @dataclass
 class _EpochEnds(FitCallbacks):
-    """Records when each epoch's last step ended."""
+    """Records when each epoch's last step ended, by the fit's own clock and by the wall's."""
 
-    at: dict[int, float] = field(default_factory=dict)
+    at: dict[int, np.ndarray] = field(default_factory=dict)
 
     def step(self, epoch: int, done: int, seconds: float) -> None:
-        self.at[epoch] = seconds
+        self.at[epoch] = np.array([seconds, time.monotonic()])
+
+    @property
+    def second_epoch(self) -> float:
+        """The longer of the two times, since a fit's clock stops while other programs run."""
+        return float((self.at[1] - self.at[0]).max())

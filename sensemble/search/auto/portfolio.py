@@ -1,11 +1,13 @@
 """The portfolio is the list of recipes that `auto` tries, adapted to a dataset's sensors."""
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from operator import attrgetter
+from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt
 
 from sensemble import recipes
 from sensemble.core.options import Options
@@ -14,17 +16,26 @@ from sensemble.data.clips import Clips
 from sensemble.data.dataset import Dataset
 from sensemble.data.sensors import SensorKind, values_per_frame
 from sensemble.trainers.batching import steps_per_epoch
+from sensemble.trainers.compatibility import adapted_to_data
 from sensemble.trainers.recipe import Recipe
 
 _FEW_ROWS_A_CLASS = 100
 _MANY_ROWS = 10_000
 _MANY_CHANNELS = 48
 _WHOLE_PATCHES = 32
+_MOST_FRAMES = 8192
 
 
 class _Entry(Options):
     recipe: dict[str, Any]
+    family: str | None = None
+    """The best score of a family decides how soon its later members are trained."""
+    share: Annotated[float, Field(gt=0, le=1)] | None = None
+    """It may take this share of the time that is left, in place of an equal one."""
+    effort: Literal["epochs", "model.dilations"] = "epochs"
+    """The key that is lowered to fit its time."""
     needs: SensorKind | None = None
+    most_channels: PositiveInt | None = None
     longer_than: NonNegativeInt = 0
     """The recipe is tried only if the median clip has more frames than this."""
     epochs: PositiveInt = 16
@@ -42,10 +53,23 @@ class _File(Options):
 
 @dataclass(frozen=True)
 class PortfolioRecipe:
-    """Names a recipe that `auto` may train, whose `epochs` are the most that are of use."""
+    """Names a recipe that `auto` may train, with the most effort that is of use."""
 
     name: str
     recipe: Recipe
+    family: str
+    share: float | None
+    effort_key: str
+    """The recipe key that its time is in proportion to, such as `epochs`."""
+
+    @property
+    def effort(self) -> int:
+        """The recipe's own value of `effort_key`."""
+        return attrgetter(self.effort_key)(self.recipe)
+
+    def with_effort(self, effort: int) -> Recipe:
+        """Return the recipe with another value of `effort_key`."""
+        return Recipe.from_settings(merge(self.recipe.settings(), {self.effort_key: effort}))
 
 
 @dataclass(frozen=True)
@@ -59,16 +83,59 @@ class Portfolio:
     def on(cls, data: Dataset, one_model_each: bool = False) -> "Portfolio":
         """Adapt the shipped portfolio to `data`. With `one_model_each`, every recipe refits."""
         file = _File.parse(recipes.find(recipes.PORTFOLIO).settings, "The portfolio")
-        kinds = {None, *(sensor.kind for sensor in data.clips.sensors)}
         refit = one_model_each or len(data) < _FEW_ROWS_A_CLASS * len(data.classes)
         candidates = [
             PortfolioRecipe(
-                name, _adapted(entry, data, {"seed": seed, "refit": refit, "validations": 2})
+                name,
+                _adapted(entry, data, {"seed": seed, "refit": refit, "validations": 2}),
+                entry.family or name,
+                entry.share,
+                entry.effort,
             )
             for seed, (name, entry) in enumerate(file.members.items())
-            if entry.needs in kinds and np.median(data.clips.lengths) > entry.longer_than
+            if _suits(entry, data.clips)
         ]
         return cls(candidates, file.space)
+
+
+def next_wave(
+    candidates: Sequence[PortfolioRecipe],
+    waiting: Sequence[PortfolioRecipe],
+    accuracies: Mapping[str, float],
+    rows: int,
+    at_once: int,
+) -> list[PortfolioRecipe]:
+    """Choose the recipes to train next: the first of an untried family, or else of the best one.
+
+    Each member that a family has had counts against it by one standard error of an accuracy, so
+    families that are within noise of each other take turns. `accuracies` are by member. Quick
+    members, which have a `share`, go together, so that no core waits for the last fold of each.
+    """
+    wave, left = list[PortfolioRecipe](), list(waiting)
+
+    def promise(candidate: PortfolioRecipe) -> float:
+        kin = [it.name for it in candidates if it.family == candidate.family and it not in left]
+        if not kin:
+            return math.inf
+        best = max(accuracies.get(name, 0.0) for name in kin)
+        return best - len(kin) * math.sqrt((best * (1 - best) + 1 / rows) / rows)
+
+    while left:
+        chosen = max(left, key=promise)
+        shares = [each.share or 1 for each in (*wave, chosen)]
+        if len(wave) >= at_once and sum(shares) >= 1:
+            break
+        wave.append(chosen)
+        left.remove(chosen)
+    return wave
+
+
+def _suits(entry: _Entry, clips: Clips) -> bool:
+    return (
+        entry.needs in {None, *(sensor.kind for sensor in clips.sensors)}
+        and float(np.median(clips.lengths)) > entry.longer_than
+        and values_per_frame(clips.sensors) <= (entry.most_channels or math.inf)
+    )
 
 
 def _adapted(entry: _Entry, data: Dataset, changes: Settings) -> Recipe:
@@ -76,7 +143,9 @@ def _adapted(entry: _Entry, data: Dataset, changes: Settings) -> Recipe:
     for sized in (_for_channels, _for_length, _for_maps):
         if settings["features"].get("resample"):
             settings = merge(settings, sized(entry, data.clips, settings))
-    recipe = Recipe.from_settings(settings)
+    if not settings["features"].get("resample") and np.median(data.clips.lengths) > _MOST_FRAMES:
+        settings = merge(settings, {"features.resample": _MOST_FRAMES})
+    recipe = adapted_to_data(Recipe.from_settings(settings), data)[0]
     batch_size = recipe.batch_size * (4 if len(data) > _MANY_ROWS else 1)
     steps = steps_per_epoch(len(data.folds[0].train), batch_size)
     epochs = max(entry.epochs, math.ceil(entry.steps / steps))

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Annotated
 
 from pydantic import BeforeValidator, SerializeAsAny
+from torch import Tensor
 
 from ...core.errors import SensembleError
 from ...core.identity import Originally
@@ -15,7 +16,7 @@ from .base import FEATURES, Feature
 from .corrections import Correction, Handedness, UpsideDown
 from .gaps import bridged
 from .geometry import with_continuous_quaternions
-from .resampling import stretched
+from .resampling import smoothed_for, stretched
 from .scaling import Mode
 from .sizing import Window, resized
 
@@ -35,6 +36,8 @@ class Features(Options):
     """Also bridge readings that are found invalid, such as a quaternion of four zeros."""
     resample: FrameCount | None = None
     """Stretch every clip to this many frames, before features are derived."""
+    low_pass: bool = False
+    """Smooth a clip that `resample` shortens by more than half, so that it does not alias."""
     derive: Annotated[dict[str, SerializeAsAny[Feature]], BeforeValidator(FEATURES.parse_many)] = {}
     """Features to add or apply, in this order."""
     omit: Selectors = ()
@@ -75,10 +78,16 @@ class Features(Options):
             may_be_invalid = self.bridge_invalid and batch.sensors[name] is not recorded.get(name)
             if self.bridge_gaps and (with_gaps is None or name in with_gaps or may_be_invalid):
                 batch = batch.with_sensor(sensor, bridged(batch.sensors[name]))
+        if self.low_pass and self.resample is not None:
+            batch = smoothed_for(batch, self.resample)
         return batch
 
-    def derived(self, batch: Batch) -> Batch:
-        """Resample the clips, derive the features, and leave out the omitted sensors."""
+    def derived(self, batch: Batch, durations: Tensor | None = None) -> Batch:
+        """Resample the clips, derive the features, and leave out the omitted sensors.
+
+        `durations` has the clips' lengths from before an augmentation changed them.
+        """
+        batch = replace(batch, durations=batch.host_lengths if durations is None else durations)
         if self.resample is not None:
             batch = stretched(batch, self.resample)
         for feature in self.derive.values():
@@ -87,7 +96,8 @@ class Features(Options):
         layout = {name: sensor for name, sensor in batch.layout.items() if sensor not in omitted}
         if not layout:
             raise SensembleError("features.omit leaves the model nothing to read.")
-        return replace(batch, sensors={name: batch.sensors[name] for name in layout}, layout=layout)
+        sensors = {name: batch.sensors[name] for name in layout}
+        return replace(batch, sensors=sensors, layout=layout, durations=None)
 
     def sized(self, batch: Batch) -> Batch:
         """Apply the window, and then the resize."""

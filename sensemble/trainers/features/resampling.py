@@ -5,6 +5,7 @@ from typing import TypeVar
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from ...data.clips import UNKNOWN
@@ -94,6 +95,34 @@ def stretched(batch: Batch, frames: int) -> Batch:
     old, lengths = batch.host_lengths, torch.full_like(batch.host_lengths, frames)
     source = _stretching(old, old.double() / lengths, torch.arange(frames, dtype=torch.float64))
     return resampled(batch, source, lengths)
+
+
+def smoothed_for(batch: Batch, frames: int) -> Batch:
+    """Filter out what the clips could not show at so many frames. Gaps stay gaps.
+
+    The filter is a moving mean as wide as a new frame, taken twice.
+    """
+    if not batch.is_traced and batch.lengths.max() <= 2 * frames:
+        return batch
+    lengths = batch.device_lengths[:, None]
+    reach = ((lengths + frames - 1) // (2 * frames)).where(lengths > 2 * frames, 0)
+    places = torch.arange(batch.frames, device=batch.device)
+    ends = (places - reach).clamp(min=0), (places + reach + 1).minimum(lengths)
+
+    def window_sums(values: Tensor) -> Tensor:  # (B, T, C)
+        totals = F.pad(values.double().cumsum(dim=1), (0, 0, 1, 0))
+        first, last = (totals.gather(1, end[..., None].expand_as(values)) for end in ends)
+        return (last - first).float()
+
+    def smoothed(_: str, values: Tensor) -> Tensor:
+        flat = values.flatten(2)
+        blanks = flat * 0  # NaN where a value is missing
+        counts = window_sums((blanks + 1).nan_to_num(0.0))
+        for _pass in range(2):
+            flat = window_sums(flat.nan_to_num(0.0)) / counts + blanks
+        return flat.view_as(values)
+
+    return batch.map(smoothed)
 
 
 def cut(batch: Batch, lengths: Tensor) -> Batch:

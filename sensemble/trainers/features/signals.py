@@ -65,6 +65,22 @@ class Present(Feature):
         return (~values.isnan()).flatten(2).any(dim=2, keepdim=True).float()
 
 
+@FEATURES.register("duration")
+class Duration(Feature):
+    """Give every frame the logarithm of the clip's length, which resampling would hide."""
+
+    within: tuple[PositiveInt, PositiveInt] | None = None
+    """Other lengths count as the nearer of these. By default they hold 98% of the data's clips."""
+
+    def sources(self, batch: Batch) -> list[Sensor]:
+        return super().sources(batch)[:1]
+
+    def compute(self, values: Tensor, sensor: Sensor, batch: Batch) -> Tensor:
+        assert batch.durations is not None
+        lengths = batch.tensor(batch.durations.clamp(*self.within or (1, None)))
+        return lengths.float().log()[:, None, None].expand(-1, values.shape[1], 1)
+
+
 @FEATURES.register("difference")
 class FrameDifference(Feature):
     """Compute the change over the next so many frames."""

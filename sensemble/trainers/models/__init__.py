@@ -5,9 +5,11 @@ from . import (
     conv1d,
     conv_transformer,
     lstm,
+    quant,
     rocket,
     sensor_branches,
     sensor_image,
+    shapelets,
     timm_backbone,
 )
 from .base import MODELS, Encoded, Inputs, Model
@@ -22,9 +24,11 @@ __all__ = [
     "conv1d",
     "conv_transformer",
     "lstm",
+    "quant",
     "register_network",
     "rocket",
     "sensor_branches",
     "sensor_image",
+    "shapelets",
     "timm_backbone",
 ]

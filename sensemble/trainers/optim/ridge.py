@@ -19,7 +19,6 @@ from ..solver import SolverContext
 _MOST_ROWS = 2048
 """A solve takes time cubic in its rows, so more rows are solved in parts that are averaged."""
 _FEWEST_CLIPS = 64
-_CLIPS_TO_INITIALISE = 64
 _PENALTIES = (0.01, 0.1, 1.0)
 
 
@@ -33,11 +32,12 @@ class RidgeSolver:
 
     initialise: Callable[[Any, Batch], None]
     """It is called first, with the encoder and a batch of random training clips."""
+    clips_to_initialise: int = 64
 
     def __call__(self, context: SolverContext) -> None:
         head, epochs = context.head, context.epochs
         order = context.rng("rows").permutation(len(context.labels))
-        self.initialise(context.encoder, context.load(order[:_CLIPS_TO_INITIALISE]))
+        self.initialise(context.encoder, context.load(order[: self.clips_to_initialise]))
         parts = min(
             math.ceil(len(order) * epochs / _MOST_ROWS), math.ceil(len(order) / _FEWEST_CLIPS)
         )
@@ -45,18 +45,11 @@ class RidgeSolver:
         layers = head.weight.new_zeros(1 + len(folds), head.in_features + 1, head.out_features)
         layers, steps = context.restored.get("layers", layers), 0  # (1 + G, F + 1, K)
         for part, indices in enumerate(np.array_split(order, parts)):
-            batches = context.batches(indices)
-            steps += epochs * len(batches)
+            steps += epochs * len(context.batches(indices))
             if steps <= context.steps:  # the restored layers already hold this part
                 continue
             context.checkpoint({"layers": layers})
-            x = torch.cat(  # (epochs * N, F)
-                [
-                    context.embed(batch, context.rng(epoch, part, number) if epoch else None, epoch)
-                    for epoch in range(epochs)
-                    for number, batch in enumerate(batches)
-                ]
-            )
+            x = context.embed_copies(indices, part)
             labels, fold_of = context.tensor(context.labels[indices]), context.inner_folds[indices]
             held_out = [context.tensor(np.flatnonzero(fold_of == fold)) for fold in folds]
             with context.stopwatch:
