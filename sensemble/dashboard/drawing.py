@@ -30,7 +30,7 @@ def show(data: Dataset, clip: Clip) -> None:
 def _picture(_data: Dataset, fingerprint: str, clip: Clip) -> bytes:
     shown = [sensor for sensor in _data.clips.sensors if sensor.name in clip][:_MOST_SENSORS]
     heights = [2.4 if sensor.kind in ("map", "landmarks") else 1.6 for sensor in shown]
-    figure = Figure(figsize=(5, sum(heights)), layout="constrained")
+    figure = Figure(figsize=(4.2, 0.9 * sum(heights)), layout="constrained")
     panels = figure.subfigures(len(shown), 1, squeeze=False, height_ratios=heights)[:, 0]
     for panel, sensor in zip(panels, shown, strict=True):
         values = np.asarray(clip[sensor.name], dtype=np.float32)

@@ -23,7 +23,7 @@ _MOST_FINISHED = 3
 def form(page: PageContext, expanded: bool) -> None:
     """Draw the form, and start a study in the background when Launch is pressed."""
     if not (kinds := {sensor.kind for sensor in page.data.clips.sensors}):
-        st.info("This dataset has no sensors to train on, so it has no studies.")
+        st.info("This dataset has no sensors to train on, so no study can be launched here.")
         return
     shipped = [document.name for document in recipes.shipped() if document.kind == "study"]
     shipped.sort(key=lambda name: name.startswith("radar") != ("map" in kinds))

@@ -24,7 +24,7 @@ _COLUMNS = {
     "Fold scores": Column(help="A dot for each fold and a bar for their mean, on one scale"),
     "Folds": Column("number", "A run that lacks folds is ranked on those that it has"),
     "Status": Column("wrapping"),
-    "Model": Column(),
+    "Model": Column("wrapping"),
     "Training": Column("number", "For all its folds"),
     "Size": Column("number", "Of all its models' weights"),
     "Latency": Column("number", "For one clip through all its models"),
@@ -40,9 +40,7 @@ def show(page: PageContext, columns: Sequence[str] = tuple(_COLUMNS)) -> list[Ru
         st.info("No run passes these filters.")
         return runs
     above = st.container()
-    with st.container(horizontal=True, vertical_alignment="center"):
-        caption = st.empty()
-        on_page = table.paged(page, "page", runs)
+    caption, on_page = st.empty(), table.paged(page, "page", runs)
     ask = partial(page.analysis.against_best, page.runs, on_page)
     against_best = page.once("against the best", [page.best, *on_page], ask)
     of = f" of {len(page.runs):,}" if len(runs) < len(page.runs) else ""
@@ -92,7 +90,7 @@ def _filtered(page: PageContext) -> list[Run]:
     try:
         return page.ws.leaderboard(page.data, view=page.view, search=typed, **pick)
     except SensembleError as error:
-        st.warning(literal(str(error)))
+        st.warning(text.message(error))
         return runs
 
 
@@ -142,7 +140,7 @@ def _cells(
         },
         "Folds": f"{len(scores)}/{len(page.data.folds)}",
         "Status": ", ".join([run.status, *(text for text, holds in caveats.items() if holds)]),
-        "Model": run.family,
+        "Model": "" if run.family in run.names else run.family,
         "Training": duration(run.seconds),
         "Size": run.megabytes and f"{run.megabytes:,.1f} MB",
         "Latency": run.latency_ms and f"{run.latency_ms:,.0f} ms",

@@ -18,7 +18,7 @@ from sensemble.scoring.outputs import ALL_SENSORS
 CHOICE = "saved blend"
 COLUMNS = {
     "Estimate": Column("number", "Each fold is scored by a choice made on the other folds"),
-    "95% interval": Column("number"),
+    "95% interval": Column("wrapping"),
     "Members": Column("number"),
     "Sensors": Column(help="Given for a blend that uses only some of the sensors"),
     "To ship": Column(),

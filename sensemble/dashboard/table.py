@@ -71,7 +71,7 @@ def paged(page: PageContext, name: str, items: Sequence[_Item]) -> Sequence[_Ite
 
 def link(page: PageContext, record: Record) -> dict[str, str] | None:
     """Make a cell that leads to a run's or a blend's page in MLflow."""
-    return {"href": url, "text": "MLflow ↗"} if (url := page.link(record)) else None
+    return {"href": url, "text": "MLflow"} if (url := page.link(record)) else None
 
 
 def bar(share: float) -> dict[str, Any]:

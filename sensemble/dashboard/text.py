@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -15,12 +16,20 @@ from sensemble.dashboard.page_context import PageContext
 from sensemble.ensemble.blend import Scores
 from sensemble.scoring.outputs import ALL_SENSORS
 
+_SYMBOL = re.compile(r":(?=material/|[\w+-]+:)|(?<!\S)[-<>~](?=(->|[->=])(?!\S))")
+"""Streamlit finds icons, emoji and arrows even if they are escaped. A word joiner hides them."""
+
 
 def literal(text: str) -> str:
     """Escape what Streamlit would read as Markdown, a colour, a link or a formula."""
-    escaped = re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", text)
-    # Icons, emoji and arrows are found after the escapes are undone. A word joiner hides them.
-    return re.sub(r"(\\:(?=\S)|\\-(?=\\[->])|\\[<>](?=\\[-=]))", "\\1\u2060", escaped)
+    hidden = _SYMBOL.sub("\\g<0>\u2060", text)
+    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", hidden)
+
+
+def message(error: Exception) -> str:
+    """Escape an error's text. A command between backticks becomes code, which can be copied."""
+    parts = re.split(r"(`[^`\n]+`)", redacted(str(error)))
+    return "".join(part if at % 2 else literal(part) for at, part in enumerate(parts))
 
 
 def interval(comparison: Comparison) -> str:
@@ -85,13 +94,21 @@ def segments(label: str, options: list[str], index: int, **style: Any) -> None:
         )
 
 
-def change(action: Callable[..., object], *arguments: object, **options: object) -> None:
-    """Do what a button asks, and draw the page anew. An error is shown as a toast instead."""
+def attempt(action: Callable[[], object], done: str = "") -> bool:
+    """Do what a button asks, and return whether it worked. A toast gives `done`, or the error."""
     try:
-        action(*arguments, **options)
+        action()
     except (SensembleError, OSError) as error:
-        st.toast(literal(redacted(str(error))), icon=":material/error:", duration="long")
-    else:
+        st.toast(message(error), icon=":material/error:", duration="long")
+        return False
+    if done:
+        st.toast(literal(done))
+    return True
+
+
+def change(action: Callable[..., object], *arguments: object) -> None:
+    """Do what a button asks while the page is being drawn, and then draw it anew."""
+    if attempt(partial(action, *arguments)):
         st.rerun()
 
 
@@ -101,7 +118,7 @@ def contained() -> Iterator[None]:
     try:
         yield
     except (SensembleError, OSError) as error:
-        st.error(literal(redacted(str(error))))
+        st.error(message(error))
     except Exception as error:
         st.exception(error)
 

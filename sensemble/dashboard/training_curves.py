@@ -26,13 +26,14 @@ def show(page: PageContext, runs: Sequence[Run]) -> None:
     """Draw a chart for each chosen metric, with a line for each run."""
     st.markdown("**Training curves**")
     notes = [f"Of the first {_MOST_RUNS} of {len(runs)} runs."] * (len(runs) > _MOST_RUNS)
-    curves = {run.name: _curves(page, run) for run in runs[:_MOST_RUNS]}
+    by_id = {run.run_id: run for run in page.runs}  # a refit is scored by its CV run
+    curves = {run.name: _curves(page, by_id.get(run.oof_source, run)) for run in runs[:_MOST_RUNS]}
     if lacking := [name for name, points in curves.items() if points.empty]:
         notes.append(f"No curves were logged for {listing(lacking)}.")
     if len(lacking) < len(curves):
         points = pd.concat({name: it for name, it in curves.items() if len(it)}, names=["Run"])
         _charts(page, points.reset_index("Run"))
-    st.caption(literal(" ".join([*notes, "Tick runs to overlay their curves."])))
+    st.caption(literal(" ".join(notes)) or "Tick runs to overlay their curves.")
 
 
 def mean_curves(points: pd.DataFrame) -> pd.DataFrame:

@@ -182,7 +182,7 @@ def test_the_suspect_labels_are_downloaded_as_the_command_writes_them(tab, serve
     expect(tab.get_by_text("Confused pairs")).to_be_visible()
     settle(tab)
     with tab.expect_download() as download:
-        tab.get_by_role("button", name="Download").click()
+        tab.get_by_test_id("stDownloadButton").get_by_role("button").click()
     in_new_process(
         "analyze", "labels", "-o", tmp_path / "out.csv", "--data=run", "--workspace", ws.folder.root
     )

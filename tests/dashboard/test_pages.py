@@ -116,6 +116,13 @@ def test_a_suggestion_is_scored_and_saved_as_the_rule_that_made_it(page, ws, dat
     press(app, "Make champion")
     assert (ws.champion().name, len(ws.champion().members)) == ("wider", 4)
 
+    app.text_input[1].set_value("shipped")
+    labelled(app.checkbox, "As champion").check()
+    press(app, "Save blend")
+    app.text_input[1].set_value("experiment")
+    press(app, "Save blend")
+    assert (ws.blends()[0].name, ws.champion().name) == ("experiment", "shipped")
+
 
 def test_scaling_draws_two_charts_and_ticks_its_smallest_ensemble(page, trained):
     app, curve = page(trained, "scaling"), trained.analysis().scaling()
@@ -210,7 +217,7 @@ def test_the_curves_of_ticked_runs_are_overlaid(page, ws, data):
     for name, loss in (("steep", 1.0), ("flat", 2.0)):
         with ws.run(data, name=name) as run:
             for fold in data.folds:
-                for step, value in enumerate([loss, np.nan, loss / 2]):
+                for step, value in enumerate([loss, np.nan, np.inf, loss / 2]):
                     run.log_metric("val.loss", value + fold.index, step=step, fold=fold)
                 run.log_fold(fold, np.full((len(fold.valid), 4), 0.25), classes=data.classes)
     guess(ws, data, "imported")
@@ -254,8 +261,33 @@ def test_the_registry_renames_annotates_and_keeps_what_a_blend_needs(page, ws, d
     assert not ws.find("best").user_tags
 
     app.session_state[f"remove {member.run_id}"] = True
-    assert "is needed by blend" in words(app.run())
+    assert "`sensemble rm blend best --data sim`" in app.run().info[0].value
     assert "Remove for good" not in [button.label for button in app.button]
+
+
+def test_a_change_from_elsewhere_neither_redirects_a_rollback_nor_replaces_the_note_being_typed(
+    page, ws, data
+):
+    guess(ws, data, "a")
+    first, second, _ = (ws.blend(name=name, champion=name != "z") for name in "xyz")
+    app = page(ws, "registry")
+    ws.promote("z")
+    ws.note("y", "Theirs.")
+    press(app, f"Return to {first.name}")
+    assert f"would now return to '{second.name}'" in words(app)
+    assert (ws.champion().name, app.text_area[0].value) == ("z", "")
+    assert "Theirs" in app.warning[0].value
+
+
+def test_a_run_has_one_name_in_every_view(page, ws, data):
+    guess(ws, data, "plain", view="imu")
+    guess(ws, data, "plain")
+    assert [row["name"] for row in table(page(ws, "leaderboard", view="imu"))] == ["plain@1"]
+    assert ws.find("plain", view="imu").version == 1
+
+
+def test_text_that_can_be_copied_gains_no_hidden_character():
+    assert "\u2060" not in literal("rm a --data x:y http://host a->b")
 
 
 def test_a_foreign_page_does_not_make_streamlit_look_up_our_address(monkeypatch):

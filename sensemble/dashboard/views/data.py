@@ -10,7 +10,7 @@ import streamlit as st
 from sensemble import SensembleError, recipes
 from sensemble.core.errors import listing
 from sensemble.core.ordering import natural_order
-from sensemble.dashboard import charts, drawing
+from sensemble.dashboard import charts, drawing, text
 from sensemble.dashboard.page_context import PageContext
 from sensemble.dashboard.text import literal
 from sensemble.data.dataset import Dataset
@@ -135,4 +135,4 @@ def _preview(page: PageContext) -> None:
                     after = page.ws.preview(recipe, clip, data, seed=seed)
                 drawing.show(data, after)
             except SensembleError as error:
-                st.warning(literal(str(error)))
+                st.warning(text.message(error))

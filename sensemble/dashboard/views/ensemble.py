@@ -147,7 +147,9 @@ def _save(page: PageContext, preview: BlendPreview) -> None:
         with text.contained():
             saved = preview.save(name, champion)
             choices.set(saved_blends.CHOICE, picks.short_id(saved))
-            st.toast(f"Saved {literal(saved.name)}, version {saved.version}.", duration="long")
+            choices.set("as champion")  # or the next experiment would be shipped too
+            words = f"Saved {literal(saved.name)}, version {saved.version}."
+            st.toast(words + " It is the champion." * champion, duration="long")
             st.rerun()
 
 

@@ -8,7 +8,6 @@ from sensemble import SensembleError
 from sensemble.core.errors import counted
 from sensemble.dashboard import charts, picks, run_table, text, training_curves
 from sensemble.dashboard.page_context import PageContext
-from sensemble.dashboard.text import literal
 from sensemble.platform.tracking.records import Run
 from sensemble.workflows.picking import runner_up
 
@@ -107,7 +106,7 @@ def _side_by_side(page: PageContext, ticked: list[Run]) -> None:
             f"A scores {a:.4f} and B {b:.4f} on the {comparison.rows:,} clips that both predicted."
         )
     except SensembleError as error:
-        st.info(literal(str(error)))
+        st.info(text.message(error))
     if differences := page.analysis.differences(first, second):
         rows = [
             {"Setting": key, "A": a or "not set", "B": b or "not set"}

@@ -18,7 +18,11 @@ from sensemble.workflows import lineage_text
 from sensemble.workflows.picking import searched
 
 _OPENED = "registered"
-_SHARED = {"Tags and note": Column("wrapping"), "Saved": Column(help="In UTC"), "Open": Column()}
+_SHARED = {
+    "Tags and note": Column("wrapping"),
+    "Saved": Column("wrapping", "In UTC"),
+    "Open": Column(),
+}
 _COLUMNS = {
     "Blend": {name: saved_blends.COLUMNS[name] for name in ("Estimate", "Sensors", "To ship")},
     "Run": {"CV": Column("number"), "Status": Column()},
@@ -92,7 +96,7 @@ def _found(page: PageContext, runs: Sequence[Run]) -> Sequence[Run]:
     try:
         return searched(runs, run_table.search_box(page, "search of versions"))
     except SensembleError as error:
-        st.warning(literal(str(error)))
+        st.warning(text.message(error))
         return runs
 
 

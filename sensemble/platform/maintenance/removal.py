@@ -145,11 +145,11 @@ def _require_unneeded(experiment: Experiment, leaving: Sequence[Record]) -> None
     needs += [(run, run.cv_run_id) for run in experiment.runs(None) if run.run_id not in gone]
     for run_id, record in gone.items():
         if users := list(dict.fromkeys(user.name for user, needed in needs if needed == run_id)):
-            command = shlex.join(["sensemble", "rm", *users, record.name])
-            raise SensembleError(
-                f"'{record.name}' is needed by {listing(users)}, so nothing was removed. To remove "
-                f"them together, run `{command} --data {shlex.quote(experiment.data.name)}`."
-            )
+            words = ["sensemble", "rm", *users, record.name, "--data", experiment.data.name]
+            advice = f"To remove them together, run `{shlex.join(words)}`."
+            if champion and champion.name in users and len(blends) > len(users):
+                advice = f"First promote another blend than '{champion.name}'. {advice}"
+            raise SensembleError(f"'{record.name}' is needed by {listing(users)}. {advice}")
 
 
 def _consequences(experiment: Experiment, leaving: Sequence[Record]) -> list[str]:

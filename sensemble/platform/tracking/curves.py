@@ -1,5 +1,7 @@
 """Reads back the metrics that a training loop logged, without those that Sensemble computes."""
 
+import math
+import sys
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -39,5 +41,7 @@ def as_frame(reader: Reader, owners: Iterable[tuple[int | None, Entry]]) -> "pd.
     ]
     frame = pd.DataFrame(rows, columns=["name", "fold", "step", "value", "time"])
     frame = frame.astype({"fold": "Int64", "step": int, "value": float})
+    is_infinite = frame["value"].abs() == sys.float_info.max  # as MLflow stores infinity
+    frame.loc[is_infinite, "value"] *= math.inf
     frame["time"] = pd.to_datetime(frame["time"], unit="ms", utc=True)
     return frame.sort_values(["name", "fold", "step", "time"], ignore_index=True)

@@ -329,7 +329,7 @@ class Experiment:
             for run in listed.runs.values()
             if output is None or output in (run.fold_runs or [output])
         ]
-        labels = naming.labels_of(runs, listed.names)
+        labels = naming.labels_of(list(listed.runs.values()), listed.names)  # alike in every view
         versions = naming.versions_by_run(listed.versions)
         records: list[Run | SavedBlend] = []
         for run in runs:
