@@ -9,6 +9,7 @@ import numpy as np
 from ..core.errors import SensembleError
 from ..data.dataset import Dataset
 from ..scoring.metrics import LogLoss
+from .balancing import balanced_rows
 from .batch import Batch
 from .batching import batches_at_once, draw_batches, steps_per_epoch
 from .checkpoints import Checkpoints
@@ -41,7 +42,9 @@ def train_loop(
 
     def augmented_batches(epoch: int) -> Iterator[tuple[int, np.ndarray, Batch]]:
         """Yield the epoch's remaining batches, each with its index and its rows of the dataset."""
-        drawn = draw_batches(recipe, clips, train, job.randomness(epoch), device)
+        rng = job.randomness(epoch)
+        sampled = balanced_rows(train, target.labels[train], recipe.balanced_sampling, rng)
+        drawn = draw_batches(recipe, clips, sampled, rng, device)
         done = max(resumed - epoch * steps, 0)
         for first in range(done - done % at_once, steps, at_once):
             group, rng = drawn[first : first + at_once], job.randomness(epoch, first, "augment")

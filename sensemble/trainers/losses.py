@@ -49,6 +49,8 @@ class Targets:
     soft_weight: float = 0.0
     group_of_class: Tensor | None = None
     """This holds each class's group as a (K,) tensor, if the dataset has class groups."""
+    class_weights: Tensor | None = None
+    """These (K,) weights have a mean of 1 over the training clips, if the recipe asks for them."""
 
 
 class Loss(StepComponent):
@@ -76,10 +78,14 @@ class ClassLoss(Loss):
     def __call__(self, outputs: Outputs, targets: Targets, progress: TrainingProgress) -> Tensor:
         first = self.per_row(outputs.logits, targets.labels, progress)
         partner = self.per_row(outputs.logits, targets.partner_labels, progress)
+        if (weights := targets.class_weights) is not None:
+            first = first * weights.index_select(0, targets.labels)
+            partner = partner * weights.index_select(0, targets.partner_labels)
         hard = torch.lerp(partner, first, targets.share).mean()
         if targets.soft is None:
             return hard
-        return torch.lerp(hard, F.cross_entropy(outputs.logits, targets.soft), targets.soft_weight)
+        soft = F.cross_entropy(outputs.logits, targets.soft, weights)
+        return torch.lerp(hard, soft, targets.soft_weight)
 
 
 @LOSSES.register("cross_entropy")
@@ -134,6 +140,8 @@ class Hierarchical(Loss):
         target = torch.lerp(partner, first, targets.share[:, None])
         if targets.soft is not None:
             target = torch.lerp(target, targets.soft, targets.soft_weight)
+        if targets.class_weights is not None:
+            target = target * targets.class_weights
         fine = outputs.logits.log_softmax(dim=1)
 
         def cross_entropy(coarse_class: Tensor) -> Tensor:

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from ..data.clips import UNKNOWN
 from ..data.dataset import Dataset
+from .balancing import class_weights
 from .batch import Batch
 from .job import Job
 from .losses import CrossEntropy, Outputs, Targets, TrainingProgress
@@ -32,6 +33,11 @@ class Objective:
         self._group_of_class = None
         if target.group_of_class is not None:
             self._group_of_class = torch.tensor(target.group_of_class, device=job.hardware.device)
+        self._class_weights = None
+        if recipe.class_weights:
+            labels = target.labels[data.clips.rows(job.train_ids)]
+            weights = class_weights(labels, len(target.classes), recipe.class_weights)
+            self._class_weights = torch.tensor(weights, device=job.hardware.device)
         self._soft = None
         if job.soft_labels is not None:
             self._soft = np.zeros((len(data), len(target.classes)), dtype=np.float32)
@@ -54,7 +60,7 @@ class Objective:
         """Return the weighted sum of the loss terms and the heads' cross-entropies, as a scalar."""
         recipe, share = self._recipe, targets["share"]
         main, *by_clip = (Targets(labels, labels.roll(1), share) for labels in targets["labels"])
-        main = replace(main, group_of_class=self._group_of_class)
+        main = replace(main, group_of_class=self._group_of_class, class_weights=self._class_weights)
         if (soft := targets.get("soft")) is not None:
             mixed = torch.lerp(soft.roll(1, 0), soft, share[:, None])
             main = replace(main, soft=mixed, soft_weight=recipe.soft_labels)

@@ -15,7 +15,7 @@ from pydantic import (
 from ..core.errors import listing
 from ..core.identity import as_stored
 from ..core.limits import MOST_SEEDS
-from ..core.options import Options, Switchable
+from ..core.options import Options, Probability, Switchable
 from ..core.plugins import Plugin
 from ..core.settings import Settings
 from ..data.sensors import Selectors
@@ -31,6 +31,7 @@ from .transforms.chain import Augment
 from .transforms.mixing import Mixing
 
 _TRAINING_LOOP_KEYS = (
+    "balanced_sampling",
     "mixing",
     "loss",
     "heads",
@@ -61,6 +62,8 @@ class Recipe(Options):
     """Each training step uses this many clips."""
     similar_lengths: bool = True
     """Batch clips of similar length together, to pad less where lengths vary."""
+    balanced_sampling: Probability = 0.0
+    """An epoch draws each class in proportion to count^(1 - this): 0 is off, and 1 is equally."""
     validations: PositiveInt = 10
     """Validate at most this many times in a fit. Early stopping validates after every epoch."""
     seed: int = 42
@@ -85,6 +88,8 @@ class Recipe(Options):
         "cross_entropy": {}  # type: ignore[dict-item]
     }
     """The loss is the weighted sum of these terms, each given with its options."""
+    class_weights: Probability = 0.0
+    """Each class's loss is weighted by count^-this: 0 is off, and 1 is fully balanced."""
     heads: Annotated[dict[str, Head], BeforeValidator(_switched_on)] = {}
     soft_labels: Annotated[float, Field(ge=0, lt=1)] = 0.0
     """This is the targets' weight on teachers that saw neither the clip nor the validation fold."""

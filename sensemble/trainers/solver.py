@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from ..core.errors import SensembleError
 from ..data.dataset import Dataset
+from .balancing import class_weights
 from .batch import Batch
 from .runtime.transfer import sent
 
@@ -43,6 +44,8 @@ class SolverContext:
         encoder: The module that `Model.build` returned.
         head: The linear layer from F features to K logits, whose softmax is the prediction.
         labels: The class of each training clip, as an (N,) array.
+        class_weights: How much a clip of each class should count, as a (K,) array with a mean of 1
+            over the training clips. All are 1 unless the recipe sets `class_weights`.
         inner_folds: The fold of each training clip, as an (N,) array, for cross-validation within
             the fit. These are the dataset's folds, or four parts if only one fold is trained on.
         epochs: The recipe's `epochs`.
@@ -74,6 +77,9 @@ class SolverContext:
         self.encoder: nn.Module = model.encoder
         self.head: nn.Linear = model.heads.classify
         self.labels: np.ndarray = data.for_head(model.recipe.target).labels[self._rows]
+        self.class_weights: np.ndarray = class_weights(
+            self.labels, self.head.out_features, model.recipe.class_weights
+        )
         folds = data.fold_of[self._rows]
         self.inner_folds: np.ndarray = folds if np.ptp(folds) else self._rows % _FOLDS_WITHIN_ONE
         self.epochs: int = model.recipe.epochs

@@ -31,6 +31,7 @@ def job_for(data, base, changes, every=0.0):
         (TINY, {"optimizer.algorithm": "muon", "model.width": 32}),
         (TINY, {"optimizer.algorithm": "radam", "mixing.mixup": 0.5}),
         (TINY, {"epochs": 9, "optimizer.lr": 1e-9, "early_stopping": {"window": 1, "patience": 2}}),
+        (TINY, {"class_weights": 0.5, "balanced_sampling": 1}),
         ("conv-transformer", {"model.width": 8}),
         ("rocket", {"epochs": 2, "batch_size": 8}),
     ],

@@ -41,18 +41,23 @@ def test_a_rockets_mean_confidence_is_its_accuracy(tmp_path, monkeypatch, most_r
     assert result.embeddings is None
 
 
-def test_the_layers_are_scikit_learns_ridge_with_and_without_a_block(monkeypatch):
+@pytest.mark.parametrize("weights", [(1.0, 1.0, 1.0), (0.5, 1.0, 4.0)])
+def test_the_layers_are_scikit_learns_ridge_with_and_without_a_block(monkeypatch, weights):
     monkeypatch.setattr(ridge, "_PENALTIES", (0.1,))
     torch.manual_seed(0)
     x, labels = torch.randn(40, 60) * torch.rand(60) + 3, torch.arange(40) % 3
     held_out = torch.arange(40) % 4 == torch.arange(4)[:, None]
-    layers = ridge._ridge(x, labels, 3, [block.nonzero()[:, 0] for block in held_out])
+    layers = ridge._ridge(
+        x, labels, torch.tensor(weights), [block.nonzero()[:, 0] for block in held_out]
+    )
     spread, wanted = x.std(dim=0, correction=0), np.eye(3)[labels]
-    scaled = ((x - x.mean(dim=0)) / (spread + 0.1 * spread.mean()) / 60**0.5).numpy()
+    counts_as = np.take(weights, labels) / np.take(weights, labels).mean()
+    mean, priors = (np.average(values, 0, counts_as) for values in (x.numpy(), wanted))
+    scaled = (x.numpy() - mean) / (spread + 0.1 * spread.mean()).numpy() / 60**0.5
     for layer, seen in zip(layers, [np.ones(40, bool), *~held_out.numpy()], strict=True):
-        model = Ridge(0.1, fit_intercept=False).fit(scaled[seen], (wanted - wanted.mean(0))[seen])
-        expected = model.predict(scaled) + wanted.mean(0)
-        np.testing.assert_allclose(x @ layer[:-1] + layer[-1], expected, atol=1e-3)
+        model = Ridge(0.1, fit_intercept=False)
+        expected = model.fit(scaled[seen], (wanted - priors)[seen], counts_as[seen]).predict(scaled)
+        np.testing.assert_allclose(x @ layer[:-1] + layer[-1], expected + priors, atol=1e-3)
 
 
 def test_padding_to_one_length_is_trimmed_away(tmp_path):

@@ -41,6 +41,7 @@ class RidgeSolver:
         parts = min(
             math.ceil(len(order) * epochs / _MOST_ROWS), math.ceil(len(order) / _FEWEST_CLIPS)
         )
+        class_weights = context.tensor(context.class_weights)
         folds = np.unique(context.inner_folds)
         layers = head.weight.new_zeros(1 + len(folds), head.in_features + 1, head.out_features)
         layers, steps = context.restored.get("layers", layers), 0  # (1 + G, F + 1, K)
@@ -60,29 +61,35 @@ class RidgeSolver:
             labels, fold_of = context.tensor(context.labels[indices]), context.inner_folds[indices]
             held_out = [context.tensor(np.flatnonzero(fold_of == fold)) for fold in folds]
             with context.stopwatch:
-                layers += _ridge(x, labels, head.out_features, held_out) / parts
+                layers += _ridge(x, labels, class_weights, held_out) / parts
         # The last part's clips calibrate the mean of all the parts.
-        calibrated = layers[0] * _calibration(layers, x, labels, held_out)[1]  # (F + 1, K)
+        calibrated = layers[0] * _calibration(layers, x, labels, class_weights, held_out)[1]
         head.weight.copy_(calibrated[:-1].T)
         head.bias.copy_(calibrated[-1])
 
 
-def _ridge(x: Tensor, labels: Tensor, classes: int, held_out: list[Tensor]) -> Tensor:
+def _ridge(x: Tensor, labels: Tensor, class_weights: Tensor, held_out: list[Tensor]) -> Tensor:
     """Return (1 + G, F + 1, K): the layer fitted on all rows, then one without each inner fold.
 
     `x` is (copies * N, F). `labels` and the row numbers in `held_out` refer to its first N rows.
     """
-    copies, mean, std = len(x) // len(labels), x.mean(dim=0), x.std(dim=0, correction=0)
+    copies, classes = len(x) // len(labels), len(class_weights)
+    counts_as = class_weights[labels.repeat(copies), None]  # (rows, 1)
+    counts_as = counts_as / counts_as.mean()
+    mean, std = (counts_as * x).mean(dim=0), x.std(dim=0, correction=0)
     scale = 1 / (std + 0.1 * std.mean() + 1e-6) / math.sqrt(x.shape[1])  # (F,)
-    scaled = (x - mean).mul_(scale)
+    scaled = (x - mean).mul_(scale).mul_(counts_as.sqrt())
     one_hot = (labels.repeat(copies)[:, None] == torch.arange(classes, device=x.device)).double()
-    priors, gram = one_hot.mean(dim=0), (scaled @ scaled.T).double()  # (K,), (rows, rows)
+    priors, gram = (
+        (counts_as * one_hot).mean(dim=0),
+        (scaled @ scaled.T).double(),
+    )  # (K,), (rows, rows)
 
     def solve(penalty: float) -> Tensor:
         regularised = gram.clone()
         regularised.diagonal().add_(penalty * copies)
         inverse = torch.cholesky_inverse(torch.linalg.cholesky_ex(regularised).L)
-        duals = [inverse @ (one_hot - priors)]  # each is (rows, K)
+        duals = [inverse @ ((one_hot - priors) * counts_as.sqrt())]  # each is (rows, K)
         for rows in held_out:  # a block update of the full solution is cheaper than a new solve
             block = torch.cat([rows + copy * len(labels) for copy in range(copies)])
             columns = inverse[:, block]
@@ -92,12 +99,14 @@ def _ridge(x: Tensor, labels: Tensor, classes: int, held_out: list[Tensor]) -> T
         return torch.cat([weights, (priors.float() - mean @ weights)[:, None]], dim=1)
 
     candidates = torch.stack([solve(penalty) for penalty in _PENALTIES])
-    losses = torch.stack([_calibration(layers, x, labels, held_out)[0] for layers in candidates])
+    losses = torch.stack(
+        [_calibration(layers, x, labels, class_weights, held_out)[0] for layers in candidates]
+    )
     return candidates.index_select(0, losses.argmin())[0]
 
 
 def _calibration(
-    layers: Tensor, x: Tensor, labels: Tensor, held_out: list[Tensor]
+    layers: Tensor, x: Tensor, labels: Tensor, class_weights: Tensor, held_out: list[Tensor]
 ) -> tuple[Tensor, Tensor]:
     """Return the lowest out-of-fold log loss, and the inverse temperature that gives it."""
     folds = zip(layers[1:], held_out, strict=True)
@@ -107,7 +116,8 @@ def _calibration(
     smoothing = logits.shape[1] / sum(logits.shape) / 4
     factors = torch.logspace(0, 2, 40, device=x.device)
     losses = [
-        F.cross_entropy(factor * logits, labels, label_smoothing=smoothing) for factor in factors
+        F.cross_entropy(factor * logits, labels, class_weights, label_smoothing=smoothing)
+        for factor in factors
     ]
     lowest, index = torch.stack(losses).min(dim=0)
     return lowest, factors.index_select(0, index)

@@ -69,6 +69,11 @@ def test_a_loss_replays(awkward, name):
     assert_replay_is_eager(awkward, changes | ONE_LENGTH, settings_for("conv1d"))
 
 
+def test_class_weights_and_balanced_sampling_replay(awkward):
+    changes = {"epochs": 3, "class_weights": 1, "balanced_sampling": 0.5, "soft_labels": 0.3}
+    assert_replay_is_eager(awkward, changes | ONE_LENGTH, settings_for("conv1d"))
+
+
 @pytest.mark.parametrize("algorithm", ["adamw", "adam", "radam", "muon"])
 def test_an_optimiser_replays_through_every_phase(awkward, algorithm):
     changes = {
