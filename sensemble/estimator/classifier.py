@@ -219,13 +219,12 @@ class AutoClassifier(AeonTags, ClassifierMixin, BaseEstimator):  # type: ignore[
             columns["subject"] = subjects
         # Identical clips stay in one fold, so they count once.
         distinct = {(code, hash(clip.tobytes())) for code, clip in zip(codes, clips, strict=True)}
-        largest_class = int(np.bincount([code for code, _ in distinct]).max())
-        if largest_class == 1:  # no split is stratified, and only the refits can learn every class
+        if len(distinct) == len(self._class_names):  # only the refits can learn every class
             columns["fold"] = codes % self.folds
         return ws.add_data(
             f"fit-{uuid4().hex[:8]}",  # `auto` would build on the runs of an earlier dataset
             columns,
-            folds=min(int(self.folds), max(largest_class, 2)),
+            folds=min(int(self.folds), len(distinct)),
             fold_column="fold" if "fold" in columns else None,
             metric=self.metric,
             exact_labels=True,

@@ -97,7 +97,7 @@ def test_extra_columns_are_balanced_too(tmp_path):
         ([0, 1] * 5, {"folds": "subject"}, "names none"),
         ([0, 1] * 5, {"group": "who"}, "Unknown column 'who'"),
         ([0, 1] * 5, {"metric": "acuracy"}, "Did you mean 'accuracy'"),
-        (range(10), {}, "No class has the 5 clips"),
+        (range(10), {}, "No class has the two clips"),
         ([0] * 10, {}, "two classes"),
         ([0, 1, ""] * 5, {}, "label is missing for the clips id2"),
     ],
@@ -105,6 +105,15 @@ def test_extra_columns_are_balanced_too(tmp_path):
 def test_impossible_folds_are_explained(tmp_path, labels, options, message):
     with pytest.raises(SensembleError, match=message):
         store(tmp_path, labelled(labels), **options)
+
+
+@pytest.mark.parametrize(("classes", "clips"), [(52, 2), (7, 3), (3, 4), (2, 2)])
+def test_a_few_clips_a_class_lie_in_different_folds(tmp_path, classes, clips):
+    labels = np.random.default_rng(0).permutation(np.arange(classes * clips) % classes)
+    data = store(tmp_path, labelled(labels))
+    assert len(data.folds) == min(5, len(labels))
+    assert np.ptp(np.bincount(data.fold_of)) <= 1
+    assert all(np.bincount(data.labels[fold.valid]).max() == 1 for fold in data.folds)
 
 
 def test_numbers_in_names_sort_as_numbers():

@@ -119,7 +119,7 @@ def test_a_refit_starts_afresh_and_keeps_subjects_apart(fitted, ws):
 
     table, halves = pd.DataFrame(X[:6, 0]).add_prefix("t"), CODES[:6] / 2
     assert classifier.set_params(folds=5).fit(table, halves).dataset_ != first
-    assert (classifier.score(table, halves), len(ws.data(classifier.dataset_).folds)) == (1, 2)
+    assert (classifier.score(table, halves), len(ws.data(classifier.dataset_).folds)) == (1, 5)
     with pytest.raises(ValueError, match="feature names"):
         classifier.predict(table.iloc[:, ::-1])
     with pytest.raises(ValueError, match="one class"):

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ...core.errors import SensembleError, option
+from ...core.errors import SensembleError
 from ...core.ordering import encode
 from .stratifying import stratified_folds, stratified_group_folds
 
@@ -58,7 +58,10 @@ def keeps_apart(fold_of: np.ndarray, groups: np.ndarray) -> bool:
 def draw_folds(
     ids: Sequence[str], strata: Sequence[str], groups: Sequence[str] | None, count: int
 ) -> np.ndarray:
-    """Assign each row a fold: stratified, with every group kept whole and no fold empty."""
+    """Assign each row a fold: stratified, with every group kept whole and no fold empty.
+
+    A stratum with fewer rows than folds has each in another fold, unless groups prevent that.
+    """
     if count < 2:
         raise SensembleError(f"Cross-validation needs at least 2 folds, not {count}.")
     if groups is not None and len(set(groups)) <= count:
@@ -66,10 +69,10 @@ def draw_folds(
 
     by_id = np.argsort(np.array(ids, dtype=str))  # so that the order of the rows has no say
     stratum = encode(strata)[by_id]
-    if np.bincount(stratum).max() < count:
+    if np.bincount(stratum).max() < 2:
         raise SensembleError(
-            f"No class has the {count} clips that {count} stratified folds need. "
-            f"Check that the labels are classes, or ask for fewer folds with {option('folds')}."
+            "No class has the two clips that stratified folds need, one to learn from and one to "
+            "score. Check that the labels are classes, and that no column to stratify by is unique."
         )
     folds = np.empty(len(ids), dtype=np.int64)
     if groups is None:
