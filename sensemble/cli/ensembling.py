@@ -94,6 +94,9 @@ def blend(
     view: View = ALL_SENSORS,
     max_ms: options.MaxMs = None,
     max_mb: options.MaxMb = None,
+    no_calibration: Annotated[
+        bool, Option("--no-calibration", help="Fit no temperature to the blended probabilities.")
+    ] = False,
     champion: Annotated[bool, Option("--champion", help="Mark it as the blend to ship.")] = False,
     workspace: WorkspacePath = None,
     as_json: AsJson = False,
@@ -101,7 +104,7 @@ def blend(
     """Choose and weight runs, estimate the blend's score on new data, and save it."""
     ws = open_workspace(workspace)
     pick = options.pick(members, top, per_family, min_score, match, where, study, view)
-    pick |= {"max_ms": max_ms, "max_mb": max_mb}
+    pick |= {"max_ms": max_ms, "max_mb": max_mb, "calibrate": not no_calibration}
     dataset = ws.data(data)
     saved = ws.blend(dataset, name=name, method=method, tree=tree, champion=champion, **pick)
     show(saved, as_json, lambda: reports.blend(dataset, saved))

@@ -132,6 +132,8 @@ def blends(saved: Sequence["SavedBlend"], champion: "SavedBlend | None") -> None
 
 def blend(data: "Dataset", record: "SavedBlend") -> None:
     """Print a blend's members and scores."""
+    from sensemble.ensemble.blend import PESSIMISTIC
+
     blend = record.blend
     scores = blend.scores
     method = f"auto, which took {blend.method}" if blend.automatic else blend.method
@@ -145,7 +147,12 @@ def blend(data: "Dataset", record: "SavedBlend") -> None:
     metric = scores.metric + direction(data.metric.higher_is_better)
     say(f"Estimated {metric} on {scores.population}: {scores.estimate:.4f}", "bold")
     _beside_estimate(scores)
+    if scores.may_be_pessimistic:
+        say(f"  {PESSIMISTIC}")
     say(f"  On the rows that chose it (OOF): {scores.oof:.4f}")
+    if scores.calibration_error is not None:
+        at = "" if blend.temperature == 1 else f", at temperature {blend.temperature:g}"
+        say(f"  Calibration error: {scores.calibration_error:.4f}{at}")
     if blend.latency_ms and blend.megabytes:
         say(f"  All its models: {blend.latency_ms:,.1f} ms a clip, {blend.megabytes:,.2f} MB")
     if scores.rows < len(data.scored_rows):

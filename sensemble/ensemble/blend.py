@@ -13,6 +13,11 @@ from .tree import AnyNode, Mean
 if TYPE_CHECKING:
     import pandas as pd
 
+PESSIMISTIC = (
+    "The estimate may be much too low: it scores fold models that saw very few clips of each "
+    "class, and the refits that predict new clips saw them all."
+)
+
 
 class Scores(Options):
     """A blend's scores say how well it did in cross-validation, and how far to trust that."""
@@ -27,12 +32,19 @@ class Scores(Options):
     """The 95% confidence interval of `estimate`, or None if the data has only one subject."""
     baseline: float | None = None
     """The score of always guessing on the same rows, or None if it was not recorded."""
+    calibration_error: float | None = None
+    """The mean gap between the top class's probability and its accuracy, on the estimate's rows.
+
+    It is None if it was not recorded.
+    """
     population: str
     """The kind of data that the estimate applies to, such as "new people"."""
     rows: int
     """The number of rows that the estimate was measured on."""
     uncorrected: tuple[str, ...] = ()
     """The choices that cross-fitting could not repeat, which may leave `estimate` optimistic."""
+    may_be_pessimistic: bool = False
+    """Whether the blend has refits, and `estimate` is of fold models that saw much less."""
 
     @property
     def interval_text(self) -> str:
@@ -88,6 +100,11 @@ class Blend(Options):
         return common_view(member.output for member, _ in self.tree.shares()).view
 
     @property
+    def temperature(self) -> float:
+        """The temperature that calibrates its probabilities. At 1 they are left as they are."""
+        return self.tree.temperature
+
+    @property
     def is_flat(self) -> bool:
         """A blend is flat if it is one weighted mean of runs, which `members` describes in full."""
         return isinstance(self.tree, Mean) and not any(node.children for node in self.tree.mean)
@@ -104,11 +121,12 @@ class Blend(Options):
         """Summarise the blend, as `--json` prints it.
 
         Returns:
-            One flat dictionary of `members`, `view`, the fields of `scores`, and the blend's other
-            fields except `tree`.
+            One flat dictionary of `members`, `view`, `temperature`, the fields of `scores`, and the
+            blend's other fields except `tree`.
         """
         rest = self.model_dump(exclude={"scores", "tree"})
-        return {"members": self.members, "view": self.view, **self.scores.model_dump(), **rest}
+        of_tree = {"members": self.members, "view": self.view, "temperature": self.temperature}
+        return of_tree | self.scores.model_dump() | rest
 
     def to_frame(self) -> "pd.DataFrame":
         """Convert the members to a DataFrame.
@@ -132,8 +150,10 @@ class Blend(Options):
             "estimate": f"{scores.estimate:.4f}, for {scores.population}",
             "95% interval": scores.interval_text,
             "not corrected for": "; ".join(scores.uncorrected) or None,
+            "note": PESSIMISTIC if scores.may_be_pessimistic else None,
             "oof": scores.oof,
             "baseline": scores.baseline,
+            "calibration error": scores.calibration_error,
             "method": self.method,
         }
         table = html_table(["member", "weight"], members[:MOST_ROWS], len(members))

@@ -10,6 +10,7 @@ from ..core.errors import SensembleError
 from ..core.progress import Progress
 from ..data.dataset import Dataset
 from ..data.out_of_fold import OutOfFold
+from ..scoring.calibration import calibration_error, fit_temperature
 from ..scoring.intervals import score_interval
 from ..scoring.metrics import baseline
 from ..scoring.predictions import Predictions, locate, same_names
@@ -21,6 +22,9 @@ from .tree import Context, Mean, Member, Node
 
 Choice = Callable[[Sequence[int]], Node]
 """A choice builds a fully weighted tree, looking only at the folds that it is given."""
+
+_CELLS_TO_CALIBRATE, _FEWEST_TO_CALIBRATE, _MOST_TO_CALIBRATE = 2**18, 1_000, 10_000
+"""One number needs no more rows than this, and each fold fits its own."""
 
 
 @dataclass(frozen=True)
@@ -40,10 +44,7 @@ def evaluate(choose: Choice, context: Context, progress: Progress) -> Evaluation
     data, folds, joined = context.data, range(len(context.data.folds)), OutOfFold(context.data)
 
     def predict(tree: Node, fold: int) -> tuple[np.ndarray, Predictions]:
-        rows = data.folds[fold].valid
-        ids = data.ids[rows]
-        predictions = tree.evaluate(_only(context, rows, ids))
-        return rows[locate(predictions.ids, ids)], predictions
+        return _predict_rows(tree, context, data.folds[fold].valid)
 
     with progress.task("Choosing without each fold", len(folds)) as advance:
         for _, (rows, predictions) in cross_fit(folds, choose, predict):
@@ -62,10 +63,18 @@ def evaluate(choose: Choice, context: Context, progress: Progress) -> Evaluation
         estimate=data.metric(labels, condensed),
         interval=score_interval(data.metric, labels, condensed, data.units_of(rows)),
         baseline=baseline(data.metric, labels, len(data.classes)),
+        calibration_error=calibration_error(labels, cross_fitted.probabilities),
         population=data.population,
         rows=len(rows),
     )
     return Evaluation(tree, scores, oof, cross_fitted)
+
+
+def _predict_rows(tree: Node, context: Context, rows: np.ndarray) -> tuple[np.ndarray, Predictions]:
+    """Return those of the dataset's `rows` that the tree predicts, and its predictions for them."""
+    ids = context.data.ids[rows]
+    predictions = tree.evaluate(_only(context, rows, ids))
+    return rows[locate(predictions.ids, ids)], predictions
 
 
 def _only(context: Context, rows: np.ndarray, ids: np.ndarray) -> Context:
@@ -100,9 +109,29 @@ def choice_of_open_weights(tree: Node, context: Context, selection: Selection) -
                 return node
             data = context.data.for_head(head)
             pool = Pool(data, [_Part(data, child.evaluate(context)) for child in node.mean])
-            return choice_from_pool(pool, node.mean, selection)(folds).weighted(node.weight)
+            chosen = choice_from_pool(pool, node.mean, selection)(folds)
+            return node.model_copy(update={"mean": chosen.children})
 
         return tree.transformed(weigh)
+
+    return choose
+
+
+def calibrated(choice: Choice, context: Context) -> Choice:
+    """Extend a choice of a tree without a temperature, so that it fits one on the same folds."""
+    data = context.data
+    cells = _CELLS_TO_CALIBRATE // len(data.classes)
+    most_rows = min(max(cells, _FEWEST_TO_CALIBRATE), _MOST_TO_CALIBRATE)
+
+    def choose(folds: Sequence[int]) -> Node:
+        tree, rows = choice(folds), data.rows_in(folds)
+        if len(rows) > most_rows:
+            rows = np.sort(np.random.default_rng(0).choice(rows, most_rows, replace=False))
+        rows, predictions = _predict_rows(tree, context, rows)
+        if not len(rows):  # its members have none of these folds
+            return tree
+        probabilities = predictions.in_class_order(data.classes)
+        return tree.at_temperature(fit_temperature(data.labels[rows], probabilities))
 
     return choose
 

@@ -14,6 +14,7 @@ from ..data.clips import Clips
 from ..data.dataset import Dataset
 from ..data.layout import Layout
 from ..data.sensors import Selectors
+from ..scoring.calibration import tempered
 from ..scoring.outputs import ALL_SENSORS, CLASS_GROUP, LABEL, Output
 from ..scoring.predictions import Predictions, average
 
@@ -39,10 +40,19 @@ class Node(Options):
 
     weight: PositiveFloat | None = None
     """The node's weight within a mean. If it is None, the blend's method chooses it."""
+    temperature: PositiveFloat = 1.0
+    """Above 1 this softens the probabilities, and below 1 it sharpens. A blend fits its root's."""
 
-    @abstractmethod
     def evaluate(self, context: Context) -> Predictions:
         """Return this node's predictions for the context's samples."""
+        combined = self._combined(context)
+        if self.temperature == 1:
+            return combined
+        return replace(combined, probabilities=tempered(combined.probabilities, self.temperature))
+
+    @abstractmethod
+    def _combined(self, context: Context) -> Predictions:
+        """Return this node's predictions before its temperature is applied."""
 
     @property
     @abstractmethod
@@ -61,6 +71,10 @@ class Node(Options):
     def weighted(self, weight: float | None) -> Self:
         """Return a copy of this node with another weight."""
         return self.model_copy(update={"weight": weight})
+
+    def at_temperature(self, temperature: float) -> Self:
+        """Return a copy of this node with another temperature."""
+        return self.model_copy(update={"temperature": temperature})
 
     def without(self, member: "Member") -> "Node | None":
         """Return the tree without a member, or None if some samples would get no prediction."""
@@ -118,7 +132,7 @@ class Member(Node):
     def rebuilt(self, rebuild: Rebuild, head: str) -> Node:
         return self
 
-    def evaluate(self, context: Context) -> Predictions:
+    def _combined(self, context: Context) -> Predictions:
         return context.predictions(self.weighted(None))  # so that caches ignore the weight
 
     def without(self, member: "Member") -> Node | None:
@@ -150,7 +164,7 @@ class Mean(Node):
         remaining = tuple(filter(None, (child.without(member) for child in self.mean)))
         return self.model_copy(update={"mean": remaining}) if remaining else None
 
-    def evaluate(self, context: Context) -> Predictions:
+    def _combined(self, context: Context) -> Predictions:
         parts = [child.evaluate(context) for child in self.mean]
         return average(parts, [child.weight or 1.0 for child in self.mean])
 
@@ -173,10 +187,10 @@ class Product(Node):
     def without(self, member: Member) -> Node | None:
         fine, coarse = (child.without(member) for child in self.product)
         if fine is not None and coarse is None:
-            return fine.weighted(self.weight)
+            return fine.weighted(self.weight).at_temperature(fine.temperature * self.temperature)
         return super().without(member)
 
-    def evaluate(self, context: Context) -> Predictions:
+    def _combined(self, context: Context) -> Predictions:
         fine, coarse = (child.evaluate(context) for child in self.product)
         data, has_coarse = context.data, np.isin(fine.ids, coarse.ids)
         fine_values = fine.in_class_order(data.classes)
@@ -222,7 +236,7 @@ class Route(Node):
     def routed_by(self) -> set[str]:
         return super().routed_by().union(*(branch.needs for branch in self.route))
 
-    def evaluate(self, context: Context) -> Predictions:
+    def _combined(self, context: Context) -> Predictions:
         if (clips := context.clips) is None:
             raise SensembleError("A route needs test samples that say which sensors they have.")
         parts, waiting = [], np.ones(len(clips), dtype=bool)

@@ -10,10 +10,12 @@ from typing import Any
 from sensemble.core.errors import SensembleError, listing
 from sensemble.core.progress import Progress
 from sensemble.core.settings import read_yaml
+from sensemble.data.folds.scarcity import folds_train_on_very_few
 from sensemble.ensemble.blend import Blend
 from sensemble.ensemble.costs import Cost
 from sensemble.ensemble.evaluation import (
     Evaluation,
+    calibrated,
     choice_from_pool,
     choice_of_open_weights,
     evaluate,
@@ -38,20 +40,27 @@ _MOST_TUNED = 10
 
 
 def draft_blend(
-    experiment: Experiment, method: str | None, tree: Tree | None, pick: Pick, progress: Progress
+    experiment: Experiment,
+    method: str | None,
+    tree: Tree | None,
+    pick: Pick,
+    progress: Progress,
+    calibrate: bool = True,
 ) -> BlendDraft:
     """Build and score a blend from a tree, or else from the runs that pass the filters."""
     if tree is not None:
         if pick != Pick():
             raise SensembleError("A tree names its own members, so it takes no other limits.")
         root, selection = _read_tree(tree), Selection(method or "cv")
-        return draft_from_tree(experiment, root, selection, progress, "a tree written by hand")
+        return draft_from_tree(
+            experiment, root, selection, progress, "a tree written by hand", calibrate
+        )
     if method == "optuna" and not pick.limits_the_count:
         pick = replace(pick, top=_MOST_TUNED)  # a hundred trials cannot tune more weights
     selection = pick.selection(method or ("cv" if pick.limits_the_count else "auto"))
     by_hand = None if pick.members is None else "members picked by hand"
     return draft_from_runs(
-        experiment, pick.candidates(experiment, progress), selection, progress, by_hand
+        experiment, pick.candidates(experiment, progress), selection, progress, by_hand, calibrate
     )
 
 
@@ -61,6 +70,7 @@ def draft_from_runs(
     selection: Selection,
     progress: Progress,
     by_hand: str | None = None,
+    calibrate: bool = True,
 ) -> BlendDraft:
     """Choose and weight members among these runs. `by_hand` names a choice that a user made."""
     pool = Pool(experiment.data, runs)
@@ -70,7 +80,8 @@ def draft_from_runs(
     def oof(member: Member) -> Predictions:
         return pool.predictions(position[str(member.run_id)])
 
-    evaluation = evaluate(choice, Context(experiment.data, None, oof), progress)
+    context = Context(experiment.data, None, oof)
+    evaluation = evaluate(calibrated(choice, context) if calibrate else choice, context, progress)
     method = selection.settled(pool, range(len(experiment.data.folds))).method
     return _described(experiment, evaluation, method, by_hand, selection.method == "auto")
 
@@ -88,8 +99,12 @@ def draft_from_tree(
     selection: Selection,
     progress: Progress,
     by_hand: str | None = None,
+    calibrate: bool = True,
 ) -> BlendDraft:
-    """Pin a tree's members to their versions and folds, fill in missing weights and score it."""
+    """Pin a tree's members to their versions and folds, fill in missing weights and score it.
+
+    The root's temperature, as in a saved blend, is dropped: it may have seen every fold.
+    """
 
     def pin(node: Node, head: str) -> Node:
         if not isinstance(node, Member):
@@ -105,14 +120,12 @@ def draft_from_tree(
         pinned = require_usable(experiment.find(name, Output(node.view, head))).tree
         if lacking := set(node.folds) - set(pinned.folds):
             raise SensembleError(f"'{name}' has no fold {listing(sorted(lacking))}.")
-        return pinned.model_copy(
-            update={"weight": node.weight, "folds": node.folds or pinned.folds}
-        )
+        written = {"weight": node.weight, "temperature": node.temperature}
+        return pinned.model_copy(update=written | {"folds": node.folds or pinned.folds})
 
     context = stored_context(experiment, "oof")
-    evaluation = evaluate(
-        choice_of_open_weights(tree.transformed(pin), context, selection), context, progress
-    )
+    choice = choice_of_open_weights(tree.at_temperature(1.0).transformed(pin), context, selection)
+    evaluation = evaluate(calibrated(choice, context) if calibrate else choice, context, progress)
     return _described(experiment, evaluation, selection.method, by_hand)
 
 
@@ -131,11 +144,16 @@ def _described(
         any(run.stopped_on_validation for run in runs) and "stopping on the validation fold",
         unverified and f"folds that nothing confirms ({listing(unverified)})",
     ]
+    has_refits = any(run.cv_run_id for run in runs)
+    remarks = {
+        "uncorrected": tuple(filter(None, caveats)),
+        "may_be_pessimistic": has_refits and folds_train_on_very_few(experiment.data),
+    }
     cost = _cost_of(experiment, evaluation.tree)
     blend = Blend(
         method=method,
         automatic=automatic,
-        scores=evaluation.scores.model_copy(update={"uncorrected": tuple(filter(None, caveats))}),
+        scores=evaluation.scores.model_copy(update=remarks),
         tree=evaluation.tree,
         latency_ms=cost.ms if math.isfinite(cost.ms) else None,
         megabytes=cost.mb if math.isfinite(cost.mb) else None,

@@ -147,7 +147,7 @@ def _essence(blend: Blend) -> object:
         (member.run_id, member.output, member.folds, member.weight)
         for member, _ in blend.tree.shares()
     ]
-    return members, blend.is_flat, blend.method, blend.automatic, blend.scores
+    return members, blend.is_flat, blend.temperature, blend.method, blend.automatic, blend.scores
 
 
 def pool_of(data: Dataset, runs: Sequence[Run]) -> Pool:

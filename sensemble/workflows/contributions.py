@@ -12,6 +12,8 @@ from sensemble.ensemble.tree import Mean, Member, Node
 from sensemble.platform.tracking.blend_logger import stored_context
 from sensemble.platform.tracking.experiment import Experiment
 from sensemble.platform.tracking.records import Run
+from sensemble.scoring.calibration import tempered
+from sensemble.scoring.metrics import DecisionMetric
 from sensemble.scoring.outputs import LABEL
 from sensemble.scoring.predictions import Predictions
 
@@ -26,17 +28,15 @@ def report_members(experiment: Experiment, tree: Node) -> MemberReport:
     pool = Pool(data, [_Pinned(experiment.member(member), member) for member in shares])
     weights = np.array(list(shares.values()))
 
-    is_flat = isinstance(tree, Mean) and not any(child.children for child in tree.mean)
-    if is_flat:
+    if isinstance(tree, Mean) and not any(
+        its.children or its.temperature != 1 for its in tree.mean
+    ):
         rows = np.flatnonzero(pool.covered.any(axis=0))
-        mixtures = Mixtures(pool, list(range(len(pool))), rows)
-        whole = float(mixtures.scores(weights[None])[0])
-        # Mixtures score many weightings in one pass, but each must predict every row.
+        # Many weightings are scored in one pass, but each must predict every row.
         has_fold = ~np.isnan(pool.scores)
         is_spare = ~(has_fold & (has_fold.sum(axis=0) == 1)).any(axis=1)
-        weightings = (weights * (1 - np.eye(len(pool))))[is_spare]
         spare = (member for member, keep in zip(shares, is_spare, strict=True) if keep)
-        scores = mixtures.scores(weightings).tolist() if len(weightings) else []
+        whole, *scores = _whole_and_without(pool, weights, is_spare, rows, tree.temperature)
         without = dict(zip(spare, scores, strict=True))
     else:
         predictions = tree.evaluate(context).among(data.ids)
@@ -45,6 +45,26 @@ def report_members(experiment: Experiment, tree: Node) -> MemberReport:
         if (rest := tree.without(member)) is not None:
             without[member] = _score_with_guesses(data, rest.evaluate(context), rows)
     return member_report(pool, weights.tolist(), len(rows), whole, list(map(without.get, shares)))
+
+
+def _whole_and_without(
+    pool: Pool, weights: np.ndarray, is_spare: np.ndarray, rows: np.ndarray, temperature: float
+) -> list[float]:
+    """Score the weighted mean of the pool, and then that mean without each spare member."""
+    metric, labels = pool.data.metric, pool.data.labels[rows]
+    if temperature == 1 or isinstance(metric, DecisionMetric):  # no temperature changes a decision
+        weightings = np.vstack([weights, (weights * (1 - np.eye(len(pool))))[is_spare]])
+        return Mixtures(pool, list(range(len(pool))), rows).scores(weightings).tolist()
+
+    def share_of(member: int) -> np.ndarray:
+        return weights[member] * pool.probabilities(member)[rows].astype(np.float64)
+
+    def score(total: np.ndarray) -> float:
+        return metric(labels, tempered(total.clip(min=0), temperature))  # which renormalises
+
+    total = np.asarray(sum(map(share_of, range(len(pool)))))
+    spare = np.flatnonzero(is_spare).tolist()
+    return [score(total), *(score(total - share_of(member)) for member in spare)]
 
 
 def _score_with_guesses(data: Dataset, predictions: Predictions, rows: np.ndarray) -> float:

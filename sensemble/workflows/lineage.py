@@ -143,7 +143,9 @@ def _origins(experiment: Experiment, record: Run | SavedBlend) -> Lineage:
             else experiment.member(member)
         )
         members.append(replace(_of_run(data, run), weight=share))
-    score = record.blend.scores.model_dump(mode="json") | {"method": record.blend.method}
+    blend = record.blend
+    score = blend.scores.model_dump(mode="json")
+    score |= {"method": blend.method, "temperature": blend.temperature}
     return replace(
         _named(record), champion=is_first, score=score, data=_of_data(experiment), members=members
     )

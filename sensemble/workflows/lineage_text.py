@@ -6,6 +6,7 @@ from typing import Any
 
 from sensemble.core.errors import counted, listing
 from sensemble.core.settings import flatten
+from sensemble.ensemble.blend import PESSIMISTIC
 from sensemble.scoring.outputs import ALL_SENSORS, LABEL, Output, common_view
 
 Facts = Mapping[str, Any]
@@ -63,10 +64,13 @@ def _score(score: Facts) -> list[str]:
         interval = score["interval"] and "95% interval {:.4f} to {:.4f}".format(*score["interval"])
         guess = score.get("baseline")
         baseline = None if guess is None else f"always guessing {guess:.4f}"
+        gap = score.get("calibration_error")
+        calibration = None if gap is None else f"calibration error {gap:.4f}"
         uncorrected = "; ".join(score.get("uncorrected", ()))
         return [
             f"{score['estimate']:.4f} estimated {measure}",
-            "; ".join(filter(None, [interval, baseline])),
+            "; ".join(filter(None, [interval, baseline, calibration])),
+            PESSIMISTIC if score.get("may_be_pessimistic") else "",
             uncorrected and f"Not corrected for: {uncorrected}.",
         ]
     status = ": ".join(filter(None, [score["status"], score["error"]]))

@@ -55,7 +55,8 @@ def as_plan(origin: Experiment, blend: SavedBlend) -> Settings:
             is_taken = node.run in members
             names[node.run_id] = name = f"{node.run}-v{node.version}" if is_taken else node.run
             members[name] = recipe_of(origin.member(node))
-        return Member(run=names[node.run_id], view=node.view, head=node.head, weight=node.weight)
+        written = node.model_dump(exclude={"run", "version", "run_id", "folds"})
+        return Member(run=names[node.run_id], **written)
 
     tree = blend.tree.transformed(unpinned).model_dump(mode="json", exclude_defaults=True)
     return {"members": members, "blend": {"method": blend.blend.method, "tree": tree}}

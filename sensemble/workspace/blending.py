@@ -31,6 +31,7 @@ class BlendingMethods(WorkspaceBase):
         min_score: float | None = None,
         max_ms: float | None = None,
         max_mb: float | None = None,
+        calibrate: bool = True,
     ) -> Blend:
         """Choose, weight and score an ensemble as `blend` does, without saving it.
 
@@ -48,12 +49,16 @@ class BlendingMethods(WorkspaceBase):
             min_score: Keep the runs whose CV score is at least this good.
             max_ms: The most milliseconds that all the members' models may take for one clip.
             max_mb: The most megabytes that all the members' weights may take.
+            calibrate: Fit a temperature, so that the probabilities are as confident as they are
+                right. It never changes a clip's top class.
 
         Returns:
             The blend, with its members and scores.
         """
         pick = Pick(members, match, where, study, view, top, per_family, min_score, max_ms, max_mb)
-        return draft_blend(self.experiment(data), method, tree, pick, self.progress).blend
+        return draft_blend(
+            self.experiment(data), method, tree, pick, self.progress, calibrate
+        ).blend
 
     def blend(
         self,
@@ -73,6 +78,7 @@ class BlendingMethods(WorkspaceBase):
         min_score: float | None = None,
         max_ms: float | None = None,
         max_mb: float | None = None,
+        calibrate: bool = True,
     ) -> SavedBlend:
         """Choose, weight and score an ensemble of runs, and register it.
 
@@ -97,6 +103,8 @@ class BlendingMethods(WorkspaceBase):
             min_score: Keep the runs whose CV score is at least this good.
             max_ms: The most milliseconds that all the members' models may take for one clip.
             max_mb: The most megabytes that all the members' weights may take.
+            calibrate: Fit a temperature, so that the probabilities are as confident as they are
+                right. It never changes a clip's top class.
 
         Returns:
             The saved blend.
@@ -108,7 +116,7 @@ class BlendingMethods(WorkspaceBase):
         experiment = self.experiment(data)
         experiment.check_name(name, SavedBlend)
         pick = Pick(members, match, where, study, view, top, per_family, min_score, max_ms, max_mb)
-        draft = draft_blend(experiment, method, tree, pick, self.progress)
+        draft = draft_blend(experiment, method, tree, pick, self.progress, calibrate)
         return save_blend(experiment, draft, name, champion)
 
     def analysis(self, data: Data = None) -> Analysis:

@@ -83,6 +83,8 @@ def _store(experiment: Experiment, draft: BlendDraft, name: str, tags: Mapping[s
             test.save(folder / "test")
     metrics = {"oof": scores.oof, "estimate": scores.estimate}
     metrics |= dict(zip(("estimate_low", "estimate_high"), scores.interval or (), strict=False))
+    if scores.calibration_error is not None:
+        metrics["calibration_error"] = scores.calibration_error
     experiment.log(
         run_id, metrics=metrics, params={"method": blend.method, "members": len(blend.members)}
     )

@@ -587,6 +587,11 @@ class SavedBlend(Record):
         """The 95% interval around the estimate, or None if there is only one subject."""
         return self.blend.scores.interval
 
+    @property
+    def calibration_error(self) -> float | None:
+        """The mean gap between its confidence and its accuracy, or None if it was not recorded."""
+        return self.blend.scores.calibration_error
+
     def predictions(self, split: Split = "oof") -> Predictions:
         """Load the blended probabilities.
 
