@@ -102,9 +102,9 @@ def test_a_teammates_plugin_needs_trust_by_uri_too(member, team, tmp_path, monke
     monkeypatch.setenv("SENSEMBLE_WORKSPACE", str(colleague.folder.root))
     with pytest.raises(SensembleError, match=r"bad\.py.*trust_plugins=True"):
         mlflow.pyfunc.load_model(f"models:/{name}.blend@champion")
-    expected = colleague.predict("a", SMALL.source(), trust_plugins=True).predictions.probabilities
+    expected = colleague.predict("blend", SMALL.source(), trust_plugins=True).predictions
     model = mlflow.pyfunc.load_model(f"models:/{name}.blend@champion")
-    np.testing.assert_array_equal(model.predict(SMALL.source()).iloc[:, 2:], expected)
+    np.testing.assert_array_equal(model.predict(SMALL.source()).iloc[:, 2:], expected.probabilities)
 
 
 def test_dask_gets_modules_mends_its_data_and_sends_tracebacks(member, team, ws, tmp_path):

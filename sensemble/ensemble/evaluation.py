@@ -10,7 +10,7 @@ from ..core.errors import SensembleError
 from ..core.progress import Progress
 from ..data.dataset import Dataset
 from ..data.out_of_fold import OutOfFold
-from ..scoring.calibration import calibration_error, fit_temperature
+from ..scoring.calibration import calibration_error, fit_temperature, sample_to_fit
 from ..scoring.intervals import score_interval
 from ..scoring.metrics import baseline
 from ..scoring.predictions import Predictions, locate, same_names
@@ -22,9 +22,6 @@ from .tree import Context, Mean, Member, Node
 
 Choice = Callable[[Sequence[int]], Node]
 """A choice builds a fully weighted tree, looking only at the folds that it is given."""
-
-_CELLS_TO_CALIBRATE, _FEWEST_TO_CALIBRATE, _MOST_TO_CALIBRATE = 2**18, 1_000, 10_000
-"""One number needs no more rows than this, and each fold fits its own."""
 
 
 @dataclass(frozen=True)
@@ -118,22 +115,19 @@ def choice_of_open_weights(tree: Node, context: Context, selection: Selection) -
 
 
 def calibrated(choice: Choice, context: Context) -> Choice:
-    """Extend a choice of a tree without a temperature, so that it fits one on the same folds."""
-    data = context.data
-    cells = _CELLS_TO_CALIBRATE // len(data.classes)
-    most_rows = min(max(cells, _FEWEST_TO_CALIBRATE), _MOST_TO_CALIBRATE)
+    """Extend a choice, so that it fits its tree's temperature on the same folds."""
+    return lambda folds: with_fitted_temperature(choice(folds), context, folds)
 
-    def choose(folds: Sequence[int]) -> Node:
-        tree, rows = choice(folds), data.rows_in(folds)
-        if len(rows) > most_rows:
-            rows = np.sort(np.random.default_rng(0).choice(rows, most_rows, replace=False))
-        rows, predictions = _predict_rows(tree, context, rows)
-        if not len(rows):  # its members have none of these folds
-            return tree
-        probabilities = predictions.in_class_order(data.classes)
-        return tree.at_temperature(fit_temperature(data.labels[rows], probabilities))
 
-    return choose
+def with_fitted_temperature(tree: Node, context: Context, folds: Sequence[int]) -> Node:
+    """Return the tree with the temperature that calibrates it on these folds."""
+    data, plain = context.data, tree.at_temperature(1.0)
+    sample = sample_to_fit(data.rows_in(folds), len(data.classes))
+    rows, predictions = _predict_rows(plain, context, sample)
+    if not len(rows):  # its members have none of these folds
+        return plain
+    probabilities = predictions.in_class_order(data.classes)
+    return tree.at_temperature(fit_temperature(data.labels[rows], probabilities))
 
 
 @dataclass

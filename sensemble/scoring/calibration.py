@@ -5,6 +5,7 @@ import numpy as np
 COLDEST, HOTTEST = 0.25, 4.0
 _DOUBT_WHEN_SHARPENING = 0.02
 """New clips are often harder than out-of-fold ones, so sharpening expects this many more errors."""
+_SAMPLE_CELLS, _FEWEST_SAMPLED, _MOST_SAMPLED = 2**18, 1_000, 10_000
 _HALVINGS = 10
 _BINS = 10
 
@@ -21,6 +22,14 @@ def tempered(probabilities: np.ndarray, temperature: float) -> np.ndarray:
     powers /= total
     # Rounding must not lift a close second into a tie with the top class.
     return np.minimum(powers, np.nextafter(1 / total, 0), out=powers, where=probabilities < top)
+
+
+def sample_to_fit(rows: np.ndarray, classes: int) -> np.ndarray:
+    """Return the rows, or a seeded sample of them if one number needs far fewer."""
+    most = min(max(_SAMPLE_CELLS // classes, _FEWEST_SAMPLED), _MOST_SAMPLED)
+    if len(rows) <= most:
+        return rows
+    return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
 
 
 def fit_temperature(labels: np.ndarray, probabilities: np.ndarray) -> float:

@@ -6,13 +6,14 @@ import numpy as np
 
 from sensemble.analysis.members import MemberReport, member_report
 from sensemble.data.dataset import Dataset
+from sensemble.ensemble.evaluation import with_fitted_temperature
 from sensemble.ensemble.mixtures import Mixtures
 from sensemble.ensemble.pool import Pool
 from sensemble.ensemble.tree import Mean, Member, Node
 from sensemble.platform.tracking.blend_logger import stored_context
 from sensemble.platform.tracking.experiment import Experiment
 from sensemble.platform.tracking.records import Run
-from sensemble.scoring.calibration import tempered
+from sensemble.scoring.calibration import fit_temperature, sample_to_fit, tempered
 from sensemble.scoring.metrics import DecisionMetric
 from sensemble.scoring.outputs import LABEL
 from sensemble.scoring.predictions import Predictions
@@ -27,6 +28,8 @@ def report_members(experiment: Experiment, tree: Node) -> MemberReport:
     context = stored_context(experiment, "oof")
     pool = Pool(data, [_Pinned(experiment.member(member), member) for member in shares])
     weights = np.array(list(shares.values()))
+    # Fewer members need another temperature, but none changes a clip's top class.
+    recalibrates = tree.temperature != 1 and not isinstance(data.metric, DecisionMetric)
 
     if isinstance(tree, Mean) and not any(
         its.children or its.temperature != 1 for its in tree.mean
@@ -36,35 +39,42 @@ def report_members(experiment: Experiment, tree: Node) -> MemberReport:
         has_fold = ~np.isnan(pool.scores)
         is_spare = ~(has_fold & (has_fold.sum(axis=0) == 1)).any(axis=1)
         spare = (member for member, keep in zip(shares, is_spare, strict=True) if keep)
-        whole, *scores = _whole_and_without(pool, weights, is_spare, rows, tree.temperature)
+        if recalibrates:
+            whole, *scores = _calibrated_scores(pool, weights, is_spare, rows, tree.temperature)
+        else:
+            weightings = np.vstack([weights, (weights * (1 - np.eye(len(pool))))[is_spare]])
+            whole, *scores = (
+                Mixtures(pool, list(range(len(pool))), rows).scores(weightings).tolist()
+            )
         without = dict(zip(spare, scores, strict=True))
     else:
         predictions = tree.evaluate(context).among(data.ids)
         rows, whole, without = data.rows(predictions), data.score(predictions), {}
     for member in shares.keys() - without.keys():
         if (rest := tree.without(member)) is not None:
+            if recalibrates:
+                rest = with_fitted_temperature(rest, context, range(len(data.folds)))
             without[member] = _score_with_guesses(data, rest.evaluate(context), rows)
     return member_report(pool, weights.tolist(), len(rows), whole, list(map(without.get, shares)))
 
 
-def _whole_and_without(
+def _calibrated_scores(
     pool: Pool, weights: np.ndarray, is_spare: np.ndarray, rows: np.ndarray, temperature: float
 ) -> list[float]:
-    """Score the weighted mean of the pool, and then that mean without each spare member."""
+    """Score the weighted mean of the pool, and then recalibrate it without each spare member."""
     metric, labels = pool.data.metric, pool.data.labels[rows]
-    if temperature == 1 or isinstance(metric, DecisionMetric):  # no temperature changes a decision
-        weightings = np.vstack([weights, (weights * (1 - np.eye(len(pool))))[is_spare]])
-        return Mixtures(pool, list(range(len(pool))), rows).scores(weightings).tolist()
+    sample = sample_to_fit(np.arange(len(rows)), len(pool.data.classes))
 
     def share_of(member: int) -> np.ndarray:
         return weights[member] * pool.probabilities(member)[rows].astype(np.float64)
 
-    def score(total: np.ndarray) -> float:
-        return metric(labels, tempered(total.clip(min=0), temperature))  # which renormalises
-
     total = np.asarray(sum(map(share_of, range(len(pool)))))
-    spare = np.flatnonzero(is_spare).tolist()
-    return [score(total), *(score(total - share_of(member)) for member in spare)]
+    scores = [metric(labels, tempered(total, temperature))]
+    for member in np.flatnonzero(is_spare).tolist():
+        rest = (total - share_of(member)).clip(min=0)
+        rest = (rest / rest.sum(axis=1, keepdims=True)).astype(np.float32)
+        scores.append(metric(labels, tempered(rest, fit_temperature(labels[sample], rest[sample]))))
+    return scores
 
 
 def _score_with_guesses(data: Dataset, predictions: Predictions, rows: np.ndarray) -> float:

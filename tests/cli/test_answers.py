@@ -9,6 +9,7 @@ import pytest
 from sensemble import SensembleError
 from sensemble.platform.storage.tags import Tag
 from sensemble.platform.tracking.records import Run
+from sensemble.scoring.calibration import fit_temperature, tempered
 from sensemble.workflows.picking import best_complete, runner_up
 from sensemble.workflows.quotas import Quota
 from tests.helpers import log, noisy_probabilities
@@ -101,8 +102,11 @@ def test_alone_is_on_a_members_folds_and_adds_on_the_blends(ws, members):
 
     def loss(parts):
         total = parts.sum(axis=0)[rows]
-        total[~total.any(axis=1)] = 1  # the classes are equally frequent
-        return data.metric(data.labels[rows], total / total.sum(axis=1, keepdims=True))
+        labels, is_predicted = data.labels[rows], total.any(axis=1)
+        mean = total[is_predicted] / total[is_predicted].sum(axis=1, keepdims=True)
+        total[is_predicted] = tempered(mean, fit_temperature(labels[is_predicted], mean))
+        total[~is_predicted] = 1 / 4  # the classes are equally frequent
+        return data.metric(labels, total)
 
     assert (report.rows, report.score) == (rows.sum(), pytest.approx(preview.blend.scores.oof))
     assert report.shared_rows == (0 if "net" not in members else 80)

@@ -5,6 +5,7 @@ import pytest
 
 from sensemble import SensembleError
 from sensemble.core.settings import to_yaml
+from sensemble.scoring.calibration import tempered
 from tests.helpers import QUICK, SMALL
 
 
@@ -24,6 +25,7 @@ def test_a_saved_blend_is_pinned_and_its_live_models_give_its_stored_predictions
     expected = sum(
         weights[run.name] * run.predictions("test").probabilities for run in (full, scout)
     )
+    expected = tempered(expected, saved.blend.temperature)
     assert data.score(saved.predictions()) == saved.oof
 
     ws.train("scout")

@@ -42,9 +42,9 @@ def test_additions_and_contributions_equal_a_plain_recount(ws, metric):
     )
     assert list(found.values()) == sorted(found.values(), reverse=True)
     for member in preview.members.members:
-        assert member.contribution == pytest.approx(
-            score(weights) - score(weights | {member.name: 0}), abs=1e-6
-        )
+        rest = ws.try_blend(members=list(weights.keys() - {member.name}))
+        gain = data.metric.oriented(preview.blend.scores.oof - rest.scores.oof)
+        assert member.contribution == pytest.approx(gain, abs=1e-6)
     assert preview.against_best.names[1] == "e"
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from sensemble.ensemble import evaluation
+from sensemble.scoring import calibration
 from sensemble.scoring.calibration import calibration_error, fit_temperature, tempered
 from tests.helpers import log, noisy_probabilities
 
@@ -58,7 +58,7 @@ def test_a_member_with_one_fold_is_scored_as_it_is(ws, timid):
 
 def test_a_large_dataset_is_calibrated_on_a_seeded_sample(ws, timid, monkeypatch):
     whole = ws.try_blend().temperature
-    monkeypatch.setattr(evaluation, "_MOST_TO_CALIBRATE", 150)
+    monkeypatch.setattr(calibration, "_MOST_SAMPLED", 150)
     assert whole != ws.try_blend().temperature == ws.try_blend().temperature
 
 
@@ -68,13 +68,13 @@ def test_an_inner_temperature_is_kept_as_written(ws, timid):
     assert [part.temperature for part in tree.children] == [2, 3]
 
 
-def test_what_a_member_adds_is_measured_at_the_blends_temperature(ws, timid):
-    blend = ws.blend(members=["a", "b", "c"])
+@pytest.mark.parametrize("third", ["c", {"mean": ["c"]}])
+def test_what_a_member_adds_is_measured_between_calibrated_blends(ws, timid, third):
+    blend = ws.blend(tree={"mean": ["a", "b", third]})
     report = ws.analysis().members("blend")
     assert report.score == pytest.approx(blend.oof)
     rest = [{"run": name, "weight": blend.members[name]} for name in "bc"]
-    inner = {"mean": rest, "temperature": blend.blend.temperature}
-    without = ws.try_blend(tree={"mean": [inner]}, calibrate=False).scores.oof
+    without = ws.try_blend(tree={"mean": rest}).scores.oof
     adds = {member.name: member.contribution for member in report.members}
     assert adds["a"] == pytest.approx(without - blend.oof, abs=1e-6)
 

@@ -37,7 +37,7 @@ def shipped(new_workspace):
     ws.train("rocket", name="rocket", overrides={"model.groups": 2})
     log(ws, data, "forest", np.eye(2)[data.labels])
     ws.blend(name="final", members=["plugged", "raw", "rocket"])
-    ws.blend(name="mixed", members=["raw", "forest"], method="uniform")
+    ws.blend(name="mixed", members=["raw", "forest"], method="uniform", calibrate=False)
     return ws
 
 

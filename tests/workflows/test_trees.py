@@ -29,7 +29,7 @@ def test_a_tree_by_hand(ws, table, runs):
     tree = {
         "route": [{"needs": "tof", "use": {"mean": [{**imu, "weight": 1}, inner]}}, {"use": imu}]
     }
-    saved = ws.blend(tree=tree)
+    saved = ws.blend(tree=tree, calibrate=False)
 
     is_other = [name not in ("a", "A") for name in table.classes]
     product = (0.75 * runs["a"] + 0.25 * runs["b"]) * runs["side"][:, np.array(is_other, int)]
