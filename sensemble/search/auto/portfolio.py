@@ -24,6 +24,8 @@ _MANY_ROWS = 10_000
 _MANY_CHANNELS = 48
 _WHOLE_PATCHES = 32
 _MOST_FRAMES = 8192
+_BY_CLASS = {"macro_f1": 0.5, "balanced_accuracy": 1.0}
+"""These count each class alike, so they get `class_weights`. F1 also counts false alarms."""
 
 
 class _Entry(Options):
@@ -84,10 +86,13 @@ class Portfolio:
         """Adapt the shipped portfolio to `data`. With `one_model_each`, every recipe refits."""
         file = _File.parse(recipes.find(recipes.PORTFOLIO).settings, "The portfolio")
         refit = one_model_each or len(data) < _FEW_ROWS_A_CLASS * len(data.classes)
+        changes: Settings = {"refit": refit, "validations": 2}
+        if data.metric.name in _BY_CLASS:
+            changes["class_weights"] = _BY_CLASS[data.metric.name]
         candidates = [
             PortfolioRecipe(
                 name,
-                _adapted(entry, data, {"seed": seed, "refit": refit, "validations": 2}),
+                _adapted(entry, data, changes | {"seed": seed}),
                 entry.family or name,
                 entry.share,
                 entry.effort,

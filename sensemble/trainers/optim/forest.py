@@ -98,6 +98,7 @@ class ForestSolver:
         parts, trees = math.ceil(len(order) * epochs / _MOST_ROWS), []
         for part, indices in enumerate(np.array_split(order, min(parts, len(order)))):
             x = context.embed_copies(indices, part, forest.features).T.contiguous().cpu().numpy().T
+            labels = np.tile(context.labels[indices], epochs)
             grower = ExtraTreesClassifier(
                 math.ceil(_TREES / parts),
                 criterion="entropy",
@@ -106,7 +107,7 @@ class ForestSolver:
             )
             with context.stopwatch, warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "The number of unique classes")
-                grower.fit(x, np.tile(context.labels[indices], epochs))
+                grower.fit(x, labels, context.class_weights[labels])
             trees += [(tree.tree_, grower.classes_) for tree in grower.estimators_]
         forest.plant(trees)
         head.weight.copy_(_SHARPENING * torch.eye(head.out_features, device=head.weight.device))
