@@ -1,11 +1,13 @@
-"""`sensemble auto` against aeon's MultiRocket-Hydra, on the test sets of eight public datasets.
+"""`sensemble auto` against aeon's MultiRocket-Hydra and QUANT, on test sets.
 
     python -m venv peer && peer/bin/pip install aeon torch
-    python benchmarks/accuracy.py DATA peer/bin/python [SET...]
+    python benchmarks/accuracy.py DATA [--peer peer/bin/python] [--budget 60] [GROUP|SET...]
 
-Each call of `auto` starts from a workspace without runs, and is timed as a command.
+The groups are `ucr`, `gestures` and `simulated`. Each call of `auto` starts from a workspace
+without runs, and is timed as a command.
 """
 
+import argparse
 import json
 import subprocess
 import sys
@@ -19,9 +21,11 @@ from scipy.interpolate import make_interp_spline
 
 from sensemble import Workspace
 from sensemble.data import readers
+from sensemble.data.sensors import Sensor
 from sensemble.data.source import Source
+from sensemble.scoring.calibration import calibration_error
 
-SETS = {
+GESTURES = {
     "radar": "radar/{split}.npz",
     "shrec17": "shrec17/{split}.parquet",
     "utd_imu": "utd_imu/{split}.csv",
@@ -31,7 +35,30 @@ SETS = {
     "UWaveGestureLibrary": "archive/UWaveGestureLibrary_{SPLIT}.ts",
     "GesturePebbleZ2": "archive/GesturePebbleZ2_{SPLIT}.tsv",
 }
-SHORT, LONG, LONG_ON_RADAR = 30, 300, 900
+SIMULATED = ("duration", "tremor")
+
+
+def simulated(kind: str, seed: int) -> Source:
+    """Make 150 swings on three axes at 100 Hz, whose three classes differ only in `kind`."""
+    rng, labels, clips = np.random.default_rng(seed), np.arange(150) % 3, []
+    for label in labels:
+        frames = int(rng.uniform(0.9, 1.1) * (120 * 1.35**label if kind == "duration" else 600))
+        knots = rng.normal(size=(8, 3))
+        values = make_interp_spline(np.linspace(0, 1, 8), knots)(np.linspace(0, 1, frames))
+        if kind == "tremor":  # none, or one at 20 or 30 Hz
+            turns = (10 + 10 * label) * np.arange(frames)[:, None] / 100 + rng.random(3)
+            values += 0.02 * bool(label) * np.sin(2 * np.pi * turns)
+        clips.append({"motion": values + rng.normal(0, 0.02, values.shape)})
+    ids, sensors = [f"{seed}-{row}" for row in range(150)], [Sensor("motion", "plain", (3,))]
+    return Source("a simulation", ids, sensors, lambda: iter(clips), list(map(str, labels)))
+
+
+def splits(folder: Path, name: str) -> list[Source]:
+    if name in SIMULATED:
+        return [simulated(name, seed) for seed in (0, 1)]
+    file = GESTURES.get(name, f"ucr/{name}_{{SPLIT}}.tsv")
+    paths = (file.format(split=split, SPLIT=split.upper()) for split in ("train", "test"))
+    return [readers.read(folder / path) for path in paths]
 
 
 def ours(train: Source, test: Source, budget: int, scratch: Path) -> dict:
@@ -42,13 +69,14 @@ def ours(train: Source, test: Source, budget: int, scratch: Path) -> dict:
     blend = json.loads(subprocess.check_output([*command, "--workspace", ws.folder.root]))
     seconds = time.perf_counter() - started
     predictions = ws.find("auto", data).predictions("test").select(np.array(test.ids))
-    answers = np.array(predictions.classes)[predictions.probabilities.argmax(axis=1)]
+    labels = np.array([predictions.classes.index(label) for label in test.labels])
     return {
-        "test": float((answers == np.array(test.labels)).mean()),
+        "test": float((predictions.probabilities.argmax(axis=1) == labels).mean()),
+        "calibration_error": calibration_error(labels, predictions.probabilities),
         "estimate": blend["estimate"],
         "interval": blend["interval"],
         "seconds": round(seconds, 1),
-        "members": list(blend["members"]),
+        "members": {name: round(weight, 2) for name, weight in blend["members"].items()},
     }
 
 
@@ -65,8 +93,8 @@ def channels(source: Source) -> list[np.ndarray]:
     ]
 
 
-def peer(train: Source, test: Source, python: str, scratch: Path) -> dict:
-    """Run the peer, which needs one length, on clips resampled to the longest training clip."""
+def peers(train: Source, test: Source, python: str, scratch: Path) -> dict:
+    """Run the peers, which need one length, on clips resampled to the longest training clip."""
     clips = {"train": channels(train), "test": channels(test)}
     frames = np.linspace(0, 1, max(map(len, clips["train"])))
 
@@ -78,31 +106,29 @@ def peer(train: Source, test: Source, python: str, scratch: Path) -> dict:
         mean, spread = (part(arrays["train"], (0, 2), keepdims=True) for part in (np.mean, np.std))
         arrays = {split: (values - mean) / spread for split, values in arrays.items()}
     np.savez(file := scratch / "arrays.npz", **arrays, train_y=train.labels, test_y=test.labels)
-    script = Path(__file__).with_name("multirocket_hydra.py")
+    script = Path(__file__).with_name("aeon_peers.py")
     return json.loads(subprocess.check_output([python, script, file]))
 
 
 def main() -> None:
-    folder, python, results = Path(sys.argv[1]), sys.argv[2], {}
-    for name in sys.argv[3:] or SETS:
-        train, test = (
-            readers.read(folder / SETS[name].format(split=split, SPLIT=split.upper()))
-            for split in ("train", "test")
-        )
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("sets", nargs="*", default=["ucr"])
+    parser.add_argument("--peer", help="The interpreter that has aeon.")
+    parser.add_argument("--budget", type=int, default=60)
+    asked, results = parser.parse_intermixed_args(), {}
+    files = sorted((asked.data / "ucr").glob("*_TRAIN.tsv"))
+    ucr = [file.name.removesuffix("_TRAIN.tsv") for file in files]
+    groups = {"ucr": ucr, "gestures": list(GESTURES), "simulated": SIMULATED}
+    for name in (name for word in asked.sets for name in groups.get(word, [word])):
+        train, test = splits(asked.data, name)
         with TemporaryDirectory() as scratch:
-            results[name] = {
-                "peer": peer(train, test, python, Path(scratch)),
-                "short": ours(train, test, SHORT, Path(scratch)),
-                "long": ours(
-                    train, test, LONG_ON_RADAR if name == "radar" else LONG, Path(scratch)
-                ),
-            }
+            results[name] = {"auto": ours(train, test, asked.budget, Path(scratch))}
+            if asked.peer:
+                results[name] |= peers(train, test, asked.peer, Path(scratch))
         print(name, json.dumps(results[name]), file=sys.stderr, flush=True)
-    summary = {}
-    for budget in ("short", "long"):
-        leads = [result[budget]["test"] - result["peer"]["test"] for result in results.values()]
-        summary[budget] = {"ahead": sum(lead > 0 for lead in leads), "mean_lead": fmean(leads)}
-    print(json.dumps({**summary, "sets": results}))
+    means = {who: fmean(row[who]["test"] for row in results.values()) for who in results[name]}
+    print(json.dumps({"means": means, "sets": results}))
 
 
 if __name__ == "__main__":

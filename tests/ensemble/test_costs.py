@@ -33,6 +33,12 @@ def test_every_choice_stays_within_the_limit(labels, method):
         assert sum(costs[member].mb for member in chosen) <= 10
 
 
+def test_power_respects_a_large_gap_and_not_a_small_one(labels):
+    weights = Selection("power").choose(pool_of(labels, [2, 2, 0.5]), range(5))
+    assert weights[:2].min() > 0.35
+    assert weights[2] < 0.02
+
+
 def test_broad_keeps_equals_and_drops_what_clearly_hurts(labels):
     weights = Selection("broad").choose(pool_of(labels, [1, 1, 1, 1, -3, -3]), range(5))
     np.testing.assert_allclose(weights, [0.25] * 4 + [0, 0])

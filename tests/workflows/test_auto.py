@@ -14,7 +14,7 @@ from sensemble.data.simulator import RadarSimulator
 from sensemble.platform.execution.local_workers import LocalWorkers
 from sensemble.platform.execution.process_pool import ProcessPool
 from sensemble.search.auto import budget, pace
-from sensemble.search.auto.portfolio import Portfolio
+from sensemble.search.auto.portfolio import Portfolio, next_wave
 from tests.helpers import SMALL, Notes, labelled, store, wait_until
 
 pytestmark = pytest.mark.filterwarnings("ignore:Left out auto-offline")
@@ -187,6 +187,23 @@ def test_what_cannot_work_is_refused(ws, data):
         ws.auto(ws.add_data("labels", {"label": [0, 1] * 10}), budget=60)
 
 
+@pytest.mark.parametrize(
+    ("accuracies", "chosen"),
+    [
+        ({"conv": 0.9, "gentle": 0.6, "shapelets": 0.6}, ["timed"]),
+        ({"conv": 0.6, "gentle": 0.6, "shapelets": 0.9}, ["shapelets-more"]),
+    ],
+)
+def test_the_time_goes_to_the_family_that_scores_best(tmp_path, accuracies, chosen):
+    data = store(tmp_path, labelled(np.arange(40) % 2), metric="balanced_accuracy")
+    waiting = candidates = Portfolio.on(data).candidates
+    assert {each.recipe.class_weights for each in candidates} == {1}
+    for expected in (["rocket"], ["shapelets", "quant"], ["conv"], ["gentle"], chosen):
+        wave = next_wave(candidates, waiting, accuracies, 400, at_once=1)
+        assert [each.name for each in wave] == expected
+        waiting = [each for each in waiting if each not in wave]
+
+
 def test_the_portfolio_follows_kinds_and_sizes(tmp_path):
     maps = store(tmp_path / "maps", RadarSimulator(240, 0, classes=2, bins=100).source())
     plain = store(tmp_path / "plain", labelled(np.arange(40) % 2))
@@ -195,6 +212,7 @@ def test_the_portfolio_follows_kinds_and_sizes(tmp_path):
         for data in (maps, plain)
     )
     assert set(on_maps) - set(on_plain) == {"picture"}
+    assert {"shapelets", "quant"} < set(on_plain) - set(on_maps)
     assert (on_maps["conv"].refit, on_plain["conv"].refit) == (False, True)
     assert (on_maps["conv"].features.resize, on_plain["conv"].features.resize) == ((32, 32), None)
     assert on_maps["conv"].epochs < on_plain["conv"].epochs
