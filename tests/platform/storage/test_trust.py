@@ -21,7 +21,7 @@ def team(ws, tmp_path):
     uri = shared_database(ws, tmp_path)
     author, colleague = (sharing(uri, tmp_path / name) for name in ("author", "colleague"))
     author.train(RECIPE, name="theirs")
-    author.blend()
+    author.blend(calibrate=False)
     return author, colleague
 
 
