@@ -11,7 +11,6 @@ features:
     gravity_free:
     angular_velocity:
     difference:
-    duration:
   standardize: train
 augment:
   raw:

@@ -48,13 +48,14 @@ def fed(features, *waves):
 @pytest.mark.parametrize("base", ["quant", "conv1d-muon"])
 def test_classes_that_differ_only_in_duration(tmp_path, base):
     data = two_classes(tmp_path, lambda label, rng: swing(rng.integers(70, 90) + 40 * label, rng))
-    changes = {} if base == "quant" else {"model": {"width": 16, "depth": 1}, "batch_size": 8}
+    network = {"features.derive.duration": {}, "model": {"width": 16, "depth": 1}, "batch_size": 8}
+    changes = {} if base == "quant" else network
     assert accuracy(data, base, changes) > 0.9
 
 
 def test_duration_is_bounded_by_the_data_and_dropped_where_it_never_varies(tmp_path):
     data = two_classes(tmp_path, lambda _, rng: swing(50, rng))
-    assert "duration" not in adapted_to_data(recipe_with({}, "conv1d"), data)[0].features.derive
+    assert "duration" not in adapted_to_data(recipe_with({}, "quant"), data)[0].features.derive
     features = {"resample": 4, "derive": {"duration": {"within": [10, 20]}}}
     seen = fed(features, np.ones(5), np.ones(15), np.ones(500))[:, 0, 1]
     np.testing.assert_allclose(np.exp(seen), [10, 15, 20], rtol=1e-5)

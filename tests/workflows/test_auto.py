@@ -130,6 +130,7 @@ def test_an_interruption_leaves_a_blend_and_loses_no_fold(ws, data, clock, reque
     seed = int(resumed.params["seed"])
     fitted = [job.name for job in clock.jobs if job.recipe["seed"] == seed]
     assert sorted(fitted) == ["fold 0", "fold 1", "fold 2", "refit"]
+    assert fitted[0] != "refit", "which alone would leave no score"
 
 
 def test_a_short_call_does_not_replace_a_longer_member(ws, data, clock):

@@ -119,6 +119,8 @@ def _blend(page: PageContext) -> None:
     notes = ["The estimate is corrected for picking the members and weights."]
     if scores.uncorrected:
         notes = [f"The estimate is not corrected for: {'; '.join(scores.uncorrected)}."]
+    if scores.may_be_pessimistic:
+        notes.append(PESSIMISTIC)
     if scores.rows < (clips := len(page.data.scored_rows)):
         notes.append(f"These runs predict only {scores.rows:,} of the {clips:,} clips.")
     if imported := preview.blend.cannot_predict_new_data:

@@ -6,7 +6,7 @@ back here, because only this process writes to MLflow.
 
 from collections.abc import Sequence
 from functools import partial
-from threading import Lock
+from threading import Event, Lock
 
 from sensemble.core.progress import Progress
 from sensemble.data.folds.fold import Fold
@@ -32,6 +32,8 @@ class CrossValidation(RecipeTraining):
     ) -> None:
         super().__init__(experiment, recipe, workers, progress, needs_weights)
         self._log_lock = Lock()  # each fold updates the run's summary
+        self.has_scored = Event()
+        """It is set once this process has trained a fold."""
 
     def missing_folds(self, folds: Sequence[Fold]) -> list[Fold]:
         run = self._find_run()
@@ -87,6 +89,7 @@ class CrossValidation(RecipeTraining):
                 seconds=result.seconds,
                 latency_ms=result.latency_ms,
             )
+        self.has_scored.set()
         self._runner.delete_checkpoints(job, run.run_id)
         metric = self._data.for_head(target).metric.name
         self._progress.note(f"{run.name} {job.name}: {metric} {score:.4f} ({result.seconds:.0f} s)")

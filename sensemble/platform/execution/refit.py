@@ -4,7 +4,7 @@
 `job_runner.JobRunner`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from sensemble.core.progress import Progress
@@ -60,9 +60,32 @@ class Refit(RecipeTraining):
             if rename:
                 logger.rename(name)
             refit = partial(self._train_on_all_rows, logger)
-            cv_run, _ = self._workers.run_parallel([cross_validate, refit])
+            cv_run, _ = self._workers.run_parallel(self._in_turn(cross_validate, refit))
             self._copy_oof_predictions(logger, cv_run)
         return logger.run.for_output(self._output)
+
+    def _in_turn(
+        self, cross_validate: Callable[[], Run], refit: Callable[[], Run]
+    ) -> list[Callable[[], Run]]:
+        """Hold the refit back until a fold is done, unless all can run at once.
+
+        A command that is stopped early then has a score, and a model that a blend can use.
+        """
+        has_scored = self._cv.has_scored
+        if self._workers.slots_for_new_run(self._data, self.estimate) > len(self._data.folds):
+            has_scored.set()
+
+        def first() -> Run:
+            try:
+                return cross_validate()
+            finally:
+                has_scored.set()
+
+        def second() -> Run:
+            has_scored.wait()
+            return refit()
+
+        return [first, second]
 
     def _is_every_fold(self, folds: Sequence[Fold]) -> bool:
         return len(folds) == len(self._data.folds)

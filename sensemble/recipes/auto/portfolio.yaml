@@ -29,6 +29,7 @@ members:
   gentle:  # light augmentation, for classes that differ in signal level, axis or timing
     recipe: &gentle
       extends: conv1d-muon
+      features.derive.duration: {}
       augment:
         raw:
           time_warp: {sigma: 0.15}

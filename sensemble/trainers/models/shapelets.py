@@ -108,8 +108,8 @@ class _Bank(nn.Module):
         real = centres <= last  # (B, S)
         taps = self._dilation * (torch.arange(_TAPS, device=device) - _TAPS // 2)
         frames = ((centres * real)[..., None] + taps).clamp(min=0).minimum(last[..., None])
-        index = frames.flatten(1)[..., None].expand(-1, -1, x.shape[2])
-        pieces = x.gather(1, index).unflatten(1, frames.shape[1:])  # (B, S, taps, channels)
+        starts = x.shape[1] * torch.arange(x.shape[0], device=device)[:, None, None]
+        pieces = nn.functional.embedding(frames + starts, x.flatten(0, 1))  # (B, S, taps, C)
         if self._by_shape:
             pieces = pieces - pieces.mean(dim=2, keepdim=True)
             pieces = pieces / (pieces.square().mean(dim=(2, 3), keepdim=True).sqrt() + _FLAT)

@@ -52,7 +52,7 @@ def test_a_teammates_plugin_runs_only_once_trusted(team, tmp_path, monkeypatch):
             with pytest.raises(SensembleError, match=r"theirs\.py.*trust_plugins=True"):
                 use()
     np.testing.assert_array_equal(live(colleague, trust_plugins=True), expected)
-    np.testing.assert_array_equal(live(colleague, "theirs"), expected)
+    np.testing.assert_array_equal(live(colleague, "theirs"), live(author, "theirs"))
     np.testing.assert_array_equal(by_uri(colleague, monkeypatch), expected)
 
 
