@@ -12,6 +12,7 @@ from sensemble.dashboard import charts, picks, run_table, saved_blends, table, t
 from sensemble.dashboard.page_context import PageContext
 from sensemble.dashboard.table import Column, Row
 from sensemble.dashboard.text import literal
+from sensemble.ensemble.blend import PESSIMISTIC
 from sensemble.workflows.blend_preview import BlendPreview
 
 _METHODS = {"cv": "By CV score", "uniform": "Equal", "greedy": "Greedy", "optuna": "Tuned"}
