@@ -5,7 +5,7 @@ import numpy as np
 COLDEST, HOTTEST = 0.25, 4.0
 _DOUBT_WHEN_SHARPENING = 0.02
 """New clips are often harder than out-of-fold ones, so sharpening expects this many more errors."""
-_SAMPLE_CELLS, _FEWEST_SAMPLED, _MOST_SAMPLED = 2**18, 1_000, 10_000
+_SAMPLE_CELLS, _FEWEST_SAMPLED, _MOST_SAMPLED = 2**17, 1_000, 10_000
 _HALVINGS = 10
 _BINS = 10
 
@@ -53,10 +53,12 @@ def fit_temperature(labels: np.ndarray, probabilities: np.ndarray) -> float:
         if wanted <= as_it_is:
             return 1.0
         low, high = COLDEST, 1.0
+    exponents = np.where(is_possible, logs, -np.inf)
     for _ in range(_HALVINGS):
         middle = (low * high) ** 0.5
-        powers = np.exp(logs / np.float32(middle)) * is_possible
-        is_too_cold = expected_log(powers / powers.sum(axis=1, keepdims=True)) > wanted
+        powers = np.exp(exponents * np.float32(1 / middle))
+        expected = np.einsum("rk,rk->r", powers, logs) / powers.sum(axis=1)
+        is_too_cold = expected.mean(dtype=np.float64) > wanted
         low, high = (middle, high) if is_too_cold else (low, middle)
     return round((low * high) ** 0.5, 3)
 
