@@ -78,7 +78,7 @@ def browse(page: Page, url: str, ws: Workspace, pid: int) -> dict[str, float]:
     timings = {"first_leaderboard_seconds": timed(leaderboard)[0]}
     timings["leaderboard_seconds"] = median(timed(leaderboard)[0] for _ in range(3))
     page.get_by_role("link", name="Ensemble").first.click()
-    page.get_by_text("Start from").wait_for()
+    page.get_by_text("Start from", exact=True).wait_for()
     ticks, memory = [], []
     for count in range(1, TICKS + 1):
         time.sleep(PAUSE)

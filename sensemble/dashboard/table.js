@@ -19,38 +19,45 @@ function content(cell) {
   return cell ?? "";
 }
 
-export default function ({ data, parentElement: root, setTriggerValue }) {
-  // Ticks that the server has not yet confirmed. All are sent each time, so fast clicks are safe.
-  const pending = (root.pending ??= {});
-  const focused = root.activeElement?.value;
-
-  function input(row) {
-    if (pending[row.id] === row.ticked) delete pending[row.id];
-    const box = element("input", { type: data.input, name: "row", value: row.id });
-    box.checked = pending[row.id] ?? row.ticked;
-    box.onchange = () => {
-      if (data.input === "checkbox") pending[row.id] = box.checked;
-      setTriggerValue("ticks", { ...pending, [row.id]: box.checked });
-    };
-    return box;
-  }
-
+function table(data) {
   const rows = data.rows.map((row) => {
     const text = element("span", { className: "name" }, row.name);
-    const name = element("td", {}, data.input ? element("label", {}, input(row), text) : text);
+    const box = element("input", { type: data.input, name: "row", value: row.id });
+    const name = element("td", {}, data.input ? element("label", {}, box, text) : text);
     const cells = data.columns.map(({ title, style }) =>
       element("td", { className: style }, content(row.cells[title])),
     );
     return element("tr", {}, name, ...cells);
   });
-  for (const id of Object.keys(pending)) {
-    if (!data.rows.some((row) => row.id === id)) delete pending[id];
-  }
-
   const titles = data.columns.map(({ title, style, help }) =>
     element("th", { className: style, title: help }, title),
   );
   const head = element("thead", {}, element("tr", {}, element("th", {}, data.title), ...titles));
-  root.querySelector(".scroller").replaceChildren(element("table", {}, head, element("tbody", {}, ...rows)));
-  if (focused) root.querySelector(`input[value="${focused}"]`)?.focus({ preventScroll: true });
+  return element("table", {}, head, element("tbody", {}, ...rows));
+}
+
+export default function ({ data, parentElement: root, setTriggerValue }) {
+  // New elements would lose a click that is under way, so they are made only for new content.
+  const shown = JSON.stringify(data, (key, value) => (key === "ticked" ? undefined : value));
+  const scroller = root.querySelector(".scroller");
+  if (scroller.shown !== shown) {
+    const focused = root.activeElement?.value;
+    scroller.shown = shown;
+    scroller.replaceChildren(table(data));
+    if (focused) root.querySelector(`input[value="${focused}"]`)?.focus({ preventScroll: true });
+  }
+
+  // Ticks that the server has not yet confirmed. All are sent each time, so fast clicks are safe.
+  const pending = (root.pending ??= {});
+  for (const id of Object.keys(pending)) {
+    if (!data.rows.some((row) => row.id === id && row.ticked !== pending[id])) delete pending[id];
+  }
+  root.querySelectorAll("input").forEach((box, at) => {
+    const row = data.rows[at];
+    box.checked = pending[row.id] ?? row.ticked;
+    box.onchange = () => {
+      if (data.input === "checkbox") pending[row.id] = box.checked;
+      setTriggerValue("ticks", { ...pending, [row.id]: box.checked });
+    };
+  });
 }
