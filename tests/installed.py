@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 
 from playwright.sync_api import expect, sync_playwright
 
-from tests.dashboard.test_in_browser import ONLY_THIS_MACHINE, QUIET
+from tests.dashboard.browsing import ONLY_THIS_MACHINE, QUIET
 from tests.helpers import answers, free_port, wait_until
 
 

@@ -2,6 +2,9 @@
 
 from playwright.sync_api import expect
 
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+ONLY_THIS_MACHINE = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+
 expect.set_options(timeout=60_000)
 
 

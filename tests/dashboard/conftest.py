@@ -6,10 +6,8 @@ from playwright.sync_api import sync_playwright
 from streamlit.testing.v1 import AppTest
 from streamlit.util import calc_hash
 
+from tests.dashboard.browsing import ONLY_THIS_MACHINE, QUIET
 from tests.dashboard.drawn import APP
-
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-ONLY_THIS_MACHINE = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
 
 
 @pytest.fixture(scope="module")
