@@ -57,7 +57,7 @@ class Choices:
         chosen = self.get(name)
         if chosen not in options and not (chosen and style.get("accept_new_options")):
             chosen = next(iter(options)) if default is None else default
-        offered = {**_labelled([chosen]), **_labelled(options)}
+        offered = _labelled(options)
         values = [*options, *[chosen] * (chosen not in options)]
         widget(
             label,
@@ -96,21 +96,11 @@ class Choices:
         )
         return chosen
 
-    def text(
-        self,
-        name: str,
-        label: str,
-        default: str = "",
-        widget: Callable[..., Any] = st.text_input,
-        **style: Any,
-    ) -> str:
+    def text(self, name: str, label: str, default: str = "", **style: Any) -> str:
         """Draw a box for text."""
         typed = self.get(name, default)
-        widget(
-            label,
-            **self._bound(name, typed, lambda text: [text] * (text != default), True),
-            **style,
-        )
+        bound = self._bound(name, typed, lambda text: [text] * (text != default), is_typed=True)
+        st.text_input(label, **bound, **style)
         return typed
 
     def flag(

@@ -65,8 +65,8 @@ def cells(page: PageContext, record: SavedBlend) -> dict[str, Any]:
 
 
 def of_this_view(page: PageContext) -> Iterable[SavedBlend]:
-    """List the readable blends of the chosen sensors, the champion first."""
-    for blend in sorted(page.blends, key=page.is_champion, reverse=True):
+    """List the readable blends of the chosen sensors."""
+    for blend in page.blends:
         try:
             if blend.view == page.view:
                 yield blend

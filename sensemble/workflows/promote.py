@@ -30,11 +30,11 @@ def roll_back(experiment: Experiment, reason: str | None, to: str | None) -> Sav
     """Return to the latest earlier champion that still exists, which must be `to` if given."""
     _require_short(reason)
     with experiment.store.locks.holding(f"rollback {experiment.id}"):
-        champion = experiment.champion()
-        if champion and to is not None and experiment.get(to).run_id == champion.run_id:
+        champion, expected = experiment.champion(), None if to is None else experiment.get(to)
+        if champion and expected and expected.run_id == champion.run_id:
             return champion  # it was asked for twice
         blend = earlier_champion(experiment)
-        if to is not None and experiment.get(to).run_id != blend.run_id:
+        if expected and expected.run_id != blend.run_id:
             raise SensembleError(
                 f"Nothing was rolled back, since that would now return to '{blend.name}'."
             )

@@ -9,6 +9,7 @@ from sensemble.data.dataset import Dataset
 from sensemble.ensemble.costs import Cost
 from sensemble.platform.execution.workers import Workers
 from sensemble.trainers.batching import batches_at_once
+from sensemble.trainers.compatibility import adapted_to_data
 from sensemble.trainers.job import FitCallbacks, Job
 from sensemble.trainers.pipeline import Pipeline
 from sensemble.trainers.recipe import Recipe
@@ -37,6 +38,7 @@ class Pace:
     @classmethod
     def measured(cls, recipe: Recipe, data: Dataset, workers: Workers) -> "Pace":
         """Train for two epochs on a few batches, and time the second epoch."""
+        recipe = adapted_to_data(recipe, data)[0]
         estimate = ResourceEstimate.of(recipe, data)
         hardware, ends = workers.hardware_for(estimate, data), _EpochEnds()
         job = Job.without([0], recipe.settings() | {"epochs": 2}, data, hardware)

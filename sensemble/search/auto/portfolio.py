@@ -16,7 +16,6 @@ from sensemble.data.clips import Clips
 from sensemble.data.dataset import Dataset
 from sensemble.data.sensors import SensorKind, values_per_frame
 from sensemble.trainers.batching import steps_per_epoch
-from sensemble.trainers.compatibility import adapted_to_data
 from sensemble.trainers.recipe import Recipe
 
 _FEW_ROWS_A_CLASS = 100
@@ -150,7 +149,7 @@ def _adapted(entry: _Entry, data: Dataset, changes: Settings) -> Recipe:
             settings = merge(settings, sized(entry, data.clips, settings))
     if not settings["features"].get("resample") and np.median(data.clips.lengths) > _MOST_FRAMES:
         settings = merge(settings, {"features.resample": _MOST_FRAMES})
-    recipe = adapted_to_data(Recipe.from_settings(settings), data)[0]
+    recipe = Recipe.from_settings(settings)
     batch_size = recipe.batch_size * (4 if len(data) > _MANY_ROWS else 1)
     steps = steps_per_epoch(len(data.folds[0].train), batch_size)
     epochs = max(entry.epochs, math.ceil(entry.steps / steps))

@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 import torch
@@ -42,6 +42,7 @@ class FrozenModel(Model):
     """A family of this kind builds its features in `build_features`."""
 
     has_embedding = False
+    clips_to_draw_from: ClassVar[int] = 64
     classifier: Literal["ridge", "trees"] = "ridge"
     """What is fitted on the features: a ridge regression, or extremely randomised trees."""
 
@@ -55,10 +56,7 @@ class FrozenModel(Model):
 
     def build_solver(self) -> Solver:
         solver = RidgeSolver if self.classifier == "ridge" else ForestSolver
-        return solver(lambda features, batch: features.draw(batch), self._clips_to_draw_from())
-
-    def _clips_to_draw_from(self) -> int:
-        return 64
+        return solver(lambda features, batch: features.draw(batch), self.clips_to_draw_from)
 
 
 class DilatedModel(FrozenModel):

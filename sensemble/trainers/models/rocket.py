@@ -46,11 +46,12 @@ class RandomKernels(FixedFeatures):
 
     def draw(self, batch: Batch) -> None:
         """Set each kernel's threshold to a random quantile of its responses to these clips."""
+        x = batch.flat()
         for bank in self.banks:
             assert isinstance(bank, _Bank)
             places = visited(batch.frames, bank.stride, torch.device("cpu")).numpy()
             real = batch.tensor(np.flatnonzero(places < batch.lengths[:, None]))
-            responses = bank.respond(batch.flat()).flatten(0, 1).index_select(0, real)
+            responses = bank.respond(x).flatten(0, 1).index_select(0, real)
             if self._gain:
                 scale = self._gain / (responses.abs().mean(dim=(0, 1)) + _FAINTEST)
                 bank.mix *= scale
@@ -100,9 +101,8 @@ class _Bank(nn.Module):
         reach, device = _TAPS // 2 * self._dilation, x.device
         starts = visited(x.shape[1], self.stride, device)
         taps = self._dilation * torch.arange(_TAPS, device=device)
-        pieces = F.pad(x, (0, 0, reach, reach + 2 * self.stride))[
-            :, starts[:, None] + taps
-        ]  # (B, S, taps, C)
+        padded = F.pad(x, (0, 0, reach, reach + 2 * self.stride))
+        pieces = padded[:, starts[:, None] + taps]  # (B, S, taps, C)
         weights = self.kernels[:, 0, :, 0].T[:, None] * self.mix.repeat(1, _RIVALS)
         return (pieces.flatten(2) @ weights.flatten(0, 1)).unflatten(2, (_RIVALS, -1))
 

@@ -15,13 +15,13 @@ _FLAT = 1e-3
 _CLOSE = 0.05, 0.1
 """A match is as close as a share in this range of the pieces of the shapelet's own clip."""
 _STEEPNESS = 10
-_CLIPS = 256
 
 
 @MODELS.register("shapelets")
 class Shapelets(DilatedModel):
     """It measures how closely and how often a clip matches each of many random pieces."""
 
+    clips_to_draw_from = 256
     shapelets: PositiveInt = 128
     """For each dilation, this many are compared by shape alone, and as many with their level."""
     dilations: PositiveInt = 16
@@ -31,9 +31,6 @@ class Shapelets(DilatedModel):
 
     def build_features(self, inputs: Inputs) -> FixedFeatures:
         return _Matches(self, inputs)
-
-    def _clips_to_draw_from(self) -> int:
-        return _CLIPS
 
 
 class _Matches(FixedFeatures):

@@ -32,7 +32,7 @@ class RidgeSolver:
 
     initialise: Callable[[Any, Batch], None]
     """It is called first, with the encoder and a batch of random training clips."""
-    clips_to_initialise: int = 64
+    clips_to_initialise: int
 
     def __call__(self, context: SolverContext) -> None:
         head, epochs = context.head, context.epochs
@@ -73,10 +73,8 @@ def _ridge(x: Tensor, labels: Tensor, class_weights: Tensor, held_out: list[Tens
     scale = 1 / (std + 0.1 * std.mean() + 1e-6) / math.sqrt(x.shape[1])  # (F,)
     scaled = (x - mean).mul_(scale).mul_(counts_as.sqrt())
     one_hot = (labels.repeat(copies)[:, None] == torch.arange(classes, device=x.device)).double()
-    priors, gram = (
-        (counts_as * one_hot).mean(dim=0),
-        (scaled @ scaled.T).double(),
-    )  # (K,), (rows, rows)
+    priors = (counts_as * one_hot).mean(dim=0)  # (K,)
+    gram = (scaled @ scaled.T).double()  # (rows, rows)
 
     def solve(penalty: float) -> Tensor:
         regularised = gram.clone()
